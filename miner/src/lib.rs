@@ -1,0 +1,1 @@
+//! Folds, compares and reduces recorded runs.

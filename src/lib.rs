@@ -1,0 +1,1 @@
+//! The `trace`, `mine` and `generate` commands: arguments, progress and printing.

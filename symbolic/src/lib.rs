@@ -1,0 +1,1 @@
+//! Symbolic execution of x86-64 machine code, with an embedded solver.
