@@ -1,1 +1,4 @@
 //! Reads an x86-64 binary, runs it with probes inside, and writes and reads its traces.
+
+pub mod address;
+pub mod format;

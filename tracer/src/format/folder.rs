@@ -1,0 +1,163 @@
+//! A folder of traces: the names of its files, and the names of its runs.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::error::FormatError;
+use super::reader::{ReadOptions, TraceReader};
+use super::run::Run;
+
+/// A trace file, and the name that readers give its run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ListedRun {
+    /// Unique in its listing.
+    pub name: String,
+    pub path: PathBuf,
+    pub run: Run,
+}
+
+/// The runs of some trace files.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Listing {
+    /// In name order.
+    pub runs: Vec<ListedRun>,
+    /// The files that do not even say which run they hold.
+    pub unreadable: Vec<FormatError>,
+}
+
+/// The `*.trace` files in `folder`, in order.
+pub fn trace_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path
+            .extension()
+            .is_some_and(|extension| extension == "trace")
+        {
+            files.push(path);
+        }
+    }
+    files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    Ok(files)
+}
+
+/// Names the runs in `files`. Repeats are numbered as they started, whatever the order of `files`.
+pub fn list_runs(files: &[PathBuf]) -> Listing {
+    let mut listing = Listing::default();
+    let heads: Vec<_> = files.par_iter().map(|path| read_head(path)).collect();
+    for (path, head) in files.iter().zip(heads) {
+        match head {
+            Ok(run) => listing.runs.push(ListedRun {
+                name: run.name.clone(),
+                path: path.clone(),
+                run,
+            }),
+            Err(error) => listing.unreadable.push(error),
+        }
+    }
+    listing.runs.sort_by(|a, b| {
+        let key = |listed: &ListedRun| (!listed.run.name_given, listed.run.started);
+        key(a).cmp(&key(b)).then_with(|| a.path.cmp(&b.path))
+    });
+    number_repeats(listing.runs.iter_mut().map(|listed| &mut listed.name));
+    listing.runs.sort_by(|a, b| a.name.cmp(&b.name));
+    listing
+}
+
+fn read_head(path: &Path) -> Result<Run, FormatError> {
+    let file = File::open(path).map_err(|error| FormatError {
+        path: path.to_owned(),
+        fault: error.into(),
+    })?;
+    let source = BufReader::with_capacity(1 << 10, file);
+    Ok(TraceReader::new(source, path, &ReadOptions::default())?
+        .run()
+        .clone())
+}
+
+/// Makes names unique: the second `gzip` becomes `gzip-2`, unless that name is taken.
+pub fn number_repeats<'a>(names: impl IntoIterator<Item = &'a mut String>) {
+    let mut taken = FxHashSet::default();
+    let mut repeats: Vec<_> = names.into_iter().collect();
+    repeats.retain(|name| !taken.insert(name.to_string()));
+    let mut last_numbers = FxHashMap::default();
+    for name in repeats {
+        let number = last_numbers.entry(name.clone()).or_insert(1u64);
+        *name = loop {
+            *number += 1;
+            let numbered = format!("{name}-{number}");
+            if taken.insert(numbered.clone()) {
+                break numbered;
+            }
+        };
+    }
+}
+
+/// The traces that a folder held before recording began, found by run name without opening others.
+#[derive(Debug, Default)]
+pub struct EarlierRuns(FxHashMap<String, Vec<PathBuf>>);
+
+impl EarlierRuns {
+    pub fn scan(folder: &Path) -> io::Result<Self> {
+        let mut earlier = Self::default();
+        for path in trace_files(folder)? {
+            let file_name = path.file_name().and_then(|name| name.to_str());
+            if let Some((prefix, _)) = file_name.and_then(|name| name.rsplit_once('-')) {
+                earlier.0.entry(prefix.to_owned()).or_default().push(path);
+            }
+        }
+        Ok(earlier)
+    }
+
+    /// Whether a run that was given this name is there, complete and undamaged.
+    pub fn is_complete(&self, name: &str) -> bool {
+        let options = ReadOptions {
+            events: false,
+            ..ReadOptions::default()
+        };
+        self.named(name).any(|path| {
+            TraceReader::open(path, &options).is_ok_and(|mut records| records.all(|r| r.is_ok()))
+        })
+    }
+
+    /// Deletes the runs that were given this name. Call it once their replacement is complete.
+    pub fn remove(&self, name: &str) -> io::Result<()> {
+        self.named(name)
+            .try_for_each(|path| match fs::remove_file(path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+                removed => removed,
+            })
+    }
+
+    fn named(&self, name: &str) -> impl Iterator<Item = &PathBuf> {
+        let candidates = self.0.get(&file_prefix(name)).into_iter().flatten();
+        candidates
+            .filter(move |path| read_head(path).is_ok_and(|run| run.name_given && run.name == name))
+    }
+}
+
+/// A run's name as far as it is safe in a file name, with a hash of the whole where it is not.
+fn file_prefix(name: &str) -> String {
+    let is_safe = |(index, c): &(usize, char)| {
+        c.is_ascii_alphanumeric() || *c == '_' || (*index > 0 && matches!(c, '-' | '.'))
+    };
+    let characters = name.chars().enumerate().take(100);
+    let safe: String = characters
+        .map(|c| if is_safe(&c) { c.1 } else { '_' })
+        .collect();
+    if safe == name && !name.is_empty() {
+        safe
+    } else {
+        format!("{safe}-{:08x}", crc32fast::hash(name.as_bytes()))
+    }
+}
+
+pub(super) fn new_file_name(name: &str) -> String {
+    format!("{}-{:016x}.trace", file_prefix(name), rand::random::<u64>())
+}

@@ -1,0 +1,25 @@
+//! Trace files: what a run stores, and how it is written, read and listed.
+//!
+//! `docs/formats.md` gives the layout byte by byte.
+
+mod chunk;
+mod error;
+mod events;
+mod folder;
+mod module;
+mod reader;
+mod run;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use error::{Fault, FormatError};
+pub use events::{Event, EventBuffer, Events, Task};
+pub use folder::{EarlierRuns, ListedRun, Listing, list_runs, number_repeats, trace_files};
+pub use module::{
+    BranchEntry, BranchKind, EncodedTable, FunctionEntry, LineEntry, Module, Numbering, Table,
+    TableCache,
+};
+pub use reader::{ReadOptions, Record, TraceReader};
+pub use run::{Counts, End, Input, InputKind, Note, Run, Status};
+pub use writer::TraceWriter;

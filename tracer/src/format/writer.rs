@@ -1,0 +1,108 @@
+//! Writes a trace, a chunk at a time, so that a file cut off anywhere reads as far as it goes.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::chunk::{ChunkWriter, kind};
+use super::events::{EventBuffer, MAX_EVENTS_PAYLOAD};
+use super::folder::new_file_name;
+use super::module::{EncodedTable, ModuleHead, Numbering};
+use super::run::{Counts, End, Input, Note, Run};
+
+/// Writes one run. Each call hands its chunk to the operating system before it returns.
+pub struct TraceWriter<W = BufWriter<File>> {
+    chunks: ChunkWriter<W>,
+    total: Numbering,
+}
+
+impl TraceWriter {
+    /// Starts a trace in `folder`, which must exist, under a file name that nobody else would pick.
+    pub fn create(folder: &Path, run: &Run) -> io::Result<(Self, PathBuf)> {
+        let path = folder.join(new_file_name(&run.name));
+        let writer = Self::new(BufWriter::new(File::create_new(&path)?), run)?;
+        Ok((writer, path))
+    }
+}
+
+impl<W: Write> TraceWriter<W> {
+    /// Starts a trace on `out`.
+    pub fn new(out: W, run: &Run) -> io::Result<Self> {
+        let mut chunks = ChunkWriter::new(out)?;
+        chunks.store(kind::RUN, &[&encode(run)?])?;
+        let total = Numbering::default();
+        Ok(Self { chunks, total })
+    }
+
+    /// Adds a module. Returns the numbers of its first function, outcome and line in this trace.
+    pub fn module(
+        &mut self,
+        path: &Path,
+        build_id: &[u8],
+        table: &EncodedTable,
+    ) -> io::Result<Numbering> {
+        let total = self.total.checked_add(table.size);
+        let total = total.ok_or_else(|| io::Error::other("the run has too many modules"))?;
+        let head = encode(&ModuleHead {
+            path: path.to_owned(),
+            build_id: build_id.to_owned(),
+            unpacked_size: table.unpacked_size,
+        })?;
+        self.chunks.store(kind::MODULE, &[&head, &table.packed])?;
+        Ok(std::mem::replace(&mut self.total, total))
+    }
+
+    /// Writes the events in `buffer`, if any, and empties it.
+    pub fn events(&mut self, buffer: &mut EventBuffer) -> io::Result<()> {
+        if buffer.is_empty() {
+            return Ok(());
+        }
+        let (head, words, times) = buffer.parts();
+        let head = encode(&head)?;
+        let parts = [&head[..], words, times];
+        let written = if head.len() + words.len() + times.len() > MAX_EVENTS_PAYLOAD {
+            Err(io::Error::other("too many events for one chunk"))
+        } else if buffer.is_timed() {
+            // Times hardly compress, and trying would cost more than recording them did.
+            self.chunks.store(kind::EVENTS, &parts)
+        } else {
+            self.chunks.compress(kind::EVENTS, &parts)
+        };
+        buffer.clear();
+        written
+    }
+
+    pub fn counts(&mut self, counts: &Counts) -> io::Result<()> {
+        self.chunks.compress(kind::COUNTS, &[&encode(counts)?])
+    }
+
+    pub fn input(&mut self, input: &Input) -> io::Result<()> {
+        self.chunks
+            .compress(kind::INPUT, &[&encode(input)?, &input.bytes])
+    }
+
+    /// Like [`Self::input`], but spends no time on compression.
+    pub fn input_uncompressed(&mut self, input: &Input) -> io::Result<()> {
+        self.chunks
+            .store(kind::INPUT, &[&encode(input)?, &input.bytes])
+    }
+
+    pub fn note(&mut self, note: &Note) -> io::Result<()> {
+        self.chunks.store(kind::NOTE, &[&encode(note)?])
+    }
+
+    /// Marks the trace as complete. Children that outlive the program may still add to it.
+    pub fn end(&mut self, end: &End) -> io::Result<()> {
+        self.chunks.store(kind::END, &[&encode(end)?])
+    }
+
+    pub fn into_inner(self) -> W {
+        self.chunks.into_inner()
+    }
+}
+
+fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    postcard::to_stdvec(value).map_err(io::Error::other)
+}
