@@ -2,3 +2,5 @@
 
 pub mod address;
 pub mod format;
+pub mod sandbox;
+mod sys;

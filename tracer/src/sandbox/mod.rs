@@ -1,0 +1,136 @@
+//! Runs a program so that it can change nothing outside one scratch folder.
+//!
+//! Landlock guards the files' contents, a seccomp filter the other system calls, and a
+//! supervisor thread decides what neither can, and enforces the [`Limits`].
+//!
+//! ```
+//! use pathlode_tracer::sandbox::{Limits, Sandbox, Scratch};
+//!
+//! let (scratch, outside) = (Scratch::new()?, Scratch::new()?);
+//! let sandbox = Sandbox::new(scratch.path(), Limits::default())?;
+//! let mut touch = std::process::Command::new("touch");
+//! touch.arg(scratch.path().join("a")).arg(outside.path().join("b"));
+//! sandbox.confine(&mut touch);
+//! touch.output()?;
+//! assert!(scratch.path().join("a").exists());
+//! assert!(!outside.path().join("b").exists());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod filter;
+mod group;
+mod kernel;
+mod limits;
+mod metadata;
+mod policy;
+mod scratch;
+mod supervisor;
+#[cfg(test)]
+mod tests;
+mod usage;
+
+use std::io;
+use std::os::fd::RawFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use crate::sys::confinement::{self, Confinement};
+use kernel::Kernel;
+pub use limits::{Breach, Limits};
+pub use scratch::Scratch;
+use supervisor::Supervisor;
+
+/// Why there can be no sandbox.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SandboxError {
+    /// The kernel has no Landlock, or it is switched off.
+    #[error(
+        "the sandbox needs Landlock, which this kernel does not offer ({0}): use Linux 5.13 or \
+         later with `landlock` in its `lsm=` list, and in a container allow the landlock calls"
+    )]
+    NoLandlock(io::Error),
+    /// The kernel refuses a seccomp filter with a listener.
+    #[error(
+        "the sandbox needs a seccomp filter with a listener, which this kernel refuses ({0}): \
+         run outside any other sandbox that intercepts system calls"
+    )]
+    NoSeccomp(io::Error),
+    /// The scratch folder is unusable, or the process is out of descriptors or threads.
+    #[error("cannot set up a sandbox in {}: {cause}", scratch.display())]
+    Setup {
+        /// The scratch folder.
+        scratch: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+}
+
+/// Confines commands to a scratch folder.
+///
+/// Each command gets a session and a process group that its descendants cannot leave. They are
+/// all killed when the sandbox is dropped, or when this process dies.
+pub struct Sandbox {
+    scratch: PathBuf,
+    confinement: Arc<Confinement>,
+    supervisor: Supervisor,
+}
+
+impl Sandbox {
+    /// Checks that this kernel can enforce a sandbox.
+    pub fn check() -> Result<(), SandboxError> {
+        Kernel::probe().map(drop)
+    }
+
+    /// Makes a sandbox for the folder `scratch`, which may be emptied but not replaced.
+    pub fn new(scratch: &Path, limits: Limits) -> Result<Self, SandboxError> {
+        Self::with_kernel(scratch, limits, Kernel::probe()?).map_err(|cause| SandboxError::Setup {
+            scratch: scratch.to_owned(),
+            cause,
+        })
+    }
+
+    fn with_kernel(scratch: &Path, limits: Limits, kernel: Kernel) -> io::Result<Self> {
+        let scratch = scratch.canonicalize()?;
+        let (ours, theirs) = UnixStream::pair()?;
+        let confinement = Confinement {
+            ruleset: kernel.ruleset(&scratch)?,
+            filter: filter::compile(&policy::rules(kernel)),
+            file_size: limits.file_size,
+            supervisor: theirs,
+        };
+        Ok(Self {
+            confinement: Arc::new(confinement),
+            supervisor: Supervisor::start(ours, scratch.clone(), limits)?,
+            scratch,
+        })
+    }
+
+    /// Makes `command` run inside, with no descriptor of ours but its stdin, stdout and stderr.
+    ///
+    /// `TMPDIR` becomes the scratch folder, unless `command` sets it. The caller chooses the
+    /// working folder, and must not choose a process group.
+    pub fn confine(&self, command: &mut Command) {
+        self.confine_sharing(command, &[]);
+    }
+
+    /// As [`confine`](Self::confine), and the program also inherits the descriptors `shared`.
+    pub fn confine_sharing(&self, command: &mut Command, shared: &[RawFd]) {
+        if !command.get_envs().any(|(name, _)| name == "TMPDIR") {
+            command.env("TMPDIR", &self.scratch);
+        }
+        confinement::confine(command, self.confinement.clone(), shared.to_vec());
+    }
+
+    /// Kills every process inside. The sandbox can be used again.
+    pub fn stop(&self) {
+        self.supervisor.stop_all();
+    }
+
+    /// The limit for which a command was killed since the last call, if any.
+    pub fn take_breach(&self) -> Option<Breach> {
+        self.supervisor.take_breach()
+    }
+}

@@ -1,0 +1,190 @@
+//! The thread that answers referred system calls and kills commands that pass a limit.
+
+use std::io;
+use std::net::Shutdown;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{Signal, killpg};
+
+use super::group::Group;
+use super::{Breach, Limits, metadata, policy, usage};
+use crate::sys::confinement;
+
+/// The pause between two checks of the limits is this many times what a check takes, within
+/// the bounds below.
+const PAUSE_PER_CHECK: u32 = 100;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+
+/// Owns the thread, and ends it and all groups when dropped.
+pub(super) struct Supervisor {
+    watch: Arc<Watch>,
+    thread: Option<JoinHandle<()>>,
+}
+
+struct Watch {
+    arrivals: UnixStream,
+    scratch: PathBuf,
+    limits: Limits,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    groups: Vec<Arc<Group>>,
+    breach: Option<Breach>,
+}
+
+impl State {
+    /// Returns whether the group was still watched.
+    fn remove(&mut self, group: &Arc<Group>) -> bool {
+        let place = self
+            .groups
+            .iter()
+            .position(|other| Arc::ptr_eq(other, group));
+        place.map(|place| self.groups.swap_remove(place)).is_some()
+    }
+}
+
+impl Supervisor {
+    /// Supervises each child that announces itself on `arrivals`.
+    pub fn start(arrivals: UnixStream, scratch: PathBuf, limits: Limits) -> io::Result<Self> {
+        let watch = Arc::new(Watch {
+            arrivals,
+            scratch,
+            limits,
+            state: Mutex::default(),
+        });
+        let shared = watch.clone();
+        let thread = thread::Builder::new().name("sandbox".into());
+        let thread = Some(thread.spawn(move || shared.run())?);
+        Ok(Self { watch, thread })
+    }
+
+    pub fn stop_all(&self) {
+        self.watch
+            .admit()
+            .groups
+            .drain(..)
+            .for_each(|group| group.kill());
+    }
+
+    pub fn take_breach(&self) -> Option<Breach> {
+        self.watch.state().breach.take()
+    }
+}
+
+impl Drop for Supervisor {
+    fn drop(&mut self) {
+        let _ = self.watch.arrivals.shutdown(Shutdown::Both);
+        self.stop_all();
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+impl Watch {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The state, with every child that has announced itself so far. This does not wake the
+    /// thread, so another thread may call it only to kill them all.
+    fn admit(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state();
+        while let Some((id, listener)) = confinement::receive_listener(&self.arrivals) {
+            match listener.map(|listener| Group::new(id, listener)) {
+                Some(Ok(group)) => state.groups.push(Arc::new(group)),
+                // Either it has ended already, or it would run unwatched.
+                _ => drop(killpg(id, Signal::SIGKILL)),
+            }
+        }
+        state
+    }
+
+    fn run(&self) {
+        let mut next_check = Instant::now();
+        loop {
+            let groups = self.admit().groups.clone();
+            let timeout =
+                (!groups.is_empty()).then(|| next_check.saturating_duration_since(Instant::now()));
+            let events = self.wait(&groups, timeout);
+            if events[0].contains(PollFlags::POLLHUP) {
+                return;
+            }
+            for (group, events) in groups.iter().zip(&events[1..]) {
+                if events.contains(PollFlags::POLLIN) {
+                    self.answer(group);
+                } else if !events.is_empty() {
+                    self.state().remove(group);
+                }
+            }
+            if groups.is_empty() {
+                next_check = Instant::now() + SHORTEST_PAUSE;
+            } else if Instant::now() >= next_check {
+                next_check = self.enforce_limits(&groups);
+            }
+        }
+    }
+
+    /// What happened on the socket, and then on each group's listener.
+    fn wait(&self, groups: &[Arc<Group>], timeout: Option<Duration>) -> Vec<PollFlags> {
+        let listeners = groups.iter().map(|group| group.listener.as_fd());
+        let mut sources: Vec<_> = std::iter::once(self.arrivals.as_fd())
+            .chain(listeners)
+            .map(|source| PollFd::new(source, PollFlags::POLLIN))
+            .collect();
+        let rounded_up = timeout.map(|timeout| timeout.as_millis() as u16 + 1);
+        // An interrupted wait reports no events, and the caller comes back.
+        let _ = poll(&mut sources, PollTimeout::from(rounded_up));
+        let events = |source: &PollFd| source.revents().unwrap_or(PollFlags::empty());
+        sources.iter().map(events).collect()
+    }
+
+    /// Receiving and answering fail only if the caller was killed or interrupted meanwhile.
+    fn answer(&self, group: &Group) {
+        let Ok(call) = confinement::receive_call(group.listener.as_fd()) else {
+            return;
+        };
+        let number = call.data.nr.into();
+        // A process id is in a register, which cannot change before the kernel uses it. A path
+        // is in memory and could, so those calls are made here, on the file that was checked.
+        let on_process = policy::SIGNALS.contains(&number) || policy::ADJUSTMENTS.contains(&number);
+        let outcome = if on_process {
+            let proceed = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
+            group
+                .check_target(call.data.args[0] as i32)
+                .map(|()| proceed)
+        } else {
+            metadata::perform(&call, &self.scratch, self.limits.file_size).map(|()| 0)
+        };
+        let answer = libc::seccomp_notif_resp {
+            id: call.id,
+            val: 0,
+            error: outcome.err().map_or(0, |errno| -(errno as i32)),
+            flags: outcome.unwrap_or(0),
+        };
+        let _ = confinement::answer_call(group.listener.as_fd(), &answer);
+    }
+
+    /// Returns when to check next.
+    fn enforce_limits(&self, groups: &[Arc<Group>]) -> Instant {
+        let start = Instant::now();
+        for group in groups {
+            if let Some(breach) = usage::breach(group, &self.scratch, &self.limits) {
+                let mut state = self.state();
+                // A group that was stopped meanwhile must not get its successor blamed.
+                if state.remove(group) {
+                    state.breach = Some(breach);
+                    group.kill();
+                }
+            }
+        }
+        Instant::now() + (start.elapsed() * PAUSE_PER_CHECK).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+    }
+}
