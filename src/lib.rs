@@ -1,1 +1,3 @@
 //! The `trace`, `mine` and `generate` commands: arguments, progress and printing.
+
+pub mod console;

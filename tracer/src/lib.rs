@@ -2,5 +2,7 @@
 
 pub mod address;
 pub mod format;
+pub mod output;
 pub mod sandbox;
 mod sys;
+pub mod table;

@@ -1,0 +1,9 @@
+//! What the tests of the commands stand on: a folder to work in, programs, and gcov.
+
+mod output;
+mod programs;
+mod workspace;
+
+pub use output::{Finished, Row, Run, rows};
+pub use programs::{fixture, real_program, repository};
+pub use workspace::Workspace;

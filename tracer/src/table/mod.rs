@@ -1,0 +1,13 @@
+//! Reads CSV as people and spreadsheets save it, and writes CSV that is safe to open in one.
+
+mod error;
+mod formula;
+mod header;
+mod reader;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use error::TableError;
+pub use reader::{Column, Row, Table};
+pub use writer::TableWriter;
