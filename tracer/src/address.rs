@@ -11,3 +11,21 @@ impl std::fmt::Display for FileAddress {
         write!(f, "{:#x}", self.0)
     }
 }
+
+/// An address in a running process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ProcessAddress(pub u64);
+
+/// How far the loader has moved one file's addresses in one process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bias(pub u64);
+
+impl Bias {
+    pub fn to_process(self, address: FileAddress) -> ProcessAddress {
+        ProcessAddress(address.0.wrapping_add(self.0))
+    }
+
+    pub fn to_file(self, address: ProcessAddress) -> FileAddress {
+        FileAddress(address.0.wrapping_sub(self.0))
+    }
+}

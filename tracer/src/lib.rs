@@ -1,8 +1,15 @@
 //! Reads an x86-64 binary, runs it with probes inside, and writes and reads its traces.
 
 pub mod address;
+#[doc(hidden)]
+pub mod binary;
 pub mod format;
 pub mod output;
 pub mod sandbox;
+mod path;
+#[doc(hidden)]
+pub mod process;
+#[doc(hidden)]
+pub mod rewrite;
 mod sys;
 pub mod table;

@@ -1,0 +1,15 @@
+//! Paths with `.` and `..` taken out, without asking the file system.
+
+use std::path::{Component, Path, PathBuf};
+
+pub(crate) fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match (component, normal.components().next_back()) {
+            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => _ = normal.pop(),
+            _ => normal.push(component),
+        }
+    }
+    normal
+}
