@@ -5,11 +5,11 @@ pub mod address;
 pub mod binary;
 pub mod format;
 pub mod output;
-pub mod sandbox;
 mod path;
 #[doc(hidden)]
 pub mod process;
 #[doc(hidden)]
 pub mod rewrite;
+pub mod sandbox;
 mod sys;
 pub mod table;

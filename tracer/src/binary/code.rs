@@ -44,6 +44,15 @@ impl Code {
             .ok()
     }
 
+    /// The place of the instruction that lies right behind the one at `index`.
+    pub fn following(&self, index: usize) -> Option<usize> {
+        let next = self.instructions[index].next_ip();
+        match self.instructions.get(index + 1) {
+            Some(neighbour) if neighbour.ip() == next => Some(index + 1),
+            _ => self.index_of(FileAddress(next)),
+        }
+    }
+
     /// Whether `instruction` is an indirect jump that may stay within its function. A jump
     /// through a GOT slot or another fixed variable is a tail call.
     pub fn is_dispatch(instruction: &Instruction) -> bool {

@@ -1,0 +1,167 @@
+//! A traced process's address space, through its files in `/proc`.
+
+use std::cell::OnceCell;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use super::Thread;
+use crate::address::{Bias, ProcessAddress};
+use crate::binary::Elf;
+
+pub(super) const PAGE: u64 = 4096;
+
+/// The memory of a process, until that calls `exec`.
+pub struct Memory {
+    file: File,
+    /// The auxiliary vector: pairs of a key and a value.
+    auxiliary: Vec<u8>,
+    syscall_instruction: OnceCell<ProcessAddress>,
+}
+
+/// One line of `/proc/PID/maps`.
+#[derive(Clone, Debug)]
+pub struct Mapping {
+    pub range: Range<u64>,
+    pub writable: bool,
+    pub executable: bool,
+    pub file_offset: u64,
+    /// A file, a name such as `[stack]`, or empty.
+    pub path: PathBuf,
+}
+
+impl Memory {
+    pub fn open(thread: Thread) -> io::Result<Self> {
+        Ok(Self {
+            file: File::options()
+                .read(true)
+                .write(true)
+                .open(thread.proc_path("mem"))?,
+            auxiliary: fs::read(thread.proc_path("auxv"))?,
+            syscall_instruction: OnceCell::new(),
+        })
+    }
+
+    pub fn read(&self, address: ProcessAddress, bytes: &mut [u8]) -> io::Result<()> {
+        self.file
+            .read_exact_at(bytes, address.0)
+            .map_err(gone_if_empty)
+    }
+
+    /// Writes also to pages that the process itself cannot write to.
+    pub fn write(&self, address: ProcessAddress, bytes: &[u8]) -> io::Result<()> {
+        self.file
+            .write_all_at(bytes, address.0)
+            .map_err(gone_if_empty)
+    }
+
+    pub fn read_word(&self, address: ProcessAddress) -> io::Result<u64> {
+        let mut word = [0; 8];
+        self.read(address, &mut word)?;
+        Ok(u64::from_le_bytes(word))
+    }
+
+    /// A NUL-terminated path, if `address` holds one.
+    pub fn read_path(&self, address: ProcessAddress) -> Option<PathBuf> {
+        let mut bytes = [0; libc::PATH_MAX as usize];
+        let length = self.file.read_at(&mut bytes, address.0).ok()?;
+        let text = std::ffi::CStr::from_bytes_until_nul(&bytes[..length]).ok()?;
+        Some(OsStr::from_bytes(text.to_bytes()).into())
+    }
+
+    /// A value that the kernel gave the program at `exec`, such as `AT_BASE`; 0 if it gave none.
+    pub fn auxiliary(&self, key: u64) -> u64 {
+        let pairs = self.auxiliary.as_chunks::<8>().0.as_chunks::<2>().0;
+        let found = pairs
+            .iter()
+            .find(|[found, _]| u64::from_le_bytes(*found) == key);
+        found.map_or(0, |[_, value]| u64::from_le_bytes(*value))
+    }
+
+    /// Where the kernel has put `executable`, the program that the process runs.
+    pub fn bias_of_executable(&self, executable: &Elf) -> Bias {
+        Bias(
+            self.auxiliary(libc::AT_ENTRY)
+                .wrapping_sub(executable.entry().0),
+        )
+    }
+
+    /// The vDSO has one in every process, so none need be written over code that other threads run.
+    pub(super) fn syscall_instruction(&self) -> io::Result<ProcessAddress> {
+        if let Some(known) = self.syscall_instruction.get() {
+            return Ok(*known);
+        }
+        let start = self.auxiliary(libc::AT_SYSINFO_EHDR);
+        let mut bytes = [0; 2 * PAGE as usize];
+        let length = self.file.read_at(&mut bytes, start)?;
+        let found = bytes[..length]
+            .windows(2)
+            .position(|pair| pair == [0x0f, 0x05]);
+        let offset = found.ok_or_else(|| io::Error::other("the process has no vDSO"))?;
+        Ok(*self
+            .syscall_instruction
+            .get_or_init(|| ProcessAddress(start + offset as u64)))
+    }
+}
+
+impl Thread {
+    /// A file of this thread in `/proc`.
+    pub fn proc_path(self, name: impl std::fmt::Display) -> PathBuf {
+        format!("/proc/{}/{name}", self.0).into()
+    }
+
+    /// Its process's mappings, by address.
+    pub fn mappings(self) -> io::Result<Vec<Mapping>> {
+        let text = fs::read(self.proc_path("maps"))?;
+        Ok(text
+            .split(|&byte| byte == b'\n')
+            .filter_map(Mapping::parse)
+            .collect())
+    }
+}
+
+impl Mapping {
+    fn parse(line: &[u8]) -> Option<Self> {
+        let hex = |digits: &str| u64::from_str_radix(digits, 16).ok();
+        let fields: Vec<_> = line.splitn(6, |&byte| byte == b' ').collect();
+        let [range, access, offset, _device, _inode, path] = fields[..] else {
+            return None;
+        };
+        let (start, end) = str::from_utf8(range).ok()?.split_once('-')?;
+        Some(Self {
+            range: hex(start)?..hex(end)?,
+            writable: access.contains(&b'w'),
+            executable: access.contains(&b'x'),
+            file_offset: hex(str::from_utf8(offset).ok()?)?,
+            path: OsStr::from_bytes(path.trim_ascii_start()).into(),
+        })
+    }
+
+    /// Where `library` has been put, given that this is a mapping of its code.
+    pub fn bias_of(&self, library: &Elf) -> Option<Bias> {
+        let mut code = library
+            .segments()
+            .iter()
+            .filter(|segment| segment.executable);
+        let segment = code.find(|s| s.file_range.start as u64 / PAGE == self.file_offset / PAGE)?;
+        Some(Bias(
+            self.range
+                .start
+                .wrapping_sub(segment.address.0 / PAGE * PAGE),
+        ))
+    }
+}
+
+/// The memory of a process that has been killed reads as an empty file.
+fn gone_if_empty(error: io::Error) -> io::Error {
+    match error.kind() {
+        io::ErrorKind::UnexpectedEof | io::ErrorKind::WriteZero => {
+            io::Error::from_raw_os_error(libc::ESRCH)
+        }
+        _ => error,
+    }
+}

@@ -1,0 +1,16 @@
+//! Control of other processes through ptrace: starting, stopping, and changing their memory.
+
+mod install;
+mod memory;
+mod stop;
+mod thread;
+mod tracee;
+
+pub use libc::user_regs_struct as Registers;
+pub use memory::{Mapping, Memory};
+pub use stop::Stop;
+pub(crate) use stop::Stops;
+pub use thread::{Resume, Thread};
+pub(crate) use thread::{Stopped, is_gone};
+pub(crate) use tracee::spawn;
+pub use tracee::{SpawnError, Tracee};

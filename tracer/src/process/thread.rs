@@ -1,0 +1,153 @@
+//! What a tracer can do with one stopped thread.
+
+use std::io;
+
+use nix::sys::ptrace as nix_ptrace;
+use nix::unistd::Pid;
+
+use super::{Memory, Registers, Stop, Stops};
+use crate::sys::ptrace;
+
+/// `PTRACE_EVENTMSG_SYSCALL_ENTRY` of `linux/ptrace.h`.
+const SYSCALL_ENTRY: i64 = 1;
+
+/// A traced thread, by its id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Thread(pub i32);
+
+/// How far a thread is let run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resume {
+    Freely,
+    ToSyscall,
+    OneInstruction,
+}
+
+impl Thread {
+    pub fn registers(self) -> io::Result<Registers> {
+        Ok(nix_ptrace::getregs(self.pid())?)
+    }
+
+    pub fn set_registers(self, registers: &Registers) -> io::Result<()> {
+        Ok(nix_ptrace::setregs(self.pid(), *registers)?)
+    }
+
+    /// Lets it run, and delivers `signal` unless that is 0.
+    pub fn resume(self, how: Resume, signal: i32) -> io::Result<()> {
+        let request = match how {
+            Resume::Freely => libc::PTRACE_CONT,
+            Resume::ToSyscall => libc::PTRACE_SYSCALL,
+            Resume::OneInstruction => libc::PTRACE_SINGLESTEP,
+        };
+        ptrace::restart(request, self.0, signal)
+    }
+
+    /// Leaves it stopped by job control until a SIGCONT comes.
+    pub(crate) fn listen(self) -> io::Result<()> {
+        ptrace::restart(libc::PTRACE_LISTEN, self.0, 0)
+    }
+
+    pub(crate) fn interrupt(self) -> io::Result<()> {
+        Ok(nix_ptrace::interrupt(self.pid())?)
+    }
+
+    pub(crate) fn detach(self, signal: i32) -> io::Result<()> {
+        ptrace::restart(libc::PTRACE_DETACH, self.0, signal)
+    }
+
+    /// After [`Stop::Spawned`], the new thread; after [`Stop::Exec`], the id that this one had.
+    pub(crate) fn related(self) -> io::Result<Self> {
+        Ok(Self(nix_ptrace::getevent(self.pid())? as i32))
+    }
+
+    pub(crate) fn signal_info(self) -> io::Result<ptrace::SignalInfo> {
+        Ok(ptrace::SignalInfo(nix_ptrace::getsiginfo(self.pid())?))
+    }
+
+    pub(crate) fn set_signal_info(self, info: &ptrace::SignalInfo) -> io::Result<()> {
+        Ok(nix_ptrace::setsiginfo(self.pid(), &info.0)?)
+    }
+
+    /// Whether a [`Stop::Syscall`] is at the entry.
+    pub(crate) fn is_entering_syscall(self) -> io::Result<bool> {
+        Ok(nix_ptrace::getevent(self.pid())? == SYSCALL_ENTRY)
+    }
+
+    /// Ends its whole process.
+    pub(crate) fn kill(self) {
+        // It fails only if the process has ended already.
+        _ = nix::sys::signal::kill(self.pid(), nix::sys::signal::SIGKILL);
+    }
+
+    pub(super) fn pid(self) -> Pid {
+        Pid::from_raw(self.0)
+    }
+}
+
+/// Whether an operation failed because its thread has been killed, which can happen at any time.
+pub(crate) fn is_gone(error: &io::Error) -> bool {
+    error.raw_os_error() == Some(libc::ESRCH)
+}
+
+/// A thread that is stopped outside a system call, and so can be made to run one.
+pub(crate) struct Stopped<'a> {
+    pub thread: Thread,
+    pub memory: &'a Memory,
+    pub stops: &'a mut Stops,
+}
+
+impl Stopped<'_> {
+    /// Runs a system call in the thread and leaves its registers as they were.
+    pub fn syscall(&mut self, number: i64, arguments: &[u64]) -> io::Result<u64> {
+        let thread = self.thread;
+        let saved = thread.registers()?;
+        let mut r = saved;
+        (r.rip, r.rax, r.orig_rax) = (
+            self.memory.syscall_instruction()?.0,
+            number as u64,
+            u64::MAX,
+        );
+        let places = [
+            &mut r.rdi, &mut r.rsi, &mut r.rdx, &mut r.r10, &mut r.r8, &mut r.r9,
+        ];
+        places
+            .into_iter()
+            .zip(arguments)
+            .for_each(|(place, value)| *place = *value);
+        let mask = ptrace::signal_mask(thread.0)?;
+        ptrace::set_signal_mask(thread.0, u64::MAX)?;
+        thread.set_registers(&r)?;
+        self.stops.run_to_syscall(thread)?;
+        self.stops.run_to_syscall(thread)?;
+        let result = thread.registers()?.rax;
+        thread.set_registers(&saved)?;
+        ptrace::set_signal_mask(thread.0, mask)?;
+        match (result as i64).wrapping_neg() {
+            error @ 1..4096 => Err(io::Error::from_raw_os_error(error as i32)),
+            _ => Ok(result),
+        }
+    }
+}
+
+impl Stops {
+    /// Runs `thread` to its next system call stop.
+    pub(crate) fn run_to_syscall(&mut self, thread: Thread) -> io::Result<()> {
+        let mut was_stopped = false;
+        loop {
+            thread.resume(Resume::ToSyscall, 0)?;
+            match self.next_of(thread)? {
+                Stop::Syscall => break,
+                Stop::Signal(libc::SIGSTOP) | Stop::Group(_) => was_stopped = true,
+                Stop::Filtered | Stop::Paused => {}
+                other => {
+                    self.put_back(thread, other);
+                    return Err(io::Error::from_raw_os_error(libc::ESRCH));
+                }
+            }
+        }
+        if was_stopped {
+            nix::sys::signal::kill(thread.pid(), nix::sys::signal::SIGSTOP)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,192 @@
+//! Starts a program under ptrace, and drives one that is set up once and then let go.
+
+use std::io::{self, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use nix::sys::ptrace::{Options, seize};
+
+use super::{Memory, Registers, Resume, Stop, Stopped, Stops, Thread};
+use crate::address::{Bias, ProcessAddress};
+use crate::binary::Elf;
+use crate::rewrite::{INT3, Image, Placement};
+use crate::sys::ptrace;
+
+/// A program could not be started under ptrace.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SpawnError {
+    #[error("cannot execute {}: {cause}", program.display())]
+    Exec { program: PathBuf, cause: io::Error },
+    #[error(
+        "ptrace is not allowed here ({0}). Under Yama, run `sysctl kernel.yama.ptrace_scope=1`; \
+         in a container, start it with `--cap-add=SYS_PTRACE`; and a program that a debugger or \
+         another `trace` is following cannot be traced a second time"
+    )]
+    Forbidden(io::Error),
+    #[error("cannot start the program: {0}")]
+    System(#[from] io::Error),
+}
+
+/// Starts `command` and returns it stopped inside `execve`, or ended if a signal came first.
+///
+/// `Command::spawn` would wait for the `exec`, and `PTRACE_SEIZE` has to come before that.
+pub(crate) fn spawn(command: &mut Command, options: Options) -> Result<(Thread, Stop), SpawnError> {
+    let (mut wait_for_tracer, mut release) = io::pipe()?;
+    let (mut failure, mut report_failure) = io::pipe()?;
+    let parent = std::process::id();
+    let thread = Thread(ptrace::fork_and_run(|| {
+        if ptrace::wait_for_release(parent, &mut wait_for_tracer) {
+            let number = command.exec().raw_os_error().unwrap_or(libc::EINVAL);
+            _ = report_failure.write_all(&number.to_ne_bytes());
+        }
+        0
+    })?);
+    drop(report_failure);
+    let mut stops = Stops::of(thread);
+    let always =
+        Options::PTRACE_O_EXITKILL | Options::PTRACE_O_TRACEEXEC | Options::PTRACE_O_TRACESYSGOOD;
+    if let Err(cause) = seize(thread.pid(), options | always) {
+        thread.kill();
+        while !stops.next_of(thread)?.is_end() {}
+        return Err(SpawnError::Forbidden(cause.into()));
+    }
+    release.write_all(&[0])?;
+    loop {
+        match stops.next_of(thread)? {
+            Stop::Exited(_) => {
+                let mut number = [0; 4];
+                failure.read_exact(&mut number)?;
+                let cause = io::Error::from_raw_os_error(i32::from_ne_bytes(number));
+                return Err(SpawnError::Exec {
+                    program: command.get_program().into(),
+                    cause,
+                });
+            }
+            stop @ (Stop::Exec | Stop::Killed(_)) => return Ok((thread, stop)),
+            Stop::Signal(signal) => thread.resume(Resume::Freely, signal)?,
+            _ => thread.resume(Resume::Freely, 0)?,
+        }
+    }
+}
+
+/// A stopped process whose children and other threads are not traced. Only the thread that
+/// started it can drive it. Dropping it kills it.
+pub struct Tracee {
+    thread: Thread,
+    memory: Memory,
+    stops: Stops,
+    has_ended: bool,
+}
+
+impl Tracee {
+    /// Starts `command` and stops it before the first instruction of the program or its loader.
+    /// Give it files or pipe ends for its standard streams; `Stdio::piped` has no effect.
+    pub fn spawn(command: &mut Command) -> Result<Self, SpawnError> {
+        let (thread, _) = spawn(command, Options::empty())?;
+        let memory = Memory::open(thread)?;
+        let mut tracee = Self {
+            thread,
+            memory,
+            stops: Stops::of(thread),
+            has_ended: false,
+        };
+        tracee.stops.run_to_syscall(thread)?;
+        Ok(tracee)
+    }
+
+    pub fn thread(&self) -> Thread {
+        self.thread
+    }
+
+    pub fn memory(&self) -> &Memory {
+        &self.memory
+    }
+
+    pub fn registers(&self) -> io::Result<Registers> {
+        self.thread.registers()
+    }
+
+    pub fn set_registers(&self, registers: &Registers) -> io::Result<()> {
+        self.thread.set_registers(registers)
+    }
+
+    /// Where `file` is loaded: the executable from the start, a library once the loader has run.
+    pub fn bias_of(&self, file: &Elf) -> io::Result<Bias> {
+        let path = file.path().canonicalize()?;
+        let mappings = self.thread.mappings()?;
+        let mut code = mappings
+            .iter()
+            .filter(|mapping| mapping.executable && mapping.path == path);
+        code.find_map(|mapping| mapping.bias_of(file))
+            .ok_or_else(|| io::Error::other(format!("{} is not loaded", path.display())))
+    }
+
+    /// Runs a system call in the process and leaves its registers as they were.
+    pub fn syscall(&mut self, number: i64, arguments: &[u64]) -> io::Result<u64> {
+        self.stopped().syscall(number, arguments)
+    }
+
+    /// Maps the image's cache and patches the code of the binary that is loaded at `bias`.
+    pub fn install(&mut self, image: &Image, bias: Bias) -> io::Result<Placement> {
+        self.stopped().install(image, bias, |_| {})
+    }
+
+    /// Lets it run, with `signal` delivered unless that is 0, and says why it stopped again.
+    pub fn resume(&mut self, how: Resume, signal: i32) -> io::Result<Stop> {
+        self.thread.resume(how, signal)?;
+        self.wait()
+    }
+
+    /// Runs until the instruction at `address` is next. Returns how it ended, if it did so first.
+    pub fn run_to(&mut self, address: ProcessAddress) -> io::Result<Option<Stop>> {
+        let mut original = [0];
+        self.memory.read(address, &mut original)?;
+        self.memory.write(address, &[INT3])?;
+        let mut signal = 0;
+        loop {
+            signal = match self.resume(Resume::Freely, signal)? {
+                stop if stop.is_end() => return Ok(Some(stop)),
+                Stop::Signal(libc::SIGTRAP) if self.registers()?.rip == address.0 + 1 => break,
+                Stop::Signal(signal) => signal,
+                _ => 0,
+            };
+        }
+        self.memory.write(address, &original)?;
+        self.set_registers(&Registers {
+            rip: address.0,
+            ..self.registers()?
+        })?;
+        Ok(None)
+    }
+
+    /// Lets it run untraced. It is still killed on drop, and [`Self::wait`] gives its end.
+    pub fn detach(&mut self) -> io::Result<()> {
+        self.thread.detach(0)
+    }
+
+    /// Waits for its next stop, or after [`Self::detach`] for its end.
+    pub fn wait(&mut self) -> io::Result<Stop> {
+        let stop = self.stops.next_of(self.thread)?;
+        self.has_ended |= stop.is_end();
+        Ok(stop)
+    }
+
+    fn stopped(&mut self) -> Stopped<'_> {
+        Stopped {
+            thread: self.thread,
+            memory: &self.memory,
+            stops: &mut self.stops,
+        }
+    }
+}
+
+impl Drop for Tracee {
+    fn drop(&mut self) {
+        if !self.has_ended && !self.stops.holds_end_of(self.thread) {
+            self.thread.kill();
+            while self.wait().is_ok_and(|stop| !stop.is_end()) {}
+        }
+    }
+}
