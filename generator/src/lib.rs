@@ -1,1 +1,23 @@
 //! Finds inputs that reach a program's or a function's targets, or proves that none can.
+
+mod error;
+#[doc(hidden)]
+pub mod feedback;
+#[doc(hidden)]
+pub mod model;
+mod random;
+#[doc(hidden)]
+pub mod search;
+#[doc(hidden)]
+pub mod strategy;
+mod subject;
+#[doc(hidden)]
+pub mod table;
+#[doc(hidden)]
+pub mod target;
+
+pub use error::{Error, Result};
+#[doc(hidden)]
+pub use random::{Random, stream};
+#[doc(hidden)]
+pub use subject::Subject;

@@ -1,0 +1,128 @@
+//! What one run of a subject did, and how near it came to what it did not do.
+
+mod distance;
+mod operands;
+
+use pathlode_tracer::binary::FunctionId;
+
+pub use distance::Distance;
+pub use operands::{ComparedBytes, Operands};
+
+use crate::model::{ComparisonId, Model, OutcomeId};
+
+/// How much a run records beyond its counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Detail {
+    /// Every outcome, in order.
+    pub decisions: bool,
+    /// The operands of every comparison, watched or not, in order. Without `decisions`, a comparison
+    /// in a loop gives only its first few hundred.
+    pub operands: bool,
+}
+
+impl Detail {
+    pub const COUNTS: Self = Self {
+        decisions: false,
+        operands: false,
+    };
+    pub const DECISIONS: Self = Self {
+        decisions: true,
+        operands: false,
+    };
+    pub const OPERANDS: Self = Self {
+        decisions: false,
+        operands: true,
+    };
+    pub const ALL: Self = Self {
+        decisions: true,
+        operands: true,
+    };
+
+    /// What either of the two asks for.
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            decisions: self.decisions || other.decisions,
+            operands: self.operands || other.operands,
+        }
+    }
+}
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum End {
+    /// With this status. A function that returns counts as status 0.
+    Exited(i32),
+    /// By this signal.
+    Crashed(i32),
+    Hung,
+}
+
+impl Default for End {
+    fn default() -> Self {
+        Self::Exited(0)
+    }
+}
+
+impl End {
+    pub fn is_failure(self) -> bool {
+        !matches!(self, Self::Exited(_))
+    }
+}
+
+/// One execution of a branch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Decision {
+    pub outcome: OutcomeId,
+    /// With [`Detail::ALL`], the position in [`Feedback::compared`] of the operands that decided it.
+    pub compared: Option<u32>,
+}
+
+/// One execution of a comparison.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Compared {
+    pub comparison: ComparisonId,
+    pub operands: Operands,
+}
+
+/// The record of one run.
+#[derive(Clone, Debug, Default)]
+pub struct Feedback {
+    pub end: End,
+    /// How often each outcome was taken, by outcome; those never taken are left out.
+    pub counts: Vec<(OutcomeId, u32)>,
+    /// The functions entered, in order of first entry.
+    pub functions: Vec<FunctionId>,
+    /// Empty without [`Detail::decisions`].
+    pub decisions: Vec<Decision>,
+    /// In order of execution. Without [`Detail::operands`], only the watched comparisons, each with
+    /// the operands that were closest to each other.
+    pub compared: Vec<Compared>,
+    /// The log filled up, so `decisions` and `compared` stop early. The counts are complete.
+    pub truncated: bool,
+}
+
+impl Feedback {
+    pub fn count(&self, outcome: OutcomeId) -> u32 {
+        self.counts
+            .binary_search_by_key(&outcome, |&(outcome, _)| outcome)
+            .map_or(0, |position| self.counts[position].1)
+    }
+
+    pub fn took(&self, outcome: OutcomeId) -> bool {
+        self.count(outcome) > 0
+    }
+
+    /// Whether the branch of `outcome` ran, whichever way it went.
+    pub fn reached(&self, model: &Model, outcome: OutcomeId) -> bool {
+        let first = OutcomeId(outcome.0 - model.outcome(outcome).index as u32);
+        let position = self.counts.partition_point(|&(taken, _)| taken < first);
+        self.counts
+            .get(position)
+            .is_some_and(|&(taken, _)| model.outcome(taken).branch == model.outcome(outcome).branch)
+    }
+
+    /// How many branches ran: a measure of the run's length that does not depend on a clock.
+    pub fn steps(&self) -> u64 {
+        self.counts.iter().map(|&(_, count)| u64::from(count)).sum()
+    }
+}

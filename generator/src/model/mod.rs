@@ -1,0 +1,252 @@
+//! What is known of a subject before it runs: blocks, branches, comparisons and how they depend on
+//! each other.
+
+mod blocks;
+mod calls;
+mod comparison;
+mod condition;
+mod dependence;
+mod flags;
+mod ids;
+mod names;
+
+use std::sync::{Arc, OnceLock};
+
+use pathlode_tracer::address::FileAddress;
+use pathlode_tracer::binary::{Binary, BranchKind, Code, FunctionId, Location};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+pub use calls::reachable_functions;
+pub use comparison::{BytesCall, Comparison, ComparisonKind};
+pub use condition::Condition;
+pub(crate) use ids::dense_id;
+pub use ids::{BlockId, BranchId, ComparisonId, OutcomeId};
+
+/// Instructions that run one after another. A call that returns does not end a block.
+#[derive(Debug)]
+pub struct Block {
+    pub function: FunctionId,
+    pub start: FileAddress,
+    /// Just past the last instruction.
+    pub end: FileAddress,
+    /// Where its instructions lie in [`Model::code`].
+    pub instructions: std::ops::Range<usize>,
+    pub successors: Vec<Edge>,
+    pub predecessors: Vec<BlockId>,
+    /// The modelled functions that it calls or jumps to directly.
+    pub calls: Vec<FunctionId>,
+    /// The immediate dominator; none for the entry, and for what only the unwinder reaches.
+    pub dominator: Option<BlockId>,
+    /// The outcomes of its own function that it is control dependent on.
+    pub controls: Vec<OutcomeId>,
+}
+
+/// A way from one block to another of the same function.
+#[derive(Clone, Copy, Debug)]
+pub struct Edge {
+    pub to: BlockId,
+    /// The outcome that takes this edge, if the block ends in a branch.
+    pub outcome: Option<OutcomeId>,
+}
+
+/// A conditional jump or a jump table.
+#[derive(Debug)]
+pub struct Branch {
+    pub address: FileAddress,
+    pub function: FunctionId,
+    pub block: BlockId,
+    pub location: Option<Location>,
+    pub kind: BranchKind,
+    /// What decides it. For a table, that is the range check on its index.
+    pub comparison: Option<ComparisonId>,
+    /// What must hold of the comparison's operands for a conditional jump to be taken.
+    pub condition: Option<Condition>,
+    outcomes: std::ops::Range<u32>,
+}
+
+impl Branch {
+    /// Its outcomes, in the tracer's order.
+    pub fn outcomes(&self) -> impl ExactSizeIterator<Item = OutcomeId> + Clone + use<> {
+        self.outcomes.clone().map(OutcomeId)
+    }
+}
+
+/// One way out of a branch.
+#[derive(Debug)]
+pub struct Outcome {
+    pub branch: BranchId,
+    /// Its position among the branch's outcomes, as in a trace.
+    pub index: usize,
+    /// None where it leaves the function, as a conditional tail call does.
+    pub destination: Option<BlockId>,
+    /// For a conditional jump, whether this is the jump or the fall-through.
+    pub jumps: Option<bool>,
+}
+
+struct Body {
+    code: Code,
+    entry: BlockId,
+    blocks: std::ops::Range<usize>,
+    /// The blocks that call this function directly.
+    callers: Vec<BlockId>,
+}
+
+/// The control flow of some or all functions of one binary.
+pub struct Model {
+    binary: Arc<Binary>,
+    functions: Vec<FunctionId>,
+    bodies: FxHashMap<FunctionId, Body>,
+    blocks: Vec<Block>,
+    branches: Vec<Branch>,
+    outcomes: Vec<Outcome>,
+    comparisons: Vec<Comparison>,
+    branch_addresses: FxHashMap<FileAddress, BranchId>,
+    comparison_addresses: FxHashMap<FileAddress, ComparisonId>,
+    approaches: Vec<OnceLock<Vec<(OutcomeId, u32)>>>,
+    names: OnceLock<Vec<String>>,
+}
+
+impl Model {
+    /// Analyses `functions`. Calls of any other function count as calls to the outside.
+    pub fn new(binary: Arc<Binary>, functions: &[FunctionId]) -> Self {
+        let codes: Vec<(FunctionId, Code)> = functions
+            .par_iter()
+            .map(|&function| (function, binary.code(function)))
+            .filter(|(_, code)| !code.instructions.is_empty())
+            .collect();
+        let mut callees = calls::Callees::new(&binary);
+        callees.find_never_returning(&codes);
+        let mut model = Self {
+            binary: binary.clone(),
+            functions: codes.iter().map(|(function, _)| *function).collect(),
+            bodies: FxHashMap::default(),
+            blocks: Vec::new(),
+            branches: Vec::new(),
+            outcomes: Vec::new(),
+            comparisons: Vec::new(),
+            branch_addresses: FxHashMap::default(),
+            comparison_addresses: FxHashMap::default(),
+            approaches: Vec::new(),
+            names: OnceLock::new(),
+        };
+        for (function, code) in codes {
+            model.add_blocks(function, code, &callees);
+            model.add_dependences(function);
+            model.add_comparisons(function);
+        }
+        model.link_calls(&callees);
+        model.approaches = model.outcomes.iter().map(|_| OnceLock::new()).collect();
+        model
+    }
+
+    /// Analyses every function that has debug information.
+    pub fn whole(binary: Arc<Binary>) -> Self {
+        let count = binary.functions().len() as u32;
+        Self::new(binary, &(0..count).map(FunctionId).collect::<Vec<_>>())
+    }
+
+    pub fn binary(&self) -> &Arc<Binary> {
+        &self.binary
+    }
+
+    pub fn functions(&self) -> &[FunctionId] {
+        &self.functions
+    }
+
+    pub fn has_function(&self, function: FunctionId) -> bool {
+        self.bodies.contains_key(&function)
+    }
+
+    pub fn function_name(&self, function: FunctionId) -> &str {
+        &self.binary.function(function).name
+    }
+
+    /// The instructions of a modelled function.
+    pub fn code(&self, function: FunctionId) -> &Code {
+        &self.bodies[&function].code
+    }
+
+    pub fn entry_block(&self, function: FunctionId) -> BlockId {
+        self.bodies[&function].entry
+    }
+
+    /// The blocks of a modelled function, by address.
+    pub fn blocks_of(&self, function: FunctionId) -> impl Iterator<Item = BlockId> + use<> {
+        self.bodies[&function].blocks.clone().map(BlockId::at)
+    }
+
+    /// The blocks that call a modelled function directly.
+    pub fn callers(&self, function: FunctionId) -> &[BlockId] {
+        &self.bodies[&function].callers
+    }
+
+    pub fn blocks(&self) -> &[Block] {
+        &self.blocks
+    }
+
+    pub fn block(&self, block: BlockId) -> &Block {
+        &self.blocks[block.index()]
+    }
+
+    pub fn instructions(&self, block: BlockId) -> &[iced_x86::Instruction] {
+        let block = self.block(block);
+        &self.code(block.function).instructions[block.instructions.clone()]
+    }
+
+    /// The block that holds the instruction at `address`.
+    pub fn block_at(&self, address: FileAddress) -> Option<BlockId> {
+        let body = self.bodies.get(&self.binary.function_at(address)?)?;
+        let blocks = &self.blocks[body.blocks.clone()];
+        let position = blocks.partition_point(|block| block.end <= address);
+        (blocks.get(position)?.start <= address).then(|| BlockId::at(body.blocks.start + position))
+    }
+
+    pub fn branches(&self) -> &[Branch] {
+        &self.branches
+    }
+
+    pub fn branch(&self, branch: BranchId) -> &Branch {
+        &self.branches[branch.index()]
+    }
+
+    pub fn branch_at(&self, address: FileAddress) -> Option<BranchId> {
+        self.branch_addresses.get(&address).copied()
+    }
+
+    /// The branch that `outcome` leaves.
+    pub fn branch_of(&self, outcome: OutcomeId) -> &Branch {
+        self.branch(self.outcome(outcome).branch)
+    }
+
+    pub fn outcomes(&self) -> impl ExactSizeIterator<Item = OutcomeId> + use<> {
+        (0..self.outcomes.len() as u32).map(OutcomeId)
+    }
+
+    pub fn outcome(&self, outcome: OutcomeId) -> &Outcome {
+        &self.outcomes[outcome.index()]
+    }
+
+    pub fn comparisons(&self) -> &[Comparison] {
+        &self.comparisons
+    }
+
+    pub fn comparison(&self, comparison: ComparisonId) -> &Comparison {
+        &self.comparisons[comparison.index()]
+    }
+
+    pub fn comparison_at(&self, address: FileAddress) -> Option<ComparisonId> {
+        self.comparison_addresses.get(&address).copied()
+    }
+
+    /// What must hold of its branch's comparison for `outcome` to be taken.
+    pub fn condition(&self, outcome: OutcomeId) -> Option<Condition> {
+        let condition = self.branch_of(outcome).condition?;
+        let jumps = self.outcome(outcome).jumps?;
+        Some(if jumps {
+            condition
+        } else {
+            condition.negated()
+        })
+    }
+}

@@ -1,0 +1,272 @@
+//! Ends a search: picks few tests, shrinks them, replays them, and gives each target its verdict.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use pathlode_miner::cover::{Candidate, minimal_cover};
+
+use super::obstacle::Obstacles;
+use super::{Entry, Search, State};
+use crate::feedback::{End, Feedback};
+use crate::table::Row;
+use crate::target::{Goal, Reason, TargetId, Verdict};
+use crate::{Result, Subject};
+
+/// How many other inputs are replayed for a target whose test did not reach it again.
+const SPARE_TESTS: usize = 3;
+
+/// A stored input, with what its replay did.
+#[derive(Debug)]
+pub struct Test<I> {
+    pub name: String,
+    pub input: I,
+    pub feedback: Feedback,
+    /// The targets whose rows name this test.
+    pub targets: Vec<TargetId>,
+}
+
+/// The result of a search.
+#[derive(Debug)]
+pub struct Conclusion<I> {
+    pub tests: Vec<Test<I>>,
+    /// In the ledger's order.
+    pub rows: Vec<Row>,
+}
+
+/// An entry of the archive that may become a test.
+struct Contender<I> {
+    entry: Arc<Entry<I>>,
+    /// Only a pinned entry has one yet.
+    name: Option<String>,
+    targets: Vec<u32>,
+}
+
+impl<S: Subject> Search<S> {
+    /// Shrinks each test within `shrink_budget` runs. `name` is given the number of each generated
+    /// test, from 1, and the targets that it is there for.
+    pub fn conclude(
+        &mut self,
+        shrink_budget: u64,
+        mut name: impl FnMut(&Self, usize, &[TargetId]) -> String,
+    ) -> Result<Conclusion<S::Input>> {
+        let unfinished = self.why_unfinished();
+        let mut tests = self.confirmed_tests(shrink_budget)?;
+        let generated = tests.iter_mut().filter(|test| test.name.is_empty());
+        for (position, test) in generated.enumerate() {
+            test.name = name(self, position + 1, &test.targets);
+        }
+        let mut test_of = vec![None; self.ledger.ids().len()];
+        for test in &tests {
+            for target in &test.targets {
+                test_of[target.index()] = Some(test.name.clone());
+            }
+        }
+        let obstacles = Obstacles::new(self);
+        let rows = (self.ledger.ids().zip(test_of))
+            .filter(|(id, _)| self.ledger.account(*id).state != State::Withdrawn)
+            .map(|(id, test)| self.row(id, test, &unfinished, &obstacles))
+            .collect();
+        Ok(Conclusion { tests, rows })
+    }
+
+    fn why_unfinished(&self) -> Reason {
+        if self.is_interrupted() {
+            Reason::Interrupted
+        } else if self.should_stop() {
+            Reason::TimeRanOut
+        } else {
+            Reason::NothingLeftToTry
+        }
+    }
+
+    fn confirmed_tests(&mut self, shrink_budget: u64) -> Result<Vec<Test<S::Input>>> {
+        let contenders = self.contenders();
+        let candidates: Vec<Candidate<'_>> = contenders
+            .iter()
+            .map(|contender| Candidate {
+                features: &contender.targets,
+                cost: contender.entry.size as u64,
+                pinned: contender.name.is_some(),
+            })
+            .collect();
+        let mut chosen = minimal_cover(&candidates);
+        chosen.sort_unstable();
+
+        // A time limit on the search leaves a tenth as much again for this.
+        let allowance = self
+            .settings
+            .max_time
+            .map(|time| (time / 10).max(Duration::from_secs(1)));
+        let deadline = allowance.and_then(|allowance| Instant::now().checked_add(allowance));
+        let mut confirmed = vec![false; self.ledger.ids().len()];
+        let mut tests = Vec::new();
+        for Contender {
+            entry,
+            name,
+            targets,
+        } in chosen.into_iter().map(|index| &contenders[index])
+        {
+            let mut input = entry.input.clone();
+            if name.is_none() {
+                let own: Vec<u32> = targets
+                    .iter()
+                    .copied()
+                    .filter(|&t| !confirmed[t as usize])
+                    .collect();
+                if own.is_empty() {
+                    continue;
+                }
+                input = self.shrink(input, shrink_budget, deadline, |search, run| {
+                    let covered = search.targets_of(run, false);
+                    own.iter()
+                        .all(|target| covered.binary_search(target).is_ok())
+                })?;
+            }
+            tests.extend(self.confirm(input, name.clone(), &mut confirmed)?);
+        }
+        let mut tried = vec![false; contenders.len()];
+        for target in self.ledger.ids().take(confirmed.len()) {
+            if confirmed[target.index()] || !self.ledger.is_covered(target) {
+                continue;
+            }
+            let spares = contenders.iter().enumerate().filter(|(_, contender)| {
+                contender.name.is_none() && contender.targets.binary_search(&target.0).is_ok()
+            });
+            for (index, spare) in spares.take(SPARE_TESTS) {
+                if !confirmed[target.index()] && !std::mem::replace(&mut tried[index], true) {
+                    tests.extend(self.confirm(spare.entry.input.clone(), None, &mut confirmed)?);
+                }
+            }
+        }
+        Ok(tests)
+    }
+
+    fn contenders(&mut self) -> Vec<Contender<S::Input>> {
+        let pinned = self
+            .pinned
+            .iter()
+            .map(|(name, entry)| (Some(name.clone()), entry.clone()));
+        let found = self
+            .archive
+            .corpus()
+            .iter()
+            .map(|entry| (None, entry.clone()));
+        let entries: Vec<_> = pinned.chain(found).collect();
+        let contender = |(name, entry): (Option<String>, Arc<Entry<S::Input>>)| Contender {
+            targets: self.targets_of(&entry.feedback, name.is_some()),
+            entry,
+            name,
+        };
+        entries.into_iter().map(contender).collect()
+    }
+
+    /// The targets, in ascending order, that a test with this run would count for.
+    fn targets_of(&mut self, run: &Feedback, pinned: bool) -> Vec<u32> {
+        let mut found = Vec::new();
+        self.find_covered(run, &mut found);
+        found.retain(|&target| {
+            let is_mined = matches!(self.ledger.target(target).goal, Goal::Mined(_));
+            self.ledger.is_covered(target)
+                && match run.end {
+                    End::Exited(_) => true,
+                    End::Crashed(_) => pinned && is_mined,
+                    End::Hung => false,
+                }
+        });
+        found.sort_unstable();
+        found.dedup();
+        found.into_iter().map(|target| target.0).collect()
+    }
+
+    /// Replays an input, and makes it a test if it is pinned or is the first to confirm a target.
+    fn confirm(
+        &mut self,
+        input: S::Input,
+        name: Option<String>,
+        confirmed: &mut Vec<bool>,
+    ) -> Result<Option<Test<S::Input>>> {
+        let feedback = self.subject.replay(&input, self.detail)?;
+        if !feedback.end.is_failure() {
+            let mut found = Vec::new();
+            self.find_covered(&feedback, &mut found);
+            self.credit(&found);
+        }
+        let mut targets = self.targets_of(&feedback, name.is_some());
+        confirmed.resize(self.ledger.ids().len(), false);
+        targets.retain(|&target| !std::mem::replace(&mut confirmed[target as usize], true));
+        let targets: Vec<TargetId> = targets.into_iter().map(TargetId).collect();
+        let is_needed = name.is_some() || !targets.is_empty();
+        Ok(is_needed.then(|| Test {
+            name: name.unwrap_or_default(),
+            input,
+            feedback,
+            targets,
+        }))
+    }
+
+    fn row(
+        &self,
+        id: TargetId,
+        test: Option<String>,
+        unfinished: &Reason,
+        obstacles: &Obstacles,
+    ) -> Row {
+        let account = self.ledger.account(id);
+        let (verdict, reason) = match test {
+            Some(_) => (Verdict::Covered, None),
+            None => {
+                let (verdict, reason) = self.judge(id, unfinished);
+                (verdict, Some(reason))
+            }
+        };
+        let undecided = matches!(verdict, Verdict::LikelyInfeasible | Verdict::Unknown);
+        let note = account.note.clone().filter(|_| undecided);
+        Row {
+            verdict: Some(verdict),
+            test,
+            strategy: account.strategy.filter(|_| !undecided),
+            iterations: account.iterations,
+            executions: if account.state == State::Open {
+                self.executions
+            } else {
+                account.executions
+            },
+            reasons: reason.into_iter().chain(note).collect(),
+            obstacle: obstacles
+                .before(self, &account.target.goal)
+                .filter(|_| undecided),
+            ..Row::listing(&self.model, &account.target)
+        }
+    }
+
+    /// The verdict on a target that has no test.
+    fn judge(&self, id: TargetId, unfinished: &Reason) -> (Verdict, Reason) {
+        let account = self.ledger.account(id);
+        let reason = match (&account.state, &account.feasible) {
+            (State::Covered, _) => Reason::NotReproduced,
+            (_, Some(feasible)) => feasible.clone(),
+            (State::Infeasible(proof), _) => return (Verdict::Infeasible, proof.clone()),
+            _ if !self.is_in_reach(id) => Reason::NeverReached,
+            _ if account.iterations > 0 && self.never_moved(&account.target.goal) => {
+                Reason::NeverMoved
+            }
+            (State::GivenUp, _) => {
+                return (
+                    Verdict::LikelyInfeasible,
+                    Reason::IterationsSpent(account.iterations),
+                );
+            }
+            _ => unfinished.clone(),
+        };
+        (Verdict::Unknown, reason)
+    }
+
+    fn never_moved(&self, goal: &Goal) -> bool {
+        let &Goal::Outcome(outcome) = goal else {
+            return false;
+        };
+        let comparison = self.model.branch_of(outcome).comparison;
+        self.subject.has_fixed_surroundings()
+            && comparison.is_some_and(|comparison| !self.archive.has_moved(comparison))
+    }
+}

@@ -1,0 +1,150 @@
+//! The account of every target: how long it has been searched for, and what has become of it.
+
+use rustc_hash::FxHashMap;
+
+use crate::strategy::StrategyName;
+use crate::target::{Reason, Target, TargetId};
+
+/// Where the search for one target stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum State {
+    Open,
+    /// Its iterations are spent. A run made for another target may still cover it.
+    GivenUp,
+    /// A run covered it. The verdict waits for the replay.
+    Covered,
+    Infeasible(Reason),
+    /// No longer a target, as a prefix is once it has been extended. It gets no row.
+    Withdrawn,
+}
+
+/// One target and its account.
+#[derive(Debug)]
+pub struct Account {
+    pub target: Target,
+    pub state: State,
+    pub iterations: u64,
+    /// How often the subject had run when the state last changed.
+    pub executions: u64,
+    /// The strategy that covered it or proved it infeasible.
+    pub strategy: Option<StrategyName>,
+    /// Why it must not be called likely infeasible.
+    pub feasible: Option<Reason>,
+    /// A strategy's remark, added to the reason if it stays undecided.
+    pub note: Option<Reason>,
+}
+
+/// All targets of one search.
+#[derive(Debug, Default)]
+pub struct Ledger {
+    accounts: Vec<Account>,
+    by_name: FxHashMap<String, TargetId>,
+    open: usize,
+    covered: usize,
+    withdrawn: usize,
+}
+
+impl Ledger {
+    /// Adds a target, unless one with its id is there already.
+    pub fn add(&mut self, target: Target) -> TargetId {
+        if let Some(known) = self.find(&target.id) {
+            return known;
+        }
+        let id = TargetId::at(self.accounts.len());
+        self.by_name.insert(target.id.clone(), id);
+        self.accounts.push(Account {
+            target,
+            state: State::Open,
+            iterations: 0,
+            executions: 0,
+            strategy: None,
+            feasible: None,
+            note: None,
+        });
+        self.open += 1;
+        id
+    }
+
+    pub fn find(&self, name: &str) -> Option<TargetId> {
+        self.by_name.get(name).copied()
+    }
+
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = TargetId> + use<> {
+        (0..self.accounts.len()).map(TargetId::at)
+    }
+
+    pub fn account(&self, id: TargetId) -> &Account {
+        &self.accounts[id.index()]
+    }
+
+    pub fn target(&self, id: TargetId) -> &Target {
+        &self.account(id).target
+    }
+
+    pub fn is_open(&self, id: TargetId) -> bool {
+        self.account(id).state == State::Open
+    }
+
+    pub fn is_covered(&self, id: TargetId) -> bool {
+        self.account(id).state == State::Covered
+    }
+
+    pub fn open_count(&self) -> usize {
+        self.open
+    }
+
+    pub fn covered_count(&self) -> usize {
+        self.covered
+    }
+
+    /// How many targets will get a row.
+    pub fn target_count(&self) -> usize {
+        self.accounts.len() - self.withdrawn
+    }
+
+    pub fn note(&mut self, id: TargetId, note: Reason) {
+        self.accounts[id.index()].note = Some(note);
+    }
+
+    /// Records that the target can be reached, though no test does so yet.
+    pub fn mark_feasible(&mut self, id: TargetId, why: Reason) {
+        self.accounts[id.index()].feasible.get_or_insert(why);
+    }
+
+    pub fn withdraw(&mut self, id: TargetId) {
+        self.settle(id, State::Withdrawn, None, 0);
+    }
+
+    /// Credits iterations that an earlier search or a step of this one has spent.
+    pub fn add_iterations(&mut self, id: TargetId, count: u64) {
+        self.accounts[id.index()].iterations += count;
+    }
+
+    pub(super) fn settle(
+        &mut self,
+        id: TargetId,
+        state: State,
+        by: Option<StrategyName>,
+        executions: u64,
+    ) {
+        let account = &mut self.accounts[id.index()];
+        for (counted, count) in [
+            (State::Open, &mut self.open),
+            (State::Covered, &mut self.covered),
+            (State::Withdrawn, &mut self.withdrawn),
+        ] {
+            *count = *count + usize::from(state == counted) - usize::from(account.state == counted);
+        }
+        (account.state, account.strategy, account.executions) = (state, by, executions);
+    }
+}
+
+impl FromIterator<Target> for Ledger {
+    fn from_iter<T: IntoIterator<Item = Target>>(targets: T) -> Self {
+        let mut ledger = Self::default();
+        for target in targets {
+            ledger.add(target);
+        }
+        ledger
+    }
+}

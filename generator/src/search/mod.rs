@@ -1,0 +1,255 @@
+//! The state that all strategies share: the subject, the archive of inputs and the ledger of targets.
+
+mod archive;
+mod conclusion;
+mod ledger;
+mod obstacle;
+mod scheduler;
+mod shrink;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use archive::Run;
+pub use archive::{Archive, Closest, Entry};
+pub use conclusion::{Conclusion, Test};
+pub use ledger::{Account, Ledger, State};
+pub(crate) use obstacle::Obstacles;
+pub use scheduler::{Progress, schedule};
+
+use crate::feedback::{Detail, Distance, End, Feedback};
+use crate::model::Model;
+use crate::strategy::StrategyName;
+use crate::target::{Criterion, Goal, Reason, TargetId};
+use crate::{Random, Result, Subject, random};
+
+/// The limits of a search, and its seed.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub seed: u64,
+    /// After this many iterations a target is given up.
+    pub max_iterations: Option<u64>,
+    pub max_time: Option<Duration>,
+    /// None leaves it to each strategy.
+    pub population: Option<usize>,
+    /// Raised, as by Ctrl-C, to end the search with what it has.
+    pub interrupt: Option<&'static AtomicBool>,
+}
+
+/// One search of one subject.
+pub struct Search<S: Subject> {
+    pub model: Arc<Model>,
+    pub subject: S,
+    pub archive: Archive<S::Input>,
+    pub ledger: Ledger,
+    pub settings: Settings,
+    criteria: Vec<Box<dyn Criterion>>,
+    /// What the criteria need of every run.
+    detail: Detail,
+    /// Inputs that become tests as they are, with their names.
+    pinned: Vec<(String, Arc<Entry<S::Input>>)>,
+    /// Who gets the credit for what happens now.
+    strategy: StrategyName,
+    executions: u64,
+    cost: u64,
+    started: Instant,
+    last_find: Instant,
+}
+
+impl<S: Subject> Search<S> {
+    pub fn new(
+        model: Arc<Model>,
+        subject: S,
+        ledger: Ledger,
+        criteria: Vec<Box<dyn Criterion>>,
+        settings: Settings,
+    ) -> Self {
+        Self {
+            archive: Archive::new(&model),
+            detail: criteria
+                .iter()
+                .fold(Detail::COUNTS, |detail, c| detail.and(c.detail())),
+            model,
+            subject,
+            ledger,
+            settings,
+            criteria,
+            pinned: Vec::new(),
+            strategy: StrategyName::Seed,
+            executions: 0,
+            cost: 0,
+            started: Instant::now(),
+            last_find: Instant::now(),
+        }
+    }
+
+    /// Runs inputs, and credits every target that any of them covers.
+    pub fn run(&mut self, inputs: &[S::Input]) -> Result<Vec<Feedback>> {
+        self.run_with(inputs, Detail::COUNTS)
+    }
+
+    /// Like [`Search::run`], with at least `detail` in the feedback.
+    pub fn run_with(&mut self, inputs: &[S::Input], detail: Detail) -> Result<Vec<Feedback>> {
+        let detail = detail.and(self.detail);
+        if let Some(watch) = self.archive.take_watch(&self.model) {
+            self.subject.watch(&watch);
+        }
+        let feedback = self.subject.run(inputs, detail)?;
+        let mut found = Vec::new();
+        for (input, feedback) in inputs.iter().zip(&feedback) {
+            self.observe(input, feedback, detail, &mut found);
+        }
+        Ok(feedback)
+    }
+
+    /// Runs an input that is to be a test as it is, like a mined run. Even if it crashes, it covers
+    /// the mined path that it follows.
+    pub fn pin(&mut self, name: String, input: S::Input) -> Result<()> {
+        let feedback = self.subject.replay(&input, self.detail)?;
+        let mut found = Vec::new();
+        self.observe(&input, &feedback, self.detail, &mut found);
+        if let End::Crashed(_) = feedback.end {
+            found.retain(|&target| matches!(self.ledger.target(target).goal, Goal::Mined(_)));
+            self.credit(&found);
+        }
+        let size = self.subject.size(&input);
+        let entry = Entry {
+            input,
+            feedback,
+            execution: self.executions,
+            size,
+        };
+        self.pinned.push((name, Arc::new(entry)));
+        Ok(())
+    }
+
+    fn observe(
+        &mut self,
+        input: &S::Input,
+        feedback: &Feedback,
+        detail: Detail,
+        found: &mut Vec<TargetId>,
+    ) {
+        self.executions += 1;
+        self.cost += self.subject.cost(feedback);
+        self.find_covered(feedback, found);
+        let size = self.subject.size(input);
+        let mut run = Run {
+            input,
+            feedback,
+            execution: self.executions,
+            size,
+            entry: None,
+        };
+        if feedback.end.is_failure() {
+            for &target in found.iter() {
+                self.ledger.mark_feasible(target, Reason::OnlyByFailure);
+            }
+            self.archive.observe_failure(&mut run);
+        } else {
+            let covers = self.credit(found);
+            self.archive
+                .observe(&self.model, &mut run, covers, detail.operands);
+        }
+    }
+
+    fn find_covered(&mut self, feedback: &Feedback, found: &mut Vec<TargetId>) {
+        found.clear();
+        for criterion in &mut self.criteria {
+            criterion.covered(&self.model, feedback, &mut self.ledger, found);
+        }
+    }
+
+    /// Marks targets as covered, and says whether any was not before.
+    fn credit(&mut self, targets: &[TargetId]) -> bool {
+        let before = self.ledger.covered_count();
+        for &target in targets {
+            if !matches!(
+                self.ledger.account(target).state,
+                State::Covered | State::Withdrawn
+            ) {
+                self.ledger
+                    .settle(target, State::Covered, Some(self.strategy), self.executions);
+                self.last_find = Instant::now();
+            }
+        }
+        self.ledger.covered_count() > before
+    }
+
+    /// The open targets that are worth aiming at: an outcome is so only once its branch has run.
+    pub fn active(&self) -> Vec<TargetId> {
+        let ids = self.ledger.ids();
+        ids.filter(|&id| self.ledger.is_open(id) && self.is_in_reach(id))
+            .collect()
+    }
+
+    /// The targets that a generation of blind or guided runs counts for; none if there is no point
+    /// in one. Until some run has ended well nothing is in reach, so every open target counts.
+    pub fn next_generation(&self) -> Option<Vec<TargetId>> {
+        let mut scored = self.active();
+        let keeps_looking =
+            self.settings.max_iterations.is_none() || self.archive.corpus().is_empty();
+        if scored.is_empty() && keeps_looking {
+            scored.extend(self.ledger.ids().filter(|&id| self.ledger.is_open(id)));
+        }
+        (!scored.is_empty()).then_some(scored)
+    }
+
+    fn is_in_reach(&self, target: TargetId) -> bool {
+        match self.ledger.target(target).goal {
+            Goal::Outcome(outcome) => self.archive.closest(outcome).is_some(),
+            _ => true,
+        }
+    }
+
+    /// How far a run was from a target.
+    pub fn distance(&self, target: TargetId, run: &Feedback) -> Distance {
+        let target = self.ledger.target(target);
+        let mut criteria = self.criteria.iter();
+        let distance = criteria.find_map(|criterion| criterion.distance(&self.model, target, run));
+        distance.unwrap_or(Distance::UNREACHED)
+    }
+
+    /// Records a proof. It is ignored for a target that a run has reached.
+    pub fn prove_infeasible(&mut self, target: TargetId, proof: Reason) {
+        let account = self.ledger.account(target);
+        if matches!(account.state, State::Open | State::GivenUp) && account.feasible.is_none() {
+            self.ledger.settle(
+                target,
+                State::Infeasible(proof),
+                Some(self.strategy),
+                self.executions,
+            );
+        }
+    }
+
+    /// The random stream called `label`.
+    pub fn stream(&self, label: &str) -> Random {
+        random::stream(self.settings.seed, label)
+    }
+
+    /// How often the subject has run.
+    pub fn executions(&self) -> u64 {
+        self.executions
+    }
+
+    /// When the time is up, if it is limited.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.started.checked_add(self.settings.max_time?)
+    }
+
+    /// Whether the time is up or the user has asked to stop. A long step must look now and then.
+    pub fn should_stop(&self) -> bool {
+        self.is_interrupted()
+            || self
+                .deadline()
+                .is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.settings
+            .interrupt
+            .is_some_and(|flag| flag.load(Ordering::Relaxed))
+    }
+}

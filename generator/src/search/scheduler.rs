@@ -1,0 +1,129 @@
+//! Shares the budget among the strategies by what each has yielded of late, counts iterations, and
+//! gives targets up. Work is measured in executions, never by a clock, so a seed fixes the result.
+
+use std::time::Duration;
+
+use super::{Search, State};
+use crate::strategy::{Step, Strategy};
+use crate::target::TargetId;
+use crate::{Result, Subject};
+
+/// A strategy that keeps finding nothing pays up to this many times the cost of its steps.
+const STEEPEST_PRICE: f64 = 8.0;
+const PRICE_GROWTH: f64 = 1.1;
+
+/// Where a search stands.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    pub covered: usize,
+    pub open: usize,
+    pub targets: usize,
+    pub executions: u64,
+    pub failures: usize,
+    pub elapsed: Duration,
+    pub since_last_find: Duration,
+}
+
+/// What a strategy has been charged. The one that owes least goes next.
+#[derive(Clone, Copy)]
+struct Bill {
+    charged: f64,
+    price: f64,
+    idle: bool,
+}
+
+/// Runs `strategies`, cheapest first, until every target in reach is decided or given up, none of
+/// them has anything left to try, or the search must stop. `report` is called after each step.
+pub fn schedule<S: Subject>(
+    search: &mut Search<S>,
+    strategies: &mut [Box<dyn Strategy<S> + '_>],
+    mut report: impl FnMut(&Search<S>),
+) -> Result<()> {
+    let mut bills = vec![
+        Bill {
+            charged: 0.0,
+            price: 1.0,
+            idle: false
+        };
+        strategies.len()
+    ];
+    while search.ledger.open_count() > 0 && !search.should_stop() {
+        let waiting = (0..bills.len()).filter(|&index| !bills[index].idle);
+        let Some(next) = waiting.min_by(|&a, &b| bills[a].charged.total_cmp(&bills[b].charged))
+        else {
+            break;
+        };
+        search.strategy = strategies[next].name();
+        let (cost, open, finds) = (
+            search.cost,
+            search.ledger.open_count(),
+            search.archive.corpus().len(),
+        );
+        let Step::Worked { scored, extra_cost } = strategies[next].step(search)? else {
+            bills[next].idle = true;
+            continue;
+        };
+        // Time spent idle earns no credit.
+        let now = bills[next].charged;
+        for bill in bills.iter_mut().filter(|bill| bill.idle) {
+            (bill.charged, bill.idle) = (bill.charged.max(now), false);
+        }
+        let bill = &mut bills[next];
+        bill.price = if search.ledger.open_count() < open {
+            1.0
+        } else if search.archive.corpus().len() > finds {
+            bill.price
+        } else {
+            (bill.price * PRICE_GROWTH).min(STEEPEST_PRICE)
+        };
+        let spent = (search.cost - cost + extra_cost).max(1);
+        bill.charged += spent as f64 * bill.price / strategies[next].share();
+        count_iteration(search, strategies, scored)?;
+        report(search);
+    }
+    Ok(())
+}
+
+fn count_iteration<S: Subject>(
+    search: &mut Search<S>,
+    strategies: &mut [Box<dyn Strategy<S> + '_>],
+    mut scored: Vec<TargetId>,
+) -> Result<()> {
+    for &target in &scored {
+        search.ledger.add_iterations(target, 1);
+    }
+    let Some(limit) = search.settings.max_iterations else {
+        return Ok(());
+    };
+    scored.retain(|&target| search.ledger.account(target).iterations >= limit);
+    for strategy in strategies {
+        scored.retain(|&target| search.ledger.is_open(target));
+        if scored.is_empty() {
+            return Ok(());
+        }
+        search.strategy = strategy.name();
+        strategy.last_chance(search, &scored)?;
+    }
+    for target in scored {
+        if search.ledger.is_open(target) && !search.should_stop() {
+            search
+                .ledger
+                .settle(target, State::GivenUp, None, search.executions);
+        }
+    }
+    Ok(())
+}
+
+impl<S: Subject> Search<S> {
+    pub fn progress(&self) -> Progress {
+        Progress {
+            covered: self.ledger.covered_count(),
+            open: self.ledger.open_count(),
+            targets: self.ledger.target_count(),
+            executions: self.executions,
+            failures: self.archive.failures().len(),
+            elapsed: self.started.elapsed(),
+            since_last_find: self.last_find.elapsed(),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Makes an input as simple as it can be while it still does what it is kept for.
+
+use std::time::Instant;
+
+use super::Search;
+use crate::feedback::Feedback;
+use crate::{Result, Subject};
+
+/// Candidates run together. It is fixed, so that the number of workers cannot change the result.
+const BATCH: usize = 8;
+
+impl<S: Subject> Search<S> {
+    /// Takes [`Subject::simpler`] inputs for as long as one is still `good`, within a `budget` of
+    /// ordinary runs and until `deadline`. These runs cover nothing and are not counted.
+    pub fn shrink(
+        &mut self,
+        mut input: S::Input,
+        mut budget: u64,
+        deadline: Option<Instant>,
+        mut good: impl FnMut(&mut Self, &Feedback) -> bool,
+    ) -> Result<S::Input> {
+        // After a success the same position is tried again, since the candidates before it failed.
+        let (mut position, mut pass_helped) = (0, false);
+        let mut candidates = self.subject.simpler(&input);
+        while budget > 0
+            && !self.is_interrupted()
+            && deadline.is_none_or(|end| Instant::now() < end)
+        {
+            let mut batch: Vec<S::Input> = candidates.by_ref().take(BATCH).collect();
+            if batch.is_empty() {
+                if !std::mem::take(&mut pass_helped) {
+                    break;
+                }
+                (position, candidates) = (0, self.subject.simpler(&input));
+                continue;
+            }
+            let runs = self.subject.run(&batch, self.detail)?;
+            budget = budget.saturating_sub(runs.iter().map(|run| self.subject.cost(run)).sum());
+            match runs.iter().position(|run| good(self, run)) {
+                Some(index) => {
+                    input = batch.swap_remove(index);
+                    (position, pass_helped) = (position + index, true);
+                    candidates = Box::new(self.subject.simpler(&input).skip(position));
+                }
+                None => position += batch.len(),
+            }
+        }
+        Ok(input)
+    }
+}

@@ -1,0 +1,98 @@
+//! The things that tests should reach, and what is found out about each.
+
+mod branches;
+mod mined;
+mod verdict;
+
+use std::fmt;
+
+use pathlode_tracer::binary::{FunctionId, Location};
+
+pub use branches::Branches;
+pub use mined::MinedPaths;
+pub use verdict::{Reason, Verdict};
+
+use crate::feedback::{Detail, Distance, Feedback};
+use crate::model::{Model, OutcomeId, dense_id};
+use crate::search::Ledger;
+
+dense_id!(
+    /// A target's position in the ledger.
+    TargetId
+);
+
+/// One thing to reach.
+#[derive(Clone, Debug)]
+pub struct Target {
+    /// Readable, and stable for one build.
+    pub id: String,
+    pub kind: TargetKind,
+    pub function: Option<FunctionId>,
+    pub location: Option<Location>,
+    pub variable: Option<String>,
+    pub def_line: Option<u32>,
+    pub goal: Goal,
+}
+
+/// The `kind` column of targets.csv.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TargetKind {
+    Mined,
+    Branch,
+    Path,
+    Prefix,
+    EdgePair,
+    ComputationUse,
+    PredicateUse,
+    DefUsePath,
+}
+
+impl fmt::Display for TargetKind {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Mined => "mined",
+            Self::Branch => "branch",
+            Self::Path => "path",
+            Self::Prefix => "prefix",
+            Self::EdgePair => "edge-pair",
+            Self::ComputationUse => "c-use",
+            Self::PredicateUse => "p-use",
+            Self::DefUsePath => "du-path",
+        })
+    }
+}
+
+/// What a run must do to cover a target.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Goal {
+    Outcome(OutcomeId),
+    /// Enter exactly these functions, in ascending order, of those in the node rank model.
+    Mined(Vec<FunctionId>),
+    /// Make exactly these decisions.
+    Path(Vec<OutcomeId>),
+    /// Begin with these decisions.
+    Prefix(Vec<OutcomeId>),
+    /// Make the second decision straight after the first.
+    EdgePair(OutcomeId, OutcomeId),
+}
+
+/// Judges runs against the targets of one kind.
+pub trait Criterion: Send {
+    /// What every run must record for it.
+    fn detail(&self) -> Detail {
+        Detail::COUNTS
+    }
+
+    /// Appends every target of its own that the run covers, whether covered before or not. It may
+    /// first add targets that the run has brought to light.
+    fn covered(
+        &mut self,
+        model: &Model,
+        run: &Feedback,
+        ledger: &mut Ledger,
+        found: &mut Vec<TargetId>,
+    );
+
+    /// How far the run was from `target`; none if the target is of another kind.
+    fn distance(&self, model: &Model, target: &Target, run: &Feedback) -> Option<Distance>;
+}
