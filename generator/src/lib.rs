@@ -5,12 +5,15 @@ mod error;
 pub mod feedback;
 #[doc(hidden)]
 pub mod model;
+#[doc(hidden)]
+pub mod probes;
 mod random;
 #[doc(hidden)]
 pub mod search;
 #[doc(hidden)]
 pub mod strategy;
 mod subject;
+mod sys;
 #[doc(hidden)]
 pub mod table;
 #[doc(hidden)]

@@ -1,0 +1,200 @@
+//! The code that is added to a subject to report its feedback, and the channel that carries it.
+
+mod channel;
+mod layout;
+mod operand;
+mod routines;
+
+use iced_x86::code_asm::*;
+use iced_x86::{Code, IcedError, Instruction};
+use pathlode_tracer::address::{Bias, FileAddress, ProcessAddress};
+use pathlode_tracer::binary::Branch;
+use pathlode_tracer::process::Tracee;
+use pathlode_tracer::rewrite::{Emitter, Image, Placement, Probes, Site, flags_are_live, rewrite};
+use rustc_hash::FxHashMap;
+
+pub use channel::Channel;
+use layout::{BASE, FLOOR, Layout, RUN_START, WATCH};
+use routines::{Extent, Order, Routines, field};
+
+use crate::model::{ComparisonId, ComparisonKind, Model};
+use crate::{Error, Result};
+
+/// A probe steps over the red zone and a place for the flags, and then pushes `rax`.
+const SAVED: i64 = 128 + 8 + 8;
+
+/// A model's functions, rewritten with probes. It serves any number of processes.
+pub struct Instrumented {
+    image: Image,
+}
+
+/// Rewrites the functions of `model`.
+pub fn instrument(model: &Model) -> Result<Instrumented> {
+    let layout = Layout::of(model);
+    let positions = model.functions().iter().enumerate();
+    let mut writer = ProbeWriter {
+        model,
+        layout,
+        entries: positions
+            .map(|(position, id)| (id.0, layout.function(position)))
+            .collect(),
+        routines: None,
+    };
+    let image = rewrite(model.binary(), model.functions(), &mut writer).map_err(Error::other)?;
+    writer.routines.transpose()?;
+    Ok(Instrumented { image })
+}
+
+impl Instrumented {
+    pub fn image(&self) -> &Image {
+        &self.image
+    }
+
+    /// Puts the probes into a process that has inherited [`Channel::descriptor`], for a binary
+    /// loaded at `bias`, and closes that descriptor there.
+    pub fn install(&self, tracee: &mut Tracee, bias: Bias, channel: &Channel) -> Result<Placement> {
+        let descriptor = channel.descriptor() as u64;
+        let protection = (libc::PROT_READ | libc::PROT_WRITE) as u64;
+        let flags = (libc::MAP_SHARED | libc::MAP_FIXED_NOREPLACE) as u64;
+        let arguments = [
+            BASE.into(),
+            channel.size() as u64,
+            protection,
+            flags,
+            descriptor,
+            0,
+        ];
+        (tracee.syscall(libc::SYS_mmap, &arguments))
+            .and_then(|_| tracee.syscall(libc::SYS_close, &[descriptor]))
+            .and_then(|_| tracee.install(&self.image, bias))
+            .map_err(Error::system("put the probes into the subject"))
+    }
+
+    /// The address of a C function `int begin_run(void)`, which must be called before each run. It
+    /// returns 0, and begins none, if the log is full: read it and reset it then.
+    pub fn begin_run(&self, placement: Placement) -> ProcessAddress {
+        placement.cache
+    }
+}
+
+struct ProbeWriter<'a> {
+    model: &'a Model,
+    layout: Layout,
+    /// The site of each function's entry.
+    entries: FxHashMap<u32, u32>,
+    routines: Option<Result<Routines, IcedError>>,
+}
+
+impl Probes for ProbeWriter<'_> {
+    fn shared(&mut self, out: &mut Emitter) {
+        self.routines = Some(Routines::write(out, self.layout));
+    }
+
+    fn entry(&mut self, out: &mut Emitter, site: Site) {
+        self.count(out, site, self.entries[&site.function.0], RUN_START);
+    }
+
+    fn outcome(&mut self, out: &mut Emitter, site: Site, branch: &Branch, outcome: usize) {
+        let branch = self
+            .model
+            .branch_at(branch.address)
+            .map(|id| self.model.branch(id));
+        if let Some(outcome) = branch.and_then(|branch| branch.outcomes().nth(outcome)) {
+            self.count(out, site, self.layout.outcome(outcome), FLOOR);
+        }
+    }
+
+    fn before(&mut self, out: &mut Emitter, site: Site, instruction: &Instruction) {
+        if let Some(comparison) = self.model.comparison_at(FileAddress(instruction.ip())) {
+            self.compare(out, site, comparison, instruction);
+        }
+    }
+}
+
+impl ProbeWriter<'_> {
+    /// Adds one to the record of `number`, which is new if its slot is below the field `floor`.
+    fn count(&self, out: &mut Emitter, site: Site, number: u32, floor: u32) {
+        let Some(Ok(routines)) = &self.routines else {
+            return;
+        };
+        let keeps_flags = flags_are_live(site.code, site.next);
+        let known = out.label();
+        enter(out, keeps_flags);
+        out.assemble(|a| {
+            a.mov(eax, field(self.layout.slot(number)))?;
+            a.cmp(eax, field(floor))
+        });
+        out.jump(Code::Jae_rel8_64, known);
+        out.assemble(|a| a.mov(eax, number));
+        out.jump(Code::Call_rel32_64, routines.new_count);
+        out.bind(known);
+        out.assemble(|a| a.inc(dword_ptr(rax + 4)));
+        out.jump(Code::Jo_rel32_64, routines.cut_off);
+        leave(out, keeps_flags);
+    }
+
+    /// Logs the operands of a comparison, if it is watched.
+    fn compare(&self, out: &mut Emitter, site: Site, id: ComparisonId, instruction: &Instruction) {
+        let Some(Ok(routines)) = &self.routines else {
+            return;
+        };
+        let kind = self.model.comparison(id).kind;
+        let keeps_flags = flags_are_live(site.code, site.next);
+        let unwatched = out.label();
+        let skip_if_unwatched = |out: &mut Emitter| {
+            out.assemble(|a| a.cmp(byte_ptr(WATCH + id.0), 0));
+            out.jump(Code::Je_rel8_64, unwatched);
+        };
+        if keeps_flags {
+            enter(out, true);
+            skip_if_unwatched(out);
+        } else {
+            skip_if_unwatched(out);
+            enter(out, false);
+        }
+        let routine = match kind {
+            ComparisonKind::Bytes(call) => routines.call(match (call.terminated, call.bounded) {
+                (false, _) => Extent::Length,
+                (true, false) => Extent::Nul,
+                (true, true) => Extent::NulOrLength,
+            }),
+            ComparisonKind::Integer { signed: true, .. } => routines.numbers(Order::Signed),
+            ComparisonKind::Integer { .. } => routines.numbers(Order::Unsigned),
+            ComparisonKind::Float => routines.numbers(Order::Float),
+            ComparisonKind::Double => routines.numbers(Order::Double),
+        };
+        if !matches!(kind, ComparisonKind::Bytes(_)) {
+            operand::push_both(out, instruction, kind);
+        }
+        out.assemble(|a| a.mov(eax, self.layout.comparison(id)));
+        out.jump(Code::Call_rel32_64, routine);
+        if keeps_flags {
+            out.bind(unwatched);
+            leave(out, true);
+        } else {
+            leave(out, false);
+            out.bind(unwatched);
+        }
+    }
+}
+
+/// Moves the stack pointer down by [`SAVED`], with `rax` on top.
+fn enter(out: &mut Emitter, keeps_flags: bool) {
+    out.assemble(|a| {
+        a.lea(rsp, ptr(rsp - if keeps_flags { 128 } else { 136 }))?;
+        if keeps_flags {
+            a.pushfq()?;
+        }
+        a.push(rax)
+    });
+}
+
+fn leave(out: &mut Emitter, keeps_flags: bool) {
+    out.assemble(|a| {
+        a.pop(rax)?;
+        if keeps_flags {
+            a.popfq()?;
+        }
+        a.lea(rsp, ptr(rsp + if keeps_flags { 128 } else { 136 }))
+    });
+}
