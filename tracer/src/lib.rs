@@ -11,5 +11,6 @@ pub mod process;
 #[doc(hidden)]
 pub mod rewrite;
 pub mod sandbox;
+pub mod suite;
 mod sys;
 pub mod table;

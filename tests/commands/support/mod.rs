@@ -1,9 +1,11 @@
 //! What the tests of the commands stand on: a folder to work in, programs, and gcov.
 
+mod gcov;
 mod output;
 mod programs;
 mod workspace;
 
+pub use gcov::{Coverage, Gcov};
 pub use output::{Finished, Row, Run, rows};
 pub use programs::{fixture, real_program, repository};
 pub use workspace::Workspace;

@@ -1,0 +1,25 @@
+//! Reads and writes `suite.csv`, by which tests enter and leave all commands.
+//!
+//! A [`Test`] is a row that names files on disk. A [`Case`] holds its files in memory, and so can
+//! be written into a suite that needs nothing outside its own folder.
+
+mod argument;
+mod case;
+mod error;
+mod files;
+mod reader;
+mod recorded;
+mod relocation;
+mod test;
+#[cfg(test)]
+mod tests;
+mod words;
+mod writer;
+
+pub use argument::named_paths;
+pub use case::Case;
+pub use error::SuiteError;
+pub use reader::Suite;
+pub use test::Test;
+pub use words::{join_words, split_words};
+pub use writer::SuiteWriter;

@@ -1,0 +1,115 @@
+//! Reads a suite file, and checks every row before any test runs.
+
+use std::collections::HashMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::error::{SuiteError, reading};
+use super::{Test, split_words};
+use crate::table::{Column, Row, Table, TableError};
+
+/// The tests of a `suite.csv`, in its order.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Suite {
+    pub tests: Vec<Test>,
+}
+
+/// The columns of a suite file, and the folder that its paths start from.
+struct Layout {
+    folder: PathBuf,
+    name: Column,
+    args: Column,
+    stdin: Column,
+    stdin_kind: Column,
+    dir: Column,
+    status: Column,
+}
+
+impl Suite {
+    /// Reads a suite file, or the `suite.csv` in a folder.
+    pub fn read(path: &Path) -> Result<Self, SuiteError> {
+        let path = &if path.is_dir() {
+            path.join("suite.csv")
+        } else {
+            path.to_owned()
+        };
+        let mut table = Table::open(path, &["name", "args"])?;
+        let layout = Layout {
+            folder: std::path::absolute(path)
+                .map_err(reading(path))?
+                .with_file_name(""),
+            name: table.column("name"),
+            args: table.column("args"),
+            stdin: table.column("stdin"),
+            stdin_kind: table.column("stdin_kind"),
+            dir: table.column("dir"),
+            status: table.column("status"),
+        };
+        let (mut tests, mut lines) = (Vec::new(), HashMap::new());
+        while let Some(row) = table.next_row()? {
+            let test = layout.test(&row)?;
+            if let Some(line) = lines.insert(test.name.clone(), row.line()) {
+                let problem = format!("line {line} is also named `{}`: rename one", test.name);
+                return Err(row.error(problem).into());
+            }
+            tests.push(test);
+        }
+        Ok(Self { tests })
+    }
+}
+
+impl Layout {
+    fn test(&self, row: &Row) -> Result<Test, TableError> {
+        let name = row.get(self.name);
+        if name.is_empty() {
+            return Err(row.error("this test has no name: give it one"));
+        }
+        let arguments = split_words(row.verbatim(self.args)).ok_or_else(|| {
+            row.error("`args` has an unclosed quote or a NUL: quote it as you would in a shell")
+        })?;
+        let stdin_is_pipe = match row.get(self.stdin_kind).to_lowercase().as_str() {
+            "" | "file" => false,
+            "pipe" => true,
+            other => {
+                return Err(row.error(format!(
+                    "`stdin_kind` is `{other}`, but must be file or pipe"
+                )));
+            }
+        };
+        Ok(Test {
+            name: name.to_owned(),
+            arguments,
+            stdin: self.existing(row, self.stdin, "stdin", false)?,
+            stdin_is_pipe,
+            dir: self.existing(row, self.dir, "dir", true)?,
+            suite_folder: self.folder.components().collect(),
+            status: row.parse(self.status, "an exit status from 0 to 255, or empty")?,
+        })
+    }
+
+    fn existing(
+        &self,
+        row: &Row,
+        column: Column,
+        title: &str,
+        is_folder: bool,
+    ) -> Result<Option<PathBuf>, TableError> {
+        let cell = row.get(column);
+        if cell.is_empty() {
+            return Ok(None);
+        }
+        let path = self.folder.join(cell);
+        let problem = match path.metadata() {
+            Ok(found) if found.is_dir() == is_folder => return Ok(Some(path)),
+            Ok(_) if is_folder => "is not a folder".into(),
+            Ok(_) => "is a folder".into(),
+            Err(error) if error.kind() == ErrorKind::NotFound => "does not exist".into(),
+            Err(error) => format!("cannot be reached ({error})"),
+        };
+        Err(row.error(format!(
+            "the `{title}` {} {problem}: give its path from the suite file's folder",
+            path.display()
+        )))
+    }
+}
