@@ -1,0 +1,48 @@
+"""Asks gcov which branch outcomes some tests take."""
+
+import json
+import shutil
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from harness.programs import scratch
+from harness.suite import Test
+
+Outcome = tuple[str, int, int]
+"""A source file's name, a line, and a place among that line's outcomes."""
+
+BUNDLED = {"lib", "gnu", "wordsplit"}
+"""Folders of library code that gzip and cflow carry with them."""
+
+
+class Gcov:
+    """Replays tests on a `--coverage` build, and leaves its folder as it was."""
+
+    def __init__(self, build: Path) -> None:
+        self.build = build
+
+    def counts(self, tests: Iterable[Test]) -> dict[Outcome, int]:
+        """How often each outcome in the program's own files was taken, zeros included."""
+        counts: dict[Outcome, int] = {}
+        with scratch() as folder:
+            for test in tests:
+                test.run([self.build], {"GCOV_PREFIX": str(folder)})
+            for data in folder.rglob("*.gcda"):
+                if data.parent.name not in BUNDLED:
+                    notes = data.with_suffix(".gcno")
+                    shutil.copy("/" / notes.relative_to(folder), notes)
+                    add_counts(data, counts)
+        return counts
+
+    def taken(self, tests: Iterable[Test]) -> set[Outcome]:
+        return {outcome for outcome, count in self.counts(tests).items() if count}
+
+
+def add_counts(data: Path, counts: dict[Outcome, int]) -> None:
+    report = subprocess.check_output(["gcov", "-b", "--json-format", "--stdout", data])
+    for file in json.loads(report)["files"]:
+        for line in file["lines"]:
+            for place, branch in enumerate(line["branches"]):
+                outcome = (Path(file["file"]).name, line["line_number"], place)
+                counts[outcome] = counts.get(outcome, 0) + branch["count"]
