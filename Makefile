@@ -1,0 +1,48 @@
+# Builds, tests, measures and installs Pathlode. `make help` lists the targets.
+
+CARGO ?= cargo
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+export PATHLODE_BIN ?= $(abspath $(TARGET)/release)
+
+AREAS := $(filter-out make_suites mutants,$(basename $(notdir $(wildcard benches/*.py))))
+LINTERS := $(TARGET)/linters
+
+.PHONY: build help demo test lint bench packages
+.NOTPARALLEL:
+
+build: ## Build the commands into target/release
+	$(CARGO) build --release --locked
+
+help: ## List the targets
+	@sed -n 's/^\([a-z%-]*\):.*## /\1\t/p' Makefile | expand -t 12
+	@echo "Benchmark areas: $(AREAS)"
+
+demo: packages-demo build ## Run the pipeline on gzip and cflow, in target/demo
+	@PYTHONPATH=benches python3 scripts/demo.py
+
+test: packages-test ## Run all tests
+	@fixtures/programs.sh gzip-O0 gzip-O2 gzip-gcov cflow-O0 cflow-O2 cflow-gcov >/dev/null
+	$(CARGO) test --locked --no-fail-fast
+
+lint: packages-lint $(LINTERS)/ready ## Check formatting, lints and types
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --all-targets -- -D warnings
+	$(LINTERS)/bin/ruff format --check benches scripts
+	$(LINTERS)/bin/ruff check benches scripts
+	$(LINTERS)/bin/mypy
+	shellcheck .ci/run $$(git ls-files '*.sh')
+
+bench: $(AREAS:%=bench-%) ## Measure everything beside its peers
+
+bench-%: benches/%.py packages-bench build ## Measure one area; CASE=NAME picks one case of it
+	python3 $< $(CASE)
+
+packages: packages-test packages-lint packages-bench ## Install all system packages for development
+
+packages-%:
+	@scripts/packages.sh demo $*
+
+$(LINTERS)/ready:
+	python3 -m venv $(LINTERS)
+	$(LINTERS)/bin/pip install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0
+	touch $@
