@@ -1,3 +1,4 @@
 //! The `trace`, `mine` and `generate` commands: arguments, progress and printing.
 
 pub mod console;
+pub mod mine;

@@ -1,5 +1,6 @@
 //! Picks few sets that together hold every member of them all.
 
+use std::borrow::Borrow;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -94,16 +95,8 @@ impl Family<'_> {
         }
     }
 
-    /// For each member, how many of the sets `among` hold it.
-    pub fn holders(self, among: &[usize]) -> Vec<u32> {
-        let bound = among.iter().map(|&i| self.sets[i].bound()).max();
-        let mut holders = vec![0; bound.unwrap_or(0)];
-        for &i in among {
-            self.sets[i]
-                .iter()
-                .for_each(|member| holders[member as usize] += 1);
-        }
-        holders
+    fn holders(self, among: &[usize]) -> Vec<u32> {
+        holders(among.iter().map(|&i| &self.sets[i]))
     }
 
     /// Drops the picks that later ones made redundant, except the first `fixed`.
@@ -128,6 +121,17 @@ impl Family<'_> {
         }
         all.iter().copied().filter(|&i| wanted[i]).collect()
     }
+}
+
+/// For each member, how many of `sets` hold it.
+pub(crate) fn holders(sets: impl Iterator<Item: Borrow<Bits>>) -> Vec<u32> {
+    let mut holders = Vec::new();
+    for set in sets {
+        let set = set.borrow();
+        holders.resize(holders.len().max(set.bound()), 0);
+        set.iter().for_each(|member| holders[member as usize] += 1);
+    }
+    holders
 }
 
 #[cfg(test)]

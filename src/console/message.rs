@@ -32,7 +32,7 @@ pub(super) fn print(level: Level, text: impl Display) {
 }
 
 /// Names come from files and binaries, and must not be able to command the terminal.
-fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         if character.is_control() && !"\n\t".contains(character) {
@@ -42,18 +42,6 @@ fn printable(text: &str) -> String {
         }
     }
     shown
-}
-
-/// A number with its noun: "1 run", "2 runs", "3 branches".
-pub fn counted(count: impl Display, noun: &str) -> String {
-    let count = count.to_string();
-    let hissing = ["s", "sh", "ch", "x"].iter().any(|end| noun.ends_with(end));
-    let ending = match (count.as_str(), hissing) {
-        ("1", _) => "",
-        (_, true) => "es",
-        (_, false) => "s",
-    };
-    format!("{count} {noun}{ending}")
 }
 
 #[cfg(test)]

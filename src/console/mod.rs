@@ -12,7 +12,8 @@ use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, 
 
 pub use exit::{Usage, finish};
 use message::Level;
-pub use message::counted;
+pub(crate) use message::printable;
+pub use pathlode_miner::wording::counted;
 pub use shard::Shard;
 
 /// A command's stderr.

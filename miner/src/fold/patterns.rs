@@ -118,11 +118,6 @@ impl Folder {
         self.callers.len()
     }
 
-    /// The function of the innermost open call.
-    pub fn innermost(&self) -> Option<u32> {
-        (self.depth() > 0).then_some(self.current.function)
-    }
-
     /// The length of the reduced sequence, once all calls have ended.
     pub fn reduced_events(&self) -> u64 {
         self.current.sum.absorb(&self.calls).events

@@ -1,5 +1,6 @@
 //! What the tests of the commands stand on: a folder to work in, programs, and gcov.
 
+mod browser;
 mod gcov;
 mod output;
 mod programs;

@@ -161,3 +161,12 @@ fn file_prefix(name: &str) -> String {
 pub(super) fn new_file_name(name: &str) -> String {
     format!("{}-{:016x}.trace", file_prefix(name), rand::random::<u64>())
 }
+
+/// The run's name as far as its file's name tells it, for a trace too damaged to say.
+pub fn name_in_file_name(path: &Path) -> String {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    match stem.rsplit_once('-') {
+        Some((name, tag)) if tag.len() == 16 && u64::from_str_radix(tag, 16).is_ok() => name.into(),
+        _ => stem.into_owned(),
+    }
+}

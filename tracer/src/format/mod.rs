@@ -15,7 +15,9 @@ mod writer;
 
 pub use error::{Fault, FormatError};
 pub use events::{Event, EventBuffer, Events, Task};
-pub use folder::{EarlierRuns, ListedRun, Listing, list_runs, number_repeats, trace_files};
+pub use folder::{
+    EarlierRuns, ListedRun, Listing, list_runs, name_in_file_name, number_repeats, trace_files,
+};
 pub use module::{
     BranchEntry, BranchKind, EncodedTable, FunctionEntry, LineEntry, Module, Numbering, Table,
     TableCache,

@@ -5,6 +5,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
+use rand::{Rng, RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
 use super::*;
 use crate::address::FileAddress;
 
@@ -245,4 +248,99 @@ fn a_named_run_replaces_only_its_own_earlier_traces() {
     let listing = list_runs(&trace_files(folder.path()).unwrap());
     let paths: Vec<_> = listing.runs.into_iter().map(|listed| listed.path).collect();
     assert_eq!(paths, [replacement, other]);
+}
+
+#[test]
+fn a_trace_of_version_1_is_read() {
+    assert_is_the_sample(include_bytes!("../../samples/version-1.trace"));
+}
+
+/// The kind and unpacked payload of each chunk.
+fn chunks_of(bytes: &[u8]) -> Vec<(u8, Vec<u8>)> {
+    let mut reader = chunk::ChunkReader::new(bytes).unwrap();
+    let next = || {
+        let header = reader.header().unwrap()?;
+        Some((header.kind, reader.payload(&header, usize::MAX).unwrap()))
+    };
+    std::iter::from_fn(next).collect()
+}
+
+fn mutate(bytes: &mut Vec<u8>, random: &mut impl Rng) {
+    for _ in 0..random.random_range(1..4) {
+        let at = random.random_range(0..=bytes.len());
+        let end = bytes.len().min(at + random.random_range(0..3));
+        let huge_number = [vec![0xff; random.random_range(1..10)], vec![1]].concat();
+        match random.random_range(0..8) {
+            0 => bytes.truncate(at),
+            1 | 2 => drop(bytes.splice(at..end, huge_number)),
+            _ => drop(bytes.splice(
+                at..end,
+                [random.random::<u8>() >> random.random_range(0..8)],
+            )),
+        }
+    }
+}
+
+/// Changes a module's table beneath its compression, or its stated size.
+fn mutate_table(payload: &mut Vec<u8>, random: &mut impl Rng) {
+    let (mut head, packed) = postcard::take_from_bytes::<module::ModuleHead>(payload).unwrap();
+    let mut table = zstd::decode_all(packed).unwrap();
+    mutate(&mut table, random);
+    head.unpacked_size = if random.random_bool(0.9) {
+        table.len()
+    } else {
+        usize::MAX >> random.random_range(0..64)
+    };
+    *payload = [
+        postcard::to_stdvec(&head).unwrap(),
+        zstd::bulk::compress(&table, 1).unwrap(),
+    ]
+    .concat();
+}
+
+/// The checksums are made to fit, so that the damage reaches the decoders behind them. An absurd
+/// length that was believed would abort the test when it is allocated.
+#[test]
+fn fuzzed_chunks_give_sound_records_or_an_error() {
+    let original = chunks_of(&sample());
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
+    let mut outcomes = [0; 2];
+    for _ in 0..20_000 {
+        let mut chunks = original.clone();
+        let [index, other] = [(); 2].map(|()| random.random_range(0..chunks.len()));
+        match random.random_range(0..10) {
+            0 => chunks.swap(index, other),
+            1 => chunks[index] = original[other].clone(),
+            2 => chunks[index].0 = random.random_range(0..9),
+            3..6 if chunks[index].0 == chunk::kind::MODULE => {
+                mutate_table(&mut chunks[index].1, &mut random)
+            }
+            _ => mutate(&mut chunks[index].1, &mut random),
+        }
+        let mut writer = chunk::ChunkWriter::new(Vec::new()).unwrap();
+        chunks
+            .iter()
+            .for_each(|(kind, payload)| writer.store(*kind, &[payload]).unwrap());
+        let (records, fault) = read(&writer.into_inner());
+        assert_balanced(&records);
+        assert_eq!(
+            fault.is_none(),
+            matches!(records.last(), Some(Record::End(_)))
+        );
+        outcomes[usize::from(fault.is_some())] += 1;
+    }
+    assert!(outcomes.iter().all(|&count| count > 1000), "{outcomes:?}");
+}
+
+#[test]
+fn stated_sizes_are_not_allocated_before_the_data_arrives() {
+    let mut header = vec![chunk::kind::INPUT, 1];
+    let packed = zstd::bulk::compress(b"tiny", 1).unwrap();
+    for field in [packed.len() as u32, 1 << 30, crc32fast::hash(&packed)] {
+        header.extend(field.to_le_bytes());
+    }
+    header.extend(crc32fast::hash(&header).to_le_bytes());
+    let fault = read(&[sample(), header, packed.clone()].concat()).1;
+    assert!(matches!(fault, Some(Fault::Damaged { .. })));
+    assert_eq!(chunk::decompress(&packed, usize::MAX / 2), None);
 }

@@ -12,10 +12,15 @@ pub struct TableWriter<W: Write> {
 impl<W: Write> TableWriter<W> {
     /// Starts a table with its header.
     pub fn new(sink: W, columns: &[&str]) -> io::Result<Self> {
-        let writer = csv::Writer::from_writer(sink);
-        let mut table = Self { writer };
+        let mut table = Self::without_header(sink);
         table.row(columns)?;
         Ok(table)
+    }
+
+    /// Continues a table whose header has been written.
+    pub fn without_header(sink: W) -> Self {
+        let writer = csv::Writer::from_writer(sink);
+        Self { writer }
     }
 
     /// Adds a row, with one cell for each column.

@@ -1,0 +1,267 @@
+//! The figures of a reduction, and the lines that tell them.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::bits::DenseBits;
+use crate::model::{CountRange, Run};
+use crate::reduce::{Feature, ending_of};
+use crate::reduction::Reduction;
+use crate::settings::{Over, Preserve};
+use crate::wording::{counted, duration, listed, percent};
+
+/// A line of the summary names this many functions at most.
+const NAMES: usize = 5;
+
+/// How much of something all the runs have, and how much of that the kept runs have.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Tally<T = u64> {
+    pub all: T,
+    pub kept: T,
+}
+
+/// What a reduction saved, preserved and lost.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    pub threshold: f64,
+    pub over: Over,
+    pub preserve: Preserve,
+    /// The binaries that the runs entered, each with its build id.
+    pub binaries: Vec<String>,
+    pub runs: Tally,
+    /// How many runs the threshold would keep if nothing were preserved.
+    pub kept_by_threshold_alone: usize,
+    /// How many runs it takes to lose nothing that is preserved, or with `none`, by default.
+    pub kept_to_lose_nothing: usize,
+    /// Wall time while traced. Event files have none.
+    pub seconds: Option<Tally<f64>>,
+    pub events: u64,
+    /// After repeat elimination.
+    pub reduced_events: u64,
+    pub patterns: u32,
+    pub functions: Tally,
+    pub outcomes: Tally,
+    /// Pairs of an outcome and a range of counts.
+    pub count_ranges: Tally,
+    /// Distinct exit statuses, crashes and time-outs.
+    pub endings: Tally,
+    pub functions_in_binaries: usize,
+    pub outcomes_in_binaries: usize,
+    pub lost_functions: Vec<String>,
+    pub lost_endings: Vec<String>,
+    pub functions_never_entered: Vec<String>,
+}
+
+impl Reduction {
+    pub fn summary(&self) -> Summary {
+        let model = &self.model;
+        let endings = |runs: &mut dyn Iterator<Item = &Run>| {
+            runs.filter_map(ending_of).collect::<BTreeSet<_>>()
+        };
+        let (all_endings, kept_endings) =
+            (endings(&mut model.runs.iter()), endings(&mut self.kept()));
+        let seconds = |run: &Run| Some(run.end?.duration.as_secs_f64());
+        let functions = DenseBits::union_of(self.kept().map(|run| &run.functions));
+        let counts = DenseBits::union_of(self.kept().map(|run| &run.counts));
+        let outcomes = (0..model.outcome_ranks.len())
+            .filter(|&rank| CountRange::all().any(|range| counts.contains(range.bit(rank))));
+        let lost_functions =
+            (0..model.function_ranks.len()).filter(|&rank| !functions.contains(rank));
+        let tally = |all: usize, kept: usize| Tally {
+            all: all as u64,
+            kept: kept as u64,
+        };
+        Summary {
+            threshold: self.settings.threshold,
+            over: self.settings.over,
+            preserve: self.settings.preserve,
+            binaries: model
+                .catalogue
+                .builds
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+            runs: tally(model.runs.len(), self.selection.kept.len()),
+            kept_by_threshold_alone: self.selection.kept_by_threshold_alone,
+            kept_to_lose_nothing: self.selection.kept_by_cover_alone,
+            seconds: (!all_endings.is_empty()).then(|| Tally {
+                all: model.runs.iter().filter_map(seconds).sum(),
+                kept: self
+                    .kept()
+                    .filter_map(seconds)
+                    .fold(0.0, |sum, seconds| sum + seconds),
+            }),
+            events: model.runs.iter().map(|run| run.events).sum(),
+            reduced_events: model.runs.iter().map(|run| run.reduced_events).sum(),
+            patterns: model.patterns.len(),
+            functions: tally(
+                model.function_ranks.len() as usize,
+                functions.len() as usize,
+            ),
+            outcomes: tally(model.outcome_ranks.len() as usize, outcomes.count()),
+            count_ranges: tally(
+                DenseBits::union_of(model.runs.iter().map(|run| &run.counts)).len() as usize,
+                counts.len() as usize,
+            ),
+            endings: tally(all_endings.len(), kept_endings.len()),
+            functions_in_binaries: model.catalogue.functions.len(),
+            outcomes_in_binaries: model.catalogue.outcomes.len(),
+            lost_functions: lost_functions
+                .map(|rank| model.function(rank).name.clone())
+                .collect(),
+            lost_endings: all_endings
+                .difference(&kept_endings)
+                .map(|&ending| model.phrase(Feature::Ending(ending)))
+                .collect(),
+            functions_never_entered: model
+                .never_entered()
+                .iter()
+                .map(|function| function.name.clone())
+                .collect(),
+        }
+    }
+}
+
+impl Summary {
+    /// The summary in sentences, one a line.
+    pub fn lines(&self) -> Vec<String> {
+        let lines = [
+            Some(self.saving()),
+            Some(self.what_decided()),
+            self.preserved(),
+            self.lost(),
+            self.unreached(),
+            (self.binaries.len() > 1)
+                .then(|| format!("The runs span {}.", listed(&self.binaries, NAMES))),
+            Some(format!(
+                "Folding loops left {} of {}, in {}.",
+                self.reduced_events,
+                counted(self.events, "event"),
+                counted(self.patterns, "pattern")
+            )),
+        ];
+        lines.into_iter().flatten().collect()
+    }
+
+    fn saving(&self) -> String {
+        let Tally { all, kept } = self.runs;
+        let time = self
+            .seconds
+            .filter(|_| kept < all)
+            .map(|Tally { all, kept }| {
+                format!(
+                    ", which saves {} of {} run time ({})",
+                    duration(all - kept),
+                    duration(all),
+                    percent(all - kept, all)
+                )
+            });
+        format!(
+            "Kept {kept} of {} and dropped {}{}.",
+            counted(all, "run"),
+            all - kept,
+            time.unwrap_or_default()
+        )
+    }
+
+    fn what_decided(&self) -> String {
+        let goal = match self.preserve {
+            Preserve::None | Preserve::Counts => "lose nothing".to_owned(),
+            level => format!("lose nothing that --preserve {} names", level.name()),
+        };
+        format!(
+            "The threshold alone ({} over {}) would keep {}; it takes {} to {goal}.",
+            self.threshold,
+            self.over.name(),
+            self.kept_by_threshold_alone,
+            self.kept_to_lose_nothing,
+        )
+    }
+
+    fn kinds(&self) -> [(Tally, &'static str); 4] {
+        [
+            (self.functions, "function"),
+            (self.outcomes, "branch outcome"),
+            (self.count_ranges, "count range"),
+            (self.endings, "exit status"),
+        ]
+    }
+
+    fn preserved(&self) -> Option<String> {
+        let whole = self
+            .kinds()
+            .into_iter()
+            .filter(|(tally, _)| tally.all > 0 && tally.kept == tally.all);
+        let mut parts: Vec<String> = whole
+            .map(|(tally, noun)| counted(tally.all, noun))
+            .collect();
+        if self.preserve == Preserve::Peaks && self.count_ranges.kept < self.count_ranges.all {
+            parts.push("each outcome's highest count range".into());
+        }
+        let blind = self.preserve > Preserve::Functions && self.outcomes.all == 0;
+        let caveat = if blind {
+            " The runs hold no branches, so nothing finer could be preserved."
+        } else {
+            ""
+        };
+        (!parts.is_empty()).then(|| format!("Preserved in full: {}.{caveat}", parts.join(", ")))
+    }
+
+    fn lost(&self) -> Option<String> {
+        let names: [&[String]; 4] = [&self.lost_functions, &[], &[], &self.lost_endings];
+        let partial = self
+            .kinds()
+            .into_iter()
+            .zip(names)
+            .filter(|((tally, _), _)| tally.kept < tally.all);
+        let parts: Vec<String> = partial
+            .map(|((tally, noun), names)| {
+                format!(
+                    "{} of {}{}",
+                    tally.all - tally.kept,
+                    counted(tally.all, noun),
+                    examples(names)
+                )
+            })
+            .collect();
+        (!parts.is_empty()).then(|| {
+            format!(
+                "Lost with --preserve {}: {}.",
+                self.preserve.name(),
+                parts.join(", ")
+            )
+        })
+    }
+
+    fn unreached(&self) -> Option<String> {
+        if self.binaries.is_empty() {
+            return None;
+        }
+        let names = &self.functions_never_entered;
+        let mut text = format!(
+            "No run reaches {} of {}{}",
+            names.len(),
+            counted(self.functions_in_binaries, "function"),
+            examples(names)
+        );
+        if self.outcomes.all > 0 {
+            let unreached = self.outcomes_in_binaries as u64 - self.outcomes.all;
+            text += &format!(
+                ", or {unreached} of {}",
+                counted(self.outcomes_in_binaries, "branch outcome")
+            );
+        }
+        Some(text + ".")
+    }
+}
+
+fn examples(names: &[String]) -> String {
+    if names.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", listed(names, NAMES))
+    }
+}

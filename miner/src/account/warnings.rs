@@ -1,0 +1,131 @@
+//! Finds where the traces are blind, so that the reduction deserves less trust.
+
+use std::collections::BTreeMap;
+
+use crate::fold::MAX_PATTERNS;
+use crate::model::{Model, Run};
+use crate::reduce::ending_of;
+use crate::reduction::Reduction;
+use crate::wording::{counted, listed};
+
+/// Of each kind of warning, this many are given in full.
+const IN_FULL: usize = 20;
+/// A warning names this many runs at most.
+const NAMES: usize = 5;
+
+impl Reduction {
+    /// What the traces do not show, each with the runs concerned and the next step.
+    pub fn warnings(&self) -> Vec<String> {
+        let model = &self.model;
+        let mut warnings = blind_runs(model);
+        warnings.extend(runs_without_branches(model));
+        warnings.extend(abridged(
+            unsteady_commands(model),
+            "more command",
+            "had runs that differ",
+        ));
+        let notes = model.warnings.iter().map(|(text, runs)| {
+            format!(
+                "while recording {}: {text}",
+                listed(runs.iter().map(|&run| model.runs[run].name()), NAMES)
+            )
+        });
+        warnings.extend(abridged(
+            notes.collect(),
+            "more warning",
+            "came from recording",
+        ));
+        if model.patterns.overflowed {
+            warnings.push(format!(
+                "the runs hold more than {MAX_PATTERNS} patterns, so patterns.csv lists only the first, and may \
+                 count too few runs for them; the choice of runs does not depend on that"
+            ));
+        }
+        warnings
+    }
+}
+
+fn abridged(mut warnings: Vec<String>, noun: &str, rest: &str) -> Vec<String> {
+    if warnings.len() > IN_FULL {
+        let more = warnings.drain(IN_FULL..).count();
+        warnings.push(format!("{} {rest}", counted(more, noun)));
+    }
+    warnings
+}
+
+fn blind_runs(model: &Model) -> Vec<String> {
+    let mut by_kind = BTreeMap::<_, Vec<_>>::new();
+    for run in &model.runs {
+        if let Some(blindness) = &run.blindness {
+            let warning = format!(
+                "{} is kept, since what it covers is not known. {}: {blindness}",
+                run.name(),
+                run.source.path.display()
+            );
+            by_kind.entry(blindness.name()).or_default().push(warning);
+        }
+    }
+    let kinds = by_kind.into_iter();
+    kinds
+        .flat_map(|(kind, warnings)| {
+            abridged(
+                warnings,
+                "more run",
+                &format!("kept with the reason `{kind}`: see runs.csv"),
+            )
+        })
+        .collect()
+}
+
+fn runs_without_branches(model: &Model) -> Option<String> {
+    let branchless = model
+        .runs
+        .iter()
+        .filter(|run| !run.has_branches && run.blindness.is_none());
+    let names = listed(branchless.map(Run::name), NAMES);
+    (model.has_branches() && !names.is_empty()).then(|| {
+        format!(
+            "no branches were recorded for {names}, so only functions and exit statuses are preserved for them; \
+             record them again without --no-branches"
+        )
+    })
+}
+
+/// Runs with the same arguments and inputs that did not cover the same.
+fn unsteady_commands(model: &Model) -> Vec<String> {
+    let mut commands = BTreeMap::<_, Vec<&Run>>::new();
+    for run in model.runs.iter().filter(|run| run.blindness.is_none()) {
+        if let Some(command) = run.command {
+            commands
+                .entry((command, run.has_branches))
+                .or_default()
+                .push(run);
+        }
+    }
+    let unsteady = commands.values().filter_map(|runs| {
+        let first = runs[0];
+        let (other, what) = runs.iter().find_map(|&other| Some((other, difference(first, other)?)))?;
+        Some(format!(
+            "{} and {} are runs of one command with the same inputs, yet differ in {what}; the program depends on \
+             something that is not recorded, such as the environment, the time or addresses, so a kept run may \
+             cover less when it is run again",
+            first.name(),
+            other.name()
+        ))
+    });
+    let mut warnings: Vec<String> = unsteady.collect();
+    warnings.sort();
+    warnings
+}
+
+fn difference(a: &Run, b: &Run) -> Option<&'static str> {
+    if ending_of(a) != ending_of(b) {
+        Some("how they end")
+    } else if a.functions != b.functions {
+        Some("the functions they enter")
+    } else if !a.outcomes().eq(b.outcomes()) {
+        Some("the branches they take")
+    } else {
+        (a.counts != b.counts).then_some("how often they take some branches")
+    }
+}

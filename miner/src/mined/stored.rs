@@ -1,0 +1,116 @@
+//! model.json: what `generate` needs of a reduction, so that it does not depend on the traces.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+use pathlode_tracer::address::FileAddress;
+use serde::{Deserialize, Serialize};
+
+use crate::model::Run;
+use crate::output::bit_string;
+use crate::reduction::Reduction;
+
+pub(crate) const MODEL_FILE: &str = "model.json";
+pub(super) const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredModel {
+    pub version: u32,
+    /// None for event files.
+    pub program: Option<StoredProgram>,
+    /// By rank, the functions that any run entered. Those outside the program have no address.
+    pub functions: Vec<Option<FileAddress>>,
+    /// Likewise the outcomes that any run took: a branch's address, and the way out of it.
+    pub outcomes: Vec<Option<(FileAddress, u32)>>,
+    pub kept: Vec<StoredRun>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredProgram {
+    pub path: Text,
+    pub build_id: Vec<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredRun {
+    pub name: String,
+    pub trace: Text,
+    pub argv0: Option<Text>,
+    pub status: Option<u8>,
+    /// False if its trace does not show all that it covers.
+    pub whole: bool,
+    /// A 0 or a 1 for each of the model's functions, and for each of its outcomes.
+    pub functions: String,
+    pub outcomes: String,
+}
+
+/// A path or argument: a string, or its bytes if they are not UTF-8.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub(super) enum Text {
+    String(String),
+    Bytes(Vec<u8>),
+}
+
+impl Text {
+    fn new(text: impl AsRef<OsStr>) -> Self {
+        let text = text.as_ref();
+        text.to_str().map_or_else(
+            || Self::Bytes(text.as_bytes().into()),
+            |text| Self::String(text.into()),
+        )
+    }
+}
+
+impl From<Text> for OsString {
+    fn from(text: Text) -> Self {
+        match text {
+            Text::String(text) => text.into(),
+            Text::Bytes(bytes) => Self::from_vec(bytes),
+        }
+    }
+}
+
+impl Reduction {
+    pub(crate) fn write_model(&self, out: &mut dyn Write) -> io::Result<()> {
+        let model = &self.model;
+        let program = model.runs.iter().find_map(Run::program).unwrap_or(0);
+        let functions = (0..model.function_ranks.len()).map(|rank| model.function(rank).home);
+        let outcomes = (0..model.outcome_ranks.len()).map(|rank| model.outcome(rank));
+        let kept = self.kept().map(|run| StoredRun {
+            name: run.name().to_owned(),
+            trace: Text::new(&run.source.path),
+            argv0: run
+                .source
+                .recorded()
+                .filter(|run| !run.only)
+                .and_then(|run| run.arguments.first())
+                .map(Text::new),
+            status: run.end.map(|end| end.status.code()),
+            whole: run.blindness.is_none(),
+            functions: bit_string(&run.functions, model.function_ranks.len()),
+            outcomes: bit_string(&run.outcomes().collect(), model.outcome_ranks.len()),
+        });
+        let stored = StoredModel {
+            version: VERSION,
+            program: model
+                .catalogue
+                .builds
+                .get(program)
+                .map(|build| StoredProgram {
+                    path: Text::new(&build.path),
+                    build_id: build.build_id.clone(),
+                }),
+            functions: functions
+                .map(|home| home.filter(|home| home.0 == program).map(|home| home.1))
+                .collect(),
+            outcomes: outcomes
+                .map(|outcome| (outcome.build == program).then_some((outcome.address, outcome.way)))
+                .collect(),
+            kept: kept.collect(),
+        };
+        serde_json::to_writer(&mut *out, &stored)?;
+        writeln!(out)
+    }
+}

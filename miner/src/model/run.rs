@@ -1,0 +1,130 @@
+//! One run, reduced to the sets that it is compared by.
+
+use std::fmt;
+
+use pathlode_tracer::format::End;
+
+use crate::bits::Bits;
+use crate::fold::MAX_DEPTH;
+use crate::read::Source;
+
+/// A run in the model's numbering.
+pub(crate) struct Run {
+    pub source: Source,
+    /// The binaries that it ran, as indices into the catalogue.
+    pub builds: Vec<usize>,
+    /// The ranks of the functions that it entered.
+    pub functions: Bits,
+    /// One [`CountRange::bit`] for each outcome that it took.
+    pub counts: Bits,
+    pub has_branches: bool,
+    /// Empty unless runs are compared by their patterns.
+    pub patterns: Bits,
+    pub pattern_count: usize,
+    pub events: u64,
+    pub reduced_events: u64,
+    pub end: Option<End>,
+    pub blindness: Option<Blindness>,
+    /// Equal for runs with the same arguments and inputs.
+    pub command: Option<u64>,
+}
+
+impl Run {
+    pub fn name(&self) -> &str {
+        &self.source.name
+    }
+
+    /// The binary that was started, unless that was a script under `--only`.
+    pub fn program(&self) -> Option<usize> {
+        self.source.recorded().filter(|run| !run.only)?;
+        self.builds.first().copied()
+    }
+
+    /// The ranks of the outcomes that it took, in ascending order.
+    pub fn outcomes(&self) -> impl Iterator<Item = u32> + '_ {
+        self.counts.iter().map(|bit| CountRange::split(bit).0)
+    }
+}
+
+/// Why a trace does not show all that its test covers. Such a run is never judged redundant.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Blindness {
+    Incomplete,
+    /// With the reader's description of the damage.
+    Damaged(String),
+    NoEvents,
+    Interrupted,
+    TooDeep,
+}
+
+impl Blindness {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Incomplete => "incomplete",
+            Self::Damaged(_) => "damaged",
+            Self::NoEvents => "no-events",
+            Self::Interrupted => "interrupted",
+            Self::TooDeep => "too-deep",
+        }
+    }
+}
+
+impl fmt::Display for Blindness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Incomplete => pathlode_tracer::format::Fault::Incomplete.fmt(f),
+            Self::Damaged(fault) => f.write_str(fault),
+            Self::NoEvents => {
+                f.write_str("the run has no events; check that the test runs the traced program")
+            }
+            Self::Interrupted => f.write_str("the run was interrupted; record it again"),
+            Self::TooDeep => write!(
+                f,
+                "calls nest more than {MAX_DEPTH} deep, so the rest was not read"
+            ),
+        }
+    }
+}
+
+/// How often an outcome was taken, as coarsely as AFL counts it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct CountRange(u32);
+
+impl CountRange {
+    const STARTS: [u64; 8] = [1, 2, 3, 4, 8, 16, 32, 128];
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..Self::STARTS.len() as u32).map(Self)
+    }
+
+    /// The range of `count`, unless that is 0.
+    pub fn of(count: u64) -> Option<Self> {
+        let reached = Self::STARTS.iter().filter(|&&start| start <= count).count();
+        (reached as u32).checked_sub(1).map(Self)
+    }
+
+    /// The bit that stands for the outcome of this rank, taken this often.
+    pub fn bit(self, outcome: u32) -> u32 {
+        outcome * Self::STARTS.len() as u32 + self.0
+    }
+
+    /// The inverse of [`Self::bit`].
+    pub fn split(bit: u32) -> (u32, Self) {
+        let ranges = Self::STARTS.len() as u32;
+        (bit / ranges, Self(bit % ranges))
+    }
+}
+
+impl fmt::Display for CountRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (
+            Self::STARTS[self.0 as usize],
+            Self::STARTS.get(self.0 as usize + 1),
+        ) {
+            (1, _) => f.write_str("once"),
+            (start, Some(&next)) if next == start + 1 => write!(f, "{start} times"),
+            (start, Some(next)) => write!(f, "{start}-{} times", next - 1),
+            (start, None) => write!(f, "{start}+ times"),
+        }
+    }
+}

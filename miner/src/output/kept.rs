@@ -1,0 +1,110 @@
+//! The kept set in the forms that people feed back to their tools.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use pathlode_tracer::table::TableWriter;
+use serde_json::json;
+
+use crate::reduction::Reduction;
+
+/// The version of kept.json. It rises only if a field goes or changes its meaning.
+const JSON_VERSION: u32 = 1;
+
+/// A way to print the kept runs. Each lists those that cover most first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Form {
+    /// What `generate` reads.
+    #[default]
+    Csv,
+    /// One a line, for `make check TESTS=`.
+    Names,
+    /// For `ctest -R`.
+    Regex,
+    Json,
+}
+
+impl Form {
+    /// What is printed before any work is done, so that a reader of the pipe knows what is coming.
+    pub fn header(self) -> &'static str {
+        match self {
+            Self::Csv => "name,trace,reason,mined\n",
+            _ => "",
+        }
+    }
+}
+
+impl Reduction {
+    /// Prints what follows [`Form::header`]. `folder` is the absolute path of the mined folder.
+    pub fn print(&self, form: Form, folder: &Path, out: &mut dyn Write) -> io::Result<()> {
+        match form {
+            Form::Csv => self.print_rows(folder, out),
+            Form::Names => self.print_names(out),
+            Form::Regex => {
+                let names: Vec<String> = self.kept_names().map(literal).collect();
+                writeln!(out, "^({})$", names.join("|"))
+            }
+            Form::Json => self.print_json(out),
+        }
+    }
+
+    fn print_rows(&self, folder: &Path, out: &mut dyn Write) -> io::Result<()> {
+        let mut table = TableWriter::without_header(out);
+        for (&index, run) in self.selection.kept.iter().zip(self.kept()) {
+            table.row([
+                run.name(),
+                &run.source.path.to_string_lossy(),
+                self.reason(index),
+                &folder.to_string_lossy(),
+            ])?;
+        }
+        table.flush()
+    }
+
+    pub(super) fn print_names(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.kept_names()
+            .try_for_each(|name| writeln!(out, "{name}"))
+    }
+
+    pub(super) fn print_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        let clusters = self.clusters();
+        let kept = self
+            .selection
+            .kept
+            .iter()
+            .zip(self.kept())
+            .map(|(&index, run)| {
+                let members = clusters[index]
+                    .iter()
+                    .map(|&(_, member)| self.model.runs[member].name());
+                json!({
+                    "name": run.name(),
+                    "trace": run.source.path.to_string_lossy(),
+                    "reason": self.reason(index),
+                    "status": run.end.map(|end| end.status.code()),
+                    "stands_for": members.collect::<Vec<_>>(),
+                })
+            });
+        let document = json!({
+            "version": JSON_VERSION,
+            "kept": kept.collect::<Vec<_>>(),
+            "summary": self.summary(),
+            "warnings": self.warnings(),
+        });
+        serde_json::to_writer_pretty(&mut *out, &document)?;
+        writeln!(out)
+    }
+}
+
+/// Escapes what is special in CMake's regular expressions or in POSIX extended ones.
+fn literal(name: &str) -> String {
+    let escaped = |c| {
+        r"\^$.|?*+()[]{}"
+            .contains(c)
+            .then_some('\\')
+            .into_iter()
+            .chain([c])
+    };
+    name.chars().flat_map(escaped).collect()
+}

@@ -1,0 +1,166 @@
+//! The CSV files of a mined folder.
+
+use std::io::{self, Write};
+
+use pathlode_tracer::table::TableWriter;
+
+use crate::bits::{Bits, Probe};
+use crate::model::{Function, Place};
+use crate::reduce::Fate;
+use crate::reduction::Reduction;
+use crate::settings::Over;
+
+/// A set as a string of `width` zeros and ones, the lowest member first.
+pub(crate) fn bit_string(set: &Bits, width: u32) -> String {
+    let mut digits = vec![b'0'; width as usize];
+    set.iter().for_each(|member| digits[member as usize] = b'1');
+    String::from_utf8(digits).expect("digits are ASCII")
+}
+
+fn or_empty(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+impl Reduction {
+    pub(super) fn write_runs(&self, out: &mut dyn Write) -> io::Result<()> {
+        let columns = [
+            "name",
+            "trace",
+            "kept",
+            "similar_to",
+            "similarity",
+            "reason",
+            "events",
+            "reduced_events",
+            "status",
+            "order",
+            "patterns",
+            "functions",
+            "outcomes",
+            "seconds",
+        ];
+        let mut table = TableWriter::new(out, &columns)?;
+        let mut order = vec![None; self.model.runs.len()];
+        for (place, &run) in self.selection.kept.iter().enumerate() {
+            order[run] = Some(place + 1);
+        }
+        for (index, run) in self.model.runs.iter().enumerate() {
+            let similar = match self.selection.fates[index] {
+                Fate::Dropped { stand_in, distance } => Some((stand_in, distance)),
+                _ => None,
+            };
+            table.row([
+                run.name(),
+                &run.source.path.to_string_lossy(),
+                &similar.is_none().to_string(),
+                similar.map_or("", |(stand_in, _)| self.model.runs[stand_in].name()),
+                &or_empty(similar.map(|(_, distance)| self.vectors.rounded(distance))),
+                self.reason(index),
+                &run.events.to_string(),
+                &run.reduced_events.to_string(),
+                &or_empty(run.end.map(|end| end.status.code())),
+                &or_empty(order[index]),
+                &run.pattern_count.to_string(),
+                &run.functions.len().to_string(),
+                &or_empty(run.has_branches.then(|| run.counts.len())),
+                &or_empty(
+                    run.end
+                        .map(|end| format!("{:.6}", end.duration.as_secs_f64())),
+                ),
+            ])?;
+        }
+        table.flush()
+    }
+
+    /// One row for each bit of the vectors.
+    pub(super) fn write_nodes(&self, out: &mut dyn Write) -> io::Result<()> {
+        let model = &self.model;
+        let mut columns = vec!["rank", "function", "address", "file", "line"];
+        columns.extend(match model.over {
+            Over::Functions => None,
+            Over::Patterns => Some("pattern"),
+            Over::Branches => Some("outcome"),
+        });
+        let mut table = TableWriter::new(out, &columns)?;
+        let function = |id: u32| &model.catalogue.functions[id as usize];
+        let entry = |function: &Function| function.home.map(|(_, address)| address);
+        for rank in 0..model.width() {
+            let (function, address, Place { file, line }, detail) = match model.over {
+                Over::Functions => {
+                    let function = model.function(rank);
+                    (function, entry(function), &function.place, None)
+                }
+                Over::Patterns => {
+                    let function = function(model.patterns.get(rank).function);
+                    (
+                        function,
+                        entry(function),
+                        &function.place,
+                        Some(model.patterns.describe(rank, &model.catalogue)),
+                    )
+                }
+                Over::Branches => {
+                    let outcome = model.outcome(rank);
+                    (
+                        function(outcome.function),
+                        Some(outcome.address),
+                        &outcome.place,
+                        Some(outcome.label()),
+                    )
+                }
+            };
+            let line = or_empty(Some(line).filter(|&&line| line > 0));
+            let cells = [
+                (rank + 1).to_string(),
+                function.name.clone(),
+                or_empty(address),
+                file.to_string(),
+                line,
+            ];
+            table.row(cells.into_iter().chain(detail))?;
+        }
+        table.flush()
+    }
+
+    pub(super) fn write_vectors(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut table = TableWriter::new(out, &["name", "vector"])?;
+        for (index, run) in self.model.runs.iter().enumerate() {
+            table.row([
+                run.name(),
+                &bit_string(self.vectors.of(index), self.vectors.width),
+            ])?;
+        }
+        table.flush()
+    }
+
+    pub(super) fn write_patterns(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut table = TableWriter::new(out, &["rank", "function", "runs", "events", "pattern"])?;
+        let (patterns, catalogue) = (&self.model.patterns, &self.model.catalogue);
+        for rank in 0..patterns.len() {
+            let pattern = patterns.get(rank);
+            table.row([
+                &(rank + 1).to_string(),
+                &catalogue.functions[pattern.function as usize].name,
+                &pattern.runs.to_string(),
+                &pattern.events.to_string(),
+                &patterns.describe(rank, catalogue),
+            ])?;
+        }
+        table.flush()
+    }
+
+    pub(super) fn write_matrix(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut table = TableWriter::new(out, &["a", "b", "similarity"])?;
+        let by_distance: Vec<String> = (0..=self.vectors.width)
+            .map(|distance| self.vectors.rounded(distance).to_string())
+            .collect();
+        for (a, first) in self.model.runs.iter().enumerate() {
+            let probe = Probe::new(self.vectors.of(a));
+            for (b, second) in self.model.runs.iter().enumerate().skip(a + 1) {
+                let distance = probe.distance(self.vectors.of(b));
+                table.row([first.name(), second.name(), &by_distance[distance as usize]])?;
+            }
+        }
+        table.flush()
+    }
+}

@@ -1,0 +1,100 @@
+//! What a `--preserve` level asks the kept runs to cover, as one set of features for each run.
+
+use std::collections::BTreeSet;
+
+use pathlode_tracer::address::FileAddress;
+use pathlode_tracer::format::Status;
+use rayon::prelude::*;
+
+use crate::bits::Bits;
+use crate::model::{CountRange, Model, Run};
+use crate::settings::Preserve;
+
+/// How a run ended. Crashes at different addresses are different endings.
+pub(crate) type Ending = (Status, Option<FileAddress>);
+
+pub(crate) fn ending_of(run: &Run) -> Option<Ending> {
+    run.end.map(|end| (end.status, end.crash_address))
+}
+
+/// Something that a run covers. Functions and outcomes are given by rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Feature {
+    Ending(Ending),
+    Function(u32),
+    Outcome(u32),
+    Count(u32, CountRange),
+}
+
+/// Numbers the features of one level: endings, then functions, then outcomes or their counts.
+pub(crate) struct Features {
+    level: Preserve,
+    endings: Vec<Ending>,
+    functions_start: u32,
+    outcomes_start: u32,
+    /// By outcome, the highest range that a fully recorded run has it in.
+    peaks: Vec<Option<CountRange>>,
+}
+
+impl Features {
+    pub fn new(model: &Model, level: Preserve) -> Self {
+        let endings: BTreeSet<Ending> = model.runs.iter().filter_map(ending_of).collect();
+        let mut peaks = Vec::new();
+        if level == Preserve::Peaks {
+            peaks.resize(model.outcome_ranks.len() as usize, None);
+            let sound = model.runs.iter().filter(|run| run.blindness.is_none());
+            for (outcome, range) in sound.flat_map(|run| run.counts.iter().map(CountRange::split)) {
+                peaks[outcome as usize] = peaks[outcome as usize].max(Some(range));
+            }
+        }
+        Self {
+            level,
+            functions_start: endings.len() as u32,
+            outcomes_start: endings.len() as u32 + model.function_ranks.len(),
+            endings: endings.into_iter().collect(),
+            peaks,
+        }
+    }
+
+    /// The features of each run.
+    pub fn sets(&self, model: &Model) -> Vec<Bits> {
+        model.runs.par_iter().map(|run| self.of(run)).collect()
+    }
+
+    pub fn of(&self, run: &Run) -> Bits {
+        if self.level == Preserve::None {
+            return Bits::default();
+        }
+        let ending = ending_of(run).and_then(|ending| self.endings.binary_search(&ending).ok());
+        let functions = run.functions.iter().map(|rank| self.functions_start + rank);
+        let outcomes = run.counts.iter().filter_map(|bit| {
+            let (outcome, range) = CountRange::split(bit);
+            match self.level {
+                Preserve::None | Preserve::Functions => None,
+                Preserve::Branches => Some(outcome),
+                Preserve::Peaks => (self.peaks[outcome as usize] == Some(range)).then_some(bit),
+                Preserve::Counts => Some(bit),
+            }
+        });
+        let ending = ending.map(|index| index as u32).into_iter();
+        ending
+            .chain(functions)
+            .chain(outcomes.map(|number| self.outcomes_start + number))
+            .collect()
+    }
+
+    /// What a member of [`Self::of`] stands for.
+    pub fn feature(&self, number: u32) -> Feature {
+        match number.checked_sub(self.outcomes_start) {
+            Some(outcome) if self.level == Preserve::Branches => Feature::Outcome(outcome),
+            Some(bit) => {
+                let (outcome, range) = CountRange::split(bit);
+                Feature::Count(outcome, range)
+            }
+            None => match number.checked_sub(self.functions_start) {
+                Some(rank) => Feature::Function(rank),
+                None => Feature::Ending(self.endings[number as usize]),
+            },
+        }
+    }
+}

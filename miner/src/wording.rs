@@ -1,0 +1,49 @@
+//! Numbers and lists in words.
+
+use std::fmt::Display;
+
+/// A number with its noun: "1 run", "2 runs", "3 branches".
+pub fn counted(count: impl Display, noun: &str) -> String {
+    let count = count.to_string();
+    let hissing = ["s", "sh", "ch", "x"].iter().any(|end| noun.ends_with(end));
+    let ending = match (count.as_str(), hissing) {
+        ("1", _) => "",
+        (_, true) => "es",
+        (_, false) => "s",
+    };
+    format!("{count} {noun}{ending}")
+}
+
+/// The first `limit` items, and how many more there are.
+pub(crate) fn listed(items: impl IntoIterator<Item: Display>, limit: usize) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items
+        .by_ref()
+        .take(limit)
+        .map(|item| item.to_string())
+        .collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// A share that reads as 0% or 100% only if it is exactly that.
+pub(crate) fn percent(part: f64, whole: f64) -> String {
+    let share = match 100.0 * part / whole {
+        _ if part <= 0.0 => 0.0,
+        _ if part >= whole => 100.0,
+        share => share.clamp(0.1, 99.9),
+    };
+    format!("{}%", (share * 10.0).round() / 10.0)
+}
+
+pub(crate) fn duration(seconds: f64) -> String {
+    match seconds {
+        ..0.01 => format!("{:.1} ms", seconds * 1e3),
+        ..1.0 => format!("{:.0} ms", seconds * 1e3),
+        ..120.0 => format!("{seconds:.1} s"),
+        ..7200.0 => format!("{:.1} min", seconds / 60.0),
+        _ => format!("{:.1} h", seconds / 3600.0),
+    }
+}
