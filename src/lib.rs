@@ -1,4 +1,5 @@
 //! The `trace`, `mine` and `generate` commands: arguments, progress and printing.
 
 pub mod console;
+pub mod generate;
 pub mod mine;

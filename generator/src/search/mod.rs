@@ -34,7 +34,7 @@ pub struct Settings {
     /// None leaves it to each strategy.
     pub population: Option<usize>,
     /// Raised, as by Ctrl-C, to end the search with what it has.
-    pub interrupt: Option<&'static AtomicBool>,
+    pub interrupt: Arc<AtomicBool>,
 }
 
 /// One search of one subject.
@@ -122,6 +122,15 @@ impl<S: Subject> Search<S> {
         };
         self.pinned.push((name, Arc::new(entry)));
         Ok(())
+    }
+
+    /// Gives an input that failed a second run, in a fresh process and with its looser limits.
+    pub fn retry(&mut self, input: &S::Input) -> Result<End> {
+        let feedback = self.subject.replay(input, self.detail)?;
+        if !feedback.end.is_failure() {
+            self.observe(input, &feedback, self.detail, &mut Vec::new());
+        }
+        Ok(feedback.end)
     }
 
     fn observe(
@@ -248,8 +257,6 @@ impl<S: Subject> Search<S> {
     }
 
     pub fn is_interrupted(&self) -> bool {
-        self.settings
-            .interrupt
-            .is_some_and(|flag| flag.load(Ordering::Relaxed))
+        self.settings.interrupt.load(Ordering::Relaxed)
     }
 }
