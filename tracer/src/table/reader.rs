@@ -111,7 +111,8 @@ impl<'a> Table<'a> {
                      that holds the separator",
                 ));
             }
-            if self.record.iter().any(filled) && !self.repeats_header() {
+            let has_data = self.record.iter().any(|cell| filled(cell) && !is_ruling(cell));
+            if has_data && !self.repeats_header() {
                 return Ok(Some(self.row()));
             }
         }
@@ -204,6 +205,12 @@ impl<'t> Row<'t> {
     pub fn error(&self, problem: impl Display) -> TableError {
         TableError::new(self.path, Some(self.line), problem)
     }
+}
+
+/// The fence or the line under the header of a table that was pasted from Markdown.
+fn is_ruling(cell: &str) -> bool {
+    let cell = cell.trim();
+    cell.len() >= 3 && cell.chars().all(|character| "`-:".contains(character))
 }
 
 fn unreadable(path: &Path, cause: impl Display) -> TableError {

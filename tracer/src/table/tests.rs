@@ -49,6 +49,7 @@ fn every_way_of_saving_reads_the_same() {
         &format!("\u{feff}{clean}"),
         &clean.replace('\n', "\r\n"),
         &clean.replace('\n', "\r"),
+        "```\n| name | def_line |\n|---|--:|\n| é | 1,5 |\n| b | |\n```\n",
         "sep=;\nname;def_line\né;1,5\nb",
         "Def Line\t NAME \n1,5\t é\n\tb\n",
         "My tests, March;;\n\n;name;def_line;\n;é;1,5;\n;;;\n  \n;b;;;;\n",
