@@ -1,13 +1,14 @@
 # Builds, tests, measures and installs Pathlode. `make help` lists the targets.
 
 CARGO ?= cargo
+PREFIX ?= /usr/local
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 export PATHLODE_BIN ?= $(abspath $(TARGET)/release)
 
 AREAS := $(filter-out make_suites mutants,$(basename $(notdir $(wildcard benches/*.py))))
 LINTERS := $(TARGET)/linters
 
-.PHONY: build help demo test lint bench packages
+.PHONY: build help demo test lint bench install dist packages
 .NOTPARALLEL:
 
 build: ## Build the commands into target/release
@@ -36,6 +37,13 @@ bench: $(AREAS:%=bench-%) ## Measure everything beside its peers
 
 bench-%: benches/%.py packages-bench build ## Measure one area; CASE=NAME picks one case of it
 	python3 $< $(CASE)
+
+# Under sudo there is often no cargo, and then what `make` built is installed as it is.
+install: $(if $(shell command -v $(CARGO)),build) ## Install under PREFIX, with man pages and completions
+	scripts/install.sh "$(PATHLODE_BIN)" "$(DESTDIR)$(PREFIX:~/%=$(HOME)/%)"
+
+dist: packages-dist build ## Make a .deb and a tarball in target/dist
+	@scripts/dist.sh "$(PATHLODE_BIN)" "$(TARGET)/dist"
 
 packages: packages-test packages-lint packages-bench ## Install all system packages for development
 

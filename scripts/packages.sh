@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the system packages that some jobs lack, or says in one line how to.
-# usage: scripts/packages.sh demo|test|lint|bench...
+# usage: scripts/packages.sh demo|test|lint|bench|dist...
 set -euo pipefail
 
 is_present() {

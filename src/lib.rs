@@ -3,3 +3,4 @@
 pub mod console;
 pub mod generate;
 pub mod mine;
+pub mod toolkit;

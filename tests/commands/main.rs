@@ -1,4 +1,6 @@
 //! The commands, run as users run them.
 
+mod install;
 mod mine;
+mod suites;
 pub mod support;

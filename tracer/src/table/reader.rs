@@ -111,7 +111,10 @@ impl<'a> Table<'a> {
                      that holds the separator",
                 ));
             }
-            let has_data = self.record.iter().any(|cell| filled(cell) && !is_ruling(cell));
+            let has_data = self
+                .record
+                .iter()
+                .any(|cell| filled(cell) && !is_ruling(cell));
             if has_data && !self.repeats_header() {
                 return Ok(Some(self.row()));
             }

@@ -1,0 +1,42 @@
+//! The `pathlode` command: the other three under a name that no other package uses.
+
+mod extras;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::{console, generate, mine};
+
+const EXAMPLES: &str = "\
+Examples:
+  pathlode trace ./gzip input             record a run into traces/
+  pathlode mine traces/ --threshold 0.8   keep the runs that differ, into mined/
+  pathlode generate --max-iter 250        find inputs for what they miss, into generated/
+  pathlode extras ~/.local/share          install the man pages and shell completions";
+
+/// Trace what tests run, drop the redundant ones, and generate the missing ones
+#[derive(Parser)]
+#[command(name = "pathlode", version, after_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Mine(Box<mine::Arguments>),
+    Generate(Box<generate::Arguments>),
+    Extras(extras::Arguments),
+}
+
+/// Runs the command that was named.
+pub fn run(arguments: Arguments) -> ExitCode {
+    match arguments.command {
+        Command::Mine(arguments) => mine::run(*arguments),
+        Command::Generate(arguments) => generate::run(*arguments),
+        Command::Extras(arguments) => {
+            console::finish(extras::write(&arguments).map(|()| ExitCode::SUCCESS), 1)
+        }
+    }
+}
