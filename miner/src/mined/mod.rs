@@ -178,3 +178,68 @@ fn unusable(path: &Path, problem: impl Into<String>) -> MineError {
         problem: problem.into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/version-1");
+
+    fn select(text: &str) -> Result<Vec<String>, String> {
+        let mined = Mined::from_selection(text.as_bytes(), Path::new("stdin"), Path::new(SAMPLE));
+        let runs = mined.map_err(|error| error.to_string())?.runs;
+        Ok(runs.into_iter().map(|run| run.name).collect())
+    }
+
+    #[test]
+    fn a_folder_of_version_1_is_read() {
+        let mined = Mined::open(Path::new(SAMPLE)).unwrap();
+        assert_eq!(
+            (mined.program, mined.build_id),
+            ("/src/steps".into(), vec![0xab, 0xcd])
+        );
+        assert_eq!(
+            (mined.nodes, mined.taken.len()),
+            (vec![FileAddress(4400), FileAddress(4500)], 2)
+        );
+        let [long, cut] = &mined.runs[..] else {
+            panic!()
+        };
+        assert_eq!(long.argv0.as_ref().unwrap().as_encoded_bytes(), b"s\xff");
+        assert_eq!(long.outcomes, [(FileAddress(4410), 1)]);
+        assert_eq!(
+            (&cut.functions[..], cut.whole),
+            (&[FileAddress(4400)][..], false)
+        );
+    }
+
+    #[test]
+    fn a_newer_folder_is_refused_by_its_version() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join(MODEL_FILE), r#"{"version":7}"#).unwrap();
+        assert!(
+            Mined::open(folder.path())
+                .unwrap_err()
+                .to_string()
+                .contains("version 7")
+        );
+    }
+
+    #[test]
+    fn a_selection_names_runs_of_its_folder_or_is_an_error() {
+        assert_eq!(
+            select("name,trace\ncut,/traces/cut.trace\n").unwrap(),
+            ["cut"]
+        );
+        assert_eq!(
+            select(&format!("name,mined\ncut,{SAMPLE}\nlong,{SAMPLE}\n")).unwrap(),
+            ["long", "cut"]
+        );
+        assert!(select("name,trace\n").unwrap_err().contains("no runs"));
+        assert!(
+            select("name,trace\ncut,/stale.trace\n")
+                .unwrap_err()
+                .contains("line 2")
+        );
+    }
+}

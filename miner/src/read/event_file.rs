@@ -118,7 +118,7 @@ fn exit(
         return Err(row.error("`function` is empty: give the name of the function that exits"));
     }
     let Some(open) = stack.pop() else {
-        return Err(row.error(format!("unbalanced events: `{name}` exits, but no call is open. Add its E row, or remove this one")));
+        return Err(row.error(format!("unbalanced events: `{name}` exits, but no call is open in its thread. Add its E row, or remove this one")));
     };
     let innermost = &functions.names[open.function as usize];
     if innermost != name {
