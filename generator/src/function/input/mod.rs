@@ -1,9 +1,13 @@
 //! One typed input of a function: a graph of objects, held in one run of bytes.
 
+mod draw;
+mod mutation;
 mod normalise;
 pub mod placement;
 mod scalar;
+mod simplify;
 
+pub use mutation::Vocabulary;
 pub use scalar::{Range, Scalar};
 
 use super::signature::{Field, Kind, Shape, Signature, Site};
