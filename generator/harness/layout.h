@@ -1,0 +1,103 @@
+/* The memory that the harness shares with src/function/executor/protocol.rs, and its own. */
+
+typedef unsigned long u64;
+typedef unsigned char u8;
+
+#define PAGE 4096ul
+#define STATE_ADDRESS 0x200000100000ul
+#define SIGNAL_STACK 0x200000180000ul
+#define SIGNAL_STACK_BYTES 0x40000ul
+#define SHARED_ADDRESS 0x200080000000ul
+#define STACK_START 0x200002000000ul
+#define STACK_END 0x200002800000ul
+#define STACK_ARGUMENTS (STACK_END - 0x10000)
+#define SLOTS 0x200010000000ul
+#define SLOT_BYTES 0x100000ul
+#define OBJECT_SLOTS 128
+#define HEAP_SLOTS 24
+#define HEAP (SLOTS + 2 * SLOT_BYTES * OBJECT_SLOTS)
+#define OVERFLOW_HEAP 0x200040000000ul
+#define OVERFLOW_HEAP_BYTES 0x10000000ul
+#define MAX_STUBS 64
+#define MAX_SPANS 4
+#define MAX_TRAPS 256
+#define MAX_DIRTY 4096
+#define MAX_BATCH 4096
+
+enum ending { RETURNED, EXITED, CRASHED, HUNG, REJECTED };
+
+struct span {
+    u64 start, end;
+};
+
+/* Written once, before the harness starts. */
+struct setup {
+    u64 function;
+    u64 begin_run; /* returns 0 once the probes' log is full */
+    u64 requests, replies;
+    u64 isolated; /* each call needs a process of its own */
+    u64 returns_x87;
+    u64 errno_location, real_realloc;
+    struct span data[MAX_SPANS]; /* the subject's writable pages */
+    u64 stub_sizes[MAX_STUBS];
+    struct span traps[MAX_TRAPS]; /* from a breakpoint in old code to its copy */
+};
+
+/* Written before each batch. */
+struct order {
+    u64 count;
+    u64 fresh;        /* start from a process that has called nothing */
+    u64 fill;         /* if not 0, the byte in uninitialised memory */
+    u64 guard_before; /* allocations start, and do not end, at a guard page */
+    u64 time_limit;   /* nanoseconds of CPU time for one call */
+    u64 objects;      /* how many slots the calls use */
+    u64 next;         /* how many calls are done */
+    u64 cursor;       /* where the next one starts in `calls` */
+};
+
+/* What the last call left behind. */
+struct report {
+    u64 process;
+    u64 integers[2], sses[2], x87[2];
+    u64 fault, rip, rsp, rbp;
+    u64 freed[2]; /* a bit for each object that it freed */
+};
+
+/* One call: its registers, then `writes` of an address, a length and bytes padded to eight. */
+struct call {
+    u64 size, writes;
+    u64 integers[6], sses[8];
+};
+
+struct shared {
+    struct setup setup;
+    u64 pending, running, closed;
+    struct report report;
+    struct {
+        int ending, code;
+    } results[MAX_BATCH];
+    struct order order;
+    u8 calls[];
+};
+
+/* Private to one process. */
+struct state {
+    struct span stubs[MAX_STUBS]; /* the next result and the last */
+    u64 resume;                   /* the harness's stack pointer during a call */
+    volatile u64 in_call, calls, ticking;
+    u64 watched_call, watched_since, watched_ticks;
+    int timer;
+    int *errno_address;
+    u64 objects_open, heap_open;
+    u64 allocations, overflow_used;
+    struct span blocks[HEAP_SLOTS];
+    u64 freed_blocks;
+    u64 snapshots, dirty_count;
+    u64 dirty[MAX_DIRTY];
+};
+
+#define shared ((struct shared *)SHARED_ADDRESS)
+#define state ((struct state *)STATE_ADDRESS)
+
+_Static_assert(__builtin_offsetof(__typeof__(*shared), report) == 4760, "see protocol.rs");
+_Static_assert(__builtin_offsetof(__typeof__(*shared), order) == 37632, "see protocol.rs");
