@@ -1,5 +1,7 @@
 //! Reads and makes the bits of one number, within its type and its `--arg` range.
 
+use crate::function::types::{Encoding, Type, TypeId, Types};
+
 /// The values that `--arg` allows, both ends included.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Range {
@@ -20,6 +22,18 @@ const EXTENDED_BIAS: i32 = 16383;
 const EXTENDED_ONE: u64 = 1 << 63;
 
 impl Scalar {
+    /// The scalar of an arithmetic type or an enum, or of a bit-field of so many `bits`.
+    pub fn of(types: &Types, ty: TypeId, bits: Option<usize>) -> Option<Self> {
+        let (width, signed, float) = match *types.bare(ty) {
+            Type::Scalar { encoding: Encoding::Bool, .. } => (1, false, false),
+            Type::Scalar { encoding: Encoding::Float, size, .. } => ((8 * size).min(80), true, true),
+            Type::Scalar { encoding, size, .. } => (8 * size, encoding == Encoding::Signed, false),
+            Type::Enum(ref enumeration) => (8 * enumeration.size, enumeration.signed, false),
+            _ => return None,
+        };
+        Some(Self { width: bits.unwrap_or(width).clamp(1, 128) as u8, signed, float, range: None })
+    }
+
     pub fn mask(&self) -> u128 {
         u128::MAX >> (128 - u32::from(self.width))
     }

@@ -1,33 +1,77 @@
 //! Offers simpler inputs, so that tests use small, readable values where any would do.
 
+use std::sync::Arc;
+
 use super::{Input, Leaf, Pointer, Range, Scalar};
 use crate::function::signature::{Role, Signature};
 use crate::function::types::Type;
 
-/// In a longer buffer, only this many numbers at either end are simplified one by one.
-const MAX_LEAVES: usize = 128;
+/// In a longer buffer, only the elements near its ends are simplified one by one.
+const MAX_ELEMENTS: usize = 96;
+
+/// One way to simplify. A leaf is given by its object, its element and its field.
+#[derive(Clone, Copy)]
+enum Move {
+    /// All the numbers of one object, or of all.
+    Plain(Option<usize>),
+    Rank,
+    Unlink(usize, usize, usize),
+    Shorten(usize),
+    Value(usize, usize, usize),
+}
 
 impl Signature {
     /// Inputs that are strictly simpler than `input`, the boldest changes first.
-    pub fn simpler<'s>(&'s self, input: &'s Input) -> impl Iterator<Item = Input> + 's {
-        let leaves = self.leaves(input);
-        let near_an_end = |leaf: &Leaf| leaf.element < MAX_LEAVES || leaf.element + 8 > input.object(leaf.object).count;
-        let singles: Vec<Leaf> = leaves.iter().copied().filter(near_an_end).collect();
-        let bold = [self.all_plain(input, &leaves, |_| true), self.ranked(input, &leaves)];
-        let whole_objects = (0..input.object_count()).map(move |object| self.all_plain(input, &leaves, |leaf| leaf.object == object));
-        let complexity = self.complexity(input);
-        let cuts = (1..input.object_count()).flat_map(move |object| self.shortened(input, object));
-        let pointers = (0..input.object_count()).flat_map(move |object| self.pointers_in(input, object));
-        let nulls = pointers.flat_map(move |leaf| self.unlinked(input, leaf));
-        let wide = bold.into_iter().chain(nulls).chain(cuts).chain(whole_objects);
-        let narrow = singles.into_iter().flat_map(move |leaf| {
-            self.simpler_values(&leaf, input.get(&leaf)).into_iter().map(move |bits| {
-                let mut simpler = input.clone();
-                self.assign(&mut simpler, &leaf, bits);
-                simpler
-            })
-        });
-        wide.chain(narrow).filter(move |simpler| simpler != input && self.complexity(simpler) < complexity - 1e-6)
+    pub fn simpler(self: Arc<Self>, input: Input) -> impl Iterator<Item = Input> {
+        let complexity = self.complexity(&input);
+        self.moves(&input).into_iter().flat_map(move |step| {
+            let mut candidates = self.apply(&input, step);
+            let is_sure = matches!(step, Move::Value(object, element, field) if {
+                let field = self.leaf(&input, object, element, field).field;
+                !field.is_length && !field.in_union
+            });
+            candidates.retain(|other| is_sure || *other != input && self.complexity(other) < complexity - 1e-6);
+            candidates
+        })
+    }
+
+    fn moves(&self, input: &Input) -> Vec<Move> {
+        let (mut unlinks, mut values) = (Vec::new(), Vec::new());
+        for object in 0..input.object_count() {
+            let (fields, count) = (&self.shape_of(input, object).fields, self.open_count(input, object));
+            for element in (0..count).filter(|&element| element < MAX_ELEMENTS || element + MAX_ELEMENTS / 4 > count) {
+                for (index, field) in fields.iter().enumerate() {
+                    match field.scalar() {
+                        Some(_) => values.push(Move::Value(object, element, index)),
+                        None => unlinks.push(Move::Unlink(object, element, index)),
+                    }
+                }
+            }
+        }
+        let objects = 0..input.object_count();
+        let bold = [Move::Plain(None), Move::Rank].into_iter().chain(unlinks);
+        let whole = objects.clone().skip(1).map(Move::Shorten).chain(objects.map(Some).map(Move::Plain));
+        bold.chain(whole).chain(values).collect()
+    }
+
+    fn apply(&self, input: &Input, step: Move) -> Vec<Input> {
+        match step {
+            Move::Plain(object) => {
+                vec![self.all_plain(input, &self.leaves(input), |leaf| object.is_none_or(|object| leaf.object == object))]
+            }
+            Move::Rank => vec![self.ranked(input, &self.leaves(input))],
+            Move::Unlink(object, element, field) => self.unlinked(input, self.leaf(input, object, element, field)),
+            Move::Shorten(object) => self.shortened(input, object).collect(),
+            Move::Value(object, element, field) => {
+                let leaf = self.leaf(input, object, element, field);
+                let with = |bits| {
+                    let mut simpler = input.clone();
+                    self.assign(&mut simpler, &leaf, bits);
+                    simpler
+                };
+                self.simpler_values(&leaf, input.get(&leaf)).into_iter().map(with).collect()
+            }
+        }
     }
 
     /// About how much there is to read in a test of this input.
@@ -131,7 +175,7 @@ impl Signature {
         let lengths = std::iter::successors(Some(spare), |&length| (length > 1).then_some(length.div_ceil(2)));
         let spans = lengths.filter(|&length| length > 0).flat_map(move |length| {
             let step = if length < 4 { 1 } else { length };
-            (0..=count - length).rev().step_by(step).take(64).map(move |start| start..start + length)
+            (0..=count - length).rev().step_by(step).take(if count > 256 { 4 } else { 64 }).map(move |start| start..start + length)
         });
         spans.map(move |span| {
             let mut shorter = input.clone();

@@ -86,36 +86,22 @@ impl<'a> Flattener<'a> {
     }
 
     fn value(&mut self, ty: TypeId, bits: Option<usize>, at: &Position) -> Outcome {
-        let types = self.types;
-        let number = |width: usize, signed, float| Scalar {
-            width: bits.unwrap_or(width).clamp(1, 128) as u8,
-            signed,
-            float,
-            range: None,
-        };
-        let mut scalar = match types.bare(ty) {
-            Type::Scalar { encoding, size, .. } => match encoding {
-                Encoding::Bool => number(1, false, false),
-                Encoding::Float => number((8 * size).min(80), true, true),
-                _ => number(8 * size, *encoding == Encoding::Signed, false),
-            },
-            Type::Enum(enumeration) => number(8 * enumeration.size, enumeration.signed, false),
-            Type::Pointer(target) => {
-                let kind = self.pointer(ty, *target, at)?;
-                self.push(ty, kind, at);
-                return Ok(());
-            }
+        let kind = match self.types.bare(ty) {
+            Type::Pointer(target) => self.pointer(ty, *target, at)?,
             Type::Array { element, length } => return self.array(*element, length.unwrap_or(0), at),
             Type::Record(record) => {
                 let in_union = at.in_union || record.is_union;
                 return self.members(&record.members, &Position { in_union, ..at.clone() }, false);
             }
-            _ => return Ok(()),
+            _ => {
+                let Some(mut scalar) = Scalar::of(self.types, ty, bits) else { return Ok(()) };
+                if let Some(rule) = self.rule(&at.key, |rule| rule.values.is_some()) {
+                    scalar.range = rule.range(scalar)?;
+                }
+                Kind::Number(scalar)
+            }
         };
-        if let Some(rule) = self.rule(&at.key, |rule| rule.values.is_some()) {
-            scalar.range = rule.range(scalar)?;
-        }
-        self.push(ty, Kind::Number(scalar), at);
+        self.push(ty, kind, at);
         Ok(())
     }
 

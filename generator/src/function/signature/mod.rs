@@ -4,7 +4,7 @@ pub mod abi;
 mod argument;
 mod flatten;
 mod lengths;
-mod obstacle;
+pub(super) mod obstacle;
 mod shape;
 
 pub use argument::Argument;

@@ -4,12 +4,12 @@ use super::MAX_OBJECT_BYTES;
 use crate::function::types::{MAX_NESTING, Type, TypeId, Types};
 
 /// What in `ty` keeps it from being passed or returned by value.
-pub(super) fn in_value(types: &Types, ty: TypeId) -> Option<String> {
+pub fn in_value(types: &Types, ty: TypeId) -> Option<String> {
     too_deep(types, ty).or_else(|| too_large(types, ty)).or_else(|| unsupported_part(types, ty))
 }
 
 /// What keeps an object of type `target` from being made for a pointer.
-pub(super) fn behind_pointer(types: &Types, target: TypeId) -> Option<String> {
+pub fn behind_pointer(types: &Types, target: TypeId) -> Option<String> {
     too_deep(types, target).or_else(|| match types.bare(target) {
         Type::Void => None,
         Type::Opaque { .. } => Some(format!("{} is defined nowhere in the binary", types.spell(target))),

@@ -124,6 +124,19 @@ impl Types {
         TypeId(self.0.len() as u32 - 1)
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &Type> {
+        self.0.iter()
+    }
+
+    /// The outermost layer of `id` that can be assigned to.
+    pub fn without_const(&self, id: TypeId) -> TypeId {
+        let is_plain = |&layer: &TypeId| {
+            let qualifiers = [Qualifier::Const, Qualifier::Restrict];
+            !qualifiers.into_iter().any(|qualifier| self.has(layer, qualifier))
+        };
+        self.layers(id).find(is_plain).unwrap_or(id)
+    }
+
     /// Adds the arithmetic type that C spells `name`.
     pub fn add_scalar(&mut self, name: &str) -> Option<TypeId> {
         let (encoding, size) = match name {

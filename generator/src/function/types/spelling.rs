@@ -178,5 +178,11 @@ fn keyword(qualifier: Qualifier) -> &'static str {
 }
 
 fn integer_name(signed: bool, size: usize) -> String {
-    format!("{}int{}_t", if signed { "" } else { "u" }, 8 * size)
+    let name = match size {
+1 => "char",
+2 => "short",
+4 => "int",
+_ => "long",
+};
+format!("{} {name}", if signed { "signed" } else { "unsigned" })
 }
