@@ -18,6 +18,7 @@ static void prepare(const struct call *call) {
     for (u64 index = 0; index < state->dirty_count; index++)
         copy(state->dirty[index], state->snapshots + PAGE * index, PAGE);
     state->allocations = state->overflow_used = state->freed_blocks = 0;
+    shared->report.fault = shared->report.rip = 0;
     shared->report.freed[0] = shared->report.freed[1] = 0;
     if (state->errno_address) *state->errno_address = 0;
     if (shared->order.fill) fill(STACK_ARGUMENTS - FILLED_STACK, shared->order.fill, FILLED_STACK);
@@ -32,6 +33,7 @@ static void record(enum ending ending, int code) {
     struct order *order = &shared->order;
     shared->results[order->next].ending = ending;
     shared->results[order->next].code = code;
+    shared->results[order->next].fault = shared->report.fault;
     order->cursor += ((struct call *)(shared->calls + order->cursor))->size;
     order->next++;
     shared->running = 0;

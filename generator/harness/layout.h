@@ -59,7 +59,8 @@ struct order {
 struct report {
     u64 process;
     u64 integers[2], sses[2], x87[2];
-    u64 fault, rip, rsp, rbp;
+    u64 fault; /* its top bit says that the access was a write */
+    u64 rip, rsp, rbp;
     u64 freed[2]; /* a bit for each object that it freed */
 };
 
@@ -75,6 +76,7 @@ struct shared {
     struct report report;
     struct {
         int ending, code;
+        u64 fault;
     } results[MAX_BATCH];
     struct order order;
     u8 calls[];
@@ -83,15 +85,15 @@ struct shared {
 /* Private to one process. */
 struct state {
     struct span stubs[MAX_STUBS]; /* the next result and the last */
+    u64 allocations, freed_blocks;
+    struct span blocks[HEAP_SLOTS];
     u64 resume;                   /* the harness's stack pointer during a call */
     volatile u64 in_call, calls, ticking;
     u64 watched_call, watched_since, watched_ticks;
     int timer;
     int *errno_address;
     u64 objects_open, heap_open;
-    u64 allocations, overflow_used;
-    struct span blocks[HEAP_SLOTS];
-    u64 freed_blocks;
+    u64 overflow_used;
     u64 snapshots, dirty_count;
     u64 dirty[MAX_DIRTY];
 };
@@ -100,4 +102,4 @@ struct state {
 #define state ((struct state *)STATE_ADDRESS)
 
 _Static_assert(__builtin_offsetof(__typeof__(*shared), report) == 4760, "see protocol.rs");
-_Static_assert(__builtin_offsetof(__typeof__(*shared), order) == 37632, "see protocol.rs");
+_Static_assert(__builtin_offsetof(__typeof__(*shared), order) == 70400, "see protocol.rs");

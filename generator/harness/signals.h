@@ -6,10 +6,10 @@ struct cause {
     u64 address;
 };
 struct context {
-    u64 flags, link, stack[3], r8_to_rsi[10], rbp, rbx_to_rcx[4], rsp, rip;
+    u64 flags, link, stack[3], r8_to_rsi[10], rbp, rbx_to_rcx[4], rsp, rip, eflags, segments, error;
 };
 
-enum { TICK = 1000000, TICKS_WHILE_BLOCKED = 500 };
+enum { TICK = 4000000, TICKS_WHILE_BLOCKED = 50 };
 
 static void set_ticking(u64 on) {
     volatile u64 interval_and_first[4];
@@ -72,7 +72,7 @@ static void on_signal(int signal, struct cause *cause, struct context *context) 
     if (signal == SIGSEGV && note_write(cause->address)) return;
     if (signal == SIGTRAP && leave_old_code(context)) return;
     if (!state->in_call) quit(128 + signal);
-    shared->report.fault = cause->code > 0 ? cause->address : 0;
+    shared->report.fault = signal == SIGSEGV ? cause->address | (context->error >> 1) << 63 : 0;
     shared->report.rip = context->rip;
     shared->report.rsp = context->rsp;
     shared->report.rbp = context->rbp;

@@ -4,6 +4,8 @@ mod error;
 #[doc(hidden)]
 pub mod feedback;
 #[doc(hidden)]
+pub mod function;
+#[doc(hidden)]
 pub mod model;
 #[doc(hidden)]
 pub mod probes;

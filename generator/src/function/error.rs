@@ -30,3 +30,9 @@ pub enum FunctionError {
     #[error(transparent)]
     Binary(#[from] BinaryError),
 }
+
+impl From<FunctionError> for crate::Error {
+    fn from(error: FunctionError) -> Self {
+        Self::other(error)
+    }
+}

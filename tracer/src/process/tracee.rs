@@ -133,6 +133,11 @@ impl Tracee {
         self.stopped().install(image, bias, |_| {})
     }
 
+    /// Maps `size` bytes for code where a near jump from anywhere in `binary` reaches them.
+    pub fn map_near(&mut self, binary: std::ops::Range<u64>, size: u64) -> io::Result<ProcessAddress> {
+        self.stopped().map_near(binary, size)
+    }
+
     /// Lets it run, with `signal` delivered unless that is 0, and says why it stopped again.
     pub fn resume(&mut self, how: Resume, signal: i32) -> io::Result<Stop> {
         self.thread.resume(how, signal)?;

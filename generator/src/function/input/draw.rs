@@ -87,8 +87,8 @@ impl Signature {
         if site.nullable && (crowded || random.random_ratio(1, 12)) {
             return Pointer::Null;
         }
-        let is_array = site.text || site.stated || site.exclusive || site.length != Length::Free;
-        let mut count = site.minimum + if is_array { draw_length(random) } else { 0 };
+        let is_array = site.text || site.stated || site.length != Length::Free;
+        let mut count = site.minimum.max(site.usual) + if is_array { draw_length(random) } else { 0 };
         if let Length::Field(field) = site.length {
             let length = self.leaf(input, leaf.object, leaf.element, field);
             if let Some(scalar) = length.field.scalar() {

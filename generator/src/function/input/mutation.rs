@@ -131,7 +131,7 @@ impl Signature {
                 }
             }
             _ => {
-                let count = self.sites[site].minimum + if self.sites[site].text { draw_length(random) } else { 0 };
+                let count = self.sites[site].minimum.max(self.sites[site].usual) + if self.sites[site].text { draw_length(random) } else { 0 };
                 let pointer = self.allocate(input, site, count);
                 input.set(leaf, pointer.word().into());
                 if let Pointer::To { object, .. } = pointer {

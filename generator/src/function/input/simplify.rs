@@ -106,8 +106,9 @@ impl Signature {
                 position.map_or(20.0 + number_cost(value), |position| (position as f64).ln_1p())
             }
             _ if self.is_letter(leaf) => match bits as u8 {
-                b'a' => 0.0,
-                0 | b'0' => 1.0,
+                0 => 0.0,
+ b'a' => 0.5,
+                b'0' => 1.0,
                 b'1' => 1.5,
                 letter if letter.is_ascii_alphanumeric() => 2.0,
                 b' '..=b'~' => 3.0,
@@ -119,8 +120,7 @@ impl Signature {
     }
 
     fn plainest(&self, leaf: &Leaf, scalar: &Scalar) -> u128 {
-        let usual = scalar.of_integer(if self.is_letter(leaf) { b'a'.into() } else { 0 });
-        self.initial_bits(leaf).unwrap_or(usual)
+        self.initial_bits(leaf).unwrap_or(scalar.of_integer(0))
     }
 
     fn all_plain(&self, input: &Input, leaves: &[Leaf], chosen: impl Fn(&Leaf) -> bool) -> Input {
@@ -194,7 +194,7 @@ impl Signature {
         let mut values = vec![self.plainest(leaf, scalar)];
         let mut reals = match self.types.bare(leaf.field.ty) {
             Type::Enum(enumeration) => enumeration.members.iter().take(4).map(|member| member.1 as f64).collect(),
-            _ if self.is_letter(leaf) => b"01bA -".map(f64::from).to_vec(),
+            _ if self.is_letter(leaf) => b"a01bA -".map(f64::from).to_vec(),
             _ => vec![1.0, 2.0, -1.0, 3.0, 10.0, 100.0, 1000.0, value.abs(), value.trunc()],
         };
         if value.is_finite() && !self.is_letter(leaf) {

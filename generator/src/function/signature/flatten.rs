@@ -247,6 +247,7 @@ impl<'a> Flattener<'a> {
             length: Length::Free,
             minimum: 1,
             maximum: (MAX_SEARCHED_BYTES / size).max(1),
+            usual: 0,
             nullable: true,
             text: is_character || self.types.is_called(target, "wchar_t"),
             exclusive: false,

@@ -102,6 +102,7 @@ impl Signature {
             if roots.iter().any(|root| matches!(root.role, Role::Stub(_)) && root.name == site.key) && site.target == stub_result(&parts, &site.key) {
                 (site.nullable, site.text, site.exclusive) = (false, false, true);
                 site.minimum = site.minimum.max(1);
+ site.usual = if site.stated { 0 } else { 4 };
             }
         }
         for field in shapes[0].pointers.iter().map(|&index| &shapes[0].fields[index]) {

@@ -53,6 +53,8 @@ pub struct Site {
     /// The fewest and the most elements.
     pub minimum: usize,
     pub maximum: usize,
+    /// How many elements a new object gets at least, as learnt from the function's overruns.
+    pub usual: usize,
     pub nullable: bool,
     /// Whether the last element is a NUL that ends a string.
     pub text: bool,

@@ -1,0 +1,43 @@
+//! The machine code of `harness/harness.c`, which the build script compiles.
+
+use std::sync::LazyLock;
+
+use object::{Object, ObjectSection, ObjectSymbol};
+use rustc_hash::FxHashMap;
+
+const OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/harness.o"));
+const STUB_BYTES: u64 = 16;
+
+pub struct Harness {
+    pub code: Vec<u8>,
+    offsets: FxHashMap<String, u64>,
+}
+
+impl Harness {
+    /// Where the code goes in a process.
+    pub const ADDRESS: u64 = 0x2000_0000_0000;
+
+    pub fn get() -> &'static Self {
+        static HARNESS: LazyLock<Harness> = LazyLock::new(|| Harness::read().expect("the build script makes an object with code"));
+        &HARNESS
+    }
+
+    fn read() -> Option<Self> {
+        // The parser wants its data aligned, which a copy on the heap is.
+        let bytes = OBJECT.to_vec();
+        let file = object::File::parse(&*bytes).ok()?;
+        let text = file.section_by_name(".text").filter(|text| text.relocations().count() == 0)?;
+        let offsets = file.symbols().filter_map(|symbol| Some((symbol.name().ok()?.to_owned(), symbol.address())));
+        Some(Self { code: text.data().ok()?.to_vec(), offsets: offsets.collect() })
+    }
+
+    /// The address in a process of one of the harness's `EXPORT` functions.
+    pub fn address(&self, name: &str) -> u64 {
+        Self::ADDRESS + self.offsets[name]
+    }
+
+    /// The function that returns the next result of the stub with this index.
+    pub fn stub(&self, index: usize) -> u64 {
+        self.address("stubs") + STUB_BYTES * index as u64
+    }
+}

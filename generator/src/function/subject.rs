@@ -1,0 +1,176 @@
+//! One function as the subject of a search.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::executor::{Conditions, Ending, Executor};
+use super::input::Input;
+use super::input::placement::Guard;
+use super::signature::Signature;
+use super::writer::{self, Observation};
+use super::{Interface, calibration};
+use crate::feedback::{Detail, End, Feedback};
+use crate::model::Model;
+use crate::{Random, Result, Subject};
+
+/// While searching, a call that takes one outcome this often, or this many nanoseconds, is given up.
+const LIMITS: Limits = Limits { loops: 20_000, nanoseconds: 20_000_000 };
+/// Beyond these, a call is reported as a hang.
+pub(super) const HANG_LIMITS: Limits = Limits { loops: i32::MAX as u32, nanoseconds: 1_000_000_000 };
+/// About how many branches take as long as the rest of an ordinary call.
+const STEPS_PER_CALL: u64 = 256;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Limits {
+    pub loops: u32,
+    pub nanoseconds: u64,
+}
+
+/// How the processes that call a function are run.
+#[derive(Clone, Copy, Debug)]
+pub struct Execution {
+    pub sandboxed: bool,
+    pub jobs: usize,
+}
+
+pub struct Function {
+    pub interface: Interface,
+    /// The same as the interface's, for iterators that outlive a borrow.
+    signature: Arc<Signature>,
+    pub model: Arc<Model>,
+    pub execution: Execution,
+    pub(super) executor: Executor,
+    pub(super) limits: Limits,
+    /// The outcomes that a call has taken without reaching below the start of a buffer.
+    vetted: Vec<bool>,
+    observations: FxHashMap<Input, Observation>,
+}
+
+impl Function {
+    pub fn new(model: Arc<Model>, interface: Interface, execution: Execution, random: &mut Random) -> Result<Self> {
+        let mut function = Self {
+            signature: Arc::new(interface.signature.clone()),
+            executor: Executor::new(model.clone(), execution.sandboxed, execution.jobs, LIMITS.loops)?,
+            limits: LIMITS,
+            vetted: vec![false; model.outcomes().len()],
+            observations: FxHashMap::default(),
+            interface,
+            model,
+            execution,
+        };
+        calibration::calibrate(&mut function, random)?;
+        function.signature = Arc::new(function.interface.signature.clone());
+        Ok(function)
+    }
+
+    pub fn signature(&self) -> &Signature {
+        &self.interface.signature
+    }
+
+    /// What an input did when it was replayed.
+    pub fn observation(&self, input: &Input) -> Option<&Observation> {
+        self.observations.get(input)
+    }
+
+    pub(super) fn call(&mut self, inputs: &[Input], detail: Detail, guard: Guard) -> Result<super::executor::Calls> {
+        self.executor.loop_limit = self.limits.loops;
+        let conditions = Conditions { fresh: false, fill: 0, guard, nanoseconds: self.limits.nanoseconds };
+        self.executor.run(&self.interface, inputs, detail, conditions)
+    }
+
+    /// Calls the function once, with patience, so that the executor's aftermath is of this call.
+    pub(super) fn call_alone(&mut self, input: &Input, detail: Detail, guard: Guard) -> Result<(Feedback, Ending)> {
+        self.executor.loop_limit = HANG_LIMITS.loops;
+        let (fresh, fill) = if guard == Guard::After { (true, 0xa5) } else { (false, 0x5a) };
+        let conditions = Conditions { fresh, fill, guard, nanoseconds: HANG_LIMITS.nanoseconds };
+        let mut calls = self.executor.run(&self.interface, std::slice::from_ref(input), detail, conditions)?;
+        Ok((calls.runs.swap_remove(0), calls.endings[0]))
+    }
+
+    fn observe(&self, input: &Input, ending: Ending, guard: Guard) -> Observation {
+        let Some(aftermath) = self.executor.aftermath(guard) else { return Observation::default() };
+        let (exit, checks) = match ending {
+            Ending::Exited(status) => (Some(status), Vec::new()),
+            _ => (None, writer::checks(&self.interface, input, &aftermath)),
+        };
+        Observation { exit, freed: aftermath.freed(), checks }
+    }
+
+    /// Runs the inputs that took a new outcome again with the guard page on the other side of each
+    /// buffer, so that an underrun covers nothing.
+    fn vet(&mut self, inputs: &[Input], runs: &mut [Feedback]) -> Result<()> {
+        for (input, run) in inputs.iter().zip(runs) {
+            if run.end.is_failure() || run.counts.iter().all(|(outcome, _)| self.vetted[outcome.index()]) {
+                continue;
+            }
+            match self.call(std::slice::from_ref(input), Detail::COUNTS, Guard::Before)?.runs[0].end {
+                end @ End::Crashed(_) => run.end = end,
+                _ => run.counts.iter().for_each(|(outcome, _)| self.vetted[outcome.index()] = true),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Subject for Function {
+    type Input = Input;
+
+    fn run(&mut self, inputs: &[Input], detail: Detail) -> Result<Vec<Feedback>> {
+        let mut runs = self.call(inputs, detail, Guard::After)?.runs;
+        if !self.signature.shapes[0].pointers.is_empty() {
+            self.vet(inputs, &mut runs)?;
+        }
+        Ok(runs)
+    }
+
+    /// Calls twice, with other addresses and other garbage in uninitialised memory. Only what both
+    /// calls did counts, and only what both left behind is checked by the test.
+    fn replay(&mut self, input: &Input, detail: Detail) -> Result<Feedback> {
+        let (mut run, ending) = self.call_alone(input, detail, Guard::After)?;
+        if run.end.is_failure() {
+            return Ok(run);
+        }
+        let mut observation = self.observe(input, ending, Guard::After);
+        let (again, second_ending) = self.call_alone(input, detail, Guard::Before)?;
+        if again.end.is_failure() {
+            return Ok(again);
+        }
+        if second_ending != ending {
+            return Ok(Feedback { truncated: true, ..Feedback::default() });
+        }
+        let second = self.observe(input, ending, Guard::Before);
+        observation.checks.retain(|check| second.checks.contains(check));
+        run.counts.retain(|&(outcome, _)| again.took(outcome));
+        self.observations.insert(input.clone(), observation);
+        Ok(run)
+    }
+
+    fn watch(&mut self, comparisons: &[bool]) {
+        self.executor.watch(comparisons);
+    }
+
+    fn random(&self, random: &mut Random) -> Input {
+        self.signature.random(random)
+    }
+
+    fn mutate(&self, input: &mut Input, random: &mut Random) {
+        self.signature.mutate(input, &self.interface.vocabulary, random);
+    }
+
+    fn crossover(&self, first: &Input, second: &Input, random: &mut Random) -> Input {
+        self.signature.crossover(first, second, random)
+    }
+
+    fn size(&self, input: &Input) -> usize {
+        input.bytes.len()
+    }
+
+    fn simpler(&self, input: &Input) -> Box<dyn Iterator<Item = Input>> {
+        Box::new(self.signature.clone().simpler(input.clone()))
+    }
+
+    fn cost(&self, feedback: &Feedback) -> u64 {
+        1 + feedback.steps() / STEPS_PER_CALL
+    }
+}
