@@ -29,7 +29,15 @@ fn main() {
     let mut words = compiler.split_whitespace();
     let object = Path::new(&env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("harness.o");
     let mut command = Command::new(words.next().unwrap_or("cc"));
-    command.args(words).args(FLAGS).arg("harness/harness.c").arg("-o").arg(object);
+    command
+        .args(words)
+        .args(FLAGS)
+        .arg("harness/harness.c")
+        .arg("-o")
+        .arg(object);
     let compiled = command.status().is_ok_and(|status| status.success());
-    assert!(compiled, "{compiler} could not compile harness/harness.c: is a C compiler installed?");
+    assert!(
+        compiled,
+        "{compiler} could not compile harness/harness.c: is a C compiler installed?"
+    );
 }

@@ -19,8 +19,12 @@ pub(super) fn calibrate(function: &mut Function, random: &mut Random) -> Result<
     let mut hopeless = vec![false; function.signature().sites.len()];
     loop {
         let signature = function.signature();
-        let inputs: Vec<Input> = (0..CALLS_A_ROUND).map(|_| signature.random(random)).collect();
-        let endings = function.call(&inputs, Detail::COUNTS, Guard::After)?.endings;
+        let inputs: Vec<Input> = (0..CALLS_A_ROUND)
+            .map(|_| signature.random(random))
+            .collect();
+        let endings = function
+            .call(&inputs, Detail::COUNTS, Guard::After)?
+            .endings;
         if is_slow(function, &inputs, &endings)? {
             continue;
         }
@@ -32,11 +36,21 @@ pub(super) fn calibrate(function: &mut Function, random: &mut Random) -> Result<
             }
         }
         let mut changed = false;
-        for ((site, overruns), hopeless) in signature.sites.iter_mut().zip(overruns).zip(&mut hopeless) {
+        for ((site, overruns), hopeless) in
+            signature.sites.iter_mut().zip(overruns).zip(&mut hopeless)
+        {
             if overruns >= 3 && !*hopeless {
-                site.usual = if site.usual < 16 { site.usual.max(1) + 1 } else { 2 * site.usual };
+                site.usual = if site.usual < 16 {
+                    site.usual.max(1) + 1
+                } else {
+                    2 * site.usual
+                };
                 *hopeless = site.usual > LONGEST_GUESS.min(site.maximum);
-                site.usual = if *hopeless { FALLBACK_GUESS } else { site.usual };
+                site.usual = if *hopeless {
+                    FALLBACK_GUESS
+                } else {
+                    site.usual
+                };
                 changed = true;
             }
         }
@@ -48,13 +62,25 @@ pub(super) fn calibrate(function: &mut Function, random: &mut Random) -> Result<
 
 /// Raises the limits if nearly all calls ran into them, though one of those does end.
 fn is_slow(function: &mut Function, inputs: &[Input], endings: &[Ending]) -> Result<bool> {
-    let hangs = endings.iter().filter(|&&ending| ending == Ending::Hung).count();
-    let Some(first) = endings.iter().position(|&ending| ending == Ending::Hung) else { return Ok(false) };
-    let returns = endings.iter().filter(|&&ending| ending == Ending::Returned).count();
+    let hangs = endings
+        .iter()
+        .filter(|&&ending| ending == Ending::Hung)
+        .count();
+    let Some(first) = endings.iter().position(|&ending| ending == Ending::Hung) else {
+        return Ok(false);
+    };
+    let returns = endings
+        .iter()
+        .filter(|&&ending| ending == Ending::Returned)
+        .count();
     if hangs < 8 * returns || function.limits.loops == HANG_LIMITS.loops {
         return Ok(false);
     }
-    if function.call_alone(&inputs[first], Detail::COUNTS, Guard::After)?.1 == Ending::Hung {
+    if function
+        .call_alone(&inputs[first], Detail::COUNTS, Guard::After)?
+        .1
+        == Ending::Hung
+    {
         return Ok(false);
     }
     let limits = &mut function.limits;
@@ -66,12 +92,18 @@ fn is_slow(function: &mut Function, inputs: &[Input], endings: &[Ending]) -> Res
 /// The object that a call overran, if nothing had said how long it is. To read past the end of a
 /// string is the function's fault, though.
 pub(super) fn too_short(signature: &Signature, input: &Input, ending: Ending) -> Option<usize> {
-    let Ending::Crashed { fault, .. } = ending else { return None };
-    let object = slot_at(fault.address).filter(|object| (1..input.object_count()).contains(object))?;
+    let Ending::Crashed { fault, .. } = ending else {
+        return None;
+    };
+    let object =
+        slot_at(fault.address).filter(|object| (1..input.object_count()).contains(object))?;
     let site = signature.site_of(input, object);
-    let is_guess = site.length == Length::Free && !site.stated && (site.text || !signature.has_end(input, object));
+    let is_guess = site.length == Length::Free
+        && !site.stated
+        && (site.text || !signature.has_end(input, object));
     let is_string = signature.types.is_char(site.target) && !fault.is_write;
-    (is_guess && !is_string && fault.address >= signature.address_of(input, object, Guard::After)).then_some(object)
+    (is_guess && !is_string && fault.address >= signature.address_of(input, object, Guard::After))
+        .then_some(object)
 }
 
 impl Signature {

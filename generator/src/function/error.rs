@@ -13,7 +13,11 @@ pub enum FunctionError {
     #[error("--stub {name}: {cause}")]
     Stub { name: String, cause: String },
     #[error("cannot test {function}: {cause}. {way_out}")]
-    Refused { function: String, cause: String, way_out: String },
+    Refused {
+        function: String,
+        cause: String,
+        way_out: String,
+    },
     #[error("{}: its debug information is damaged ({cause}). Build it again with -g", path.display())]
     Dwarf { path: PathBuf, cause: gimli::Error },
     #[error("cannot read {}: {cause}. Name a C file, an executable or a shared library", path.display())]
@@ -26,7 +30,11 @@ pub enum FunctionError {
         "{} has no function {pattern}; it has {others}. One that was inlined away has no code: build with -O0",
         path.display()
     )]
-    Missing { path: PathBuf, pattern: String, others: String },
+    Missing {
+        path: PathBuf,
+        pattern: String,
+        others: String,
+    },
     #[error(transparent)]
     Binary(#[from] BinaryError),
 }

@@ -1,6 +1,7 @@
 //! Works out all that goes into a function and comes out of it, from its code and its DWARF.
 
-use pathlode_tracer::binary::{Binary, FileAddress, FunctionId, RelocationTarget};
+use pathlode_tracer::address::FileAddress;
+use pathlode_tracer::binary::{Binary, FunctionId, RelocationTarget};
 
 use super::executor::Harness;
 use super::input::Vocabulary;
@@ -47,37 +48,100 @@ pub struct Interface {
 }
 
 impl Interface {
-    pub fn new(source: &Source, catalogue: &mut Catalogue, function: FunctionId, wishes: &Wishes) -> Result<Self, FunctionError> {
+    pub fn new(
+        source: &Source,
+        catalogue: &mut Catalogue,
+        function: FunctionId,
+        wishes: &Wishes,
+    ) -> Result<Self, FunctionError> {
         let binary = &*source.binary;
-        let damaged = |cause| FunctionError::Dwarf { path: source.path.clone(), cause };
+        let damaged = |cause| FunctionError::Dwarf {
+            path: source.path.clone(),
+            cause,
+        };
         let subprogram = describe(binary, catalogue, function).map_err(damaged)??;
-        let mut names: Vec<String> = wishes.stubs.iter().map(|stub| stub_name(stub).to_owned()).collect();
-        let mut walk = Walk { binary, catalogue, stubs: &names, reach: Reach::default() };
+        let mut names: Vec<String> = wishes
+            .stubs
+            .iter()
+            .map(|stub| stub_name(stub).to_owned())
+            .collect();
+        let mut walk = Walk {
+            binary,
+            catalogue,
+            stubs: &names,
+            reach: Reach::default(),
+        };
         walk.follow(function).map_err(damaged)?;
-        let Walk { mut reach, catalogue, .. } = walk;
-        names.extend(reach.imports.iter().filter(|name| library::nondet_type(name).is_some() && !names.contains(name)).cloned().collect::<Vec<_>>());
+        let mut reach = walk.reach;
+        names.extend(
+            reach
+                .imports
+                .iter()
+                .filter(|name| library::nondet_type(name).is_some() && !names.contains(name))
+                .cloned()
+                .collect::<Vec<_>>(),
+        );
         names.retain(|name| reach.imports.contains(name));
-        let stubs = names.iter().map(|name| stub(source, catalogue, name, wishes)).collect::<Result<Vec<_>, _>>()?;
+        let stubs = names
+            .iter()
+            .map(|name| stub(source, catalogue, name, wishes))
+            .collect::<Result<Vec<_>, _>>()?;
         if let Some(extra) = stubs.get(MOST_STUBS) {
-            return Err(FunctionError::Stub { name: extra.name.clone(), cause: format!("one function may have {MOST_STUBS} stubs") });
+            return Err(FunctionError::Stub {
+                name: extra.name.clone(),
+                cause: format!("one function may have {MOST_STUBS} stubs"),
+            });
         }
-        let callbacks = callbacks(binary, catalogue, function, &reach, &subprogram, wishes).map_err(damaged)?;
+        let callbacks =
+            callbacks(binary, catalogue, function, &reach, &subprogram, wishes).map_err(damaged)?;
         let types = &catalogue.types;
-        let variables = || reach.globals.values().filter(|used| is_variable(binary, types, &used.global));
-        let is_shadowed = |global: &Global| subprogram.prototype.parameters.iter().any(|(name, _)| *name == global.name);
-        let is_named = |global: &Global| wishes.arguments.iter().any(|rule| rule.key.split('.').next() == Some(&global.name));
-        let inputs = variables().filter(|used| used.read && !is_shadowed(&used.global)).map(|used| &used.global);
-        let inputs = inputs.filter(|global| types.size(global.ty) <= LARGEST_GLOBAL || is_named(global));
-        let outputs = variables().filter(|used| used.written).map(|used| used.global.clone()).collect();
+        let variables = || {
+            reach
+                .globals
+                .values()
+                .filter(|used| is_variable(binary, types, &used.global))
+        };
+        let is_shadowed = |global: &Global| {
+            subprogram
+                .prototype
+                .parameters
+                .iter()
+                .any(|(name, _)| *name == global.name)
+        };
+        let is_named = |global: &Global| {
+            wishes
+                .arguments
+                .iter()
+                .any(|rule| rule.key.split('.').next() == Some(&global.name))
+        };
+        let inputs = variables()
+            .filter(|used| used.read && !is_shadowed(&used.global))
+            .map(|used| &used.global);
+        let inputs =
+            inputs.filter(|global| types.size(global.ty) <= LARGEST_GLOBAL || is_named(global));
+        let outputs = variables()
+            .filter(|used| used.written)
+            .map(|used| used.global.clone())
+            .collect();
         let signature = Signature::new(Parts {
             types: types.clone(),
-            globals: inputs.map(|global| (global.clone(), initial_bytes(binary, types, global))).collect(),
+            globals: inputs
+                .map(|global| (global.clone(), initial_bytes(binary, types, global)))
+                .collect(),
             function: subprogram,
-            stubs: stubs.iter().map(|stub| (stub.name.clone(), stub.result)).collect(),
+            stubs: stubs
+                .iter()
+                .map(|stub| (stub.name.clone(), stub.result))
+                .collect(),
             callbacks,
             arguments: &wishes.arguments,
         })?;
-        let mut walk = Walk { binary, catalogue, stubs: &names, reach };
+        let mut walk = Walk {
+            binary,
+            catalogue,
+            stubs: &names,
+            reach,
+        };
         for callback in offered_callbacks(binary, &signature) {
             walk.follow(callback).map_err(damaged)?;
         }
@@ -100,7 +164,9 @@ impl Interface {
     pub fn stateful_imports(&self) -> impl Iterator<Item = &str> {
         let is_stub = |name: &str| self.stubs.iter().any(|stub| stub.name == name);
         let imports = self.imports.iter().map(String::as_str);
-        imports.filter(move |name| !is_stub(name) && library::replacement(name).is_none() && !library::is_stateless(name))
+        imports.filter(move |name| {
+            !is_stub(name) && library::replacement(name).is_none() && !library::is_stateless(name)
+        })
     }
 }
 
@@ -108,7 +174,11 @@ pub(super) fn stub_name(wish: &str) -> &str {
     wish.split(':').next().unwrap_or_default().trim()
 }
 
-fn describe(binary: &Binary, catalogue: &mut Catalogue, function: FunctionId) -> gimli::Result<Result<Subprogram, FunctionError>> {
+fn describe(
+    binary: &Binary,
+    catalogue: &mut Catalogue,
+    function: FunctionId,
+) -> gimli::Result<Result<Subprogram, FunctionError>> {
     let function = binary.function(function);
     let refusal = |cause: &str, way_out: &str| FunctionError::Refused {
         function: function.name.clone(),
@@ -117,40 +187,80 @@ fn describe(binary: &Binary, catalogue: &mut Catalogue, function: FunctionId) ->
     };
     let is_clone = function.name.contains('.');
     Ok(match catalogue.function_at(function.address.0)? {
-        _ if is_clone => Err(refusal("it is the optimiser's copy, whose parameters differ from the source's", "Build with -O0, or name the C file")),
+        _ if is_clone => Err(refusal(
+            "it is the optimiser's copy, whose parameters differ from the source's",
+            "Build with -O0, or name the C file",
+        )),
         Some(subprogram) if is_identifier(&subprogram.name) => Ok(subprogram),
-        Some(_) => Err(refusal("C cannot name it", "Call it from an extern \"C\" function, and test that")),
-        None => Err(refusal("the debug information does not give its types", "Build with -g, not -g1 or -gsplit-dwarf")),
+        Some(_) => Err(refusal(
+            "C cannot name it",
+            "Call it from an extern \"C\" function, and test that",
+        )),
+        None => Err(refusal(
+            "the debug information does not give its types",
+            "Build with -g, not -g1 or -gsplit-dwarf",
+        )),
     })
 }
 
 /// Whether a test can set the global and read it.
 fn is_variable(binary: &Binary, types: &Types, global: &Global) -> bool {
-    let writable = binary.elf().segment_at(FileAddress(global.address)).is_some_and(|segment| segment.writable);
-    writable && is_identifier(&global.name) && obstacle::in_value(types, global.ty).is_none() && !types.has(global.ty, Qualifier::Const)
+    let writable = binary
+        .elf()
+        .segment_at(FileAddress(global.address))
+        .is_some_and(|segment| segment.writable);
+    writable
+        && is_identifier(&global.name)
+        && obstacle::in_value(types, global.ty).is_none()
+        && !types.has(global.ty, Qualifier::Const)
 }
 
 /// A global's bytes in the file, with a mark in each pointer that the loader fills.
 fn initial_bytes(binary: &Binary, types: &Types, global: &Global) -> Vec<u8> {
     let size = types.size(global.ty);
-    let mut bytes: Vec<u8> = binary.bytes_at(FileAddress(global.address)).iter().copied().take(size).collect();
+    let mut bytes: Vec<u8> = binary
+        .bytes_at(FileAddress(global.address))
+        .iter()
+        .copied()
+        .take(size)
+        .collect();
     bytes.resize(size, 0);
     for relocation in binary.relocations() {
         let offset = relocation.address.0.wrapping_sub(global.address) as usize;
-        if let Some(byte) = bytes.get_mut(offset).filter(|_| !matches!(relocation.target, RelocationTarget::Copy { .. })) {
+        if let Some(byte) = bytes
+            .get_mut(offset)
+            .filter(|_| !matches!(relocation.target, RelocationTarget::Copy { .. }))
+        {
             *byte |= 1;
         }
     }
     bytes
 }
 
-fn stub(source: &Source, catalogue: &mut Catalogue, name: &str, wishes: &Wishes) -> Result<Stub, FunctionError> {
-    let failed = |cause: String| FunctionError::Stub { name: name.to_owned(), cause };
-    let damaged = |cause| FunctionError::Dwarf { path: source.path.clone(), cause };
-    let defined = source.binary.functions().iter().find(|function| function.name == name);
+fn stub(
+    source: &Source,
+    catalogue: &mut Catalogue,
+    name: &str,
+    wishes: &Wishes,
+) -> Result<Stub, FunctionError> {
+    let failed = |cause: String| FunctionError::Stub {
+        name: name.to_owned(),
+        cause,
+    };
+    let damaged = |cause| FunctionError::Dwarf {
+        path: source.path.clone(),
+        cause,
+    };
+    let defined = source
+        .binary
+        .functions()
+        .iter()
+        .find(|function| function.name == name);
     if defined.is_some() && source.is_c_file() {
         let path = source.path.display();
-        return Err(failed(format!("{path} defines it, so a test could not replace it. Move it to another file")));
+        return Err(failed(format!(
+            "{path} defines it, so a test could not replace it. Move it to another file"
+        )));
     }
     let declared = match defined {
         Some(function) => catalogue.function_at(function.address.0),
@@ -163,7 +273,11 @@ fn stub(source: &Source, catalogue: &mut Catalogue, name: &str, wishes: &Wishes)
         (None, Some(declared)) => declared.prototype.result,
         (stated, _) => {
             let spelling = stated.or(library::nondet_type(name)).unwrap_or("int");
-            let unknown = || failed(format!("'{spelling}' is not a type like int, unsigned long or double"));
+            let unknown = || {
+                failed(format!(
+                    "'{spelling}' is not a type like int, unsigned long or double"
+                ))
+            };
             catalogue.types.add_scalar(spelling).ok_or_else(unknown)?
         }
     };
@@ -175,30 +289,69 @@ fn stub(source: &Source, catalogue: &mut Catalogue, name: &str, wishes: &Wishes)
         _ => Some(format!("it returns {}", types.spell(result))),
     };
     match obstacle.filter(|_| !wishes.arguments.iter().any(|rule| rule.key == name)) {
-        Some(obstacle) => Err(failed(format!("{obstacle}, and a stub returns a number or a pointer to data"))),
-        None => Ok(Stub { name: name.to_owned(), result }),
+        Some(obstacle) => Err(failed(format!(
+            "{obstacle}, and a stub returns a number or a pointer to data"
+        ))),
+        None => Ok(Stub {
+            name: name.to_owned(),
+            result,
+        }),
     }
 }
 
 /// The functions that a function pointer among the inputs may be set to.
-fn callbacks(binary: &Binary, catalogue: &mut Catalogue, tested: FunctionId, reach: &Reach, subprogram: &Subprogram, wishes: &Wishes) -> gimli::Result<Vec<Callback>> {
+fn callbacks(
+    binary: &Binary,
+    catalogue: &mut Catalogue,
+    tested: FunctionId,
+    reach: &Reach,
+    subprogram: &Subprogram,
+    wishes: &Wishes,
+) -> gimli::Result<Vec<Callback>> {
     let takes_one = |types: &Types, ty| matches!(types.bare(ty), Type::Pointer(target) if matches!(types.bare(*target), Type::Function(_)));
-    if !reach.calls_indirectly && !subprogram.prototype.parameters.iter().any(|&(_, ty)| takes_one(&catalogue.types, ty)) {
+    if !reach.calls_indirectly
+        && !subprogram
+            .prototype
+            .parameters
+            .iter()
+            .any(|&(_, ty)| takes_one(&catalogue.types, ty))
+    {
         return Ok(Vec::new());
     }
     let mut functions = allocators(&mut catalogue.types);
     for (index, function) in binary.functions().iter().enumerate() {
         let found = catalogue.function_at(function.address.0)?;
-        let usable = |found: &Subprogram| index != tested.index() && found.name == function.name && found.name != "main";
-        functions.extend(found.filter(usable).map(|found| (found, Code::Subject(function.address.0))));
+        let usable = |found: &Subprogram| {
+            index != tested.index() && found.name == function.name && found.name != "main"
+        };
+        functions.extend(
+            found
+                .filter(usable)
+                .map(|found| (found, Code::Subject(function.address.0))),
+        );
     }
     let mut callbacks: Vec<Callback> = Vec::new();
     for (function, code) in functions {
-        let ty = catalogue.types.add(Type::Function(function.prototype.clone()));
+        let ty = catalogue
+            .types
+            .add(Type::Function(function.prototype.clone()));
         let spelling = catalogue.types.canonical(ty);
-        let is_named = wishes.arguments.iter().any(|rule| rule.text.ends_with(&function.name));
-        if is_named || callbacks.iter().filter(|known| known.spelling == spelling).count() < MOST_CALLBACKS {
-            callbacks.push(Callback { function, spelling, code });
+        let is_named = wishes
+            .arguments
+            .iter()
+            .any(|rule| rule.text.ends_with(&function.name));
+        if is_named
+            || callbacks
+                .iter()
+                .filter(|known| known.spelling == spelling)
+                .count()
+                < MOST_CALLBACKS
+        {
+            callbacks.push(Callback {
+                function,
+                spelling,
+                code,
+            });
         }
     }
     Ok(callbacks)
@@ -210,11 +363,27 @@ fn allocators(types: &mut Types) -> Vec<(Subprogram, Code)> {
     let pointer = types.add(Type::Pointer(Types::VOID));
     let allocator = |(name, result, parameters): (&str, TypeId, &[TypeId])| {
         let parameters = parameters.iter().map(|&ty| (String::new(), ty)).collect();
-        let prototype = Prototype { result, parameters, variadic: false };
+        let prototype = Prototype {
+            result,
+            parameters,
+            variadic: false,
+        };
         let code = Code::Harness(Harness::get().address(library::replacement(name)?));
-        Some((Subprogram { name: name.to_owned(), linkage_name: None, external: true, prototype }, code))
+        Some((
+            Subprogram {
+                name: name.to_owned(),
+                linkage_name: None,
+                external: true,
+                prototype,
+            },
+            code,
+        ))
     };
-    let all: [(&str, TypeId, &[TypeId]); 3] = [("malloc", pointer, &[size]), ("realloc", pointer, &[pointer, size]), ("free", Types::VOID, &[pointer])];
+    let all: [(&str, TypeId, &[TypeId]); 3] = [
+        ("malloc", pointer, &[size]),
+        ("realloc", pointer, &[pointer, size]),
+        ("free", Types::VOID, &[pointer]),
+    ];
     all.into_iter().filter_map(allocator).collect()
 }
 

@@ -49,11 +49,17 @@ fn lists(list: &str, name: &str) -> bool {
 
 /// Whether calls of `name` can share a process, one after another.
 pub fn is_stateless(name: &str) -> bool {
-    let plain = name.trim_start_matches('_').trim_start_matches("isoc99_").trim_start_matches("isoc23_");
+    let plain = name
+        .trim_start_matches('_')
+        .trim_start_matches("isoc99_")
+        .trim_start_matches("isoc23_");
     let plain = plain.trim_end_matches("_chk");
     let is_mathematics = |name| lists(MATHEMATICS, name);
     // The compiler's own arithmetic, such as __divti3.
-    let is_support = name.starts_with("__") && ["ti3", "ti2", "di2", "dc3", "sc3"].iter().any(|end| name.ends_with(end));
+    let is_support = name.starts_with("__")
+        && ["ti3", "ti2", "di2", "dc3", "sc3"]
+            .iter()
+            .any(|end| name.ends_with(end));
     lists(STATELESS, plain)
         || is_mathematics(plain)
         || plain.strip_suffix(['f', 'l']).is_some_and(is_mathematics)
@@ -66,7 +72,10 @@ pub fn is_changeable(name: &str) -> bool {
 
 /// The harness's function that stands in for `name`.
 pub fn replacement(name: &str) -> Option<&'static str> {
-    REPLACED.iter().find(|(replaced, _)| *replaced == name).map(|&(_, own)| own)
+    REPLACED
+        .iter()
+        .find(|(replaced, _)| *replaced == name)
+        .map(|&(_, own)| own)
 }
 
 /// The result type of one of SV-COMP's `__VERIFIER_nondet_*` functions.

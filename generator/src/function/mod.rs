@@ -1,6 +1,7 @@
 //! Tests one function: its typed inputs, the process that calls it, its search and its `tests.c`.
 
 mod calibration;
+pub mod criteria;
 mod error;
 pub mod executor;
 pub mod input;

@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
-use pathlode_tracer::binary::{Binary, Code, FileAddress, FunctionId, RelocationTarget};
+use iced_x86::{
+    FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
+};
+use pathlode_tracer::address::FileAddress;
+use pathlode_tracer::binary::{Binary, Code, FunctionId, RelocationTarget};
 
 use super::input::Vocabulary;
 use super::types::{Catalogue, Global};
@@ -77,12 +80,18 @@ impl Walk<'_, '_> {
     /// Notes the function at, or behind the stub or slot at, `address`. Says whether there is one.
     fn note_code(&mut self, address: u64) -> bool {
         let binary = self.binary;
-        let starting_at = |address| binary.function_at(address).filter(|&id| binary.function(id).address == address);
+        let starting_at = |address| {
+            binary
+                .function_at(address)
+                .filter(|&id| binary.function(id).address == address)
+        };
         if let Some(function) = starting_at(FileAddress(address)) {
             self.add_function(function);
             return true;
         }
-        let Some(name) = binary.import_at(FileAddress(address)) else { return false };
+        let Some(name) = binary.import_at(FileAddress(address)) else {
+            return false;
+        };
         match binary.elf().exported(name).and_then(starting_at) {
             Some(function) => self.add_function(function),
             None if ["stdin", "stdout", "stderr"].contains(&name) => {}
@@ -92,12 +101,20 @@ impl Walk<'_, '_> {
     }
 
     fn note_flow(&mut self, function: FunctionId, code: &Code, instruction: &Instruction) {
-        let is_table = || code.branches.iter().any(|branch| branch.address.0 == instruction.ip());
+        let is_table = || {
+            code.branches
+                .iter()
+                .any(|branch| branch.address.0 == instruction.ip())
+        };
         match instruction.flow_control() {
             _ if instruction.mnemonic() == Mnemonic::Syscall => self.reach.needs_isolation = true,
-            FlowControl::Call | FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch => {
+            FlowControl::Call
+            | FlowControl::UnconditionalBranch
+            | FlowControl::ConditionalBranch => {
                 let target = instruction.near_branch_target();
-                if self.binary.function_at(FileAddress(target)) != Some(function) && !self.note_code(target) {
+                if self.binary.function_at(FileAddress(target)) != Some(function)
+                    && !self.note_code(target)
+                {
                     self.reach.needs_isolation = true;
                 }
             }
@@ -107,11 +124,17 @@ impl Walk<'_, '_> {
             _ => {}
         }
         const STACK_PROTECTOR: u64 = 0x28;
-        let is_thread_local = instruction.segment_prefix() == Register::FS && instruction.memory_displacement64() != STACK_PROTECTOR;
-        self.reach.needs_isolation |= is_thread_local || matches!(instruction.mnemonic(), Mnemonic::Ldmxcsr);
+        let is_thread_local = instruction.segment_prefix() == Register::FS
+            && instruction.memory_displacement64() != STACK_PROTECTOR;
+        self.reach.needs_isolation |=
+            is_thread_local || matches!(instruction.mnemonic(), Mnemonic::Ldmxcsr);
     }
 
-    fn note_operands(&mut self, instruction: &Instruction, factory: &mut InstructionInfoFactory) -> gimli::Result<()> {
+    fn note_operands(
+        &mut self,
+        instruction: &Instruction,
+        factory: &mut InstructionInfoFactory,
+    ) -> gimli::Result<()> {
         let is_fixed = !self.binary.is_position_independent();
         for operand in 0..instruction.op_count() {
             if let Ok(value) = instruction.try_immediate(operand) {
@@ -119,7 +142,9 @@ impl Walk<'_, '_> {
                 if is_fixed && instruction.mnemonic() == Mnemonic::Mov {
                     self.note_address(value, OpAccess::NoMemAccess, instruction)?;
                 }
-            } else if instruction.op_kind(operand) == OpKind::Memory && (is_fixed || instruction.is_ip_rel_memory_operand()) {
+            } else if instruction.op_kind(operand) == OpKind::Memory
+                && (is_fixed || instruction.is_ip_rel_memory_operand())
+            {
                 let access = factory.info(instruction).op_access(operand);
                 self.note_address(instruction.memory_displacement64(), access, instruction)?;
             }
@@ -132,23 +157,36 @@ impl Walk<'_, '_> {
             return;
         }
         self.reach.integers.insert(value as i64);
-        if matches!(instruction.mnemonic(), Mnemonic::Cmp | Mnemonic::Sub) && (1..256).contains(&value) {
+        if matches!(instruction.mnemonic(), Mnemonic::Cmp | Mnemonic::Sub)
+            && (1..256).contains(&value)
+        {
             self.reach.words.insert(vec![value as u8]);
         }
     }
 
-    fn note_address(&mut self, address: u64, access: OpAccess, instruction: &Instruction) -> gimli::Result<()> {
-        let Some(segment) = self.binary.elf().segment_at(FileAddress(address)) else { return Ok(()) };
+    fn note_address(
+        &mut self,
+        address: u64,
+        access: OpAccess,
+        instruction: &Instruction,
+    ) -> gimli::Result<()> {
+        let Some(segment) = self.binary.elf().segment_at(FileAddress(address)) else {
+            return Ok(());
+        };
         if let Some(global) = self.catalogue.global_at(address)? {
             return self.note_global(global, access, instruction);
         }
-        match self.slot(address) {
-            Some(&(RelocationTarget::Local(target) | RelocationTarget::Symbol { defined: Some(target), .. })) => {
-                match self.catalogue.global_at(target.0)? {
-                    Some(global) => self.note_global(global, OpAccess::NoMemAccess, instruction)?,
-                    None => drop(self.note_code(target.0)),
-                }
-            }
+        match self.slot(address).cloned() {
+            Some(
+                RelocationTarget::Local(target)
+                | RelocationTarget::Symbol {
+                    defined: Some(target),
+                    ..
+                },
+            ) => match self.catalogue.global_at(target.0)? {
+                Some(global) => self.note_global(global, OpAccess::NoMemAccess, instruction)?,
+                None => drop(self.note_code(target.0)),
+            },
             _ if self.note_code(address) || segment.writable => {}
             _ => self.note_literal(address, instruction),
         }
@@ -156,10 +194,19 @@ impl Walk<'_, '_> {
     }
 
     /// Notes a global, and on first sight whatever the pointers in it lead to.
-    fn note_global(&mut self, global: Global, access: OpAccess, instruction: &Instruction) -> gimli::Result<()> {
+    fn note_global(
+        &mut self,
+        global: Global,
+        access: OpAccess,
+        instruction: &Instruction,
+    ) -> gimli::Result<()> {
         let (start, size) = (global.address, self.catalogue.types.size(global.ty) as u64);
         let is_new = !self.reach.globals.contains_key(&start);
-        let used = self.reach.globals.entry(start).or_insert(Use { global, read: false, written: false });
+        let used = self.reach.globals.entry(start).or_insert(Use {
+            global,
+            read: false,
+            written: false,
+        });
         used.read |= access != OpAccess::Write;
         used.written |= !matches!(access, OpAccess::Read | OpAccess::CondRead);
         if !is_new {
@@ -167,11 +214,24 @@ impl Walk<'_, '_> {
         }
         self.note_literal(start, instruction);
         for address in (start..start + size.min(1 << 16)).step_by(8) {
-            let stored = self.binary.bytes_at(FileAddress(address)).first_chunk().copied().map(u64::from_le_bytes);
+            let stored = self
+                .binary
+                .bytes_at(FileAddress(address))
+                .first_chunk()
+                .copied()
+                .map(u64::from_le_bytes);
             let target = match self.slot(address) {
-                Some(&(RelocationTarget::Local(target) | RelocationTarget::Symbol { defined: Some(target), .. })) => target.0,
+                Some(
+                    &(RelocationTarget::Local(target)
+                    | RelocationTarget::Symbol {
+                        defined: Some(target),
+                        ..
+                    }),
+                ) => target.0,
                 Some(_) => address,
-                None => stored.filter(|_| !self.binary.is_position_independent()).unwrap_or(0),
+                None => stored
+                    .filter(|_| !self.binary.is_position_independent())
+                    .unwrap_or(0),
             };
             if target != 0 && !self.note_code(target) {
                 self.note_literal(target, &Instruction::default());
@@ -184,12 +244,22 @@ impl Walk<'_, '_> {
     fn note_literal(&mut self, address: u64, instruction: &Instruction) {
         use iced_x86::MemorySize::{Float32, Float64};
         let bytes = self.binary.bytes_at(FileAddress(address));
-        let loads_a_double = instruction.mnemonic() == Mnemonic::Mov && instruction.memory_size().size() == 8;
+        let loads_a_double =
+            instruction.mnemonic() == Mnemonic::Mov && instruction.memory_size().size() == 8;
         if instruction.memory_size() == Float32 {
-            self.reach.reals.extend(bytes.first_chunk().map(|bytes| f64::from(f32::from_le_bytes(*bytes)).to_bits()));
+            self.reach.reals.extend(
+                bytes
+                    .first_chunk()
+                    .map(|bytes| f64::from(f32::from_le_bytes(*bytes)).to_bits()),
+            );
         } else if instruction.memory_size() == Float64 || loads_a_double {
-            self.reach.reals.extend(bytes.first_chunk().map(|bytes| u64::from_le_bytes(*bytes)));
-        } else if let Some(end) = bytes.iter().take(LONGEST_WORD + 1).position(|&byte| byte == 0)
+            self.reach
+                .reals
+                .extend(bytes.first_chunk().map(|bytes| u64::from_le_bytes(*bytes)));
+        } else if let Some(end) = bytes
+            .iter()
+            .take(LONGEST_WORD + 1)
+            .position(|&byte| byte == 0)
             && end > 0
             && (bytes[..end].is_ascii() || end <= 4)
         {

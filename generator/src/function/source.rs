@@ -23,17 +23,31 @@ pub struct Source {
 impl Source {
     pub fn open(path: &Path) -> Result<Self, FunctionError> {
         if path.extension().is_none_or(|extension| extension != "c") {
-            return Ok(Self { binary: Arc::new(Binary::open(path)?), path: path.to_owned(), compiled: None });
+            return Ok(Self {
+                binary: Arc::new(Binary::open(path)?),
+                path: path.to_owned(),
+                compiled: None,
+            });
         }
-        let failed = |cause: std::io::Error| FunctionError::Compile { path: path.to_owned(), cause: cause.to_string() };
-        fs::File::open(path).map_err(|cause| FunctionError::Unreadable { path: path.to_owned(), cause })?;
+        let failed = |cause: std::io::Error| FunctionError::Compile {
+            path: path.to_owned(),
+            cause: cause.to_string(),
+        };
+        fs::File::open(path).map_err(|cause| FunctionError::Unreadable {
+            path: path.to_owned(),
+            cause,
+        })?;
         let folder = TempDir::new().map_err(failed)?;
         let library = folder.path().join("subject.so");
-        
+
         compile(path, &library, &["-fPIC", "-shared", "-Wl,-Bsymbolic"])?;
         weaken_imports(&library).map_err(failed)?;
         let binary = Binary::open(&library).map_err(|_| FunctionError::Empty(path.to_owned()))?;
-        Ok(Self { binary: Arc::new(binary), path: path.to_owned(), compiled: Some(folder) })
+        Ok(Self {
+            binary: Arc::new(binary),
+            path: path.to_owned(),
+            compiled: Some(folder),
+        })
     }
 
     pub fn is_c_file(&self) -> bool {
@@ -49,7 +63,12 @@ impl Source {
             if matching.is_empty() {
                 return Err(self.missing(pattern));
             }
-            found.extend(matching.into_iter().filter(|function| !found.contains(function)).collect::<Vec<_>>());
+            found.extend(
+                matching
+                    .into_iter()
+                    .filter(|function| !found.contains(function))
+                    .collect::<Vec<_>>(),
+            );
         }
         Ok(found)
     }
@@ -64,43 +83,89 @@ impl Source {
             let function = self.binary.function(*id);
             let plain = function.name.split('(').next().unwrap_or_default();
             (plain == name || glob.as_ref().is_some_and(|glob| glob.matches(plain)))
-                && file.is_none_or(|file| self.binary.files()[function.location.file as usize].ends_with(file))
+                && file.is_none_or(|file| {
+                    self.binary.files()[function.location.file as usize].ends_with(file)
+                })
         };
-        let mut found: Vec<FunctionId> = (0..self.binary.functions().len() as u32).map(FunctionId).filter(matches).collect();
+        let mut found: Vec<FunctionId> = (0..self.binary.functions().len() as u32)
+            .map(FunctionId)
+            .filter(matches)
+            .collect();
         // An alias, such as each of musl's public names, is a symbol but not a function's name.
         if found.is_empty() && file.is_none() {
-            found.extend(self.binary.symbol(name).and_then(|symbol| self.binary.function_at(symbol.address)));
+            found.extend(
+                self.binary
+                    .symbol(name)
+                    .and_then(|symbol| self.binary.function_at(symbol.address)),
+            );
         }
         found
     }
 
     fn missing(&self, pattern: &str) -> FunctionError {
         let lower = pattern.to_lowercase();
-        let mut names: Vec<&str> = self.binary.functions().iter().map(|function| function.name.as_str()).collect();
-        let shared = |name: &str| name.to_lowercase().bytes().zip(lower.bytes()).take_while(|(a, b)| a == b).count();
-        names.sort_by_key(|name| (!name.to_lowercase().contains(&lower), std::cmp::Reverse(shared(name))));
+        let mut names: Vec<&str> = self
+            .binary
+            .functions()
+            .iter()
+            .map(|function| function.name.as_str())
+            .collect();
+        let shared = |name: &str| {
+            name.to_lowercase()
+                .bytes()
+                .zip(lower.bytes())
+                .take_while(|(a, b)| a == b)
+                .count()
+        };
+        names.sort_by_key(|name| {
+            (
+                !name.to_lowercase().contains(&lower),
+                std::cmp::Reverse(shared(name)),
+            )
+        });
         names.truncate(5);
-        FunctionError::Missing { path: self.path.clone(), pattern: pattern.to_owned(), others: names.join(", ") }
+        FunctionError::Missing {
+            path: self.path.clone(),
+            pattern: pattern.to_owned(),
+            others: names.join(", "),
+        }
     }
 }
 
 /// Compiles a C file with `$CC` and `$CFLAGS`, at `-O0` unless they say otherwise.
 pub(super) fn compile(source: &Path, output: &Path, flags: &[&str]) -> Result<(), FunctionError> {
-    let failed = |cause: String| FunctionError::Compile { path: source.to_owned(), cause };
+    let failed = |cause: String| FunctionError::Compile {
+        path: source.to_owned(),
+        cause,
+    };
     let words = |name| {
         let value = env::var(name).unwrap_or_default();
-        shlex::split(&value).ok_or_else(|| failed(format!("${name} has a quote that is not closed")))
+        shlex::split(&value)
+            .ok_or_else(|| failed(format!("${name} has a quote that is not closed")))
     };
     let mut compiler = words("CC")?.into_iter();
     let program = compiler.next().unwrap_or_else(|| "cc".to_owned());
-    let source = if source.to_string_lossy().starts_with(['-', '@']) { Path::new(".").join(source) } else { source.to_owned() };
+    let source = if source.to_string_lossy().starts_with(['-', '@']) {
+        Path::new(".").join(source)
+    } else {
+        source.to_owned()
+    };
     let mut command = Command::new(&program);
-    command.args(compiler).args(["-g", "-O0", "-w", "-Wl,--no-as-needed"]).args(flags).arg(source).arg("-o").arg(output);
+    command
+        .args(compiler)
+        .args(["-g", "-O0", "-w", "-Wl,--no-as-needed"])
+        .args(flags)
+        .arg(source)
+        .arg("-o")
+        .arg(output);
     let result = command.args(words("CFLAGS")?).arg("-lm").output();
     let result = result.map_err(|cause| failed(format!("{program} cannot be run: {cause}")))?;
     match result.status.success() {
         true => Ok(()),
-        false => Err(failed(format!("{program} says:\n{}", String::from_utf8_lossy(&result.stderr).trim_end()))),
+        false => Err(failed(format!(
+            "{program} says:\n{}",
+            String::from_utf8_lossy(&result.stderr).trim_end()
+        ))),
     }
 }
 
@@ -111,9 +176,15 @@ fn weaken_imports(library: &Path) -> std::io::Result<()> {
     const INFO_OFFSET: usize = 4;
     let mut bytes = fs::read(library)?;
     let file = object::File::parse(&*bytes).map_err(std::io::Error::other)?;
-    let table = file.section_by_name(".dynsym").and_then(|section| section.file_range()).unwrap_or_default().0 as usize;
+    let table = file
+        .section_by_name(".dynsym")
+        .and_then(|section| section.file_range())
+        .unwrap_or_default()
+        .0 as usize;
     let imports = file.dynamic_symbols().filter(ObjectSymbol::is_undefined);
-    let offsets: Vec<usize> = imports.map(|symbol| table + SYMBOL_BYTES * symbol.index().0 + INFO_OFFSET).collect();
+    let offsets: Vec<usize> = imports
+        .map(|symbol| table + SYMBOL_BYTES * symbol.index().0 + INFO_OFFSET)
+        .collect();
     const WEAK: u8 = 2 << 4;
     for offset in offsets {
         bytes[offset] = bytes[offset] & 0xf | WEAK;

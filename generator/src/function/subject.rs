@@ -15,9 +15,15 @@ use crate::model::Model;
 use crate::{Random, Result, Subject};
 
 /// While searching, a call that takes one outcome this often, or this many nanoseconds, is given up.
-const LIMITS: Limits = Limits { loops: 20_000, nanoseconds: 20_000_000 };
+const LIMITS: Limits = Limits {
+    loops: 20_000,
+    nanoseconds: 20_000_000,
+};
 /// Beyond these, a call is reported as a hang.
-pub(super) const HANG_LIMITS: Limits = Limits { loops: i32::MAX as u32, nanoseconds: 1_000_000_000 };
+pub(super) const HANG_LIMITS: Limits = Limits {
+    loops: i32::MAX as u32,
+    nanoseconds: 1_000_000_000,
+};
 /// About how many branches take as long as the rest of an ordinary call.
 const STEPS_PER_CALL: u64 = 256;
 
@@ -48,10 +54,20 @@ pub struct Function {
 }
 
 impl Function {
-    pub fn new(model: Arc<Model>, interface: Interface, execution: Execution, random: &mut Random) -> Result<Self> {
+    pub fn new(
+        model: Arc<Model>,
+        interface: Interface,
+        execution: Execution,
+        random: &mut Random,
+    ) -> Result<Self> {
         let mut function = Self {
             signature: Arc::new(interface.signature.clone()),
-            executor: Executor::new(model.clone(), execution.sandboxed, execution.jobs, LIMITS.loops)?,
+            executor: Executor::new(
+                model.clone(),
+                execution.sandboxed,
+                execution.jobs,
+                LIMITS.loops,
+            )?,
             limits: LIMITS,
             vetted: vec![false; model.outcomes().len()],
             observations: FxHashMap::default(),
@@ -73,40 +89,88 @@ impl Function {
         self.observations.get(input)
     }
 
-    pub(super) fn call(&mut self, inputs: &[Input], detail: Detail, guard: Guard) -> Result<super::executor::Calls> {
+    pub(super) fn call(
+        &mut self,
+        inputs: &[Input],
+        detail: Detail,
+        guard: Guard,
+    ) -> Result<super::executor::Calls> {
         self.executor.loop_limit = self.limits.loops;
-        let conditions = Conditions { fresh: false, fill: 0, guard, nanoseconds: self.limits.nanoseconds };
-        self.executor.run(&self.interface, inputs, detail, conditions)
+        let conditions = Conditions {
+            fresh: false,
+            fill: 0,
+            guard,
+            nanoseconds: self.limits.nanoseconds,
+        };
+        self.executor
+            .run(&self.interface, inputs, detail, conditions)
     }
 
     /// Calls the function once, with patience, so that the executor's aftermath is of this call.
-    pub(super) fn call_alone(&mut self, input: &Input, detail: Detail, guard: Guard) -> Result<(Feedback, Ending)> {
+    pub(super) fn call_alone(
+        &mut self,
+        input: &Input,
+        detail: Detail,
+        guard: Guard,
+    ) -> Result<(Feedback, Ending)> {
         self.executor.loop_limit = HANG_LIMITS.loops;
-        let (fresh, fill) = if guard == Guard::After { (true, 0xa5) } else { (false, 0x5a) };
-        let conditions = Conditions { fresh, fill, guard, nanoseconds: HANG_LIMITS.nanoseconds };
-        let mut calls = self.executor.run(&self.interface, std::slice::from_ref(input), detail, conditions)?;
+        let (fresh, fill) = if guard == Guard::After {
+            (true, 0xa5)
+        } else {
+            (false, 0x5a)
+        };
+        let conditions = Conditions {
+            fresh,
+            fill,
+            guard,
+            nanoseconds: HANG_LIMITS.nanoseconds,
+        };
+        let mut calls = self.executor.run(
+            &self.interface,
+            std::slice::from_ref(input),
+            detail,
+            conditions,
+        )?;
         Ok((calls.runs.swap_remove(0), calls.endings[0]))
     }
 
     fn observe(&self, input: &Input, ending: Ending, guard: Guard) -> Observation {
-        let Some(aftermath) = self.executor.aftermath(guard) else { return Observation::default() };
+        let Some(aftermath) = self.executor.aftermath(guard) else {
+            return Observation::default();
+        };
         let (exit, checks) = match ending {
             Ending::Exited(status) => (Some(status), Vec::new()),
             _ => (None, writer::checks(&self.interface, input, &aftermath)),
         };
-        Observation { exit, freed: aftermath.freed(), checks }
+        Observation {
+            exit,
+            freed: aftermath.freed(),
+            checks,
+        }
     }
 
     /// Runs the inputs that took a new outcome again with the guard page on the other side of each
     /// buffer, so that an underrun covers nothing.
     fn vet(&mut self, inputs: &[Input], runs: &mut [Feedback]) -> Result<()> {
         for (input, run) in inputs.iter().zip(runs) {
-            if run.end.is_failure() || run.counts.iter().all(|(outcome, _)| self.vetted[outcome.index()]) {
+            if run.end.is_failure()
+                || run
+                    .counts
+                    .iter()
+                    .all(|(outcome, _)| self.vetted[outcome.index()])
+            {
                 continue;
             }
-            match self.call(std::slice::from_ref(input), Detail::COUNTS, Guard::Before)?.runs[0].end {
+            match self
+                .call(std::slice::from_ref(input), Detail::COUNTS, Guard::Before)?
+                .runs[0]
+                .end
+            {
                 end @ End::Crashed(_) => run.end = end,
-                _ => run.counts.iter().for_each(|(outcome, _)| self.vetted[outcome.index()] = true),
+                _ => run
+                    .counts
+                    .iter()
+                    .for_each(|(outcome, _)| self.vetted[outcome.index()] = true),
             }
         }
         Ok(())
@@ -137,10 +201,15 @@ impl Subject for Function {
             return Ok(again);
         }
         if second_ending != ending {
-            return Ok(Feedback { truncated: true, ..Feedback::default() });
+            return Ok(Feedback {
+                truncated: true,
+                ..Feedback::default()
+            });
         }
         let second = self.observe(input, ending, Guard::Before);
-        observation.checks.retain(|check| second.checks.contains(check));
+        observation
+            .checks
+            .retain(|check| second.checks.contains(check));
         run.counts.retain(|&(outcome, _)| again.took(outcome));
         self.observations.insert(input.clone(), observation);
         Ok(run)
@@ -155,7 +224,8 @@ impl Subject for Function {
     }
 
     fn mutate(&self, input: &mut Input, random: &mut Random) {
-        self.signature.mutate(input, &self.interface.vocabulary, random);
+        self.signature
+            .mutate(input, &self.interface.vocabulary, random);
     }
 
     fn crossover(&self, first: &Input, second: &Input, random: &mut Random) -> Input {

@@ -50,6 +50,9 @@ impl<S: Subject> Search<S> {
         mut name: impl FnMut(&Self, usize, &[TargetId]) -> String,
     ) -> Result<Conclusion<S::Input>> {
         let unfinished = self.why_unfinished();
+        self.criteria
+            .iter_mut()
+            .for_each(|criterion| criterion.stop_growing());
         let mut tests = self.confirmed_tests(shrink_budget)?;
         let generated = tests.iter_mut().filter(|test| test.name.is_empty());
         for (position, test) in generated.enumerate() {

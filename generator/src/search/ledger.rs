@@ -111,6 +111,12 @@ impl Ledger {
         self.accounts[id.index()].feasible.get_or_insert(why);
     }
 
+    /// Stops the search for a target that is feasible but lies beyond a bound.
+    pub fn set_aside(&mut self, id: TargetId, why: Reason) {
+        self.accounts[id.index()].feasible = Some(why);
+        self.settle(id, State::GivenUp, None, self.account(id).executions);
+    }
+
     pub fn withdraw(&mut self, id: TargetId) {
         self.settle(id, State::Withdrawn, None, 0);
     }

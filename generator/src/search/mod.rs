@@ -208,6 +208,7 @@ impl<S: Subject> Search<S> {
     fn is_in_reach(&self, target: TargetId) -> bool {
         match self.ledger.target(target).goal {
             Goal::Outcome(outcome) => self.archive.closest(outcome).is_some(),
+            Goal::EdgePair(first, _) => self.archive.is_taken(first),
             _ => true,
         }
     }

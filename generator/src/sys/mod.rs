@@ -45,3 +45,20 @@ impl SharedMemory {
         &mut self.map
     }
 }
+
+/// Lets a command that runs outside the sandbox inherit the descriptors `shared`.
+pub(crate) fn share_unconfined(command: &mut std::process::Command, shared: &[RawFd]) {
+    use std::os::unix::process::CommandExt;
+    let shared = shared.to_vec();
+    let keep_open = move || {
+        // SAFETY: fcntl with F_SETFD touches no memory.
+        let kept = |&descriptor: &RawFd| unsafe { libc::fcntl(descriptor, libc::F_SETFD, 0) } == 0;
+        if shared.iter().all(kept) {
+            Ok(())
+        } else {
+            Err(io::Error::last_os_error())
+        }
+    };
+    // SAFETY: the closure only makes system calls, and allocates nothing.
+    unsafe { command.pre_exec(keep_open) };
+}

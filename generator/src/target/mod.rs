@@ -74,6 +74,8 @@ pub enum Goal {
     Prefix(Vec<OutcomeId>),
     /// Make the second decision straight after the first.
     EdgePair(OutcomeId, OutcomeId),
+    /// Make these decisions one straight after another.
+    Chain(Vec<OutcomeId>),
 }
 
 /// Judges runs against the targets of one kind.
@@ -95,4 +97,7 @@ pub trait Criterion: Send {
 
     /// How far the run was from `target`; none if the target is of another kind.
     fn distance(&self, model: &Model, target: &Target, run: &Feedback) -> Option<Distance>;
+
+    /// Called when the search is over: the runs that shrink and confirm tests add no targets.
+    fn stop_growing(&mut self) {}
 }

@@ -134,7 +134,11 @@ impl Tracee {
     }
 
     /// Maps `size` bytes for code where a near jump from anywhere in `binary` reaches them.
-    pub fn map_near(&mut self, binary: std::ops::Range<u64>, size: u64) -> io::Result<ProcessAddress> {
+    pub fn map_near(
+        &mut self,
+        binary: std::ops::Range<u64>,
+        size: u64,
+    ) -> io::Result<ProcessAddress> {
         self.stopped().map_near(binary, size)
     }
 

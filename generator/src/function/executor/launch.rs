@@ -27,9 +27,15 @@ impl Launch {
         let scratch = Scratch::new().map_err(Error::system("make a scratch folder"))?;
         let sandbox = sandboxed.then(|| Sandbox::new(scratch.path(), Limits::default()));
         let sandbox = sandbox.transpose().map_err(Error::other)?;
-        let path = binary.path().canonicalize().map_err(Error::file(binary.path()))?;
+        let path = binary
+            .path()
+            .canonicalize()
+            .map_err(Error::file(binary.path()))?;
         let main = binary.symbol("main").map(|main| main.address);
-        let is_library = binary.is_position_independent() && !binary.elf().mentions(&["_start"]) || main.is_none() && binary.elf().interpreter().is_none() && binary.is_position_independent();
+        let is_library = binary.is_position_independent() && !binary.elf().mentions(&["_start"])
+            || main.is_none()
+                && binary.elf().interpreter().is_none()
+                && binary.is_position_independent();
         let links = TempDir::new().map_err(Error::system("make a temporary folder"))?;
         let mut command = match is_library {
             true => host_of(&path, &links).map_err(Error::system("load the library"))?,
@@ -38,24 +44,46 @@ impl Launch {
         command.env("LD_BIND_NOW", "1").current_dir(scratch.path());
         let complaints = links.path().join("stderr");
         let stderr = std::fs::File::create(&complaints).map_err(Error::file(&complaints))?;
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(stderr);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(stderr);
         match &sandbox {
             Some(sandbox) => sandbox.confine_sharing(&mut command, shared),
             None => crate::sys::share_unconfined(&mut command, shared),
         }
         let mut tracee = Tracee::spawn(&mut command).map_err(Error::other)?;
         let start = match main.filter(|_| !is_library) {
-            Some(main) => tracee.memory().bias_of_executable(binary.elf()).to_process(main),
+            Some(main) => tracee
+                .memory()
+                .bias_of_executable(binary.elf())
+                .to_process(main),
             None => ProcessAddress(tracee.memory().auxiliary(libc::AT_ENTRY)),
         };
-        let ended = tracee.run_to(start).map_err(Error::system("start the subject"))?;
-        let Some(bias) = ended.is_none().then(|| tracee.bias_of(binary.elf()).ok()).flatten() else {
+        let ended = tracee
+            .run_to(start)
+            .map_err(Error::system("start the subject"))?;
+        let Some(bias) = ended
+            .is_none()
+            .then(|| tracee.bias_of(binary.elf()).ok())
+            .flatten()
+        else {
             let said = std::fs::read_to_string(&complaints).unwrap_or_default();
             let path = binary.path().display();
-            return Err(Error::other(format!("{path} does not start: {}. Check that it runs, or loads, by itself", said.trim())));
+            return Err(Error::other(format!(
+                "{path} does not start: {}. Check that it runs, or loads, by itself",
+                said.trim()
+            )));
         };
-        tracee.syscall(libc::SYS_dup2, &[1, 2]).map_err(Error::system("silence the subject"))?;
-        Ok(Self { tracee, bias, sandbox, scratch })
+        tracee
+            .syscall(libc::SYS_dup2, &[1, 2])
+            .map_err(Error::system("silence the subject"))?;
+        Ok(Self {
+            tracee,
+            bias,
+            sandbox,
+            scratch,
+        })
     }
 }
 

@@ -58,7 +58,11 @@ impl Executor {
     pub fn new(model: Arc<Model>, sandboxed: bool, jobs: usize, loop_limit: u32) -> Result<Self> {
         Ok(Self {
             watched: vec![true; model.comparisons().len()],
-            blueprint: Blueprint { instrumented: instrument(&model)?, model, sandboxed },
+            blueprint: Blueprint {
+                instrumented: instrument(&model)?,
+                model,
+                sandboxed,
+            },
             processes: (0..jobs.max(1)).map(|_| None).collect(),
             loop_limit,
             wait_per_call: Duration::ZERO,
@@ -67,21 +71,52 @@ impl Executor {
 
     pub fn watch(&mut self, comparisons: &[bool]) {
         self.watched = comparisons.to_vec();
-        self.processes.iter_mut().flatten().for_each(|process| process.channel.watch(comparisons));
+        self.processes
+            .iter_mut()
+            .flatten()
+            .for_each(|process| process.channel.watch(comparisons));
     }
 
-    pub fn run(&mut self, interface: &Interface, inputs: &[Input], detail: Detail, conditions: Conditions) -> Result<Calls> {
-        let worth = (self.wait_per_call * inputs.len() as u32).as_nanos() / WORTH_SHARING.as_nanos();
-        let share = inputs.len().div_ceil((worth as usize).clamp(1, self.processes.len())).max(1);
-        let mut parts: Vec<(&[Input], Calls)> = inputs.chunks(share).map(|part| (part, Calls::default())).collect();
+    pub fn run(
+        &mut self,
+        interface: &Interface,
+        inputs: &[Input],
+        detail: Detail,
+        conditions: Conditions,
+    ) -> Result<Calls> {
+        let worth =
+            (self.wait_per_call * inputs.len() as u32).as_nanos() / WORTH_SHARING.as_nanos();
+        let share = inputs
+            .len()
+            .div_ceil((worth as usize).clamp(1, self.processes.len()))
+            .max(1);
+        let mut parts: Vec<(&[Input], Calls)> = inputs
+            .chunks(share)
+            .map(|part| (part, Calls::default()))
+            .collect();
         let (mut waited, mut careful) = (Duration::ZERO, interface.isolated);
-        while parts.iter().any(|(part, calls)| calls.runs.len() < part.len()) {
+        while parts
+            .iter()
+            .any(|(part, calls)| calls.runs.len() < part.len())
+        {
             let mut sent = Vec::new();
             for (index, (part, calls)) in parts.iter().enumerate() {
                 let rest = &part[calls.runs.len()..];
-                let rest = &rest[..if careful { rest.len().min(1) } else { rest.len() }];
+                let rest = &rest[..if careful {
+                    rest.len().min(1)
+                } else {
+                    rest.len()
+                }];
                 if !rest.is_empty() {
-                    sent.push((index, self.ready(interface, index)?.send(&interface.signature, rest, detail, conditions)));
+                    sent.push((
+                        index,
+                        self.ready(interface, index)?.send(
+                            &interface.signature,
+                            rest,
+                            detail,
+                            conditions,
+                        ),
+                    ));
                 }
             }
             let started = Instant::now();
@@ -90,7 +125,8 @@ impl Executor {
             }
             waited += started.elapsed();
         }
-        self.wait_per_call = (3 * self.wait_per_call + waited * parts.len() as u32 / inputs.len().max(1) as u32) / 4;
+        self.wait_per_call =
+            (3 * self.wait_per_call + waited * parts.len() as u32 / inputs.len().max(1) as u32) / 4;
         let mut parts = parts.into_iter().map(|(_, calls)| calls);
         let mut all = parts.next().unwrap_or_default();
         for calls in parts {
@@ -110,7 +146,11 @@ impl Executor {
             }
         };
         if interface.isolated {
-            process.launch.scratch.clear().map_err(Error::system("empty the scratch folder"))?;
+            process
+                .launch
+                .scratch
+                .clear()
+                .map_err(Error::system("empty the scratch folder"))?;
         }
         let process = self.processes[index].insert(process);
         process.channel.limit_loops(self.loop_limit);
@@ -120,7 +160,10 @@ impl Executor {
     /// Adds what a process has done with `count` calls. If the sandbox has ended it, that is the
     /// doing of its one call; of several, none is taken as done. Says whether it is still there.
     fn collect(&mut self, index: usize, count: usize, calls: &mut Calls) -> bool {
-        match self.processes[index].as_mut().and_then(|process| process.receive(&self.blueprint.model)) {
+        match self.processes[index]
+            .as_mut()
+            .and_then(|process| process.receive(&self.blueprint.model))
+        {
             Some((runs, endings)) if calls.runs.is_empty() => *calls = Calls { runs, endings },
             Some((runs, endings)) => {
                 calls.runs.extend(runs);
@@ -129,8 +172,14 @@ impl Executor {
             None => {
                 self.processes[index] = None;
                 if count == 1 {
-                    calls.runs.push(Feedback { end: End::Crashed(libc::SIGKILL), ..Feedback::default() });
-                    calls.endings.push(Ending::Crashed { signal: libc::SIGKILL, fault: Fault::default() });
+                    calls.runs.push(Feedback {
+                        end: End::Crashed(libc::SIGKILL),
+                        ..Feedback::default()
+                    });
+                    calls.endings.push(Ending::Crashed {
+                        signal: libc::SIGKILL,
+                        fault: Fault::default(),
+                    });
                 }
             }
         }
@@ -139,14 +188,27 @@ impl Executor {
 
     /// What the last call left behind, if it was run alone.
     pub fn aftermath(&self, guard: Guard) -> Option<Aftermath<'_>> {
-        Some(Aftermath::new(&self.blueprint, self.processes[0].as_ref()?, guard))
+        Some(Aftermath::new(
+            &self.blueprint,
+            self.processes[0].as_ref()?,
+            guard,
+        ))
     }
 
     /// Whether the C library, or its mathematics, has a function of this name.
     pub fn is_library_name(&self, name: &str) -> bool {
-        let mappings = self.processes[0].as_ref().and_then(|process| process.launch.tracee.thread().mappings().ok());
-        let libc = mappings.into_iter().flatten().find(|mapping| mapping.path.ends_with("libc.so.6"));
-        let paths = libc.into_iter().flat_map(|libc| [libc.path.with_file_name("libm.so.6"), libc.path]);
-        paths.filter_map(|path| pathlode_tracer::binary::Elf::open(&path).ok()).any(|library| library.exported(name).is_some())
+        let mappings = self.processes[0]
+            .as_ref()
+            .and_then(|process| process.launch.tracee.thread().mappings().ok());
+        let libc = mappings
+            .into_iter()
+            .flatten()
+            .find(|mapping| mapping.path.ends_with("libc.so.6"));
+        let paths = libc
+            .into_iter()
+            .flat_map(|libc| [libc.path.with_file_name("libm.so.6"), libc.path]);
+        paths
+            .filter_map(|path| pathlode_tracer::binary::Elf::open(&path).ok())
+            .any(|library| library.exported(name).is_some())
     }
 }

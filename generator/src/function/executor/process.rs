@@ -12,15 +12,14 @@ use super::protocol::{self, Conditions, Ending, MAX_SPANS, SHARED_ADDRESS, SHARE
 use super::redirect::{redirect_definitions, redirect_imports};
 use super::{Blueprint, PAGE};
 use crate::feedback::{Detail, End, Feedback};
-use crate::function::input::Input;
-use crate::function::signature::abi::Returning;
-use crate::function::signature::Signature;
 use crate::function::Interface;
+use crate::function::input::Input;
+use crate::function::signature::Signature;
+use crate::function::signature::abi::Returning;
 use crate::model::Model;
 use crate::probes::Channel;
 use crate::sys::SharedMemory;
 use crate::{Error, Result};
-
 
 pub struct Process {
     pub launch: Launch,
@@ -36,23 +35,51 @@ impl Process {
         let failed = || Error::system::<io::Error>("put the harness into the subject");
         let channel = Channel::new(&blueprint.model)?;
         let mut shared = SharedMemory::new(SHARED_BYTES).map_err(failed())?;
-        let ((their_requests, requests), (replies, their_replies)) = (io::pipe().map_err(failed())?, io::pipe().map_err(failed())?);
-        let inherited = [their_requests.as_raw_fd(), their_replies.as_raw_fd(), shared.descriptor(), channel.descriptor()];
+        let ((their_requests, requests), (replies, their_replies)) =
+            (io::pipe().map_err(failed())?, io::pipe().map_err(failed())?);
+        let inherited = [
+            their_requests.as_raw_fd(),
+            their_replies.as_raw_fd(),
+            shared.descriptor(),
+            channel.descriptor(),
+        ];
         let mut launch = Launch::new(blueprint.model.binary(), blueprint.sandboxed, &inherited)?;
-        let placement = blueprint.instrumented.install(&mut launch.tracee, launch.bias, &channel)?;
+        let placement =
+            blueprint
+                .instrumented
+                .install(&mut launch.tracee, launch.bias, &channel)?;
         let mut setup = setup(blueprint, interface, placement);
         (setup.requests, setup.replies) = (inherited[0] as u64, inherited[1] as u64);
         redirect_imports(&launch, blueprint, interface, &mut setup)?;
         redirect_definitions(&mut launch, blueprint, interface)?;
         setup.write(shared.bytes_mut());
         enter_harness(&mut launch, shared.descriptor() as u64).map_err(failed())?;
-        Ok(Self { launch, placement, channel, shared, requests, replies })
+        Ok(Self {
+            launch,
+            placement,
+            channel,
+            shared,
+            requests,
+            replies,
+        })
     }
 
     /// Starts as many of `inputs` as fit in one batch, and says how many.
-    pub fn send(&mut self, signature: &Signature, inputs: &[Input], detail: Detail, conditions: Conditions) -> usize {
+    pub fn send(
+        &mut self,
+        signature: &Signature,
+        inputs: &[Input],
+        detail: Detail,
+        conditions: Conditions,
+    ) -> usize {
         self.channel.reset(detail);
-        let count = protocol::write_batch(self.shared.bytes_mut(), signature, inputs, self.launch.bias.0, conditions);
+        let count = protocol::write_batch(
+            self.shared.bytes_mut(),
+            signature,
+            inputs,
+            self.launch.bias.0,
+            conditions,
+        );
         // If the process is gone, `receive` finds out.
         let _ = self.requests.write_all(&[0]);
         count
@@ -75,7 +102,12 @@ impl Process {
                 Ending::Exited(status) => run.end = End::Exited(status),
                 Ending::Crashed { signal, .. } => run.end = End::Crashed(signal),
                 Ending::Hung => run.end = End::Hung,
-                Ending::Rejected => *run = Feedback { truncated: true, ..Feedback::default() },
+                Ending::Rejected => {
+                    *run = Feedback {
+                        truncated: true,
+                        ..Feedback::default()
+                    }
+                }
             }
         }
         Some((runs, endings))
@@ -83,12 +115,24 @@ impl Process {
 }
 
 fn setup(blueprint: &Blueprint, interface: &Interface, placement: Placement) -> Setup {
-    let (binary, image, bias) = (blueprint.model.binary(), blueprint.instrumented.image(), placement.bias);
+    let (binary, image, bias) = (
+        blueprint.model.binary(),
+        blueprint.instrumented.image(),
+        placement.bias,
+    );
     let pages = |segment: &pathlode_tracer::binary::Segment| {
         let start = bias.to_process(segment.address).0;
-        [start / PAGE * PAGE, (start + segment.size).next_multiple_of(PAGE)]
+        [
+            start / PAGE * PAGE,
+            (start + segment.size).next_multiple_of(PAGE),
+        ]
     };
-    let data: Vec<[u64; 2]> = binary.segments().iter().filter(|segment| segment.writable).map(pages).collect();
+    let data: Vec<[u64; 2]> = binary
+        .segments()
+        .iter()
+        .filter(|segment| segment.writable)
+        .map(pages)
+        .collect();
     let trap = |&address| {
         let address = bias.to_process(address);
         Some([address.0, image.redirect(placement, address)?.0])
@@ -103,20 +147,48 @@ fn setup(blueprint: &Blueprint, interface: &Interface, placement: Placement) -> 
         returns_x87: interface.signature.returning == Returning::X87,
         errno_location: 0,
         real_realloc: 0,
-        stub_sizes: interface.stubs.iter().map(|stub| interface.signature.types.size(stub.result) as u64).collect(),
+        stub_sizes: interface
+            .stubs
+            .iter()
+            .map(|stub| interface.signature.types.size(stub.result) as u64)
+            .collect(),
         traps: image.traps().iter().filter_map(trap).collect(),
         data,
     }
 }
 
 fn enter_harness(launch: &mut Launch, shared: u64) -> io::Result<()> {
-    use libc::{MAP_ANONYMOUS, MAP_FIXED_NOREPLACE, MAP_PRIVATE, MAP_SHARED, PROT_EXEC, PROT_READ, PROT_WRITE};
+    use libc::{
+        MAP_ANONYMOUS, MAP_FIXED_NOREPLACE, MAP_PRIVATE, MAP_SHARED, PROT_EXEC, PROT_READ,
+        PROT_WRITE,
+    };
     let (tracee, harness) = (&mut launch.tracee, Harness::get());
-    let (private, code) = ((MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE) as u64, (PROT_READ | PROT_EXEC) as u64);
-    tracee.syscall(libc::SYS_mmap, &[Harness::ADDRESS, harness.code.len() as u64, code, private, u64::MAX, 0])?;
-    tracee.memory().write(ProcessAddress(Harness::ADDRESS), &harness.code)?;
-    let (flags, data) = ((MAP_SHARED | MAP_FIXED_NOREPLACE) as u64, (PROT_READ | PROT_WRITE) as u64);
-    tracee.syscall(libc::SYS_mmap, &[SHARED_ADDRESS, SHARED_BYTES as u64, data, flags, shared, 0])?;
+    let (private, code) = (
+        (MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE) as u64,
+        (PROT_READ | PROT_EXEC) as u64,
+    );
+    tracee.syscall(
+        libc::SYS_mmap,
+        &[
+            Harness::ADDRESS,
+            harness.code.len() as u64,
+            code,
+            private,
+            u64::MAX,
+            0,
+        ],
+    )?;
+    tracee
+        .memory()
+        .write(ProcessAddress(Harness::ADDRESS), &harness.code)?;
+    let (flags, data) = (
+        (MAP_SHARED | MAP_FIXED_NOREPLACE) as u64,
+        (PROT_READ | PROT_WRITE) as u64,
+    );
+    tracee.syscall(
+        libc::SYS_mmap,
+        &[SHARED_ADDRESS, SHARED_BYTES as u64, data, flags, shared, 0],
+    )?;
     tracee.syscall(libc::SYS_close, &[shared])?;
     let mut registers = tracee.registers()?;
     registers.rip = harness.address("start");

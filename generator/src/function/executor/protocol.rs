@@ -1,8 +1,8 @@
 //! The memory that is shared with the harness, as `harness/layout.h` lays it out.
 
+use crate::function::input::Input;
 use crate::function::input::placement::Frame;
 use crate::function::input::placement::Guard;
-use crate::function::input::Input;
 use crate::function::signature::Signature;
 
 pub const SHARED_ADDRESS: u64 = 0x2000_8000_0000;
@@ -52,7 +52,10 @@ pub struct Conditions {
 pub enum Ending {
     Returned,
     Exited(i32),
-    Crashed { signal: i32, fault: Fault },
+    Crashed {
+        signal: i32,
+        fault: Fault,
+    },
     Hung,
     /// The input broke an assumption, or made the function ask for too much memory.
     Rejected,
@@ -86,14 +89,29 @@ fn put(memory: &mut [u8], at: usize, words: &[u64]) {
 }
 
 fn word(memory: &[u8], at: usize) -> u64 {
-    memory[at..].first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
+    memory[at..]
+        .first_chunk()
+        .map_or(0, |bytes| u64::from_le_bytes(*bytes))
 }
 
 impl Setup {
     pub fn write(&self, memory: &mut [u8]) {
         let flags = [self.isolated, self.returns_x87].map(u64::from);
-        let mut words = vec![self.function, self.begin_run, self.requests, self.replies, flags[0], flags[1], self.errno_location, self.real_realloc];
-        for (table, room) in [(self.data.as_flattened(), 2 * MAX_SPANS), (&self.stub_sizes, MAX_STUBS), (self.traps.as_flattened(), 2 * MAX_TRAPS)] {
+        let mut words = vec![
+            self.function,
+            self.begin_run,
+            self.requests,
+            self.replies,
+            flags[0],
+            flags[1],
+            self.errno_location,
+            self.real_realloc,
+        ];
+        for (table, room) in [
+            (self.data.as_flattened(), 2 * MAX_SPANS),
+            (&self.stub_sizes, MAX_STUBS),
+            (self.traps.as_flattened(), 2 * MAX_TRAPS),
+        ] {
             words.extend(table.iter().copied().chain(std::iter::repeat(0)).take(room));
         }
         put(memory, 0, &words);
@@ -101,8 +119,17 @@ impl Setup {
 }
 
 /// Writes as many of `inputs` as fit in one batch, and says how many.
-pub fn write_batch(memory: &mut [u8], signature: &Signature, inputs: &[Input], bias: u64, conditions: Conditions) -> usize {
-    let frame = Frame { bias, guard: conditions.guard };
+pub fn write_batch(
+    memory: &mut [u8],
+    signature: &Signature,
+    inputs: &[Input],
+    bias: u64,
+    conditions: Conditions,
+) -> usize {
+    let frame = Frame {
+        bias,
+        guard: conditions.guard,
+    };
     let (mut end, mut count, mut objects) = (CALLS, 0, 0);
     for input in inputs.iter().take(MAX_BATCH) {
         let (start, mut writes) = (end, 0);
@@ -123,7 +150,16 @@ pub fn write_batch(memory: &mut [u8], signature: &Signature, inputs: &[Input], b
         }
     }
     let guard_before = u64::from(conditions.guard == Guard::Before);
-    let order = [count, conditions.fresh.into(), conditions.fill.into(), guard_before, conditions.nanoseconds, objects as u64, 0, 0];
+    let order = [
+        count,
+        conditions.fresh.into(),
+        conditions.fill.into(),
+        guard_before,
+        conditions.nanoseconds,
+        objects as u64,
+        0,
+        0,
+    ];
     put(memory, ORDER, &order);
     count as usize
 }
@@ -131,12 +167,21 @@ pub fn write_batch(memory: &mut [u8], signature: &Signature, inputs: &[Input], b
 /// How each call of the batch ended. It stops early when the probes' log is full.
 pub fn endings(memory: &[u8]) -> impl Iterator<Item = Ending> {
     (0..(word(memory, NEXT) as usize).min(MAX_BATCH)).map(|index| {
-        let (result, fault) = (word(memory, RESULTS + 16 * index), word(memory, RESULTS + 16 * index + 8));
+        let (result, fault) = (
+            word(memory, RESULTS + 16 * index),
+            word(memory, RESULTS + 16 * index + 8),
+        );
         let code = (result >> 32) as i32;
         match result as u32 {
             0 => Ending::Returned,
             1 => Ending::Exited(code),
-            2 => Ending::Crashed { signal: code, fault: Fault { address: fault << 1 >> 1, is_write: fault >> 63 == 1 } },
+            2 => Ending::Crashed {
+                signal: code,
+                fault: Fault {
+                    address: fault << 1 >> 1,
+                    is_write: fault >> 63 == 1,
+                },
+            },
             3 => Ending::Hung,
             _ => Ending::Rejected,
         }

@@ -13,12 +13,34 @@ use crate::function::{FunctionError, Interface, library};
 use crate::{Error, Result};
 
 /// Redirects the functions that the binary imports.
-pub fn redirect_imports(launch: &Launch, blueprint: &Blueprint, interface: &Interface, setup: &mut Setup) -> Result<()> {
-    let (binary, memory, harness) = (blueprint.model.binary(), launch.tracee.memory(), Harness::get());
+pub fn redirect_imports(
+    launch: &Launch,
+    blueprint: &Blueprint,
+    interface: &Interface,
+    setup: &mut Setup,
+) -> Result<()> {
+    let (binary, memory, harness) = (
+        blueprint.model.binary(),
+        launch.tracee.memory(),
+        Harness::get(),
+    );
     let failed = || Error::system::<io::Error>("redirect the subject's calls");
-    let stub = |name: &str| interface.stubs.iter().position(|stub| stub.name == name).map(|index| harness.stub(index));
+    let stub = |name: &str| {
+        interface
+            .stubs
+            .iter()
+            .position(|stub| stub.name == name)
+            .map(|index| harness.stub(index))
+    };
     for relocation in binary.relocations() {
-        let RelocationTarget::Symbol { name, defined: None, .. } = &relocation.target else { continue };
+        let RelocationTarget::Symbol {
+            name,
+            defined: None,
+            ..
+        } = &relocation.target
+        else {
+            continue;
+        };
         let slot = launch.bias.to_process(relocation.address);
         let real = memory.read_word(slot).map_err(failed())?;
         match name.as_str() {
@@ -27,8 +49,12 @@ pub fn redirect_imports(launch: &Launch, blueprint: &Blueprint, interface: &Inte
             _ => {}
         }
         match stub(name).or_else(|| Some(harness.address(library::replacement(name)?))) {
-            Some(address) => memory.write(slot, &address.to_le_bytes()).map_err(failed())?,
-            None if real == 0 && interface.imports.contains(name) => return Err(undefined(interface, name)),
+            Some(address) => memory
+                .write(slot, &address.to_le_bytes())
+                .map_err(failed())?,
+            None if real == 0 && interface.imports.contains(name) => {
+                return Err(undefined(interface, name));
+            }
             None => {}
         }
     }
@@ -36,23 +62,36 @@ pub fn redirect_imports(launch: &Launch, blueprint: &Blueprint, interface: &Inte
 }
 
 /// Redirects the stubs that the binary itself defines.
-pub fn redirect_definitions(launch: &mut Launch, blueprint: &Blueprint, interface: &Interface) -> Result<()> {
+pub fn redirect_definitions(
+    launch: &mut Launch,
+    blueprint: &Blueprint,
+    interface: &Interface,
+) -> Result<()> {
     let (binary, harness) = (blueprint.model.binary(), Harness::get());
     let failed = || Error::system::<io::Error>("redirect the subject's calls");
     let mut page = None;
     for (index, stub) in interface.stubs.iter().enumerate() {
         if let Some(symbol) = binary.symbol(&stub.name).filter(|symbol| symbol.is_code) {
             let hops = match page {
- Some(hops) => hops,
- None => *page.insert(launch.tracee.map_near(blueprint.instrumented.image().extent(launch.bias), PAGE).map_err(failed())?.0),
-};
- let memory = launch.tracee.memory();
+                Some(hops) => hops,
+                None => *page.insert(
+                    launch
+                        .tracee
+                        .map_near(blueprint.instrumented.image().extent(launch.bias), PAGE)
+                        .map_err(failed())?
+                        .0,
+                ),
+            };
+            let memory = launch.tracee.memory();
             // A short function has room only for a near jump, so that leads to a far one.
             let far = jump_to(harness.stub(index))?;
             let hop = ProcessAddress(hops + (index * far.len()) as u64);
             let start = launch.bias.to_process(symbol.address);
             let near = near_jump(start, hop)?;
-            memory.write(hop, &far).and_then(|()| memory.write(start, &near)).map_err(failed())?;
+            memory
+                .write(hop, &far)
+                .and_then(|()| memory.write(start, &near))
+                .map_err(failed())?;
         }
     }
     Ok(())
@@ -80,4 +119,3 @@ fn undefined(interface: &Interface, name: &str) -> Error {
     }
     .into()
 }
-

@@ -15,7 +15,8 @@ impl Signature {
         let keeps_globals = self.has_globals() && random.random_bool(0.5);
         for index in 0..self.shapes[0].fields.len() {
             let leaf = self.leaf(&input, 0, 0, index);
-            let is_global = self.has_globals() && matches!(self.root_at(leaf.bit).role, Role::Global(_));
+            let is_global =
+                self.has_globals() && matches!(self.root_at(leaf.bit).role, Role::Global(_));
             if !is_global || !keeps_globals && random.random_bool(0.5) {
                 self.draw_leaf(&mut input, &leaf, random);
             }
@@ -25,7 +26,9 @@ impl Signature {
     }
 
     fn has_globals(&self) -> bool {
-        self.roots.iter().any(|root| matches!(root.role, Role::Global(_)))
+        self.roots
+            .iter()
+            .any(|root| matches!(root.role, Role::Global(_)))
     }
 
     /// Draws the contents of the objects from `first` on, and of those that they come to point to.
@@ -41,7 +44,13 @@ impl Signature {
     }
 
     /// Draws some elements of an object. New objects are left for [`Self::fill_from`].
-    pub(super) fn fill(&self, input: &mut Input, object: usize, elements: std::ops::Range<usize>, random: &mut impl Rng) {
+    pub(super) fn fill(
+        &self,
+        input: &mut Input,
+        object: usize,
+        elements: std::ops::Range<usize>,
+        random: &mut impl Rng,
+    ) {
         let shape = self.shape_of(input, object);
         if shape.is_byte() && !shape.ranged {
             let start = input.object(object).start;
@@ -49,7 +58,10 @@ impl Signature {
             let is_text = site.text || self.types.is_char(shape.ty);
             let bytes = &mut input.bytes[start + elements.start..start + elements.end];
             draw_bytes(bytes, is_text, random);
-            if let Some(last) = bytes.last_mut().filter(|_| is_text && site.stated && random.random_bool(0.5)) {
+            if let Some(last) = bytes
+                .last_mut()
+                .filter(|_| is_text && site.stated && random.random_bool(0.5))
+            {
                 *last = 0;
             }
             return;
@@ -67,8 +79,16 @@ impl Signature {
     pub(super) fn draw_leaf(&self, input: &mut Input, leaf: &Leaf, random: &mut impl Rng) {
         let bits = match &leaf.field.kind {
             // The pointer before it has set it already, unless that is NULL.
-            Kind::Number(_) if leaf.field.is_length && input.get(leaf) != 0 && leaf.field.scalar().is_some_and(|s| s.range.is_none()) => return,
-            Kind::Number(scalar) if leaf.field.is_length && scalar.range.is_none() => scalar.of_integer(random.random_range(-1..4).max(scalar.bounds().0)),
+            Kind::Number(_)
+                if leaf.field.is_length
+                    && input.get(leaf) != 0
+                    && leaf.field.scalar().is_some_and(|s| s.range.is_none()) =>
+            {
+                return;
+            }
+            Kind::Number(scalar) if leaf.field.is_length && scalar.range.is_none() => {
+                scalar.of_integer(random.random_range(-1..4).max(scalar.bounds().0))
+            }
             Kind::Number(scalar) => self.draw_number(leaf, scalar, random),
             Kind::Choice(_) if input.pointer(leaf) == Pointer::Initial => return,
             Kind::Choice(words) => pick(words, random).into(),
@@ -77,18 +97,28 @@ impl Signature {
         input.set(leaf, bits);
     }
 
-    fn draw_pointer(&self, input: &mut Input, leaf: &Leaf, index: usize, random: &mut impl Rng) -> Pointer {
+    fn draw_pointer(
+        &self,
+        input: &mut Input,
+        leaf: &Leaf,
+        index: usize,
+        random: &mut impl Rng,
+    ) -> Pointer {
         let site = &self.sites[index];
         let present = input.pointer(leaf);
-        let crowded = random.random_range(0..USUAL_OBJECTS) < input.object_count() && leaf.object > 0;
-        if matches!(site.length, Length::EndOf(_)) || site.minimum == site.maximum && matches!(present, Pointer::To { .. }) {
+        let crowded =
+            random.random_range(0..USUAL_OBJECTS) < input.object_count() && leaf.object > 0;
+        if matches!(site.length, Length::EndOf(_))
+            || site.minimum == site.maximum && matches!(present, Pointer::To { .. })
+        {
             return present;
         }
         if site.nullable && (crowded || random.random_ratio(1, 12)) {
             return Pointer::Null;
         }
         let is_array = site.text || site.stated || site.length != Length::Free;
-        let mut count = site.minimum.max(site.usual) + if is_array { draw_length(random) } else { 0 };
+        let mut count =
+            site.minimum.max(site.usual) + if is_array { draw_length(random) } else { 0 };
         if let Length::Field(field) = site.length {
             let length = self.leaf(input, leaf.object, leaf.element, field);
             if let Some(scalar) = length.field.scalar() {
@@ -106,11 +136,17 @@ impl Signature {
 
     pub(super) fn draw_number(&self, leaf: &Leaf, scalar: &Scalar, random: &mut impl Rng) -> u128 {
         match self.types.bare(leaf.field.ty) {
-            Type::Enum(enumeration) if !enumeration.members.is_empty() && random.random_ratio(9, 10) => {
-                scalar.of_integer(enumeration.members[random.random_range(0..enumeration.members.len())].1)
+            Type::Enum(enumeration)
+                if !enumeration.members.is_empty() && random.random_ratio(9, 10) =>
+            {
+                scalar.of_integer(
+                    enumeration.members[random.random_range(0..enumeration.members.len())].1,
+                )
             }
             _ if scalar.float => draw_float(scalar, random),
-            _ if scalar.width == 8 && scalar.range.is_none() && random.random_bool(0.5) => draw_character(random).into(),
+            _ if scalar.width == 8 && scalar.range.is_none() && random.random_bool(0.5) => {
+                draw_character(random).into()
+            }
             _ => draw_integer(scalar, random),
         }
     }
@@ -129,18 +165,33 @@ pub(super) fn draw_length(random: &mut impl Rng) -> usize {
 /// Uniform within a stated range. Otherwise small, extreme, or of any magnitude.
 fn draw_integer(scalar: &Scalar, random: &mut impl Rng) -> u128 {
     let (low, high) = scalar.bounds();
-    let signed = |value: i128, negative: bool| if negative && scalar.signed { -value } else { value };
+    let signed = |value: i128, negative: bool| {
+        if negative && scalar.signed {
+            -value
+        } else {
+            value
+        }
+    };
     let word = random.next_u64();
     let (choice, negative, rest) = (word & 7, word & 0x18 == 0, (word >> 8) as u32);
     scalar.of_integer(match choice {
-        _ if scalar.range.is_some() || scalar.width < 8 => match i64::try_from(low).ok().zip(i64::try_from(high).ok()) {
-            Some((low, high)) => random.random_range(low..=high).into(),
-            None => random.random_range(low..=high),
-        },
+        _ if scalar.range.is_some() || scalar.width < 8 => {
+            match i64::try_from(low).ok().zip(i64::try_from(high).ok()) {
+                Some((low, high)) => random.random_range(low..=high).into(),
+                None => random.random_range(low..=high),
+            }
+        }
         0..=2 => signed((rest % 10).into(), negative),
         3 => signed((rest % 256).into(), negative),
-        4 => pick(&[low, high, low + 1, high - 1, high / 2, high / 2 + 1, -1, 0], random),
-        5 | 6 => signed(((random.random::<u128>() & scalar.mask()) >> (1 + rest % u32::from(scalar.width - 1))) as i128, negative),
+        4 => pick(
+            &[low, high, low + 1, high - 1, high / 2, high / 2 + 1, -1, 0],
+            random,
+        ),
+        5 | 6 => signed(
+            ((random.random::<u128>() & scalar.mask()) >> (1 + rest % u32::from(scalar.width - 1)))
+                as i128,
+            negative,
+        ),
         _ => random.random(),
     })
 }
@@ -160,7 +211,18 @@ fn draw_float(scalar: &Scalar, random: &mut impl Rng) -> u128 {
         0 | 1 => f64::from(random.random_range(0..20)) / 2.0,
         2 | 3 => 10.0 * random.random::<f64>(),
         4 | 5 => (1.0 + random.random::<f64>()) * 2f64.powi(random.random_range(-64..64)),
-        6 => pick(&[0.0, 1.0, f64::INFINITY, f64::NAN, least, least / 1024.0, most], random),
+        6 => pick(
+            &[
+                0.0,
+                1.0,
+                f64::INFINITY,
+                f64::NAN,
+                least,
+                least / 1024.0,
+                most,
+            ],
+            random,
+        ),
         _ => return scalar.conform(random.random()),
     };
     scalar.of_real(sign * magnitude)

@@ -37,7 +37,10 @@ pub struct Object {
 pub enum Pointer {
     Null,
     /// To an object, so many elements in.
-    To { object: usize, element: usize },
+    To {
+        object: usize,
+        element: usize,
+    },
     /// To the callback with this index.
     Function(usize),
     /// Whatever a global holds when the program starts.
@@ -54,7 +57,10 @@ impl Pointer {
     pub fn of(word: u64) -> Self {
         match word >> 32 {
             _ if word == 0 => Self::Null,
-            OBJECT_TAG => Self::To { object: (word >> 24) as usize & 0xff, element: word as usize & 0xff_ffff },
+            OBJECT_TAG => Self::To {
+                object: (word >> 24) as usize & 0xff,
+                element: word as usize & 0xff_ffff,
+            },
             FUNCTION_TAG => Self::Function(word as u32 as usize),
             INITIAL_TAG => Self::Initial,
             _ => Self::Other(word),
@@ -90,7 +96,11 @@ impl Input {
     pub fn object(&self, index: usize) -> Object {
         match index.checked_sub(1) {
             Some(index) => self.objects[index],
-            None => Object { site: 0, start: 0, count: 1 },
+            None => Object {
+                site: 0,
+                start: 0,
+                count: 1,
+            },
         }
     }
 
@@ -114,7 +124,10 @@ impl Input {
     fn clear_pointer_under(&mut self, leaf: &Leaf) {
         let word = leaf.bit - leaf.field.bit % 64;
         if word / 8 + 8 <= self.bytes.len()
-            && !matches!(Pointer::of(read_bits(&self.bytes, word, 64) as u64), Pointer::Other(_))
+            && !matches!(
+                Pointer::of(read_bits(&self.bytes, word, 64) as u64),
+                Pointer::Other(_)
+            )
         {
             write_bits(&mut self.bytes, word, 64, 0);
         }
@@ -125,7 +138,10 @@ pub fn read_bits(bytes: &[u8], bit: usize, width: usize) -> u128 {
     let (start, shift) = (bit / 8, bit % 8);
     let word = match bytes[start..].first_chunk() {
         Some(chunk) => u128::from_le_bytes(*chunk),
-        None => (bytes[start..start + (shift + width).div_ceil(8)].iter().rev()).fold(0, |word, &byte| word << 8 | u128::from(byte)),
+        None => (bytes[start..start + (shift + width).div_ceil(8)]
+            .iter()
+            .rev())
+        .fold(0, |word, &byte| word << 8 | u128::from(byte)),
     };
     word >> shift & u128::MAX >> (128 - width)
 }
@@ -148,7 +164,10 @@ pub fn write_bits(bytes: &mut [u8], bit: usize, width: usize, bits: u128) {
 impl Signature {
     /// The simplest input: zeros, NULL where it is allowed, and globals left alone.
     pub fn plain_input(&self) -> Input {
-        let mut input = Input { bytes: self.initial.clone(), objects: Vec::new() };
+        let mut input = Input {
+            bytes: self.initial.clone(),
+            objects: Vec::new(),
+        };
         self.normalise(&mut input);
         input
     }
@@ -168,14 +187,22 @@ impl Signature {
 
     /// How many elements of an object are free to change: all but the NUL that ends a string.
     pub fn open_count(&self, input: &Input, object: usize) -> usize {
-        input.object(object).count.saturating_sub(usize::from(self.site_of(input, object).text))
+        input
+            .object(object)
+            .count
+            .saturating_sub(usize::from(self.site_of(input, object).text))
     }
 
     pub fn leaf(&self, input: &Input, object: usize, element: usize, field: usize) -> Leaf<'_> {
         let shape = self.shape_of(input, object);
         let field = &shape.fields[field];
         let bit = 8 * (input.object(object).start + element * shape.size) + field.bit;
-        Leaf { bit, object, element, field }
+        Leaf {
+            bit,
+            object,
+            element,
+            field,
+        }
     }
 
     /// Every number and pointer that is free to change, object by object.
@@ -191,10 +218,22 @@ impl Signature {
     }
 
     /// The leaves of one object that are pointers.
-    pub fn pointers_in<'s>(&'s self, input: &Input, object: usize) -> impl Iterator<Item = Leaf<'s>> {
+    pub fn pointers_in<'s>(
+        &'s self,
+        input: &Input,
+        object: usize,
+    ) -> impl Iterator<Item = Leaf<'s>> {
         let pointers = &self.shape_of(input, object).pointers;
-        let count = if pointers.is_empty() { 0 } else { input.object(object).count };
-        (0..count).flat_map(move |element| pointers.iter().map(move |&field| self.leaf(input, object, element, field)))
+        let count = if pointers.is_empty() {
+            0
+        } else {
+            input.object(object).count
+        };
+        (0..count).flat_map(move |element| {
+            pointers
+                .iter()
+                .map(move |&field| self.leaf(input, object, element, field))
+        })
     }
 
     /// The first pointer that leads to an object.
@@ -246,8 +285,13 @@ impl Signature {
         }
         let count = count.clamp(self.sites[site].minimum, self.sites[site].maximum);
         let start = input.bytes.len();
-        input.bytes.resize(start + count * self.shapes[self.sites[site].shape].size, 0);
+        input
+            .bytes
+            .resize(start + count * self.shapes[self.sites[site].shape].size, 0);
         input.objects.push(Object { site, start, count });
-        Pointer::To { object: input.objects.len(), element: 0 }
+        Pointer::To {
+            object: input.objects.len(),
+            element: 0,
+        }
     }
 }

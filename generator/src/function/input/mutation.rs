@@ -24,7 +24,13 @@ impl Signature {
         for _ in 0..pick(&[1, 1, 1, 1, 1, 2, 2, 4], random) {
             let object = self.pick_object(input, random);
             let site = self.site_of(input, object);
-            let share = if self.shapes[site.shape].is_byte() { 12 } else if site.length == Length::Free && !site.stated { 1 } else { 4 };
+            let share = if self.shapes[site.shape].is_byte() {
+                12
+            } else if site.length == Length::Free && !site.stated {
+                1
+            } else {
+                4
+            };
             let resizes = site.minimum < site.maximum && random.random_ratio(share, 20);
             match self.pick_leaf(input, object, random).filter(|_| !resizes) {
                 Some(leaf) => self.mutate_leaf(input, &leaf, vocabulary, random),
@@ -56,27 +62,47 @@ impl Signature {
             return 0;
         }
         let mut left = random.random_range(0..(0..input.object_count()).map(weight).sum::<usize>());
-        let passed = |&object: &usize| left.checked_sub(weight(object)).map(|rest| left = rest).is_some();
+        let passed = |&object: &usize| {
+            left.checked_sub(weight(object))
+                .map(|rest| left = rest)
+                .is_some()
+        };
         (0..input.object_count()).take_while(passed).count()
     }
 
     fn pick_leaf(&self, input: &Input, object: usize, random: &mut impl Rng) -> Option<Leaf<'_>> {
-        let (groups, count) = (&self.shape_of(input, object).groups, self.open_count(input, object));
+        let (groups, count) = (
+            &self.shape_of(input, object).groups,
+            self.open_count(input, object),
+        );
         if groups.is_empty() || count == 0 {
             return None;
         }
         let group = groups[below(groups.len(), random)].clone();
-        Some(self.leaf(input, object, below(count, random), group.start + below(group.len(), random)))
+        Some(self.leaf(
+            input,
+            object,
+            below(count, random),
+            group.start + below(group.len(), random),
+        ))
     }
 
-    fn mutate_leaf(&self, input: &mut Input, leaf: &Leaf, vocabulary: &Vocabulary, random: &mut impl Rng) {
+    fn mutate_leaf(
+        &self,
+        input: &mut Input,
+        leaf: &Leaf,
+        vocabulary: &Vocabulary,
+        random: &mut impl Rng,
+    ) {
         let Some(scalar) = leaf.field.scalar() else {
             return self.mutate_pointer(input, leaf, random);
         };
         let old = input.get(leaf);
         let bits = match random.random_range(0..16) {
             0..=5 if leaf.field.is_length => scalar.of_real(draw_length(random) as f64),
-            _ if leaf.field.is_length => scalar.of_real(scalar.real(old) + pick(&[-2.0, -1.0, 1.0, 2.0], random)),
+            _ if leaf.field.is_length => {
+                scalar.of_real(scalar.real(old) + pick(&[-2.0, -1.0, 1.0, 2.0], random))
+            }
             0..=3 => self.draw_number(leaf, scalar, random),
             4..=8 => return self.relate(input, leaf, scalar, random),
             9 | 10 => from_vocabulary(scalar, old, vocabulary, random),
@@ -88,9 +114,16 @@ impl Signature {
 
     /// Copies another number, or lands just beside it, or swaps with it: branches often compare inputs.
     fn relate(&self, input: &mut Input, leaf: &Leaf, scalar: &Scalar, random: &mut impl Rng) {
-        let object = if random.random_ratio(3, 4) { leaf.object } else { self.pick_object(input, random) };
-        let other = self.pick_leaf(input, object, random).filter(|other| other.bit != leaf.bit);
-        let Some((other, source)) = other.and_then(|other| Some((other, other.field.scalar()?))) else {
+        let object = if random.random_ratio(3, 4) {
+            leaf.object
+        } else {
+            self.pick_object(input, random)
+        };
+        let other = self
+            .pick_leaf(input, object, random)
+            .filter(|other| other.bit != leaf.bit);
+        let Some((other, source)) = other.and_then(|other| Some((other, other.field.scalar()?)))
+        else {
             let bits = self.draw_number(leaf, scalar, random);
             return self.assign(input, leaf, bits);
         };
@@ -120,7 +153,9 @@ impl Signature {
             return;
         };
         let shape = self.sites[site].shape;
-        let alike: Vec<usize> = (1..known).filter(|&object| self.site_of(input, object).shape == shape).collect();
+        let alike: Vec<usize> = (1..known)
+            .filter(|&object| self.site_of(input, object).shape == shape)
+            .collect();
         match random.random_range(0..8) {
             0 => input.set(leaf, 0),
             1 | 2 if !alike.is_empty() => {
@@ -131,7 +166,12 @@ impl Signature {
                 }
             }
             _ => {
-                let count = self.sites[site].minimum.max(self.sites[site].usual) + if self.sites[site].text { draw_length(random) } else { 0 };
+                let count = self.sites[site].minimum.max(self.sites[site].usual)
+                    + if self.sites[site].text {
+                        draw_length(random)
+                    } else {
+                        0
+                    };
                 let pointer = self.allocate(input, site, count);
                 input.set(leaf, pointer.word().into());
                 if let Pointer::To { object, .. } = pointer {
@@ -148,19 +188,35 @@ impl Signature {
     }
 
     /// Inserts, removes or repeats elements of a buffer.
-    fn edit_elements(&self, input: &mut Input, object: usize, vocabulary: &Vocabulary, random: &mut impl Rng) {
+    fn edit_elements(
+        &self,
+        input: &mut Input,
+        object: usize,
+        vocabulary: &Vocabulary,
+        random: &mut impl Rng,
+    ) {
         let (shape, count) = (self.shape_of(input, object), self.open_count(input, object));
-        let at = pick(&[below(count + 1, random), below(count + 1, random), count], random);
+        let at = pick(
+            &[below(count + 1, random), below(count + 1, random), count],
+            random,
+        );
         let from = below(count + 1, random);
-        let span = from..count.min(from + 1 + below(pick(&[1, 2, 4, 16, count + 1], random), random));
-        let piece = |input: &Input| self.bytes_of(input, object)[span.start * shape.size..span.end * shape.size].to_vec();
+        let span =
+            from..count.min(from + 1 + below(pick(&[1, 2, 4, 16, count + 1], random), random));
+        let piece = |input: &Input| {
+            self.bytes_of(input, object)[span.start * shape.size..span.end * shape.size].to_vec()
+        };
         let room = count * shape.size < USUAL_BYTES;
         let (replaced, bytes) = match random.random_range(0..16) {
             0..=2 if count > 0 => (span, Vec::new()),
             3 if count > 0 => (from..count, Vec::new()),
             4 if random.random_ratio(1, 16) && shape.pointers.is_empty() && room => {
                 let times = pick(&[8, 20, 40, 130, 400, 1100], random);
-                (at..at, piece(input).repeat(times.min(8 * USUAL_BYTES / (span.len() * shape.size).max(1))))
+                (
+                    at..at,
+                    piece(input)
+                        .repeat(times.min(8 * USUAL_BYTES / (span.len() * shape.size).max(1))),
+                )
             }
             _ if !room => (span, Vec::new()),
             4..=6 if count > 0 => (pick(&[at, span.end], random)..0, piece(input)),
@@ -172,14 +228,22 @@ impl Signature {
             _ if shape.is_byte() => (at..at, vec![draw_character(random)]),
             _ => return self.insert_drawn(input, object, at, random),
         };
-        self.splice(input, object, replaced.start..replaced.end.max(replaced.start), &bytes);
+        self.splice(
+            input,
+            object,
+            replaced.start..replaced.end.max(replaced.start),
+            &bytes,
+        );
     }
 
     fn insert_drawn(&self, input: &mut Input, object: usize, at: usize, random: &mut impl Rng) {
         let size = self.shape_of(input, object).size;
         let site = input.object(object).site;
         self.splice(input, object, at..at, &vec![0; size]);
-        if object < input.object_count() && input.object(object).site == site && at < self.open_count(input, object) {
+        if object < input.object_count()
+            && input.object(object).site == site
+            && at < self.open_count(input, object)
+        {
             let known = input.object_count();
             self.fill(input, object, at..at + 1, random);
             self.fill_from(input, known, random);
@@ -190,24 +254,53 @@ impl Signature {
     /// A buffer of free length that holds the cut takes any tail of its counterpart.
     pub fn crossover(&self, first: &Input, second: &Input, random: &mut impl Rng) -> Input {
         let mut child = first.clone();
-        let matches = |object: usize| object < second.object_count() && first.object(object).site == second.object(object).site;
+        let matches = |object: usize| {
+            object < second.object_count()
+                && first.object(object).site == second.object(object).site
+        };
         let object = self.pick_object(first, random);
-        let Some(cut) = self.pick_leaf(first, object, random) else { return child };
+        let Some(cut) = self.pick_leaf(first, object, random) else {
+            return child;
+        };
         let (site, shape) = (self.site_of(first, object), self.shape_of(first, object));
         if site.minimum < site.maximum && shape.is_byte() && matches(object) {
-            let (count, theirs) = (self.open_count(first, object), self.open_count(second, object));
+            let (count, theirs) = (
+                self.open_count(first, object),
+                self.open_count(second, object),
+            );
             let from = below(theirs + 1, random);
-            let (end, to) = pick(&[(count, theirs), (cut.element, from + below(theirs - from + 1, random))], random);
-            self.splice(&mut child, object, cut.element..end, &self.bytes_of(second, object)[from..to]);
+            let (end, to) = pick(
+                &[
+                    (count, theirs),
+                    (cut.element, from + below(theirs - from + 1, random)),
+                ],
+                random,
+            );
+            self.splice(
+                &mut child,
+                object,
+                cut.element..end,
+                &self.bytes_of(second, object)[from..to],
+            );
             return child;
         }
         for object in (object..first.object_count()).filter(|&object| matches(object)) {
             let fields = self.shape_of(first, object).fields.len();
-            for element in 0..self.open_count(first, object).min(self.open_count(second, object)) {
+            for element in 0..self
+                .open_count(first, object)
+                .min(self.open_count(second, object))
+            {
                 for field in 0..fields {
                     let leaf = self.leaf(first, object, element, field);
-                    if leaf.bit >= cut.bit && leaf.field.scalar().is_some() && !leaf.field.is_length && !leaf.field.in_union {
-                        child.set(&leaf, second.get(&self.leaf(second, object, element, field)));
+                    if leaf.bit >= cut.bit
+                        && leaf.field.scalar().is_some()
+                        && !leaf.field.is_length
+                        && !leaf.field.in_union
+                    {
+                        child.set(
+                            &leaf,
+                            second.get(&self.leaf(second, object, element, field)),
+                        );
                     }
                 }
             }
@@ -217,7 +310,11 @@ impl Signature {
 }
 
 fn below(limit: usize, random: &mut impl Rng) -> usize {
-    if limit <= 1 { 0 } else { ((u64::from(random.next_u32()) * limit as u64) >> 32) as usize }
+    if limit <= 1 {
+        0
+    } else {
+        ((u64::from(random.next_u32()) * limit as u64) >> 32) as usize
+    }
 }
 
 fn convert(from: &Scalar, bits: u128, to: &Scalar) -> u128 {
@@ -228,7 +325,12 @@ fn convert(from: &Scalar, bits: u128, to: &Scalar) -> u128 {
     }
 }
 
-fn from_vocabulary(scalar: &Scalar, old: u128, vocabulary: &Vocabulary, random: &mut impl Rng) -> u128 {
+fn from_vocabulary(
+    scalar: &Scalar,
+    old: u128,
+    vocabulary: &Vocabulary,
+    random: &mut impl Rng,
+) -> u128 {
     let step = pick(&[0, 0, -1, 1], random);
     if scalar.float && !vocabulary.reals.is_empty() && random.random_bool(0.5) {
         let value = pick(&vocabulary.reals, random) * pick(&[1.0, 1.0, -1.0], random);
@@ -241,7 +343,9 @@ fn from_vocabulary(scalar: &Scalar, old: u128, vocabulary: &Vocabulary, random: 
     // Numerical code tests a float's exponent, or its upper word, as an integer.
     let sign = old & !(scalar.mask() >> 1);
     match (scalar.float, scalar.width, random.random_range(0..4)) {
-        (true, 64, 0) => scalar.conform(sign | (constant as u128 & 0x7ff) << 52 | old & ((1 << 52) - 1)),
+        (true, 64, 0) => {
+            scalar.conform(sign | (constant as u128 & 0x7ff) << 52 | old & ((1 << 52) - 1))
+        }
         (true, 64, 1 | 2) => scalar.conform(sign | u128::from(constant as u32) << 32),
         (true, 32, 0..=2) => scalar.conform(sign | u128::from(constant as u32)),
         (false, _, 0) => scalar.conform(old ^ constant as u128),
@@ -257,7 +361,10 @@ fn nudge_integer(scalar: &Scalar, old: u128, random: &mut impl Rng) -> u128 {
         0..=2 => scalar.of_integer(value.wrapping_add(sign * random.random_range(1..=4))),
         3 | 4 => scalar.of_integer(value.wrapping_add(sign << below(span, random))),
         5 | 6 => scalar.conform(old ^ 1 << below(span, random)),
-        _ => scalar.of_integer(pick(&[value.wrapping_neg(), value / 2, value.wrapping_mul(2)], random)),
+        _ => scalar.of_integer(pick(
+            &[value.wrapping_neg(), value / 2, value.wrapping_mul(2)],
+            random,
+        )),
     }
 }
 
@@ -271,7 +378,9 @@ fn nudge_float(scalar: &Scalar, old: u128, random: &mut impl Rng) -> u128 {
         4 => scalar.of_real(-value),
         5 => scalar.of_real(value.round() + pick(&[0.0, 0.5, 1.0], random)),
         6 | 7 => scalar.of_real(value * 2f64.powi(sign as i32 * (1 << below(10, random)))),
-        _ => scalar.of_real(value + sign as f64 * random.random::<f64>() * 2f64.powi(random.random_range(-8..8))),
+        _ => scalar.of_real(
+            value + sign as f64 * random.random::<f64>() * 2f64.powi(random.random_range(-8..8)),
+        ),
     }
 }
 
@@ -279,13 +388,18 @@ fn nudge_float(scalar: &Scalar, old: u128, random: &mut impl Rng) -> u128 {
 fn draw_word(vocabulary: &Vocabulary, random: &mut impl Rng) -> Vec<u8> {
     match random.random_range(0..8) {
         0 if !vocabulary.integers.is_empty() => {
-            let value = pick(&vocabulary.integers, random).saturating_add(pick(&[0, 0, -1, 1], random));
+            let value =
+                pick(&vocabulary.integers, random).saturating_add(pick(&[0, 0, -1, 1], random));
             match random.random_range(0..3) {
                 0 => format!("{value:x}").into_bytes(),
                 _ => value.to_string().into_bytes(),
             }
         }
-        2.. if !vocabulary.words.is_empty() => vocabulary.words[below(vocabulary.words.len(), random)].clone(),
-        _ => (random.next_u64() >> below(64, random)).to_string().into_bytes(),
+        2.. if !vocabulary.words.is_empty() => {
+            vocabulary.words[below(vocabulary.words.len(), random)].clone()
+        }
+        _ => (random.next_u64() >> below(64, random))
+            .to_string()
+            .into_bytes(),
     }
 }

@@ -14,13 +14,19 @@ impl Signature {
         }
         let old = std::mem::take(input);
         input.bytes.reserve(old.bytes.len());
-        input.bytes.extend_from_slice(&old.bytes[..self.initial.len()]);
+        input
+            .bytes
+            .extend_from_slice(&old.bytes[..self.initial.len()]);
         let mut renumbered = vec![0; old.object_count()];
         let mut object = 0;
         while object < input.object_count() {
             self.conform_numbers(input, object);
             let pointers = &self.shape_of(input, object).pointers;
-            let count = if pointers.is_empty() { 0 } else { input.object(object).count };
+            let count = if pointers.is_empty() {
+                0
+            } else {
+                input.object(object).count
+            };
             for element in 0..count {
                 let mut settled = Vec::new();
                 for &field in pointers {
@@ -40,7 +46,11 @@ impl Signature {
 
     fn conform_numbers(&self, input: &mut Input, object: usize) {
         let shape = self.shape_of(input, object);
-        let count = if shape.ranged { self.open_count(input, object) } else { 0 };
+        let count = if shape.ranged {
+            self.open_count(input, object)
+        } else {
+            0
+        };
         for element in 0..count {
             for (index, field) in shape.fields.iter().enumerate() {
                 if let Some(scalar) = field.scalar().filter(|scalar| scalar.range.is_some()) {
@@ -52,26 +62,41 @@ impl Signature {
     }
 
     /// What a pointer becomes, copying its object over from `old`. Nothing if it is left alone.
-    fn settle(&self, old: &Input, input: &mut Input, leaf: &Leaf, renumbered: &mut [usize]) -> Option<Pointer> {
+    fn settle(
+        &self,
+        old: &Input,
+        input: &mut Input,
+        leaf: &Leaf,
+        renumbered: &mut [usize],
+    ) -> Option<Pointer> {
         let pointer = input.pointer(leaf);
         let index = match &leaf.field.kind {
             Kind::Pointer(site) => *site,
             Kind::Choice(words) if !words.contains(&pointer.word()) && !leaf.field.in_union => {
                 let keeps = pointer == Pointer::Initial && words.first() == Some(&0);
-                return words.first().filter(|_| !keeps).map(|&word| Pointer::of(word));
+                return words
+                    .first()
+                    .filter(|_| !keeps)
+                    .map(|&word| Pointer::of(word));
             }
             _ => return None,
         };
         let site = &self.sites[index];
         if let Length::EndOf(start) = site.length {
-            return Some(match input.pointer(&self.leaf(input, leaf.object, leaf.element, start)) {
-                Pointer::To { object, .. } => Pointer::To { object, element: input.object(object).count },
-                other => other,
-            });
+            return Some(
+                match input.pointer(&self.leaf(input, leaf.object, leaf.element, start)) {
+                    Pointer::To { object, .. } => Pointer::To {
+                        object,
+                        element: input.object(object).count,
+                    },
+                    other => other,
+                },
+            );
         }
         let source = match pointer {
             Pointer::To { object, .. }
-                if (1..old.object_count()).contains(&object) && self.site_of(old, object).shape == site.shape =>
+                if (1..old.object_count()).contains(&object)
+                    && self.site_of(old, object).shape == site.shape =>
             {
                 Some(object)
             }
@@ -80,17 +105,31 @@ impl Signature {
             _ if site.nullable => return Some(Pointer::Null),
             _ => None,
         };
-        let count = self.needed_count(input, leaf, index, source.map(|object| old.object(object).count));
-        if let Some(object) = source.map(|object| renumbered[object]).filter(|&object| object > 0) {
+        let count = self.needed_count(
+            input,
+            leaf,
+            index,
+            source.map(|object| old.object(object).count),
+        );
+        if let Some(object) = source
+            .map(|object| renumbered[object])
+            .filter(|&object| object > 0)
+        {
             let first = self.site_of(input, object);
-            if input.object(object).count == count && first.text == site.text && !first.exclusive && !site.exclusive {
+            if input.object(object).count == count
+                && first.text == site.text
+                && !first.exclusive
+                && !site.exclusive
+            {
                 return Some(Pointer::To { object, element: 0 });
             }
         }
         let pointer = self.allocate(input, index, count);
         if let (Some(source), Pointer::To { object, .. }) = (source, pointer) {
             let bytes = self.bytes_of(old, source);
-            let length = bytes.len().min(self.open_count(input, object) * self.shapes[site.shape].size);
+            let length = bytes
+                .len()
+                .min(self.open_count(input, object) * self.shapes[site.shape].size);
             let start = input.object(object).start;
             input.bytes[start..start + length].copy_from_slice(&bytes[..length]);
             if renumbered[source] == 0 {
@@ -101,7 +140,13 @@ impl Signature {
     }
 
     /// How many elements the object behind a pointer must have. Lowers a length that is too large.
-    fn needed_count(&self, input: &mut Input, pointer: &Leaf, site: usize, present: Option<usize>) -> usize {
+    fn needed_count(
+        &self,
+        input: &mut Input,
+        pointer: &Leaf,
+        site: usize,
+        present: Option<usize>,
+    ) -> usize {
         let site = &self.sites[site];
         let mut count = present.unwrap_or(0);
         if let Length::Field(field) = site.length {
@@ -112,14 +157,23 @@ impl Signature {
                     length = length % MODEST_LENGTH % site.maximum as i128;
                     input.set(&leaf, scalar.of_integer(length));
                 }
-                count = scalar.integer(input.get(&leaf)).clamp(0, site.maximum as i128) as usize + usize::from(site.text);
+                count = scalar
+                    .integer(input.get(&leaf))
+                    .clamp(0, site.maximum as i128) as usize
+                    + usize::from(site.text);
             }
         }
         count.clamp(site.minimum, site.maximum)
     }
 
     /// Replaces some elements of an object with `bytes`, and updates the lengths that count them.
-    pub fn splice(&self, input: &mut Input, object: usize, elements: std::ops::Range<usize>, bytes: &[u8]) {
+    pub fn splice(
+        &self,
+        input: &mut Input,
+        object: usize,
+        elements: std::ops::Range<usize>,
+        bytes: &[u8],
+    ) {
         let Object { start, count, site } = input.object(object);
         let (site, size) = (&self.sites[site], self.shape_of(input, object).size);
         let (removed, added) = (elements.len() * size, bytes.len());

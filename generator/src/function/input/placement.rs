@@ -2,7 +2,9 @@
 
 use super::{Input, Leaf, MAX_OBJECTS, Pointer};
 use crate::function::signature::abi::{Passing, Register, Returning};
-use crate::function::signature::{Code, MAX_OBJECT_BYTES, MAX_STACK_ARGUMENTS, Role, Root, Signature};
+use crate::function::signature::{
+    Code, MAX_OBJECT_BYTES, MAX_STACK_ARGUMENTS, Role, Root, Signature,
+};
 use crate::function::types::Type;
 
 /// The stack on which the function runs.
@@ -69,7 +71,11 @@ impl Signature {
 
     /// Where a result that is returned in memory goes.
     pub fn result_address(&self) -> u64 {
-        slot_address(0, self.types.size(self.function.prototype.result), Guard::After)
+        slot_address(
+            0,
+            self.types.size(self.function.prototype.result),
+            Guard::After,
+        )
     }
 
     /// The value of a pointer in the process. Nothing for one that is left as it is.
@@ -90,7 +96,12 @@ impl Signature {
 
     /// Gives the registers for the call, and passes `write` each address with its bytes, in order.
     /// A global is written only where it differs from its initial value.
-    pub fn place(&self, input: &Input, frame: Frame, mut write: impl FnMut(u64, &[u8])) -> Registers {
+    pub fn place(
+        &self,
+        input: &Input,
+        frame: Frame,
+        mut write: impl FnMut(u64, &[u8]),
+    ) -> Registers {
         let mut registers = Registers::default();
         if self.returning == Returning::Memory {
             registers.integer[0] = self.result_address();
@@ -100,11 +111,17 @@ impl Signature {
         }
         for object in 0..input.object_count() {
             if object > 0 {
-                write(self.address_of(input, object, frame.guard), self.bytes_of(input, object));
+                write(
+                    self.address_of(input, object, frame.guard),
+                    self.bytes_of(input, object),
+                );
             }
             for leaf in self.pointers_in(input, object) {
                 let pointer = input.pointer(&leaf);
-                let Some(value) = self.resolve(input, pointer, frame).filter(|&value| value != 0) else {
+                let Some(value) = self
+                    .resolve(input, pointer, frame)
+                    .filter(|&value| value != 0)
+                else {
                     continue;
                 };
                 match self.location(input, &leaf, frame) {
@@ -116,8 +133,16 @@ impl Signature {
         registers
     }
 
-    fn place_root(&self, input: &Input, root: &Root, frame: Frame, registers: &mut Registers, write: &mut impl FnMut(u64, &[u8])) {
-        let word = |index: usize| super::read_bits(&input.bytes, 8 * (root.offset + 8 * index), 64) as u64;
+    fn place_root(
+        &self,
+        input: &Input,
+        root: &Root,
+        frame: Frame,
+        registers: &mut Registers,
+        write: &mut impl FnMut(u64, &[u8]),
+    ) {
+        let word =
+            |index: usize| super::read_bits(&input.bytes, 8 * (root.offset + 8 * index), 64) as u64;
         let span = || root.offset..root.offset + self.types.size(root.ty);
         match &root.role {
             Role::Parameter(Passing::Registers(taken)) => {
@@ -128,19 +153,34 @@ impl Signature {
                 }
             }
             Role::Parameter(Passing::Stack(offset)) if span().len() < 4 => {
-                write(STACK_ARGUMENTS + *offset as u64, &self.extend(root, word(0)).to_le_bytes());
+                write(
+                    STACK_ARGUMENTS + *offset as u64,
+                    &self.extend(root, word(0)).to_le_bytes(),
+                );
             }
-            Role::Parameter(Passing::Stack(offset)) => write(STACK_ARGUMENTS + *offset as u64, &input.bytes[span()]),
+            Role::Parameter(Passing::Stack(offset)) => {
+                write(STACK_ARGUMENTS + *offset as u64, &input.bytes[span()])
+            }
             Role::Global(global) => {
-                let chunks = input.bytes[span()].chunks(8).zip(self.initial[span()].chunks(8));
-                for (index, (now, _)) in chunks.enumerate().filter(|(_, (now, initial))| now != initial) {
-                    write(global.address.wrapping_add(frame.bias) + 8 * index as u64, now);
+                let chunks = input.bytes[span()]
+                    .chunks(8)
+                    .zip(self.initial[span()].chunks(8));
+                for (index, (now, _)) in chunks
+                    .enumerate()
+                    .filter(|(_, (now, initial))| now != initial)
+                {
+                    write(
+                        global.address.wrapping_add(frame.bias) + 8 * index as u64,
+                        now,
+                    );
                 }
             }
             Role::Stub(stub) => {
                 if let Pointer::To { object, .. } = Pointer::of(word(0)) {
                     let element = input.object(object).count - 1;
-                    let last = self.resolve(input, Pointer::To { object, element }, frame).unwrap_or(0);
+                    let last = self
+                        .resolve(input, Pointer::To { object, element }, frame)
+                        .unwrap_or(0);
                     write(STUB_TABLE + 16 * *stub as u64 + 8, &last.to_le_bytes());
                 }
             }
@@ -151,7 +191,11 @@ impl Signature {
     fn extend(&self, root: &Root, word: u64) -> u64 {
         use crate::function::types::Encoding::Signed;
         let size = match self.types.bare(root.ty) {
-            Type::Scalar { encoding: Signed, size, .. } => *size,
+            Type::Scalar {
+                encoding: Signed,
+                size,
+                ..
+            } => *size,
             Type::Enum(enumeration) if enumeration.signed => enumeration.size,
             _ => return word,
         };
@@ -163,7 +207,10 @@ impl Signature {
     }
 
     pub fn location(&self, input: &Input, leaf: &Leaf, frame: Frame) -> Location {
-        let memory = |start: u64, bit: usize| Location::Memory { address: start + bit as u64 / 8, shift: bit % 8 };
+        let memory = |start: u64, bit: usize| Location::Memory {
+            address: start + bit as u64 / 8,
+            shift: bit % 8,
+        };
         if leaf.object > 0 {
             let start = self.address_of(input, leaf.object, frame.guard);
             return memory(start, leaf.bit - 8 * input.object(leaf.object).start);
@@ -175,7 +222,9 @@ impl Signature {
                 register: taken[bit / 64].expect("eight bytes that hold a leaf have a class"),
                 shift: bit % 64,
             },
-            Role::Parameter(Passing::Stack(offset)) => memory(STACK_ARGUMENTS + *offset as u64, bit),
+            Role::Parameter(Passing::Stack(offset)) => {
+                memory(STACK_ARGUMENTS + *offset as u64, bit)
+            }
             Role::Global(global) => memory(global.address.wrapping_add(frame.bias), bit),
             Role::Stub(stub) => memory(STUB_TABLE + 16 * *stub as u64, bit),
         }

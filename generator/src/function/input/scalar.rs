@@ -25,13 +25,25 @@ impl Scalar {
     /// The scalar of an arithmetic type or an enum, or of a bit-field of so many `bits`.
     pub fn of(types: &Types, ty: TypeId, bits: Option<usize>) -> Option<Self> {
         let (width, signed, float) = match *types.bare(ty) {
-            Type::Scalar { encoding: Encoding::Bool, .. } => (1, false, false),
-            Type::Scalar { encoding: Encoding::Float, size, .. } => ((8 * size).min(80), true, true),
+            Type::Scalar {
+                encoding: Encoding::Bool,
+                ..
+            } => (1, false, false),
+            Type::Scalar {
+                encoding: Encoding::Float,
+                size,
+                ..
+            } => ((8 * size).min(80), true, true),
             Type::Scalar { encoding, size, .. } => (8 * size, encoding == Encoding::Signed, false),
             Type::Enum(ref enumeration) => (8 * enumeration.size, enumeration.signed, false),
             _ => return None,
         };
-        Some(Self { width: bits.unwrap_or(width).clamp(1, 128) as u8, signed, float, range: None })
+        Some(Self {
+            width: bits.unwrap_or(width).clamp(1, 128) as u8,
+            signed,
+            float,
+            range: None,
+        })
     }
 
     pub fn mask(&self) -> u128 {
@@ -50,7 +62,11 @@ impl Scalar {
 
     pub fn integer(&self, bits: u128) -> i128 {
         let spare = 128 - u32::from(self.width);
-        if self.signed { (bits << spare) as i128 >> spare } else { bits as i128 }
+        if self.signed {
+            (bits << spare) as i128 >> spare
+        } else {
+            bits as i128
+        }
     }
 
     pub fn real(&self, bits: u128) -> f64 {
@@ -82,7 +98,11 @@ impl Scalar {
             _ => value,
         };
         // C has no literal for a NaN's payload, so there is one NaN of each sign.
-        let value = if value.is_nan() { f64::NAN.copysign(value) } else { value };
+        let value = if value.is_nan() {
+            f64::NAN.copysign(value)
+        } else {
+            value
+        };
         match self.width {
             32 => (value as f32).to_bits().into(),
             64 => value.to_bits().into(),
@@ -99,7 +119,11 @@ impl Scalar {
         let exponent = (bits >> 64) & 0x7fff;
         if self.width == 80 && self.range.is_none() && exponent != 0x7fff {
             let one = u128::from(EXTENDED_ONE);
-            return if exponent == 0 { bits & !one } else { bits | one };
+            return if exponent == 0 {
+                bits & !one
+            } else {
+                bits | one
+            };
         }
         self.of_real(self.real(bits))
     }
@@ -113,7 +137,11 @@ impl Scalar {
             80 => ((bits >> 64) & 0x7fff) << 63 | bits & u128::from(EXTENDED_ONE - 1),
             _ => bits & self.mask() >> 1,
         } as i128;
-        if bits >> (self.width - 1) == 1 { -magnitude } else { magnitude }
+        if bits >> (self.width - 1) == 1 {
+            -magnitude
+        } else {
+            magnitude
+        }
     }
 
     /// The inverse of [`Self::rank`]. Floats stop at the infinities.
@@ -160,7 +188,11 @@ fn narrow_extended(bits: u128) -> f64 {
             mantissa as f64 * 2f64.powi(power / 2) * 2f64.powi(power - power / 2)
         }
     };
-    if bits >> 79 & 1 == 1 { -magnitude } else { magnitude }
+    if bits >> 79 & 1 == 1 {
+        -magnitude
+    } else {
+        magnitude
+    }
 }
 
 #[cfg(test)]
@@ -168,7 +200,12 @@ mod tests {
     use super::*;
 
     fn float(width: u8) -> Scalar {
-        Scalar { width, signed: true, float: true, range: None }
+        Scalar {
+            width,
+            signed: true,
+            float: true,
+            range: None,
+        }
     }
 
     #[test]
@@ -188,6 +225,9 @@ mod tests {
             assert_eq!(double.real(next), f64::next_up(value));
         }
         let one = float(80).of_real(1.0);
-        assert_eq!(float(80).of_rank(float(80).rank(one) - 1), 0x3ffe_ffff_ffff_ffff_ffff);
+        assert_eq!(
+            float(80).of_rank(float(80).rank(one) - 1),
+            0x3ffe_ffff_ffff_ffff_ffff
+        );
     }
 }

@@ -30,7 +30,9 @@ impl Signature {
                 let field = self.leaf(&input, object, element, field).field;
                 !field.is_length && !field.in_union
             });
-            candidates.retain(|other| is_sure || *other != input && self.complexity(other) < complexity - 1e-6);
+            candidates.retain(|other| {
+                is_sure || *other != input && self.complexity(other) < complexity - 1e-6
+            });
             candidates
         })
     }
@@ -38,8 +40,13 @@ impl Signature {
     fn moves(&self, input: &Input) -> Vec<Move> {
         let (mut unlinks, mut values) = (Vec::new(), Vec::new());
         for object in 0..input.object_count() {
-            let (fields, count) = (&self.shape_of(input, object).fields, self.open_count(input, object));
-            for element in (0..count).filter(|&element| element < MAX_ELEMENTS || element + MAX_ELEMENTS / 4 > count) {
+            let (fields, count) = (
+                &self.shape_of(input, object).fields,
+                self.open_count(input, object),
+            );
+            for element in (0..count)
+                .filter(|&element| element < MAX_ELEMENTS || element + MAX_ELEMENTS / 4 > count)
+            {
                 for (index, field) in fields.iter().enumerate() {
                     match field.scalar() {
                         Some(_) => values.push(Move::Value(object, element, index)),
@@ -50,17 +57,25 @@ impl Signature {
         }
         let objects = 0..input.object_count();
         let bold = [Move::Plain(None), Move::Rank].into_iter().chain(unlinks);
-        let whole = objects.clone().skip(1).map(Move::Shorten).chain(objects.map(Some).map(Move::Plain));
+        let whole = objects
+            .clone()
+            .skip(1)
+            .map(Move::Shorten)
+            .chain(objects.map(Some).map(Move::Plain));
         bold.chain(whole).chain(values).collect()
     }
 
     fn apply(&self, input: &Input, step: Move) -> Vec<Input> {
         match step {
             Move::Plain(object) => {
-                vec![self.all_plain(input, &self.leaves(input), |leaf| object.is_none_or(|object| leaf.object == object))]
+                vec![self.all_plain(input, &self.leaves(input), |leaf| {
+                    object.is_none_or(|object| leaf.object == object)
+                })]
             }
             Move::Rank => vec![self.ranked(input, &self.leaves(input))],
-            Move::Unlink(object, element, field) => self.unlinked(input, self.leaf(input, object, element, field)),
+            Move::Unlink(object, element, field) => {
+                self.unlinked(input, self.leaf(input, object, element, field))
+            }
             Move::Shorten(object) => self.shortened(input, object).collect(),
             Move::Value(object, element, field) => {
                 let leaf = self.leaf(input, object, element, field);
@@ -69,7 +84,10 @@ impl Signature {
                     self.assign(&mut simpler, &leaf, bits);
                     simpler
                 };
-                self.simpler_values(&leaf, input.get(&leaf)).into_iter().map(with).collect()
+                self.simpler_values(&leaf, input.get(&leaf))
+                    .into_iter()
+                    .map(with)
+                    .collect()
             }
         }
     }
@@ -77,8 +95,14 @@ impl Signature {
     /// About how much there is to read in a test of this input.
     pub fn complexity(&self, input: &Input) -> f64 {
         let leaves = self.leaves(input);
-        let elements: usize = (1..input.object_count()).map(|object| input.object(object).count + 4).sum();
-        20.0 * elements as f64 + leaves.iter().map(|leaf| self.cost(leaf, input.get(leaf))).sum::<f64>()
+        let elements: usize = (1..input.object_count())
+            .map(|object| input.object(object).count + 4)
+            .sum();
+        20.0 * elements as f64
+            + leaves
+                .iter()
+                .map(|leaf| self.cost(leaf, input.get(leaf)))
+                .sum::<f64>()
     }
 
     fn is_letter(&self, leaf: &Leaf) -> bool {
@@ -100,23 +124,33 @@ impl Signature {
             return changed_global + if bits == 0 { 0.0 } else { 10.0 };
         };
         let value = scalar.real(bits);
-        changed_global + match self.types.bare(leaf.field.ty) {
-            Type::Enum(enumeration) => {
-                let position = enumeration.members.iter().position(|member| member.1 == scalar.integer(bits));
-                position.map_or(20.0 + number_cost(value), |position| (position as f64).ln_1p())
+        changed_global
+            + match self.types.bare(leaf.field.ty) {
+                Type::Enum(enumeration) => {
+                    let position = enumeration
+                        .members
+                        .iter()
+                        .position(|member| member.1 == scalar.integer(bits));
+                    position.map_or(20.0 + number_cost(value), |position| {
+                        (position as f64).ln_1p()
+                    })
+                }
+                _ if self.is_letter(leaf) => match bits as u8 {
+                    0 => 0.0,
+                    b'a' => 0.5,
+                    b'0' => 1.0,
+                    b'1' => 1.5,
+                    letter if letter.is_ascii_alphanumeric() => 2.0,
+                    b' '..=b'~' => 3.0,
+                    _ => 6.0,
+                },
+                _ if scalar.width == 80 && scalar.of_real(value) != bits => 100.0,
+                _ => number_cost(if scalar.width == 32 && scalar.float {
+                    shortest_float(value)
+                } else {
+                    value
+                }),
             }
-            _ if self.is_letter(leaf) => match bits as u8 {
-                0 => 0.0,
- b'a' => 0.5,
-                b'0' => 1.0,
-                b'1' => 1.5,
-                letter if letter.is_ascii_alphanumeric() => 2.0,
-                b' '..=b'~' => 3.0,
-                _ => 6.0,
-            },
-            _ if scalar.width == 80 && scalar.of_real(value) != bits => 100.0,
-            _ => number_cost(if scalar.width == 32 && scalar.float { shortest_float(value) } else { value }),
-        }
     }
 
     fn plainest(&self, leaf: &Leaf, scalar: &Scalar) -> u128 {
@@ -125,7 +159,10 @@ impl Signature {
 
     fn all_plain(&self, input: &Input, leaves: &[Leaf], chosen: impl Fn(&Leaf) -> bool) -> Input {
         let mut plain = input.clone();
-        for leaf in leaves.iter().filter(|leaf| chosen(leaf) && !leaf.field.is_length && !leaf.field.in_union) {
+        for leaf in leaves
+            .iter()
+            .filter(|leaf| chosen(leaf) && !leaf.field.is_length && !leaf.field.in_union)
+        {
             if let Some(scalar) = leaf.field.scalar() {
                 plain.set(leaf, self.plainest(leaf, scalar));
             }
@@ -136,16 +173,32 @@ impl Signature {
 
     /// Replaces each number by its rank, which keeps every comparison among them and with zero.
     fn ranked(&self, input: &Input, leaves: &[Leaf]) -> Input {
-        let ranked = |leaf: &&Leaf| !leaf.field.is_length && !leaf.field.in_union && !self.is_letter(leaf) && self.initial_bits(leaf).is_none();
-        let numbers = || leaves.iter().filter(ranked).filter_map(|leaf| Some((leaf, leaf.field.scalar()?)));
-        let mut values: Vec<f64> = numbers().map(|(leaf, scalar)| scalar.real(input.get(leaf))).chain([0.0]).collect();
+        let ranked = |leaf: &&Leaf| {
+            !leaf.field.is_length
+                && !leaf.field.in_union
+                && !self.is_letter(leaf)
+                && self.initial_bits(leaf).is_none()
+        };
+        let numbers = || {
+            leaves
+                .iter()
+                .filter(ranked)
+                .filter_map(|leaf| Some((leaf, leaf.field.scalar()?)))
+        };
+        let mut values: Vec<f64> = numbers()
+            .map(|(leaf, scalar)| scalar.real(input.get(leaf)))
+            .chain([0.0])
+            .collect();
         values.retain(|value| !value.is_nan());
         values.sort_by(f64::total_cmp);
         values.dedup();
         let rank = |value: f64| values.partition_point(|&other| other < value) as f64;
         let mut simpler = input.clone();
         for (leaf, scalar) in numbers() {
-            simpler.set(leaf, scalar.of_real(rank(scalar.real(input.get(leaf))) - rank(0.0)));
+            simpler.set(
+                leaf,
+                scalar.of_real(rank(scalar.real(input.get(leaf))) - rank(0.0)),
+            );
         }
         simpler
     }
@@ -155,7 +208,12 @@ impl Signature {
         let mut words = vec![self.initial_bits(&leaf).unwrap_or(0)];
         match input.pointer(&leaf) {
             Pointer::To { object, .. } if object < input.object_count() => {
-                words.extend(self.pointers_in(input, object).map(|next| input.get(&next)).filter(|&word| word != 0).take(4));
+                words.extend(
+                    self.pointers_in(input, object)
+                        .map(|next| input.get(&next))
+                        .filter(|&word| word != 0)
+                        .take(4),
+                );
             }
             _ if words[0] == input.get(&leaf) => words.clear(),
             _ => {}
@@ -169,14 +227,30 @@ impl Signature {
     }
 
     /// The object without its halves, its quarters and so on.
-    fn shortened<'s>(&'s self, input: &'s Input, object: usize) -> impl Iterator<Item = Input> + 's {
+    fn shortened<'s>(
+        &'s self,
+        input: &'s Input,
+        object: usize,
+    ) -> impl Iterator<Item = Input> + 's {
         let (site, count) = (self.site_of(input, object), self.open_count(input, object));
-        let spare = input.object(object).count.saturating_sub(site.minimum).min(count);
-        let lengths = std::iter::successors(Some(spare), |&length| (length > 1).then_some(length.div_ceil(2)));
-        let spans = lengths.filter(|&length| length > 0).flat_map(move |length| {
-            let step = if length < 4 { 1 } else { length };
-            (0..=count - length).rev().step_by(step).take(if count > 256 { 4 } else { 64 }).map(move |start| start..start + length)
+        let spare = input
+            .object(object)
+            .count
+            .saturating_sub(site.minimum)
+            .min(count);
+        let lengths = std::iter::successors(Some(spare), |&length| {
+            (length > 1).then_some(length.div_ceil(2))
         });
+        let spans = lengths
+            .filter(|&length| length > 0)
+            .flat_map(move |length| {
+                let step = if length < 4 { 1 } else { length };
+                (0..=count - length)
+                    .rev()
+                    .step_by(step)
+                    .take(if count > 256 { 4 } else { 64 })
+                    .map(move |start| start..start + length)
+            });
         spans.map(move |span| {
             let mut shorter = input.clone();
             self.splice(&mut shorter, object, span, &[]);
@@ -185,7 +259,9 @@ impl Signature {
     }
 
     fn simpler_values(&self, leaf: &Leaf, bits: u128) -> Vec<u128> {
-        let Some(scalar) = leaf.field.scalar() else { return Vec::new() };
+        let Some(scalar) = leaf.field.scalar() else {
+            return Vec::new();
+        };
         let cost = self.cost(leaf, bits);
         if cost == 0.0 {
             return Vec::new();
@@ -193,15 +269,41 @@ impl Signature {
         let value = scalar.real(bits);
         let mut values = vec![self.plainest(leaf, scalar)];
         let mut reals = match self.types.bare(leaf.field.ty) {
-            Type::Enum(enumeration) => enumeration.members.iter().take(4).map(|member| member.1 as f64).collect(),
+            Type::Enum(enumeration) => enumeration
+                .members
+                .iter()
+                .take(4)
+                .map(|member| member.1 as f64)
+                .collect(),
             _ if self.is_letter(leaf) => b"a01bA -".map(f64::from).to_vec(),
-            _ => vec![1.0, 2.0, -1.0, 3.0, 10.0, 100.0, 1000.0, value.abs(), value.trunc()],
+            _ => vec![
+                1.0,
+                2.0,
+                -1.0,
+                3.0,
+                10.0,
+                100.0,
+                1000.0,
+                value.abs(),
+                value.trunc(),
+            ],
         };
         if value.is_finite() && !self.is_letter(leaf) {
             let places = if scalar.float { 0..16 } else { 0..3 };
-            reals.extend([value.abs().sqrt().copysign(value), value / 10.0, value / 2.0].map(|less| rounded(less, 0)));
+            reals.extend(
+                [
+                    value.abs().sqrt().copysign(value),
+                    value / 10.0,
+                    value / 2.0,
+                ]
+                .map(|less| rounded(less, 0)),
+            );
             reals.extend(places.map(|places| rounded(value, places)));
-            reals.extend([value / 2.0, value - value.signum()].into_iter().filter(|_| value.abs() < 100.0));
+            reals.extend(
+                [value / 2.0, value - value.signum()]
+                    .into_iter()
+                    .filter(|_| value.abs() < 100.0),
+            );
             if let Some(Range::Integer(_, high)) = scalar.range {
                 reals.push(high as f64);
             }
@@ -232,7 +334,11 @@ fn number_cost(value: f64) -> f64 {
         magnitude if !magnitude.is_finite() => 30.0,
         magnitude if magnitude < 10.0 && magnitude.fract() == 0.0 => 1.0 + magnitude.ln(),
         magnitude => {
-            let digits = format!("{magnitude:e}").bytes().take_while(|&byte| byte != b'e').filter(u8::is_ascii_digit).count();
+            let digits = format!("{magnitude:e}")
+                .bytes()
+                .take_while(|&byte| byte != b'e')
+                .filter(u8::is_ascii_digit)
+                .count();
             2.5 + 2.0 * (digits - 1) as f64 + 3.0 * magnitude.log10().abs().ln_1p()
         }
     }

@@ -56,7 +56,13 @@ impl Allocator {
             Some(classes) => Returning::Registers(Self::default().take(classes)),
         };
         let integers = usize::from(returning == Returning::Memory);
-        (Self { integers, ..Self::default() }, returning)
+        (
+            Self {
+                integers,
+                ..Self::default()
+            },
+            returning,
+        )
     }
 
     pub fn pass(&mut self, types: &Types, ty: TypeId) -> Passing {
@@ -114,21 +120,37 @@ fn mark(types: &Types, ty: TypeId, offset: usize, classes: &mut [Class]) {
         }
         Type::Array { element, length } => {
             for index in 0..length.unwrap_or(0).min(16) {
-                mark(types, *element, offset + index * types.size(*element), classes);
+                mark(
+                    types,
+                    *element,
+                    offset + index * types.size(*element),
+                    classes,
+                );
             }
         }
         _ if !offset.is_multiple_of(types.alignment(ty)) => merge(classes, offset, Class::Memory),
-        Type::Scalar { encoding: Encoding::Float, size: 16, .. } => {
+        Type::Scalar {
+            encoding: Encoding::Float,
+            size: 16,
+            ..
+        } => {
             merge(classes, offset, Class::X87);
             merge(classes, offset + 8, Class::X87Up);
         }
-        Type::Scalar { encoding: Encoding::Float, .. } => merge(classes, offset, Class::Sse),
-        _ => (offset..offset + size).step_by(8).for_each(|at| merge(classes, at, Class::Integer)),
+        Type::Scalar {
+            encoding: Encoding::Float,
+            ..
+        } => merge(classes, offset, Class::Sse),
+        _ => (offset..offset + size)
+            .step_by(8)
+            .for_each(|at| merge(classes, at, Class::Integer)),
     }
 }
 
 fn merge(classes: &mut [Class], offset: usize, class: Class) {
-    let Some(slot) = classes.get_mut(offset / 8) else { return };
+    let Some(slot) = classes.get_mut(offset / 8) else {
+        return;
+    };
     *slot = match (*slot, class) {
         (old, new) if old == new || old == Class::None => new,
         (Class::Memory, _) | (_, Class::Memory) => Class::Memory,

@@ -41,7 +41,10 @@ impl Argument {
     }
 
     pub(crate) fn error(&self, cause: impl Into<String>) -> FunctionError {
-        FunctionError::Argument { text: self.text.clone(), cause: cause.into() }
+        FunctionError::Argument {
+            text: self.text.clone(),
+            cause: cause.into(),
+        }
     }
 
     /// The range that this gives a number of type `scalar`.
@@ -58,7 +61,9 @@ impl Argument {
                 Ok(Some(Range::Integer(low, high)))
             }
             Some(_) if scalar.float => Err(self.error("this input is a number")),
-            Some(_) => Err(self.error(format!("this input holds integers from {least} to {greatest}"))),
+            Some(_) => Err(self.error(format!(
+                "this input holds integers from {least} to {greatest}"
+            ))),
         }
     }
 }
@@ -67,7 +72,10 @@ impl FromStr for Argument {
     type Err = FunctionError;
 
     fn from_str(text: &str) -> Result<Self, FunctionError> {
-        parse(text).map_err(|cause| FunctionError::Argument { text: text.to_owned(), cause })
+        parse(text).map_err(|cause| FunctionError::Argument {
+            text: text.to_owned(),
+            cause,
+        })
     }
 }
 
@@ -76,19 +84,33 @@ fn parse(text: &str) -> Result<Argument, String> {
         Some((path, values)) => (path.trim(), Some(parse_values(values.trim())?)),
         None => (text.trim(), None),
     };
-    let (path, length) = match path.strip_suffix(']').and_then(|path| path.rsplit_once('[')) {
+    let (path, length) = match path
+        .strip_suffix(']')
+        .and_then(|path| path.rsplit_once('['))
+    {
         Some((path, length)) if length.trim().is_empty() => (path, None),
         Some((path, length)) => (path, Some(parse_extent(length.trim())?)),
         None => (path, None),
     };
-    let key = path.trim_start_matches('*').replace("->", ".").replace("[]", "").replace(' ', "");
+    let key = path
+        .trim_start_matches('*')
+        .replace("->", ".")
+        .replace("[]", "")
+        .replace(' ', "");
     if !key.split('.').all(is_identifier) {
-        return Err(format!("'{path}' is not the name of a parameter, a global or a member"));
+        return Err(format!(
+            "'{path}' is not the name of a parameter, a global or a member"
+        ));
     }
     if length.is_none() && values.is_none() {
         return Err("it gives neither a length nor a range".to_owned());
     }
-    Ok(Argument { text: text.to_owned(), key, length, values })
+    Ok(Argument {
+        text: text.to_owned(),
+        key,
+        length,
+        values,
+    })
 }
 
 fn parse_extent(text: &str) -> Result<Extent, String> {
@@ -123,23 +145,46 @@ fn parse_span(text: &str) -> Result<(Number, Number), String> {
         (Number::Integer(low), Number::Integer(high)) => low > high,
         _ => low.real() > high.real(),
     };
-    if empty { Err("the range starts above its end".to_owned()) } else { Ok((low, high)) }
+    if empty {
+        Err("the range starts above its end".to_owned())
+    } else {
+        Ok((low, high))
+    }
 }
 
 fn parse_number(text: &str) -> Result<Number, String> {
-    let (sign, digits) = text.strip_prefix('-').map_or((1, text), |digits| (-1, digits));
-    let integer = match (digits.to_ascii_lowercase().strip_prefix("0x"), text.as_bytes()) {
+    let (sign, digits) = text
+        .strip_prefix('-')
+        .map_or((1, text), |digits| (-1, digits));
+    let integer = match (
+        digits.to_ascii_lowercase().strip_prefix("0x"),
+        text.as_bytes(),
+    ) {
         (_, [b'\'', character, b'\'']) => Some(i128::from(*character)),
-        (Some(hex), _) => i128::from_str_radix(hex, 16).ok().and_then(|value| value.checked_mul(sign)),
+        (Some(hex), _) => i128::from_str_radix(hex, 16)
+            .ok()
+            .and_then(|value| value.checked_mul(sign)),
         (None, _) => text.parse().ok(),
     };
-    let real = || text.parse().ok().filter(|value: &f64| !value.is_nan()).map(Number::Real);
-    integer.map(Number::Integer).or_else(real).ok_or_else(|| format!("'{text}' is not a number"))
+    let real = || {
+        text.parse()
+            .ok()
+            .filter(|value: &f64| !value.is_nan())
+            .map(Number::Real)
+    };
+    integer
+        .map(Number::Integer)
+        .or_else(real)
+        .ok_or_else(|| format!("'{text}' is not a number"))
 }
 
 pub(crate) fn is_identifier(text: &str) -> bool {
-    text.chars().next().is_some_and(|first| !first.is_ascii_digit())
-        && text.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
+    text.chars()
+        .next()
+        .is_some_and(|first| !first.is_ascii_digit())
+        && text
+            .chars()
+            .all(|letter| letter.is_alphanumeric() || letter == '_')
 }
 
 impl Number {

@@ -44,7 +44,12 @@ struct Position {
 type Outcome<T = ()> = Result<T, FunctionError>;
 
 impl<'a> Flattener<'a> {
-    pub fn new(types: &'a Types, arguments: &'a [Argument], callbacks: &'a [Callback], byte: TypeId) -> Self {
+    pub fn new(
+        types: &'a Types,
+        arguments: &'a [Argument],
+        callbacks: &'a [Callback],
+        byte: TypeId,
+    ) -> Self {
         Self {
             types,
             arguments,
@@ -61,8 +66,17 @@ impl<'a> Flattener<'a> {
     /// Makes shape 0 and site 0 of the roots, then the shapes of all that they can point to.
     pub fn flatten(&mut self, parameters: &[Member], others: &[Member], size: usize) -> Outcome {
         self.shapes.push(Shape::new(Types::VOID, size));
-        self.sites.push(Site { maximum: 1, ..self.free_site(0, Types::VOID, "") });
-        let top = |shape, key| Position { shape, bit: 0, path: String::new(), key, in_union: false };
+        self.sites.push(Site {
+            maximum: 1,
+            ..self.free_site(0, Types::VOID, "")
+        });
+        let top = |shape, key| Position {
+            shape,
+            bit: 0,
+            path: String::new(),
+            key,
+            in_union: false,
+        };
         self.members(parameters, &top(0, String::new()), true)?;
         for other in others {
             self.members(std::slice::from_ref(other), &top(0, String::new()), false)?;
@@ -88,13 +102,24 @@ impl<'a> Flattener<'a> {
     fn value(&mut self, ty: TypeId, bits: Option<usize>, at: &Position) -> Outcome {
         let kind = match self.types.bare(ty) {
             Type::Pointer(target) => self.pointer(ty, *target, at)?,
-            Type::Array { element, length } => return self.array(*element, length.unwrap_or(0), at),
+            Type::Array { element, length } => {
+                return self.array(*element, length.unwrap_or(0), at);
+            }
             Type::Record(record) => {
                 let in_union = at.in_union || record.is_union;
-                return self.members(&record.members, &Position { in_union, ..at.clone() }, false);
+                return self.members(
+                    &record.members,
+                    &Position {
+                        in_union,
+                        ..at.clone()
+                    },
+                    false,
+                );
             }
             _ => {
-                let Some(mut scalar) = Scalar::of(self.types, ty, bits) else { return Ok(()) };
+                let Some(mut scalar) = Scalar::of(self.types, ty, bits) else {
+                    return Ok(());
+                };
                 if let Some(rule) = self.rule(&at.key, |rule| rule.values.is_some()) {
                     scalar.range = rule.range(scalar)?;
                 }
@@ -108,7 +133,14 @@ impl<'a> Flattener<'a> {
     fn push(&mut self, ty: TypeId, kind: Kind, at: &Position) {
         let shape = &mut self.shapes[at.shape];
         let index = shape.fields.len();
-        let field = Field { bit: at.bit, ty, kind, path: at.path.clone(), is_length: false, in_union: at.in_union };
+        let field = Field {
+            bit: at.bit,
+            ty,
+            kind,
+            path: at.path.clone(),
+            is_length: false,
+            in_union: at.in_union,
+        };
         if field.bit + field.width() > 8 * shape.size {
             return;
         }
@@ -133,11 +165,21 @@ impl<'a> Flattener<'a> {
         let size = self.types.size(element);
         for index in 0..length.min(shape.size / size.max(1)) {
             let path = format!("{}[{index}]", at.path);
-            self.value(element, None, &Position { bit: at.bit + 8 * size * index, path, ..at.clone() })?;
+            self.value(
+                element,
+                None,
+                &Position {
+                    bit: at.bit + 8 * size * index,
+                    path,
+                    ..at.clone()
+                },
+            )?;
         }
         let shape = &mut self.shapes[at.shape];
         shape.groups.truncate(groups);
-        shape.groups.extend(Some(first..shape.fields.len()).filter(|group| !group.is_empty()));
+        shape
+            .groups
+            .extend(Some(first..shape.fields.len()).filter(|group| !group.is_empty()));
         Ok(())
     }
 
@@ -157,31 +199,53 @@ impl<'a> Flattener<'a> {
                 ..*at
             };
             self.value(member.ty, member.bits, &inner)?;
-            let single = !matches!(self.types.bare(member.ty), Type::Record(_) | Type::Array { .. });
+            let single = !matches!(
+                self.types.bare(member.ty),
+                Type::Record(_) | Type::Array { .. }
+            );
             firsts.push((single && first < self.shapes[at.shape].fields.len()).then_some(first));
         }
-        let siblings: Vec<Sibling> = members.iter().map(|member| (member.name.as_str(), member.ty)).collect();
-        (0..members.len()).try_for_each(|index| self.link(at, &siblings, &firsts, index, parameters))
+        let siblings: Vec<Sibling> = members
+            .iter()
+            .map(|member| (member.name.as_str(), member.ty))
+            .collect();
+        (0..members.len())
+            .try_for_each(|index| self.link(at, &siblings, &firsts, index, parameters))
     }
 
     /// Ties the pointer `siblings[index]` to the sibling that gives its length.
-    fn link(&mut self, at: &Position, siblings: &[Sibling], fields: &[Option<usize>], index: usize, parameters: bool) -> Outcome {
+    fn link(
+        &mut self,
+        at: &Position,
+        siblings: &[Sibling],
+        fields: &[Option<usize>],
+        index: usize,
+        parameters: bool,
+    ) -> Outcome {
         let kind = fields[index].map(|field| &self.shapes[at.shape].fields[field].kind);
-        let Some(&Kind::Pointer(site)) = kind else { return Ok(()) };
+        let Some(&Kind::Pointer(site)) = kind else {
+            return Ok(());
+        };
         let rule = self.rule(&self.sites[site].key.clone(), |rule| rule.length.is_some());
         let link = match rule.map(|rule| (rule, &rule.length)) {
             Some((rule, Some(Extent::Named(name)))) => {
-                let counts = |&(other, ty): &Sibling| other == name && lengths::is_integer(self.types, ty);
+                let counts =
+                    |&(other, ty): &Sibling| other == name && lengths::is_integer(self.types, ty);
                 let missing = || rule.error(format!("there is no integer called {name} beside it"));
-                Some(Link::Length(siblings.iter().position(counts).ok_or_else(missing)?))
+                Some(Link::Length(
+                    siblings.iter().position(counts).ok_or_else(missing)?,
+                ))
             }
             None if !at.in_union => lengths::guess(self.types, siblings, index, parameters),
             _ => None,
         };
-        let Some(link @ (Link::Length(other) | Link::Limit(other) | Link::End(other))) = link else {
+        let Some(link @ (Link::Length(other) | Link::Limit(other) | Link::End(other))) = link
+        else {
             return Ok(());
         };
-        let Some(other) = fields[other] else { return Ok(()) };
+        let Some(other) = fields[other] else {
+            return Ok(());
+        };
         let is_record = matches!(self.types.bare(self.sites[site].target), Type::Record(_));
         let field = &mut self.shapes[at.shape].fields[other];
         match (link, &field.kind) {
@@ -206,11 +270,20 @@ impl<'a> Flattener<'a> {
         // The elements of an array of pointers share its name, but not its length.
         let outermost = !at.path.is_empty() && !at.path.ends_with(']');
         let is_function = matches!(self.types.bare(target), Type::Function(_));
-        let fixed = self.rule(&at.key, |rule| matches!(rule.values, Some(Values::Null | Values::Function(_))));
+        let fixed = self.rule(&at.key, |rule| {
+            matches!(rule.values, Some(Values::Null | Values::Function(_)))
+        });
         match fixed.map(|rule| (rule, &rule.values)) {
             Some((rule, Some(Values::Function(name)))) => {
-                let index = self.callbacks.iter().position(|callback| callback.function.name == *name);
-                let missing = || rule.error(format!("this input cannot point to a function called {name}"));
+                let index = self
+                    .callbacks
+                    .iter()
+                    .position(|callback| callback.function.name == *name);
+                let missing = || {
+                    rule.error(format!(
+                        "this input cannot point to a function called {name}"
+                    ))
+                };
                 let index = index.filter(|_| is_function).ok_or_else(missing)?;
                 return Ok(Kind::Choice(vec![Pointer::Function(index).word()]));
             }
@@ -219,16 +292,24 @@ impl<'a> Flattener<'a> {
             None => {}
         }
         let unusable = obstacle::behind_pointer(self.types, target).is_some();
-        let Some(shape) = (!unusable).then(|| self.shape_of(target, &at.key)).flatten() else {
+        let Some(shape) = (!unusable)
+            .then(|| self.shape_of(target, &at.key))
+            .flatten()
+        else {
             return Ok(Kind::Choice(vec![0]));
         };
         let mut site = self.free_site(shape, target, &at.key);
         site.exclusive = self.types.has(ty, Qualifier::Restrict);
-        if let Some(rule) = outermost.then(|| self.rule(&at.key, |rule| rule.length.is_some())).flatten() {
+        if let Some(rule) = outermost
+            .then(|| self.rule(&at.key, |rule| rule.length.is_some()))
+            .flatten()
+        {
             (site.stated, site.nullable, site.text) = (true, false, false);
             if let Some(Extent::Between(minimum, maximum)) = rule.length {
                 if maximum * self.shapes[shape].size > MAX_OBJECT_BYTES {
-                    return Err(rule.error(format!("a buffer holds at most {MAX_OBJECT_BYTES} bytes")));
+                    return Err(
+                        rule.error(format!("a buffer holds at most {MAX_OBJECT_BYTES} bytes"))
+                    );
                 }
                 (site.minimum, site.maximum) = (minimum, maximum);
             }
@@ -257,13 +338,20 @@ impl<'a> Flattener<'a> {
 
     fn callbacks_of(&self, function: TypeId) -> Vec<u64> {
         let wanted = self.types.canonical(function);
-        let fitting = (self.callbacks.iter().enumerate()).filter(|(_, callback)| callback.spelling == wanted);
-        std::iter::once(0).chain(fitting.map(|(index, _)| Pointer::Function(index).word())).collect()
+        let fitting =
+            (self.callbacks.iter().enumerate()).filter(|(_, callback)| callback.spelling == wanted);
+        std::iter::once(0)
+            .chain(fitting.map(|(index, _)| Pointer::Function(index).word()))
+            .collect()
     }
 
     /// Pointers to one type share a shape, and so may alias, unless `--arg` sets them apart.
     fn shape_of(&mut self, target: TypeId, key: &str) -> Option<usize> {
-        let ty = if matches!(self.types.bare(target), Type::Void) { self.byte } else { target };
+        let ty = if matches!(self.types.bare(target), Type::Void) {
+            self.byte
+        } else {
+            target
+        };
         let concerns = |rule: &Argument| match rule.key.strip_prefix(key) {
             Some("") => rule.values.is_some(),
             Some(rest) => rest.starts_with('.'),

@@ -16,39 +16,76 @@ pub(super) enum Link {
 }
 
 const LENGTHS: [&str; 13] = [
-    "n", "l", "cnt", "num", "nb", "nmemb", "nel", "nelem", "nelems", "nitems", "nbytes", "cap", "argc",
+    "n", "l", "cnt", "num", "nb", "nmemb", "nel", "nelem", "nelems", "nitems", "nbytes", "cap",
+    "argc",
 ];
 const LENGTH_ENDINGS: [&str; 7] = ["len", "length", "size", "count", "capacity", "sz", "_n"];
 const LENGTH_BEGINNINGS: [&str; 5] = ["n_", "num_", "len", "size_", "avail"];
-const POSITIONS: [&str; 10] = ["i", "j", "k", "idx", "index", "pos", "off", "offset", "start", "at"];
+const POSITIONS: [&str; 10] = [
+    "i", "j", "k", "idx", "index", "pos", "off", "offset", "start", "at",
+];
 
-pub(super) fn guess(types: &Types, siblings: &[Sibling], index: usize, parameters: bool) -> Option<Link> {
+pub(super) fn guess(
+    types: &Types,
+    siblings: &[Sibling],
+    index: usize,
+    parameters: bool,
+) -> Option<Link> {
     let (name, ty) = siblings[index];
     let element = pointee(types, ty)?;
     let alike = |other: usize| {
-        pointee(types, siblings[other].1).is_some_and(|found| types.canonical(found) == types.canonical(element))
+        pointee(types, siblings[other].1)
+            .is_some_and(|found| types.canonical(found) == types.canonical(element))
     };
     if index > 0 && alike(index - 1) && marks_an_end(name) {
         return Some(Link::End(index - 1));
     }
-    let counts = |&other: &usize| siblings.get(other).is_some_and(|&sibling| is_length(types, sibling));
-    let named = |&other: &usize| name.len() > 1 && siblings[other].0.contains(name) || siblings[other].0 == format!("n{name}");
-    if let Some(other) = (0..siblings.len()).filter(named).find(|other| counts(other) || siblings[*other].0.strip_prefix('n') == Some(name) && is_integer(types, siblings[*other].1)) {
+    let counts = |&other: &usize| {
+        siblings
+            .get(other)
+            .is_some_and(|&sibling| is_length(types, sibling))
+    };
+    let named = |&other: &usize| {
+        name.len() > 1 && siblings[other].0.contains(name)
+            || siblings[other].0 == format!("n{name}")
+    };
+    if let Some(other) = (0..siblings.len()).filter(named).find(|other| {
+        counts(other)
+            || siblings[*other].0.strip_prefix('n') == Some(name)
+                && is_integer(types, siblings[*other].1)
+    }) {
         return Some(Link::Length(other));
     }
     let is_pointer = |other: usize| pointee(types, siblings[other].1).is_some();
     let after = (index + 1..siblings.len()).find(|&other| !alike(other));
-    let before = index.checked_sub(1).filter(|&other| other == 0 || !is_pointer(other - 1));
+    let before = index
+        .checked_sub(1)
+        .filter(|&other| other == 0 || !is_pointer(other - 1));
     let is_record = matches!(types.bare(element), Type::Record(_));
     if is_record && (is_linked(types, element) || after != Some(index + 1)) {
         return None;
     }
-    let pointers = (0..siblings.len()).filter(|&other| is_pointer(other)).count();
-    let later = || (index + 1..siblings.len()).find(counts).filter(|_| parameters && pointers == 1 && !is_record);
-    let other = after.filter(counts).or(before.filter(counts)).or_else(later)?;
+    let pointers = (0..siblings.len())
+        .filter(|&other| is_pointer(other))
+        .count();
+    let later = || {
+        (index + 1..siblings.len())
+            .find(counts)
+            .filter(|_| parameters && pointers == 1 && !is_record)
+    };
+    let other = after
+        .filter(counts)
+        .or(before.filter(counts))
+        .or_else(later)?;
     let shared = (0..siblings.len()).filter(|&other| alike(other)).count() > 1;
     let string = types.is_char(element) && types.has(element, Qualifier::Const);
-    Some(if string && shared && parameters && (index > 0 && alike(index - 1) || other != index + 1) { Link::Limit(other) } else { Link::Length(other) })
+    Some(
+        if string && shared && parameters && (index > 0 && alike(index - 1) || other != index + 1) {
+            Link::Limit(other)
+        } else {
+            Link::Length(other)
+        },
+    )
 }
 
 fn pointee(types: &Types, ty: TypeId) -> Option<TypeId> {
@@ -60,8 +97,13 @@ fn pointee(types: &Types, ty: TypeId) -> Option<TypeId> {
 
 /// Whether a struct points to its own kind, as the node of a list or a tree does.
 fn is_linked(types: &Types, ty: TypeId) -> bool {
-    let Type::Record(record) = types.bare(ty) else { return false };
-    let mut targets = record.members.iter().filter_map(|member| pointee(types, member.ty));
+    let Type::Record(record) = types.bare(ty) else {
+        return false;
+    };
+    let mut targets = record
+        .members
+        .iter()
+        .filter_map(|member| pointee(types, member.ty));
     targets.any(|target| types.strip(target) == types.strip(ty))
 }
 
@@ -71,7 +113,13 @@ fn marks_an_end(name: &str) -> bool {
 }
 
 pub(super) fn is_integer(types: &Types, ty: TypeId) -> bool {
-    matches!(types.bare(ty), Type::Scalar { encoding: Encoding::Signed | Encoding::Unsigned, .. })
+    matches!(
+        types.bare(ty),
+        Type::Scalar {
+            encoding: Encoding::Signed | Encoding::Unsigned,
+            ..
+        }
+    )
 }
 
 fn is_length(types: &Types, (name, ty): Sibling) -> bool {
@@ -79,6 +127,8 @@ fn is_length(types: &Types, (name, ty): Sibling) -> bool {
     is_integer(types, ty)
         && (LENGTHS.contains(&name.as_str())
             || LENGTH_ENDINGS.iter().any(|ending| name.ends_with(ending))
-            || LENGTH_BEGINNINGS.iter().any(|beginning| name.starts_with(beginning))
+            || LENGTH_BEGINNINGS
+                .iter()
+                .any(|beginning| name.starts_with(beginning))
             || types.is_called(ty, "size_t") && !POSITIONS.contains(&name.as_str()))
 }

@@ -90,22 +90,43 @@ pub struct Parts<'a> {
 impl Signature {
     pub fn new(mut parts: Parts) -> Result<Self, FunctionError> {
         check(&parts)?;
-        let byte = parts.types.add_scalar("unsigned char").unwrap_or(Types::VOID);
+        let byte = parts
+            .types
+            .add_scalar("unsigned char")
+            .unwrap_or(Types::VOID);
         let (roots, mut initial, returning) = lay_out_roots(&mut parts)?;
-        let member = |root: &Root| Member { name: root.name.clone(), ty: root.ty, bit_offset: 8 * root.offset, bits: None };
+        let member = |root: &Root| Member {
+            name: root.name.clone(),
+            ty: root.ty,
+            bit_offset: 8 * root.offset,
+            bits: None,
+        };
         let members: Vec<Member> = roots.iter().map(member).collect();
         let (parameters, others) = members.split_at(parts.function.prototype.parameters.len());
         let mut flattener = Flattener::new(&parts.types, parts.arguments, &parts.callbacks, byte);
         flattener.flatten(parameters, others, initial.len())?;
-        let Flattener { shapes, mut sites, used, .. } = flattener;
+        let Flattener {
+            shapes,
+            mut sites,
+            used,
+            ..
+        } = flattener;
         for site in &mut sites {
-            if roots.iter().any(|root| matches!(root.role, Role::Stub(_)) && root.name == site.key) && site.target == stub_result(&parts, &site.key) {
+            if roots
+                .iter()
+                .any(|root| matches!(root.role, Role::Stub(_)) && root.name == site.key)
+                && site.target == stub_result(&parts, &site.key)
+            {
                 (site.nullable, site.text, site.exclusive) = (false, false, true);
                 site.minimum = site.minimum.max(1);
- site.usual = if site.stated { 0 } else { 4 };
+                site.usual = if site.stated { 0 } else { 4 };
             }
         }
-        for field in shapes[0].pointers.iter().map(|&index| &shapes[0].fields[index]) {
+        for field in shapes[0]
+            .pointers
+            .iter()
+            .map(|&index| &shapes[0].fields[index])
+        {
             if read_bits(&initial, field.bit, 64) != 0 {
                 write_bits(&mut initial, field.bit, 64, Pointer::Initial.word().into());
             }
@@ -131,7 +152,11 @@ impl Signature {
 }
 
 fn stub_result(parts: &Parts, name: &str) -> TypeId {
-    parts.stubs.iter().find(|(stub, _)| stub == name).map_or(Types::VOID, |&(_, result)| result)
+    parts
+        .stubs
+        .iter()
+        .find(|(stub, _)| stub == name)
+        .map_or(Types::VOID, |&(_, result)| result)
 }
 
 fn lay_out_roots(parts: &mut Parts) -> Result<(Vec<Root>, Vec<u8>, Returning), FunctionError> {
@@ -139,21 +164,40 @@ fn lay_out_roots(parts: &mut Parts) -> Result<(Vec<Root>, Vec<u8>, Returning), F
     let (mut allocator, returning) = Allocator::for_result(&parts.types, prototype.result);
     let (mut roots, mut initial) = (Vec::new(), Vec::new());
     let mut add = |name: String, ty, role, bytes: &[u8]| {
-        roots.push(Root { name, ty, offset: initial.len(), role });
+        roots.push(Root {
+            name,
+            ty,
+            offset: initial.len(),
+            role,
+        });
         initial.extend_from_slice(bytes);
         initial.resize(initial.len().next_multiple_of(8), 0);
     };
     for (index, (name, ty)) in prototype.parameters.iter().enumerate() {
-        let name = if is_identifier(name) { name.clone() } else { format!("argument{}", index + 1) };
+        let name = if is_identifier(name) {
+            name.clone()
+        } else {
+            format!("argument{}", index + 1)
+        };
         let role = Role::Parameter(allocator.pass(&parts.types, *ty));
         add(name, *ty, role, &vec![0; parts.types.size(*ty)]);
     }
     for (global, bytes) in &parts.globals {
-        add(global.name.clone(), global.ty, Role::Global(global.clone()), bytes);
+        add(
+            global.name.clone(),
+            global.ty,
+            Role::Global(global.clone()),
+            bytes,
+        );
     }
     for (index, (name, result)) in parts.stubs.iter().enumerate() {
         if parts.types.size(*result) > 0 {
-            add(name.clone(), parts.types.add(Type::Pointer(*result)), Role::Stub(index), &[0; 8]);
+            add(
+                name.clone(),
+                parts.types.add(Type::Pointer(*result)),
+                Role::Stub(index),
+                &[0; 8],
+            );
         }
     }
     if allocator.stack > MAX_STACK_ARGUMENTS {
@@ -166,14 +210,22 @@ fn lay_out_roots(parts: &mut Parts) -> Result<(Vec<Root>, Vec<u8>, Returning), F
 const WRAP: &str = "Write a small function that makes the value and calls this one, and test that";
 
 fn refusal(parts: &Parts, cause: String, way_out: &str) -> FunctionError {
-    FunctionError::Refused { function: parts.function.name.clone(), cause, way_out: way_out.to_owned() }
+    FunctionError::Refused {
+        function: parts.function.name.clone(),
+        cause,
+        way_out: way_out.to_owned(),
+    }
 }
 
 /// Refuses a function with a parameter or a result for which no value can be made.
 fn check(parts: &Parts) -> Result<(), FunctionError> {
     let (types, prototype) = (&parts.types, &parts.function.prototype);
     if prototype.variadic {
-        return Err(refusal(parts, "it takes a variable number of arguments".to_owned(), WRAP));
+        return Err(refusal(
+            parts,
+            "it takes a variable number of arguments".to_owned(),
+            WRAP,
+        ));
     }
     if let Some(obstacle) = obstacle::in_value(types, prototype.result) {
         return Err(refusal(parts, format!("in its result, {obstacle}"), WRAP));
@@ -183,15 +235,22 @@ fn check(parts: &Parts) -> Result<(), FunctionError> {
         if let Some(obstacle) = obstacle::in_value(types, *ty) {
             return Err(refusal(parts, cause(obstacle), WRAP));
         }
-        let fixed = |rule: &Argument| rule.key == *name && matches!(rule.values, Some(Values::Null | Values::Function(_)));
-        let Type::Pointer(target) = *types.bare(*ty) else { continue };
+        let fixed = |rule: &Argument| {
+            rule.key == *name && matches!(rule.values, Some(Values::Null | Values::Function(_)))
+        };
+        let Type::Pointer(target) = *types.bare(*ty) else {
+            continue;
+        };
         if parts.arguments.iter().any(fixed) {
             continue;
         }
         let obstacle = match types.bare(target) {
             Type::Function(_) => {
                 let wanted = types.canonical(target);
-                let found = parts.callbacks.iter().any(|callback| callback.spelling == wanted);
+                let found = parts
+                    .callbacks
+                    .iter()
+                    .any(|callback| callback.spelling == wanted);
                 (!found).then(|| format!("no function in the binary has the type {wanted}"))
             }
             _ => obstacle::behind_pointer(types, target),

@@ -5,14 +5,19 @@ use crate::function::types::{MAX_NESTING, Type, TypeId, Types};
 
 /// What in `ty` keeps it from being passed or returned by value.
 pub fn in_value(types: &Types, ty: TypeId) -> Option<String> {
-    too_deep(types, ty).or_else(|| too_large(types, ty)).or_else(|| unsupported_part(types, ty))
+    too_deep(types, ty)
+        .or_else(|| too_large(types, ty))
+        .or_else(|| unsupported_part(types, ty))
 }
 
 /// What keeps an object of type `target` from being made for a pointer.
 pub fn behind_pointer(types: &Types, target: TypeId) -> Option<String> {
     too_deep(types, target).or_else(|| match types.bare(target) {
         Type::Void => None,
-        Type::Opaque { .. } => Some(format!("{} is defined nowhere in the binary", types.spell(target))),
+        Type::Opaque { .. } => Some(format!(
+            "{} is defined nowhere in the binary",
+            types.spell(target)
+        )),
         Type::Unsupported { name, .. } => Some(format!("{name} is not supported")),
         Type::Record(record) if record.name.as_deref() == Some("_IO_FILE") => {
             Some("a FILE can only come from the C library".to_owned())
@@ -26,8 +31,12 @@ pub fn behind_pointer(types: &Types, target: TypeId) -> Option<String> {
 }
 
 fn too_large(types: &Types, ty: TypeId) -> Option<String> {
-    (types.size(ty) > MAX_OBJECT_BYTES)
-        .then(|| format!("{} is larger than {MAX_OBJECT_BYTES} bytes", types.spell(ty)))
+    (types.size(ty) > MAX_OBJECT_BYTES).then(|| {
+        format!(
+            "{} is larger than {MAX_OBJECT_BYTES} bytes",
+            types.spell(ty)
+        )
+    })
 }
 
 fn too_deep(types: &Types, ty: TypeId) -> Option<String> {
@@ -42,8 +51,12 @@ fn too_deep(types: &Types, ty: TypeId) -> Option<String> {
 
 fn unsupported_part(types: &Types, ty: TypeId) -> Option<String> {
     match types.bare(ty) {
-        Type::Unsupported { name, .. } | Type::Opaque { name, .. } => Some(format!("{name} is not supported")),
-        _ => parts(types, ty).into_iter().find_map(|part| unsupported_part(types, part)),
+        Type::Unsupported { name, .. } | Type::Opaque { name, .. } => {
+            Some(format!("{name} is not supported"))
+        }
+        _ => parts(types, ty)
+            .into_iter()
+            .find_map(|part| unsupported_part(types, part)),
     }
 }
 

@@ -88,7 +88,14 @@ impl Field {
 
 impl Shape {
     pub(super) fn new(ty: TypeId, size: usize) -> Self {
-        Self { ty, size, fields: Vec::new(), groups: Vec::new(), pointers: Vec::new(), ranged: false }
+        Self {
+            ty,
+            size,
+            fields: Vec::new(),
+            groups: Vec::new(),
+            pointers: Vec::new(),
+            ranged: false,
+        }
     }
 
     /// Whether the element is one byte, as in a string or a raw buffer.

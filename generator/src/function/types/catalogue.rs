@@ -91,7 +91,8 @@ impl<'d> Catalogue<'d> {
             }
             (dw::DW_TAG_variable, _) => {
                 let address = self.static_address(unit, entry);
-                self.variables.extend(address.map(|address| (address, place)));
+                self.variables
+                    .extend(address.map(|address| (address, place)));
             }
             (dw::DW_TAG_structure_type | dw::DW_TAG_union_type, Some(name)) if !declared => {
                 self.records.insert(name, place);
@@ -127,7 +128,9 @@ impl<'d> Catalogue<'d> {
 
     /// The variable that `address` lies in.
     pub fn global_at(&mut self, address: u64) -> gimli::Result<Option<Global>> {
-        let after = self.variables.partition_point(|&(start, _)| start <= address);
+        let after = self
+            .variables
+            .partition_point(|&(start, _)| start <= address);
         let Some(&(start, place)) = self.variables[..after].last() else {
             return Ok(None);
         };
@@ -135,7 +138,9 @@ impl<'d> Catalogue<'d> {
         let ty = self.inherited_type(&origins);
         self.read_unread()?;
         let global = Global {
-            name: self.inherited_text(&origins, dw::DW_AT_name).unwrap_or_default(),
+            name: self
+                .inherited_text(&origins, dw::DW_AT_name)
+                .unwrap_or_default(),
             address: start,
             external: is_external(&origins),
             ty,
@@ -161,7 +166,9 @@ impl<'d> Catalogue<'d> {
         let prototype = self.prototype(source, result)?;
         self.read_unread()?;
         Ok(Subprogram {
-            name: self.inherited_text(&origins, dw::DW_AT_name).unwrap_or_default(),
+            name: self
+                .inherited_text(&origins, dw::DW_AT_name)
+                .unwrap_or_default(),
             linkage_name: self.inherited_text(&origins, dw::DW_AT_linkage_name),
             external: is_external(&origins),
             prototype,
@@ -183,12 +190,16 @@ impl<'d> Catalogue<'d> {
     }
 
     fn inherited_type(&mut self, origins: &[(usize, Entry<'d>)]) -> TypeId {
-        let typed = origins.iter().find(|(_, entry)| entry.has_attr(dw::DW_AT_type));
+        let typed = origins
+            .iter()
+            .find(|(_, entry)| entry.has_attr(dw::DW_AT_type));
         typed.map_or(Types::VOID, |(unit, entry)| self.target(*unit, entry))
     }
 
     fn inherited_text(&self, origins: &[(usize, Entry<'d>)], name: dw::DwAt) -> Option<String> {
-        origins.iter().find_map(|(unit, entry)| self.text(*unit, entry, name))
+        origins
+            .iter()
+            .find_map(|(unit, entry)| self.text(*unit, entry, name))
     }
 
     pub(super) fn children(&self, Place(unit, offset): Place) -> gimli::Result<Vec<Entry<'d>>> {
@@ -202,11 +213,18 @@ impl<'d> Catalogue<'d> {
     }
 
     pub(super) fn text(&self, unit: usize, entry: &Entry<'d>, name: dw::DwAt) -> Option<String> {
-        let text = self.dwarf.attr_string(&self.units[unit], entry.attr_value(name)?);
+        let text = self
+            .dwarf
+            .attr_string(&self.units[unit], entry.attr_value(name)?);
         Some(text.ok()?.to_string_lossy().into_owned())
     }
 
-    pub(super) fn reference(&self, unit: usize, entry: &Entry<'d>, name: dw::DwAt) -> Option<Place> {
+    pub(super) fn reference(
+        &self,
+        unit: usize,
+        entry: &Entry<'d>,
+        name: dw::DwAt,
+    ) -> Option<Place> {
         match entry.attr_value(name)? {
             AttributeValue::UnitRef(offset) => Some(Place(unit, offset)),
             AttributeValue::DebugInfoRef(offset) => (self.units.iter().enumerate())
@@ -217,5 +235,7 @@ impl<'d> Catalogue<'d> {
 }
 
 fn is_external(origins: &[(usize, Entry<'_>)]) -> bool {
-    origins.iter().any(|(_, entry)| entry.has_attr(dw::DW_AT_external))
+    origins
+        .iter()
+        .any(|(_, entry)| entry.has_attr(dw::DW_AT_external))
 }

@@ -132,7 +132,9 @@ impl Types {
     pub fn without_const(&self, id: TypeId) -> TypeId {
         let is_plain = |&layer: &TypeId| {
             let qualifiers = [Qualifier::Const, Qualifier::Restrict];
-            !qualifiers.into_iter().any(|qualifier| self.has(layer, qualifier))
+            !qualifiers
+                .into_iter()
+                .any(|qualifier| self.has(layer, qualifier))
         };
         self.layers(id).find(is_plain).unwrap_or(id)
     }
@@ -154,7 +156,11 @@ impl Types {
             _ => return None,
         };
         let name = name.to_owned();
-        Some(self.add(Type::Scalar { name, encoding, size }))
+        Some(self.add(Type::Scalar {
+            name,
+            encoding,
+            size,
+        }))
     }
 
     /// `id`, then what each of its typedefs and qualifiers stands for.
@@ -212,7 +218,11 @@ impl Types {
         match self.bare(id) {
             Type::Array { element, .. } => self.alignment(*element),
             Type::Record(record) => record.alignment.unwrap_or_else(|| {
-                if self.is_packed(record) { 1 } else { self.widest_alignment(record) }
+                if self.is_packed(record) {
+                    1
+                } else {
+                    self.widest_alignment(record)
+                }
             }),
             _ => self.size(id).clamp(1, 16),
         }
@@ -232,7 +242,10 @@ impl Types {
     }
 
     fn widest_alignment(&self, record: &Record) -> usize {
-        let alignments = record.members.iter().map(|member| self.alignment(member.ty));
+        let alignments = record
+            .members
+            .iter()
+            .map(|member| self.alignment(member.ty));
         alignments.max().unwrap_or(1)
     }
 }

@@ -26,7 +26,9 @@ impl<'d> Catalogue<'d> {
     fn definition(&self, Place(unit, offset): Place) -> Option<Place> {
         let entry = self.units[unit].entry(offset).ok()?;
         entry.attr(dw::DW_AT_declaration)?;
-        self.records.get(&self.text(unit, &entry, dw::DW_AT_name)?).copied()
+        self.records
+            .get(&self.text(unit, &entry, dw::DW_AT_name)?)
+            .copied()
     }
 
     pub(super) fn read_unread(&mut self) -> gimli::Result<()> {
@@ -41,20 +43,30 @@ impl<'d> Catalogue<'d> {
         let name = self.text(place.0, &entry, dw::DW_AT_name);
         let size = number(&entry, dw::DW_AT_byte_size).unwrap_or(0);
         let target = self.target(place.0, &entry);
-        let unsupported = |name: &str| Type::Unsupported { name: name.to_owned(), size };
+        let unsupported = |name: &str| Type::Unsupported {
+            name: name.to_owned(),
+            size,
+        };
         Ok(match entry.tag() {
             dw::DW_TAG_base_type => scalar(&entry, name.unwrap_or_default(), size),
             dw::DW_TAG_pointer_type => Type::Pointer(target),
-            dw::DW_TAG_typedef => Type::Alias { name: name.unwrap_or_default(), target },
+            dw::DW_TAG_typedef => Type::Alias {
+                name: name.unwrap_or_default(),
+                target,
+            },
             dw::DW_TAG_const_type => Type::Qualified(Qualifier::Const, target),
             dw::DW_TAG_volatile_type => Type::Qualified(Qualifier::Volatile, target),
             dw::DW_TAG_restrict_type => Type::Qualified(Qualifier::Restrict, target),
             dw::DW_TAG_atomic_type => Type::Qualified(Qualifier::Atomic, target),
-            dw::DW_TAG_array_type if entry.has_attr(dw::DW_AT_GNU_vector) => unsupported("a vector"),
+            dw::DW_TAG_array_type if entry.has_attr(dw::DW_AT_GNU_vector) => {
+                unsupported("a vector")
+            }
             dw::DW_TAG_array_type => self.array(place, target)?,
             dw::DW_TAG_enumeration_type => self.enumeration(place, name, size)?,
             dw::DW_TAG_subroutine_type => Type::Function(self.prototype(place, target)?),
-            dw::DW_TAG_structure_type | dw::DW_TAG_union_type => self.record(place, &entry, name)?,
+            dw::DW_TAG_structure_type | dw::DW_TAG_union_type => {
+                self.record(place, &entry, name)?
+            }
             dw::DW_TAG_reference_type | dw::DW_TAG_rvalue_reference_type => {
                 unsupported("a C++ reference")
             }
@@ -63,12 +75,20 @@ impl<'d> Catalogue<'d> {
     }
 
     pub(super) fn prototype(&mut self, place: Place, result: TypeId) -> gimli::Result<Prototype> {
-        let mut prototype = Prototype { result, parameters: Vec::new(), variadic: false };
+        let mut prototype = Prototype {
+            result,
+            parameters: Vec::new(),
+            variadic: false,
+        };
         for child in self.children(place)? {
             match child.tag() {
                 dw::DW_TAG_formal_parameter => {
-                    let name = self.text(place.0, &child, dw::DW_AT_name).unwrap_or_default();
-                    prototype.parameters.push((name, self.target(place.0, &child)));
+                    let name = self
+                        .text(place.0, &child, dw::DW_AT_name)
+                        .unwrap_or_default();
+                    prototype
+                        .parameters
+                        .push((name, self.target(place.0, &child)));
                 }
                 dw::DW_TAG_unspecified_parameters => prototype.variadic = true,
                 _ => {}
@@ -84,9 +104,15 @@ impl<'d> Catalogue<'d> {
         };
         let ranges = self.children(place)?;
         for range in ranges.iter().skip(1).rev() {
-            element = self.types.add(Type::Array { element, length: length(range) });
+            element = self.types.add(Type::Array {
+                element,
+                length: length(range),
+            });
         }
-        Ok(Type::Array { element, length: ranges.first().and_then(length) })
+        Ok(Type::Array {
+            element,
+            length: ranges.first().and_then(length),
+        })
     }
 
     fn enumeration(&self, place: Place, name: Option<String>, size: usize) -> gimli::Result<Type> {
@@ -99,14 +125,27 @@ impl<'d> Catalogue<'d> {
         };
         let members: Vec<_> = self.children(place)?.iter().filter_map(member).collect();
         let signed = members.iter().any(|&(_, value)| value < 0);
-        Ok(Type::Enum(Enum { name, size, signed, members }))
+        Ok(Type::Enum(Enum {
+            name,
+            size,
+            signed,
+            members,
+        }))
     }
 
-    fn record(&mut self, place: Place, entry: &Entry<'d>, name: Option<String>) -> gimli::Result<Type> {
+    fn record(
+        &mut self,
+        place: Place,
+        entry: &Entry<'d>,
+        name: Option<String>,
+    ) -> gimli::Result<Type> {
         let is_union = entry.tag() == dw::DW_TAG_union_type;
         let Some(size) = number(entry, dw::DW_AT_byte_size) else {
             let keyword = if is_union { "union" } else { "struct" };
-            return Ok(Type::Opaque { keyword, name: name.unwrap_or_default() });
+            return Ok(Type::Opaque {
+                keyword,
+                name: name.unwrap_or_default(),
+            });
         };
         let mut members = Vec::new();
         for child in self.children(place)? {
@@ -115,18 +154,29 @@ impl<'d> Catalogue<'d> {
                     members.push(self.member(place.0, &child));
                 }
                 dw::DW_TAG_inheritance | dw::DW_TAG_variant_part | dw::DW_TAG_subprogram => {
-                    return Ok(Type::Unsupported { name: name.unwrap_or_default(), size });
+                    return Ok(Type::Unsupported {
+                        name: name.unwrap_or_default(),
+                        size,
+                    });
                 }
                 _ => {}
             }
         }
         let alignment = number(entry, dw::DW_AT_alignment).filter(|&alignment| alignment > 0);
-        Ok(Type::Record(Record { name, is_union, size, alignment, members }))
+        Ok(Type::Record(Record {
+            name,
+            is_union,
+            size,
+            alignment,
+            members,
+        }))
     }
 
     fn member(&mut self, unit: usize, entry: &Entry<'d>) -> Member {
         let bits = number(entry, dw::DW_AT_bit_size);
-        let start = number(entry, dw::DW_AT_data_member_location).unwrap_or(0).saturating_mul(8);
+        let start = number(entry, dw::DW_AT_data_member_location)
+            .unwrap_or(0)
+            .saturating_mul(8);
         // Before version 5, DWARF counts from the most significant bit of the storage unit.
         let from_the_top = || {
             let above = match entry.attr_value(dw::DW_AT_bit_offset)? {
@@ -134,12 +184,19 @@ impl<'d> Catalogue<'d> {
                 other => other.udata_value()? as usize,
             };
             let unit = number(entry, dw::DW_AT_byte_size)?.wrapping_mul(8);
-            Some(start.wrapping_add(unit).wrapping_sub(above).wrapping_sub(bits?))
+            Some(
+                start
+                    .wrapping_add(unit)
+                    .wrapping_sub(above)
+                    .wrapping_sub(bits?),
+            )
         };
         Member {
             name: self.text(unit, entry, dw::DW_AT_name).unwrap_or_default(),
             ty: self.target(unit, entry),
-            bit_offset: number(entry, dw::DW_AT_data_bit_offset).or_else(from_the_top).unwrap_or(start),
+            bit_offset: number(entry, dw::DW_AT_data_bit_offset)
+                .or_else(from_the_top)
+                .unwrap_or(start),
             bits,
         }
     }
@@ -157,13 +214,19 @@ fn scalar(entry: &Entry<'_>, name: String, size: usize) -> Type {
     let encoding = match (encoding, size) {
         (dw::DW_ATE_boolean, 1) => Encoding::Bool,
         (dw::DW_ATE_signed | dw::DW_ATE_signed_char, 1..=16) => Encoding::Signed,
-        (dw::DW_ATE_unsigned | dw::DW_ATE_unsigned_char | dw::DW_ATE_UTF, 1..=16) => Encoding::Unsigned,
+        (dw::DW_ATE_unsigned | dw::DW_ATE_unsigned_char | dw::DW_ATE_UTF, 1..=16) => {
+            Encoding::Unsigned
+        }
         (dw::DW_ATE_float, 4 | 8) => Encoding::Float,
         (dw::DW_ATE_float, 16) if name == "long double" => Encoding::Float,
         _ => return Type::Unsupported { name, size },
     };
     let name = usual_name(name, encoding, size);
-    Type::Scalar { name, encoding, size }
+    Type::Scalar {
+        name,
+        encoding,
+        size,
+    }
 }
 
 /// The way people write an arithmetic type: gcc says `long unsigned int`, and rustc `u64`.

@@ -4,8 +4,22 @@ use super::{Member, Prototype, Qualifier, Record, Type, TypeId, Types};
 
 /// Typedefs of `<stddef.h>` and `<stdint.h>`, which tests include in place of declaring them.
 const STANDARD: [&str; 16] = [
-    "size_t", "ptrdiff_t", "wchar_t", "max_align_t", "intptr_t", "uintptr_t", "intmax_t", "uintmax_t",
-    "int8_t", "int16_t", "int32_t", "int64_t", "uint8_t", "uint16_t", "uint32_t", "uint64_t",
+    "size_t",
+    "ptrdiff_t",
+    "wchar_t",
+    "max_align_t",
+    "intptr_t",
+    "uintptr_t",
+    "intmax_t",
+    "uintmax_t",
+    "int8_t",
+    "int16_t",
+    "int32_t",
+    "int64_t",
+    "uint8_t",
+    "uint16_t",
+    "uint32_t",
+    "uint64_t",
 ];
 
 impl Types {
@@ -38,15 +52,22 @@ impl Types {
             Type::Record(record) => record.name.is_none(),
             _ => false,
         };
-        anonymous || !name.starts_with("__") && !name.starts_with("int_") && !name.starts_with("uint_")
+        anonymous
+            || !name.starts_with("__") && !name.starts_with("int_") && !name.starts_with("uint_")
     }
 
     fn declarator(&self, id: TypeId, qualifiers: String, inner: String, bare: bool) -> String {
         let base = match &self[id] {
-            Type::Qualified(_, target) if bare => return self.declarator(*target, qualifiers, inner, bare),
+            Type::Qualified(_, target) if bare => {
+                return self.declarator(*target, qualifiers, inner, bare);
+            }
             Type::Qualified(qualifier, target) => {
                 let word = keyword(*qualifier);
-                let all = if qualifiers.contains(word) { qualifiers } else { qualifiers + word };
+                let all = if qualifiers.contains(word) {
+                    qualifiers
+                } else {
+                    qualifiers + word
+                };
                 return self.declarator(*target, all, inner, bare);
             }
             Type::Alias { name, target } if bare || !self.keeps_alias(name, *target) => {
@@ -65,11 +86,17 @@ impl Types {
                 return self.declarator(*element, qualifiers, array, bare);
             }
             Type::Function(prototype) => {
-                let function = format!("{}({})", bracketed(inner), self.parameter_list(prototype, bare));
+                let function = format!(
+                    "{}({})",
+                    bracketed(inner),
+                    self.parameter_list(prototype, bare)
+                );
                 return self.declarator(prototype.result, String::new(), function, bare);
             }
             Type::Void => "void".to_owned(),
-            Type::Scalar { name, .. } | Type::Alias { name, .. } | Type::Unsupported { name, .. } => name.clone(),
+            Type::Scalar { name, .. }
+            | Type::Alias { name, .. }
+            | Type::Unsupported { name, .. } => name.clone(),
             Type::Opaque { keyword, name } => format!("{keyword} {name}"),
             Type::Enum(enumeration) => match &enumeration.name {
                 Some(name) => format!("enum {name}"),
@@ -111,7 +138,11 @@ impl Types {
             let bits = member.bits.unwrap_or(8 * self.size(member.ty));
             end = end.max(member.bit_offset + bits);
         }
-        let alignment = record.alignment.unwrap_or(if packed { 1 } else { self.widest_alignment(record) });
+        let alignment = record.alignment.unwrap_or(if packed {
+            1
+        } else {
+            self.widest_alignment(record)
+        });
         if !record.is_union && end.next_multiple_of(8 * alignment) < 8 * record.size {
             lines.extend(padding(end, 8 * record.size));
         }
@@ -125,7 +156,10 @@ impl Types {
         if let Some(name) = &record.name {
             head += &format!(" {name}");
         }
-        let body: String = lines.iter().map(|line| format!("    {};\n", line.replace('\n', "\n    "))).collect();
+        let body: String = lines
+            .iter()
+            .map(|line| format!("    {};\n", line.replace('\n', "\n    ")))
+            .collect();
         format!("{head} {{\n{body}}}")
     }
 
@@ -139,7 +173,11 @@ impl Types {
 
     /// Where a compiler puts `member` when the members before it end at bit `end`.
     fn natural_offset(&self, member: &Member, end: usize, packed: bool) -> usize {
-        let unit = if packed { 8 } else { 8 * self.alignment(member.ty) };
+        let unit = if packed {
+            8
+        } else {
+            8 * self.alignment(member.ty)
+        };
         match member.bits {
             Some(bits) if packed || end % unit + bits <= unit => end,
             _ => end.next_multiple_of(unit),
@@ -165,7 +203,11 @@ fn padding(mut start: usize, end: usize) -> Vec<String> {
 }
 
 fn bracketed(inner: String) -> String {
-    if inner.starts_with('*') { format!("({inner})") } else { inner }
+    if inner.starts_with('*') {
+        format!("({inner})")
+    } else {
+        inner
+    }
 }
 
 fn keyword(qualifier: Qualifier) -> &'static str {
@@ -179,10 +221,10 @@ fn keyword(qualifier: Qualifier) -> &'static str {
 
 fn integer_name(signed: bool, size: usize) -> String {
     let name = match size {
-1 => "char",
-2 => "short",
-4 => "int",
-_ => "long",
-};
-format!("{} {name}", if signed { "signed" } else { "unsigned" })
+        1 => "char",
+        2 => "short",
+        4 => "int",
+        _ => "long",
+    };
+    format!("{} {name}", if signed { "signed" } else { "unsigned" })
 }

@@ -46,44 +46,101 @@ impl<'a> Arrangement<'a> {
 
     fn declare_object(&mut self, object: usize) {
         let (signature, types) = (self.signature, &self.signature.types);
-        let (site, shape) = (signature.site_of(self.input, object), signature.shape_of(self.input, object));
-        let ty = if matches!(types.bare(site.target), Type::Void) { shape.ty } else { types.without_const(site.target) };
+        let (site, shape) = (
+            signature.site_of(self.input, object),
+            signature.shape_of(self.input, object),
+        );
+        let ty = if matches!(types.bare(site.target), Type::Void) {
+            shape.ty
+        } else {
+            types.without_const(site.target)
+        };
         let (name, count) = (&self.names.objects[object], self.input.object(object).count);
-        let variable = if self.names.is_freed(object) { format!("{name}_value") } else { name.clone() };
+        let variable = if self.names.is_freed(object) {
+            format!("{name}_value")
+        } else {
+            name.clone()
+        };
         let bytes = signature.bytes_of(self.input, object);
-        let is_string = shape.is_byte() && !matches!(types.bare(ty), Type::Record(_) | Type::Enum(_) | Type::Array { .. }) && bytes.last() == Some(&0) && (site.text || types.is_char(ty));
+        let is_string = shape.is_byte()
+            && !matches!(
+                types.bare(ty),
+                Type::Record(_) | Type::Enum(_) | Type::Array { .. }
+            )
+            && bytes.last() == Some(&0)
+            && (site.text || types.is_char(ty));
         let (declarator, value) = if is_string {
-            let used = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-            let length = if used + 1 == count { String::new() } else { count.to_string() };
-            (format!("{variable}[{length}]"), literal::string(&bytes[..used]))
+            let used = bytes
+                .iter()
+                .rposition(|&byte| byte != 0)
+                .map_or(0, |last| last + 1);
+            let length = if used + 1 == count {
+                String::new()
+            } else {
+                count.to_string()
+            };
+            (
+                format!("{variable}[{length}]"),
+                literal::string(&bytes[..used]),
+            )
         } else if self.names.is_array(object) {
-            let used = (bytes.iter().rposition(|&byte| byte != 0)).map_or(0, |last| last / shape.size + 1);
+            let used =
+                (bytes.iter().rposition(|&byte| byte != 0)).map_or(0, |last| last / shape.size + 1);
             let shown = if count <= 16 { count } else { used };
-            let elements: Vec<String> = (0..shown).map(|element| self.element(object, element)).collect();
+            let elements: Vec<String> = (0..shown)
+                .map(|element| self.element(object, element))
+                .collect();
             (format!("{variable}[{}]", count.max(1)), braces(elements))
         } else {
             (variable.clone(), self.element(object, 0))
         };
-        self.declarations.push(format!("{} = {value};", types.declare(ty, &declarator)));
+        self.declarations
+            .push(format!("{} = {value};", types.declare(ty, &declarator)));
         if self.names.is_freed(object) {
-            let size = if count == 0 { "0".to_owned() } else { format!("sizeof {variable}") };
-            self.declarations.push(format!("{} = ON_HEAP(&{variable}, {size});", types.declare(ty, &format!("*{name}"))));
+            let size = if count == 0 {
+                "0".to_owned()
+            } else {
+                format!("sizeof {variable}")
+            };
+            self.declarations.push(format!(
+                "{} = ON_HEAP(&{variable}, {size});",
+                types.declare(ty, &format!("*{name}"))
+            ));
         }
     }
 
     fn element(&mut self, object: usize, element: usize) -> String {
         let fields = 0..self.signature.shape_of(self.input, object).fields.len();
-        self.initialiser(object, element, fields, &self.names.element(object, element), 0)
+        self.initialiser(
+            object,
+            element,
+            fields,
+            &self.names.element(object, element),
+            0,
+        )
     }
 
     /// The initialiser of some fields, whose paths lose their first `skip` characters.
     /// `variable` names the value that they belong to.
-    fn initialiser(&mut self, object: usize, element: usize, fields: Range<usize>, variable: &str, skip: usize) -> String {
+    fn initialiser(
+        &mut self,
+        object: usize,
+        element: usize,
+        fields: Range<usize>,
+        variable: &str,
+        skip: usize,
+    ) -> String {
         let signature = self.signature;
         let leaf = |field| signature.leaf(self.input, object, element, field);
         let leaves: Vec<Leaf> = fields.clone().map(leaf).collect();
-        let (overlapping, mut items) = (leaves.iter().filter(|leaf| leaf.field.in_union), Vec::new());
-        self.assign_union(overlapping.copied().collect(), variable, skip, &vec![0; self.input.bytes.len()]);
+        let (overlapping, mut items) =
+            (leaves.iter().filter(|leaf| leaf.field.in_union), Vec::new());
+        self.assign_union(
+            overlapping.copied().collect(),
+            variable,
+            skip,
+            &vec![0; self.input.bytes.len()],
+        );
         let groups = signature.shape_of(self.input, object).groups.iter();
         for group in groups.filter(|group| fields.contains(&group.start)) {
             let leaves = &leaves[group.start - fields.start..group.end - fields.start];
@@ -93,9 +150,13 @@ impl<'a> Arrangement<'a> {
             }
             for leaf in leaves.iter().filter(|leaf| !leaf.field.in_union) {
                 let path = &leaf.field.path[skip..];
-                let Some(mut value) = self.value(leaf) else { continue };
-                if matches!(self.input.pointer(leaf), Pointer::To { object: to, .. } if to <= object && leaf.field.scalar().is_none()) {
-                    self.assignments.push(format!("{variable}{path} = {value};"));
+                let Some(mut value) = self.value(leaf) else {
+                    continue;
+                };
+                if matches!(self.input.pointer(leaf), Pointer::To { object: to, .. } if to <= object && leaf.field.scalar().is_none())
+                {
+                    self.assignments
+                        .push(format!("{variable}{path} = {value};"));
                     value = "NULL".to_owned();
                 }
                 match path {
@@ -111,33 +172,58 @@ impl<'a> Arrangement<'a> {
     /// The path of a row of numbers, and its initialiser unless all are zero.
     fn whole_array<'l>(&mut self, leaves: &[Leaf<'l>]) -> Option<(&'l str, Option<String>)> {
         let (first, last) = (leaves.first()?.field, leaves.last()?.field);
-        let path = first.path.strip_suffix("[0]").filter(|path| !path.is_empty() && !first.in_union)?;
-        first.scalar().filter(|_| last.path == format!("{path}[{}]", leaves.len() - 1))?;
+        let path = first
+            .path
+            .strip_suffix("[0]")
+            .filter(|path| !path.is_empty() && !first.in_union)?;
+        first
+            .scalar()
+            .filter(|_| last.path == format!("{path}[{}]", leaves.len() - 1))?;
         let Some(used) = leaves.iter().rposition(|leaf| self.input.get(leaf) != 0) else {
             return Some((path, None));
         };
         let value = match self.signature.types.is_char(first.ty) && used + 1 < leaves.len() {
             true => literal::string(&self.input.bytes[leaves[0].bit / 8..][..=used]),
-            false => braces(leaves[..=used].iter().filter_map(|leaf| self.value(leaf)).collect()),
+            false => braces(
+                leaves[..=used]
+                    .iter()
+                    .filter_map(|leaf| self.value(leaf))
+                    .collect(),
+            ),
         };
         Some((path, Some(value)))
     }
 
     /// Assigns to members of unions, pointers and the widest first, until `before` has become the input.
     fn assign_union(&mut self, mut leaves: Vec<Leaf>, variable: &str, skip: usize, before: &[u8]) {
-        let mut bytes = if leaves.is_empty() { Vec::new() } else { before.to_vec() };
-        leaves.sort_by_key(|leaf| (leaf.field.scalar().is_some(), std::cmp::Reverse(leaf.field.width())));
+        let mut bytes = if leaves.is_empty() {
+            Vec::new()
+        } else {
+            before.to_vec()
+        };
+        leaves.sort_by_key(|leaf| {
+            (
+                leaf.field.scalar().is_some(),
+                std::cmp::Reverse(leaf.field.width()),
+            )
+        });
         for leaf in leaves {
             let (bits, width) = (self.input.get(&leaf), leaf.field.width());
             let is_exact = match &leaf.field.kind {
                 crate::function::signature::Kind::Number(scalar) => scalar.conform(bits) == bits,
                 crate::function::signature::Kind::Choice(words) => words.contains(&(bits as u64)),
-                crate::function::signature::Kind::Pointer(site) => matches!(self.input.pointer(&leaf), Pointer::To { object, .. }
-                    if object < self.input.object_count() && self.signature.site_of(self.input, object).shape == self.signature.sites[*site].shape),
+                crate::function::signature::Kind::Pointer(site) => {
+                    matches!(self.input.pointer(&leaf), Pointer::To { object, .. }
+                    if object < self.input.object_count() && self.signature.site_of(self.input, object).shape == self.signature.sites[*site].shape)
+                }
             };
-            if is_exact && read_bits(&bytes, leaf.bit, width) != bits && let Some(value) = self.value(&leaf) {
+            if is_exact
+                && read_bits(&bytes, leaf.bit, width) != bits
+                && let Some(value) = self.value(&leaf)
+            {
                 write_bits(&mut bytes, leaf.bit, width, bits);
-                self.assignments.push(format!("{variable}{} = {value};", &leaf.field.path[skip..]));
+                self.assignments
+                    .push(format!("{variable}{} = {value};", &leaf.field.path[skip..]));
             }
         }
     }
@@ -154,19 +240,32 @@ impl<'a> Arrangement<'a> {
             }
             return self.names.pointer(pointer);
         };
-        Some(literal::number(&self.signature.types, leaf.field.ty, scalar, self.input.get(leaf)))
+        Some(literal::number(
+            &self.signature.types,
+            leaf.field.ty,
+            scalar,
+            self.input.get(leaf),
+        ))
     }
 
     fn set_root(&mut self, root: &Root, local: Option<&str>) {
         let (signature, all) = (self.signature, &self.signature.shapes[0].fields);
-        let inside = |index: &usize| (8 * root.offset..8 * (root.offset + signature.types.size(root.ty))).contains(&all[*index].bit);
-        let fields = (0..all.len()).find(inside).unwrap_or(0)..(0..all.len()).rfind(inside).map_or(0, |last| last + 1);
-        let leaves: Vec<Leaf> = fields.clone().map(|field| signature.leaf(self.input, 0, 0, field)).collect();
+        let inside = |index: &usize| {
+            (8 * root.offset..8 * (root.offset + signature.types.size(root.ty)))
+                .contains(&all[*index].bit)
+        };
+        let fields = (0..all.len()).find(inside).unwrap_or(0)
+            ..(0..all.len()).rfind(inside).map_or(0, |last| last + 1);
+        let leaves: Vec<Leaf> = fields
+            .clone()
+            .map(|field| signature.leaf(self.input, 0, 0, field))
+            .collect();
         match (&root.role, local) {
             (Role::Parameter(_), Some(local)) => {
                 let value = self.initialiser(0, 0, fields, local, root.name.len());
                 let ty = signature.types.without_const(root.ty);
-                self.declarations.push(format!("{} = {value};", signature.types.declare(ty, local)));
+                self.declarations
+                    .push(format!("{} = {value};", signature.types.declare(ty, local)));
                 self.arguments.push(local.to_owned());
             }
             (Role::Parameter(_), None) => {
@@ -179,8 +278,13 @@ impl<'a> Arrangement<'a> {
                 self.needs_subject |= !global.external && self.assignments.len() > before;
             }
             (Role::Stub(_), _) => {
-                if let Some(Pointer::To { object, .. }) = leaves.first().map(|leaf| self.input.pointer(leaf)) {
-                    self.assignments.push(format!("STUB_RETURNS({}, {});", root.name, self.names.objects[object]));
+                if let Some(Pointer::To { object, .. }) =
+                    leaves.first().map(|leaf| self.input.pointer(leaf))
+                {
+                    self.assignments.push(format!(
+                        "STUB_RETURNS({}, {});",
+                        root.name, self.names.objects[object]
+                    ));
                 }
             }
         }
@@ -188,16 +292,24 @@ impl<'a> Arrangement<'a> {
 
     fn set_global(&mut self, leaves: Vec<Leaf>) {
         let initial = &self.signature.initial;
-        let (overlapping, plain): (Vec<Leaf>, Vec<Leaf>) = leaves.into_iter().partition(|leaf| leaf.field.in_union);
+        let (overlapping, plain): (Vec<Leaf>, Vec<Leaf>) =
+            leaves.into_iter().partition(|leaf| leaf.field.in_union);
         self.assign_union(overlapping, "", 0, initial);
         for leaf in plain {
-            if self.input.get(&leaf) != read_bits(initial, leaf.bit, leaf.field.width()) && let Some(value) = self.value(&leaf) {
-                self.assignments.push(format!("{} = {value};", leaf.field.path));
+            if self.input.get(&leaf) != read_bits(initial, leaf.bit, leaf.field.width())
+                && let Some(value) = self.value(&leaf)
+            {
+                self.assignments
+                    .push(format!("{} = {value};", leaf.field.path));
             }
         }
     }
 }
 
 fn braces(items: Vec<String>) -> String {
-    if items.is_empty() { "{0}".to_owned() } else { format!("{{{}}}", literal::list(items)) }
+    if items.is_empty() {
+        "{0}".to_owned()
+    } else {
+        format!("{{{}}}", literal::list(items))
+    }
 }

@@ -28,7 +28,11 @@ impl Declarations {
     }
 
     pub fn text(&self) -> String {
-        self.forward.iter().chain(&self.definitions).map(|line| format!("{line};\n")).collect()
+        self.forward
+            .iter()
+            .chain(&self.definitions)
+            .map(|line| format!("{line};\n"))
+            .collect()
     }
 
     fn is_new(&mut self, name: String) -> bool {
@@ -42,7 +46,12 @@ impl Declarations {
             Type::Array { element, .. } => self.need(types, *element, true, later),
             Type::Pointer(target) => self.need(types, *target, false, later),
             Type::Function(prototype) => {
-                for &part in prototype.parameters.iter().map(|(_, ty)| ty).chain([&prototype.result]) {
+                for &part in prototype
+                    .parameters
+                    .iter()
+                    .map(|(_, ty)| ty)
+                    .chain([&prototype.result])
+                {
                     self.need(types, part, false, later);
                 }
             }
@@ -50,14 +59,19 @@ impl Declarations {
             Type::Alias { name, target } => {
                 if types.keeps_alias(name, *target) && self.is_new(name.clone()) {
                     self.need(types, *target, false, later);
-                    self.definitions.push(format!("typedef {}", types.declare(*target, name)));
+                    self.definitions
+                        .push(format!("typedef {}", types.declare(*target, name)));
                 }
                 if !matches!(&types[*target], Type::Record(record) if record.name.is_none()) {
                     self.need(types, *target, whole, later);
                 }
             }
             Type::Enum(enumeration) => {
-                if enumeration.members.first().is_some_and(|(first, _)| self.is_new(first.clone())) {
+                if enumeration
+                    .members
+                    .first()
+                    .is_some_and(|(first, _)| self.is_new(first.clone()))
+                {
                     self.forward.push(define_enum(enumeration));
                 }
             }
@@ -66,14 +80,19 @@ impl Declarations {
                 let name = record.name.as_ref().map(|_| types.spell(ty));
                 name.iter().for_each(|name| self.announce(name.clone()));
                 match name {
-                    Some(_) if record.name.as_deref().is_some_and(|name| LIBRARY_RECORDS.contains(&name)) => {}
+                    Some(_)
+                        if record
+                            .name
+                            .as_deref()
+                            .is_some_and(|name| LIBRARY_RECORDS.contains(&name)) => {}
                     Some(_) if !whole => later.push(ty),
                     Some(name) if !self.is_new(format!("{name} {{")) => {}
                     name => {
                         for member in &record.members {
                             self.need(types, member.ty, true, later);
                         }
-                        self.definitions.extend(name.map(|_| types.define_record(record)));
+                        self.definitions
+                            .extend(name.map(|_| types.define_record(record)));
                     }
                 }
             }
@@ -89,8 +108,19 @@ impl Declarations {
 }
 
 fn define_enum(enumeration: &Enum) -> String {
-    let packed = if enumeration.size < 4 { " __attribute__((packed))" } else { "" };
-    let name = enumeration.name.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
-    let members = enumeration.members.iter().map(|(name, value)| format!("{name} = {value}"));
+    let packed = if enumeration.size < 4 {
+        " __attribute__((packed))"
+    } else {
+        ""
+    };
+    let name = enumeration
+        .name
+        .as_ref()
+        .map(|name| format!(" {name}"))
+        .unwrap_or_default();
+    let members = enumeration
+        .members
+        .iter()
+        .map(|(name, value)| format!("{name} = {value}"));
     format!("enum{packed}{name} {{ {} }}", super::literal::list(members))
 }

@@ -32,17 +32,38 @@ fn integer(value: i128, scalar: &Scalar) -> String {
         (i64::MAX.into(), "LONG_MAX"),
         (u64::MAX.into(), "ULONG_MAX"),
     ];
-    let fits = |name: &str| scalar.width < 128 && (scalar.width > 32 || !name.contains("LONG")) && (!scalar.signed || !name.starts_with('U'));
-    if let Some((_, name)) = limits.into_iter().find(|&(limit, name): &(i128, &str)| limit == value && fits(name)) {
+    let fits = |name: &str| {
+        scalar.width < 128
+            && (scalar.width > 32 || !name.contains("LONG"))
+            && (!scalar.signed || !name.starts_with('U'))
+    };
+    if let Some((_, name)) = limits
+        .into_iter()
+        .find(|&(limit, name): &(i128, &str)| limit == value && fits(name))
+    {
         return name.to_owned();
     }
     let is_negative_unsigned = !scalar.signed && value < 0;
     match i64::try_from(value) {
-        Ok(small) if small != i64::MIN && !is_negative_unsigned && (scalar.signed || small <= i32::MAX.into()) => small.to_string(),
+        Ok(small)
+            if small != i64::MIN
+                && !is_negative_unsigned
+                && (scalar.signed || small <= i32::MAX.into()) =>
+        {
+            small.to_string()
+        }
         _ if u64::try_from(value).is_ok() => format!("{value:#x}u"),
         _ => {
-            let ty = if scalar.signed { "__int128" } else { "unsigned __int128" };
-            format!("({ty})((unsigned __int128){:#x}u << 64 | {:#x}u)", (value >> 64) as u64, value as u64)
+            let ty = if scalar.signed {
+                "__int128"
+            } else {
+                "unsigned __int128"
+            };
+            format!(
+                "({ty})((unsigned __int128){:#x}u << 64 | {:#x}u)",
+                (value >> 64) as u64,
+                value as u64
+            )
         }
     }
 }
@@ -52,7 +73,16 @@ fn real(scalar: &Scalar, bits: u128) -> String {
     let sign = if value.is_sign_negative() { "-" } else { "" };
     let exponent = (bits >> 64) as i32 & 0x7fff;
     match scalar.width {
-        80 if exponent != 0x7fff && (value.abs() > 1e15 || (value * 1024.0).fract() != 0.0 || Scalar { range: None, ..*scalar }.of_real(value) != bits) => {
+        80 if exponent != 0x7fff
+            && (value.abs() > 1e15
+                || (value * 1024.0).fract() != 0.0
+                || Scalar {
+                    range: None,
+                    ..*scalar
+                }
+                .of_real(value)
+                    != bits) =>
+        {
             format!("{sign}{:#x}p{}L", bits as u64, exponent.max(1) - 16383 - 63)
         }
         _ if value.is_nan() => format!("{sign}NAN"),
@@ -61,9 +91,9 @@ fn real(scalar: &Scalar, bits: u128) -> String {
         64 => format!("{value:?}"),
         // A double with so few bits has an exact decimal of at most ten places.
         _ => match format!("{value:.10}").trim_end_matches('0') {
- whole if whole.ends_with('.') => format!("{whole}0L"),
- digits => format!("{digits}L"),
-},
+            whole if whole.ends_with('.') => format!("{whole}0L"),
+            digits => format!("{digits}L"),
+        },
     }
 }
 
@@ -108,5 +138,8 @@ pub fn list(items: impl IntoIterator<Item = String>) -> String {
 
 /// Text that cannot end the comment that it stands in, or start another.
 pub fn comment(text: &str) -> String {
-    text.replace("*/", "* /").replace("/*", "/ *").replace("??", "? ?").replace(|letter: char| letter.is_control() || letter == '\\', " ")
+    text.replace("*/", "* /")
+        .replace("/*", "/ *")
+        .replace("??", "? ?")
+        .replace(|letter: char| letter.is_control() || letter == '\\', " ")
 }

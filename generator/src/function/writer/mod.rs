@@ -62,29 +62,70 @@ impl TestFile {
         let names = Names::new(interface, case.input, case.observation.freed);
         let arrangement = Arrangement::new(signature, case.input, &names);
         let function = &signature.function;
-        let needs_subject = arrangement.needs_subject || !function.external || function.name == "main";
+        let needs_subject =
+            arrangement.needs_subject || !function.external || function.name == "main";
         self.declare(interface, case.input);
         let mut body: Vec<String> = arrangement.statements().cloned().collect();
         let callee = match function.name.as_str() {
             "main" => "subject_main".to_owned(),
             name if is_builtin => {
-                body.insert(0, format!("__typeof__({name}) *volatile not_builtin = {name};"));
+                body.insert(
+                    0,
+                    format!("__typeof__({name}) *volatile not_builtin = {name};"),
+                );
                 "not_builtin".to_owned()
             }
             name => name.to_owned(),
         };
-        let call = format!("{callee}({})", literal::list(arrangement.arguments.iter().cloned()));
-        body.extend(call_and_check(&signature.types, function, &call, case.observation, needs_subject));
-        let indent = |line: &String| if line.starts_with('#') { format!("{line}\n") } else { format!("    {line}\n") };
-        let comment: Vec<String> = case.comment.iter().map(|line| literal::comment(line)).collect();
-        let test = format!("/* {} */\nstatic void {}(void) {{\n{}}}\n", comment.join("\n * "), case.name, body.iter().map(indent).collect::<String>());
-        let status = case.observation.exit.map_or("TEST_RETURNS".to_owned(), |status| status.to_string());
-        let run = if needs_subject { format!("WITH_SUBJECT({})", case.name) } else { case.name.to_owned() };
-        self.tests.push(if needs_subject { format!("#ifdef SUBJECT\n{test}#endif\n") } else { test });
-        self.rows.push(format!("    {{\"{}\", {run}, {status}}},\n", case.name));
+        let call = format!(
+            "{callee}({})",
+            literal::list(arrangement.arguments.iter().cloned())
+        );
+        body.extend(call_and_check(
+            &signature.types,
+            function,
+            &call,
+            case.observation,
+            needs_subject,
+        ));
+        let indent = |line: &String| {
+            if line.starts_with('#') {
+                format!("{line}\n")
+            } else {
+                format!("    {line}\n")
+            }
+        };
+        let comment: Vec<String> = case
+            .comment
+            .iter()
+            .map(|line| literal::comment(line))
+            .collect();
+        let test = format!(
+            "/* {} */\nstatic void {}(void) {{\n{}}}\n",
+            comment.join("\n * "),
+            case.name,
+            body.iter().map(indent).collect::<String>()
+        );
+        let status = case
+            .observation
+            .exit
+            .map_or("TEST_RETURNS".to_owned(), |status| status.to_string());
+        let run = if needs_subject {
+            format!("WITH_SUBJECT({})", case.name)
+        } else {
+            case.name.to_owned()
+        };
+        self.tests.push(if needs_subject {
+            format!("#ifdef SUBJECT\n{test}#endif\n")
+        } else {
+            test
+        });
+        self.rows
+            .push(format!("    {{\"{}\", {run}, {status}}},\n", case.name));
         self.standalone += usize::from(!needs_subject);
         self.passes_pointers |= !signature.shapes[0].pointers.is_empty();
-        self.outside.extend(interface.stateful_imports().map(str::to_owned));
+        self.outside
+            .extend(interface.stateful_imports().map(str::to_owned));
     }
 
     fn declare(&mut self, interface: &Interface, input: &Input) {
@@ -94,27 +135,46 @@ impl TestFile {
             Role::Global(global) => Some(global),
             _ => None,
         });
-        inputs.chain(&interface.outputs).for_each(|global| self.declare_global(types, global));
-        for leaf in (0..input.object_count()).flat_map(|object| signature.pointers_in(input, object)) {
+        inputs
+            .chain(&interface.outputs)
+            .for_each(|global| self.declare_global(types, global));
+        for leaf in
+            (0..input.object_count()).flat_map(|object| signature.pointers_in(input, object))
+        {
             if let Pointer::Function(index) = input.pointer(&leaf)
-                && let Some(callback) = signature.callbacks.get(index).filter(|callback| matches!(callback.code, Code::Subject(_)))
+                && let Some(callback) = signature
+                    .callbacks
+                    .get(index)
+                    .filter(|callback| matches!(callback.code, Code::Subject(_)))
             {
                 self.declare_function(types, &callback.function);
             }
         }
         for stub in &interface.stubs {
             self.types.add(types, stub.result);
-            let is_input = signature.roots.iter().any(|root| root.name == stub.name && signature.sites.iter().any(|site| site.key == stub.name));
-            push_new(&mut self.supports, define_stub(types, &stub.name, stub.result, is_input));
+            let is_input = signature.roots.iter().any(|root| {
+                root.name == stub.name && signature.sites.iter().any(|site| site.key == stub.name)
+            });
+            push_new(
+                &mut self.supports,
+                define_stub(types, &stub.name, stub.result, is_input),
+            );
         }
-        for name in interface.imports.iter().filter(|name| !interface.stubs.iter().any(|stub| stub.name == **name)) {
+        for name in interface
+            .imports
+            .iter()
+            .filter(|name| !interface.stubs.iter().any(|stub| stub.name == **name))
+        {
             let body = match name.as_str() {
                 "__VERIFIER_assume" => "(int holds) { EXPECT(holds); }",
                 "__VERIFIER_error" | "reach_error" => "(void) { __builtin_abort(); }",
                 _ => continue,
             };
             let list = body.split_inclusive(')').next().unwrap_or_default();
-            push_new(&mut self.supports, format!("void stub_{name}{list} __asm__(\"{name}\");\nvoid stub_{name}{body}\n"));
+            push_new(
+                &mut self.supports,
+                format!("void stub_{name}{list} __asm__(\"{name}\");\nvoid stub_{name}{body}\n"),
+            );
         }
     }
 
@@ -123,18 +183,37 @@ impl TestFile {
             return;
         }
         let prototype = &function.prototype;
-        for &ty in prototype.parameters.iter().map(|(_, ty)| ty).chain([&prototype.result]) {
+        for &ty in prototype
+            .parameters
+            .iter()
+            .map(|(_, ty)| ty)
+            .chain([&prototype.result])
+        {
             self.types.add(types, ty);
         }
-        let label = function.linkage_name.as_ref().filter(|name| **name != function.name);
-        let label = label.map(|name| format!(" __asm__({})", literal::string(name.as_bytes()))).unwrap_or_default();
-        push_new(&mut self.prototypes, format!("{}{label};\n", types.declare_function(prototype, &function.name)));
+        let label = function
+            .linkage_name
+            .as_ref()
+            .filter(|name| **name != function.name);
+        let label = label
+            .map(|name| format!(" __asm__({})", literal::string(name.as_bytes())))
+            .unwrap_or_default();
+        push_new(
+            &mut self.prototypes,
+            format!(
+                "{}{label};\n",
+                types.declare_function(prototype, &function.name)
+            ),
+        );
     }
 
     fn declare_global(&mut self, types: &Types, global: &Global) {
         if global.external {
             self.types.add(types, global.ty);
-            push_new(&mut self.prototypes, format!("extern {};\n", types.declare(global.ty, &global.name)));
+            push_new(
+                &mut self.prototypes,
+                format!("extern {};\n", types.declare(global.ty, &global.name)),
+            );
         }
     }
 
@@ -144,12 +223,17 @@ impl TestFile {
         let mut text = format!("/* {}\n *\n", literal::comment(title));
         let included = format!(" *     cc -DSUBJECT='\"{subject}\"' -I. {name} -lm && ./a.out\n");
         if self.standalone > 0 || self.tests.is_empty() {
-            text += &format!(" *     cc {name} {subject} -lm && ./a.out\n *\n * or, to reach what is static, or if that file has a main of its own:\n *\n");
+            text += &format!(
+                " *     cc {name} {subject} -lm && ./a.out\n *\n * or, to reach what is static, or if that file has a main of its own:\n *\n"
+            );
         }
         text += &included;
         if !self.outside.is_empty() {
-            let outside = literal::list(self.outside.iter().map(|name| literal::comment(name))).replace("\n       ", "\n *");
-            text += &format!(" *\n * Read the inputs before you run this outside a sandbox, since the code may call\n * {outside}.\n");
+            let outside = literal::list(self.outside.iter().map(|name| literal::comment(name)))
+                .replace("\n       ", "\n *");
+            text += &format!(
+                " *\n * Read the inputs before you run this outside a sandbox, since the code may call\n * {outside}.\n"
+            );
         }
         text += " */\n\n";
         text += &self.opening();
@@ -166,7 +250,8 @@ impl TestFile {
     fn opening(&self) -> String {
         let mut text = "#ifdef SUBJECT\n#pragma GCC diagnostic ignored \"-Wreturn-type\"\n#define main subject_main\n#include SUBJECT\n#undef main\n#define WITH_SUBJECT(test) test\n#else\n".to_owned();
         if self.standalone == 0 && !self.tests.is_empty() {
-            text += "#error \"These tests use something static: compile with -DSUBJECT, as above\"\n";
+            text +=
+                "#error \"These tests use something static: compile with -DSUBJECT, as above\"\n";
         } else {
             text += "#include <stddef.h>\n#include <stdint.h>\n#define WITH_SUBJECT(test) NULL\n";
             text += &self.types.text();
@@ -188,18 +273,34 @@ fn push_new(list: &mut Vec<String>, item: String) {
     }
 }
 
-fn call_and_check(types: &Types, function: &Subprogram, call: &str, observation: &Observation, has_subject: bool) -> Vec<String> {
+fn call_and_check(
+    types: &Types,
+    function: &Subprogram,
+    call: &str,
+    observation: &Observation,
+    has_subject: bool,
+) -> Vec<String> {
     let checks = &observation.checks;
-    let on_result = checks.iter().filter(|check| check.statement.contains("(result") || check.statement.contains(")result")).count();
+    let on_result = checks
+        .iter()
+        .filter(|check| check.statement.contains("(result") || check.statement.contains(")result"))
+        .count();
     let result = function.prototype.result;
     let is_number = !matches!(types.bare(result), Type::Pointer(_) | Type::Record(_));
     let mut lines = match checks.first() {
-        Some(first) if on_result == 1 && is_number && first.statement.contains("(result") => vec![first.statement.replacen("result", call, 1)],
-        _ if on_result > 0 && types.size(result) > 0 => vec![format!("{} = {call};", types.declare(types.without_const(result), "result"))],
+        Some(first) if on_result == 1 && is_number && first.statement.contains("(result") => {
+            vec![first.statement.replacen("result", call, 1)]
+        }
+        _ if on_result > 0 && types.size(result) > 0 => vec![format!(
+            "{} = {call};",
+            types.declare(types.without_const(result), "result")
+        )],
         _ => vec![format!("{call};")],
     };
     let rest = &checks[usize::from(lines[0].starts_with("EXPECT"))..];
-    let (guarded, plain): (Vec<&Check>, Vec<&Check>) = rest.iter().partition(|check| check.needs_subject && !has_subject);
+    let (guarded, plain): (Vec<&Check>, Vec<&Check>) = rest
+        .iter()
+        .partition(|check| check.needs_subject && !has_subject);
     lines.extend(plain.iter().map(|check| check.statement.clone()));
     if !guarded.is_empty() {
         lines.push("#ifdef SUBJECT".to_owned());
@@ -215,7 +316,11 @@ fn define_stub(types: &Types, name: &str, result: super::types::TypeId, is_input
     let head = types.declare(result, &format!("stub_{name}(void)"));
     let label = format!("{head} __asm__(\"{name}\");\n");
     if !is_input {
-        let body = if types.size(result) == 0 { "{}" } else { "{ return 0; }" };
+        let body = if types.size(result) == 0 {
+            "{}"
+        } else {
+            "{ return 0; }"
+        };
         return format!("{label}{head} {body}\n");
     }
     let pointer = |suffix| types.declare(result, &format!("*{name}_{suffix}"));

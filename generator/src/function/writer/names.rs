@@ -6,7 +6,10 @@ use crate::function::signature::{Length, Role, Signature};
 use crate::function::types::{Type, Types};
 
 /// C's and C++'s differ, and these may be macros or be in use in the test.
-const TAKEN: [&str; 12] = ["result", "main", "this", "errno", "stdin", "stdout", "stderr", "linux", "unix", "restrict", "asm", "typeof"];
+const TAKEN: [&str; 12] = [
+    "result", "main", "this", "errno", "stdin", "stdout", "stderr", "linux", "unix", "restrict",
+    "asm", "typeof",
+];
 
 pub struct Names<'a> {
     signature: &'a Signature,
@@ -25,19 +28,47 @@ impl<'a> Names<'a> {
         let mut taken: Vec<String> = TAKEN.map(str::to_owned).into();
         taken.push(signature.function.name.clone());
         taken.extend(interface.outputs.iter().map(|global| global.name.clone()));
-        taken.extend(signature.callbacks.iter().map(|callback| callback.function.name.clone()));
-        taken.extend(signature.roots.iter().filter(|root| !matches!(root.role, Role::Parameter(_))).map(|root| root.name.clone()));
+        taken.extend(
+            signature
+                .callbacks
+                .iter()
+                .map(|callback| callback.function.name.clone()),
+        );
+        taken.extend(
+            signature
+                .roots
+                .iter()
+                .filter(|root| !matches!(root.role, Role::Parameter(_)))
+                .map(|root| root.name.clone()),
+        );
         let mut claim = |wish: &str| {
             let numbered = (2..).map(|number| format!("{wish}{number}"));
             let is_free = |name: &String| !taken.contains(name) && !signature.types.declares(name);
-            let name = std::iter::once(wish.to_owned()).chain(numbered).find(is_free).unwrap_or_default();
+            let name = std::iter::once(wish.to_owned())
+                .chain(numbered)
+                .find(is_free)
+                .unwrap_or_default();
             taken.push(name.clone());
             name
         };
-        let by_value = |root: &&crate::function::signature::Root| matches!(root.role, Role::Parameter(_)) && matches!(signature.types.bare(root.ty), Type::Record(_));
-        let roots = signature.roots.iter().map(|root| Some(root).filter(by_value).map(|root| claim(&root.name))).collect();
-        let objects = (1..input.object_count()).map(|object| claim(&wish(signature, input, object)));
-        Self { signature, input, objects: std::iter::once(String::new()).chain(objects).collect(), roots, freed }
+        let by_value = |root: &&crate::function::signature::Root| {
+            matches!(root.role, Role::Parameter(_))
+                && matches!(signature.types.bare(root.ty), Type::Record(_))
+        };
+        let roots = signature
+            .roots
+            .iter()
+            .map(|root| Some(root).filter(by_value).map(|root| claim(&root.name)))
+            .collect();
+        let objects =
+            (1..input.object_count()).map(|object| claim(&wish(signature, input, object)));
+        Self {
+            signature,
+            input,
+            objects: std::iter::once(String::new()).chain(objects).collect(),
+            roots,
+            freed,
+        }
     }
 
     pub fn is_freed(&self, object: usize) -> bool {
@@ -67,12 +98,18 @@ impl<'a> Names<'a> {
     pub fn pointer(&self, pointer: Pointer) -> Option<String> {
         let (object, element) = match pointer {
             Pointer::Null => return Some("NULL".to_owned()),
-            Pointer::Function(index) => return Some(self.signature.callbacks.get(index)?.function.name.clone()),
+            Pointer::Function(index) => {
+                return Some(self.signature.callbacks.get(index)?.function.name.clone());
+            }
             Pointer::To { object, element } => (object, element),
             Pointer::Initial | Pointer::Other(_) => return None,
         };
         let name = self.objects.get(object)?;
-        let start = if self.is_array(object) || self.is_freed(object) { name.clone() } else { format!("&{name}") };
+        let start = if self.is_array(object) || self.is_freed(object) {
+            name.clone()
+        } else {
+            format!("&{name}")
+        };
         // C has no empty arrays, so an empty buffer is the end of an array of one.
         let is_empty = self.input.object(object).count == 0 && !self.is_freed(object);
         Some(match element + usize::from(is_empty) {
@@ -83,13 +120,20 @@ impl<'a> Names<'a> {
 }
 
 fn is_stub_results(signature: &Signature, input: &Input, object: usize) -> bool {
-    let owner = signature.owner(input, object).filter(|owner| owner.object == 0);
+    let owner = signature
+        .owner(input, object)
+        .filter(|owner| owner.object == 0);
     owner.is_some_and(|owner| matches!(signature.root_at(owner.bit).role, Role::Stub(_)))
 }
 
 fn wish(signature: &Signature, input: &Input, object: usize) -> String {
     let site = signature.site_of(input, object);
-    let name = site.key.rsplit('.').next().unwrap_or_default().trim_start_matches("__VERIFIER_");
+    let name = site
+        .key
+        .rsplit('.')
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches("__VERIFIER_");
     match signature.owner(input, object) {
         _ if is_stub_results(signature, input, object) => format!("{name}_results"),
         Some(owner) if owner.field.path.is_empty() => format!("{name}_{}", owner.element),
