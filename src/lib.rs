@@ -4,3 +4,4 @@ pub mod console;
 pub mod generate;
 pub mod mine;
 pub mod toolkit;
+pub mod views;

@@ -1,5 +1,6 @@
 //! Words a message and writes it to stderr.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::Write;
 use std::path::PathBuf;
@@ -42,6 +43,15 @@ pub(crate) fn printable(text: &str) -> String {
         }
     }
     shown
+}
+
+/// Text for one line of output, with every control character spelled out.
+pub(crate) fn one_line(text: &str) -> Cow<'_, str> {
+    if text.contains(char::is_control) {
+        printable(&text.replace('\n', "\\n")).into()
+    } else {
+        text.into()
+    }
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, 
 
 pub use exit::{Usage, finish};
 use message::Level;
-pub(crate) use message::printable;
+pub(crate) use message::{one_line, printable};
 pub use pathlode_miner::wording::counted;
 pub use shard::Shard;
 
