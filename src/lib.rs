@@ -4,4 +4,5 @@ pub mod console;
 pub mod generate;
 pub mod mine;
 pub mod toolkit;
+pub mod trace;
 pub mod views;

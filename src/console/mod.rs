@@ -3,6 +3,7 @@
 mod exit;
 pub mod interrupt;
 mod message;
+mod seconds;
 mod shard;
 
 use std::fmt::Display;
@@ -14,6 +15,7 @@ pub use exit::{Usage, finish};
 use message::Level;
 pub(crate) use message::{one_line, printable};
 pub use pathlode_miner::wording::counted;
+pub use seconds::seconds;
 pub use shard::Shard;
 
 /// A command's stderr.

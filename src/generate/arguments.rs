@@ -86,7 +86,7 @@ pub struct Arguments {
     pub(super) max_iter: Option<NonZeroU64>,
 
     /// Stop searching after this long
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Search")]
+    #[arg(long, value_name = "SECONDS", value_parser = crate::console::seconds, help_heading = "Search")]
     pub(super) max_time: Option<Duration>,
 
     /// How many inputs make one generation
@@ -124,7 +124,7 @@ pub(super) struct ProgramArguments {
     pub vary_args: bool,
 
     /// A run that takes longer counts as a hang [default: 1, or more if the seeds are slow]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = crate::console::seconds)]
     pub timeout: Option<Duration>,
 }
 
@@ -145,17 +145,6 @@ pub(super) enum StrategyChoice {
     Linear,
     Symbolic,
     Random,
-}
-
-fn seconds(text: &str) -> Result<Duration, String> {
-    let seconds = text
-        .trim()
-        .parse()
-        .ok()
-        .and_then(|s| Duration::try_from_secs_f64(s).ok());
-    seconds
-        .filter(|time| !time.is_zero())
-        .ok_or("give a number of seconds above 0, such as 60 or 0.5".into())
 }
 
 fn percentage(text: &str) -> Result<f64, String> {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::{console, generate, mine};
+use crate::{console, generate, mine, trace};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -25,6 +25,7 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Trace(Box<trace::Arguments>),
     Mine(Box<mine::Arguments>),
     Generate(Box<generate::Arguments>),
     Extras(extras::Arguments),
@@ -33,6 +34,7 @@ enum Command {
 /// Runs the command that was named.
 pub fn run(arguments: Arguments) -> ExitCode {
     match arguments.command {
+        Command::Trace(arguments) => trace::run(*arguments),
         Command::Mine(arguments) => mine::run(*arguments),
         Command::Generate(arguments) => generate::run(*arguments),
         Command::Extras(arguments) => {

@@ -33,9 +33,11 @@ pub mod output;
 mod path;
 #[doc(hidden)]
 pub mod process;
+pub mod record;
 #[doc(hidden)]
 pub mod rewrite;
 pub mod sandbox;
+mod seccomp;
 pub mod suite;
 mod sys;
 pub mod table;

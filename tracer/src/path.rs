@@ -1,7 +1,13 @@
-//! Paths with `.` and `..` taken out, without asking the file system.
+//! What can be said of a path without asking the file system.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
+/// As many as Linux follows in one path.
+pub(crate) const MOST_LINKS: usize = 40;
+
+/// Takes `.` and `..` out.
 pub(crate) fn normalize(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for component in path.components() {
@@ -12,4 +18,14 @@ pub(crate) fn normalize(path: &Path) -> PathBuf {
         }
     }
     normal
+}
+
+pub(crate) fn as_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// Whether a path names something of the system's, such as /dev/stdin, that a copy cannot replace.
+pub(crate) fn is_system(absolute: &Path) -> bool {
+    let beneath = |folder| absolute.starts_with(folder);
+    ["/dev", "/proc", "/sys"].into_iter().any(beneath) && !beneath("/dev/shm")
 }

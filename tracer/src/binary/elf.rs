@@ -89,6 +89,15 @@ impl Elf {
         self.position_independent
     }
 
+    /// Whether it is a position-independent executable, as opposed to a library.
+    pub fn is_pie(&self) -> bool {
+        let table = self.parsed().elf_dynamic_table();
+        let is_marked = |entry: object::read::elf::Dynamic| {
+            entry.tag == elf::DT_FLAGS_1 && entry.val & elf::DF_1_PIE.0 as u64 != 0
+        };
+        table.is_ok_and(|table| table.iter().any(is_marked))
+    }
+
     pub fn segments(&self) -> &[Segment] {
         &self.segments
     }

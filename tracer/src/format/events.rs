@@ -103,7 +103,7 @@ impl EventBuffer {
         ((self.task, words.len()), words, self.times.as_flattened())
     }
 
-    pub(super) fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.words.clear();
         self.times.clear();
         self.last_time = 0;

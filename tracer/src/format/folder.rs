@@ -8,8 +8,8 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::error::FormatError;
-use super::reader::{ReadOptions, TraceReader};
-use super::run::Run;
+use super::reader::{ReadOptions, Record, TraceReader};
+use super::run::{Run, Status};
 
 /// A trace file, and the name that readers give its run.
 #[derive(Clone, Debug)]
@@ -115,14 +115,17 @@ impl EarlierRuns {
         Ok(earlier)
     }
 
-    /// Whether a run that was given this name is there, complete and undamaged.
-    pub fn is_complete(&self, name: &str) -> bool {
+    /// How the run that was given this name ended, if it is there, complete and undamaged.
+    pub fn status_of(&self, name: &str) -> Option<Status> {
         let options = ReadOptions {
             events: false,
             ..ReadOptions::default()
         };
-        self.named(name).any(|path| {
-            TraceReader::open(path, &options).is_ok_and(|mut records| records.all(|r| r.is_ok()))
+        self.named(name).find_map(|path| {
+            match TraceReader::open(path, &options).ok()?.last()?.ok()? {
+                Record::End(end) if end.status != Status::Interrupted => Some(end.status),
+                _ => None,
+            }
         })
     }
 

@@ -23,5 +23,6 @@ pub use module::{
     TableCache,
 };
 pub use reader::{ReadOptions, Record, TraceReader};
+pub(crate) use run::path_bytes;
 pub use run::{Counts, End, Input, InputKind, Note, Run, Status};
 pub use writer::TraceWriter;

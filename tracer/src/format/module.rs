@@ -104,6 +104,7 @@ impl Table {
 pub struct EncodedTable {
     pub(super) size: Numbering,
     pub(super) unpacked_size: usize,
+    #[serde(with = "serde_bytes")]
     pub(super) packed: Vec<u8>,
 }
 
@@ -146,7 +147,7 @@ pub struct Numbering {
 }
 
 impl Numbering {
-    pub(super) fn checked_add(self, other: Self) -> Option<Self> {
+    pub(crate) fn checked_add(self, other: Self) -> Option<Self> {
         Some(Self {
             functions: self.functions.checked_add(other.functions)?,
             outcomes: self.outcomes.checked_add(other.outcomes)?,

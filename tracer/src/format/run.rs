@@ -145,7 +145,7 @@ impl fmt::Display for Status {
 }
 
 /// Stores a path as its bytes, since serde's own form refuses a path that is not UTF-8.
-pub(super) mod path_bytes {
+pub(crate) mod path_bytes {
     use std::ffi::OsString;
     use std::os::unix::ffi::{OsStrExt, OsStringExt};
     use std::path::{Path, PathBuf};

@@ -242,7 +242,7 @@ fn a_named_run_replaces_only_its_own_earlier_traces() {
     record("../a b");
     let other = record("../a_b");
     let earlier = EarlierRuns::scan(folder.path()).unwrap();
-    assert!(earlier.is_complete("../a b") && !earlier.is_complete("a"));
+    assert!(earlier.status_of("../a b").is_some() && earlier.status_of("a").is_none());
     let replacement = record("../a b");
     earlier.remove("../a b").unwrap();
     let listing = list_runs(&trace_files(folder.path()).unwrap());

@@ -10,14 +10,15 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use super::Thread;
-use crate::address::{Bias, ProcessAddress};
+use crate::address::{Bias, FileAddress, ProcessAddress};
 use crate::binary::Elf;
 
 pub(super) const PAGE: u64 = 4096;
 
 /// The memory of a process, until that calls `exec`.
 pub struct Memory {
-    file: File,
+    /// Missing in the child of a process that has made itself undumpable.
+    file: Option<File>,
     /// The auxiliary vector: pairs of a key and a value.
     auxiliary: Vec<u8>,
     syscall_instruction: OnceCell<ProcessAddress>,
@@ -37,24 +38,30 @@ pub struct Mapping {
 impl Memory {
     pub fn open(thread: Thread) -> io::Result<Self> {
         Ok(Self {
-            file: File::options()
-                .read(true)
-                .write(true)
-                .open(thread.proc_path("mem"))?,
+            file: Some(open_file(thread)?),
             auxiliary: fs::read(thread.proc_path("auxv"))?,
             syscall_instruction: OnceCell::new(),
         })
     }
 
+    /// The memory of a child that this process has forked.
+    pub(crate) fn of_child(&self, child: Thread) -> Self {
+        Self {
+            file: open_file(child).ok(),
+            auxiliary: self.auxiliary.clone(),
+            syscall_instruction: self.syscall_instruction.clone(),
+        }
+    }
+
     pub fn read(&self, address: ProcessAddress, bytes: &mut [u8]) -> io::Result<()> {
-        self.file
+        self.file()?
             .read_exact_at(bytes, address.0)
             .map_err(gone_if_empty)
     }
 
     /// Writes also to pages that the process itself cannot write to.
     pub fn write(&self, address: ProcessAddress, bytes: &[u8]) -> io::Result<()> {
-        self.file
+        self.file()?
             .write_all_at(bytes, address.0)
             .map_err(gone_if_empty)
     }
@@ -68,7 +75,7 @@ impl Memory {
     /// A NUL-terminated path, if `address` holds one.
     pub fn read_path(&self, address: ProcessAddress) -> Option<PathBuf> {
         let mut bytes = [0; libc::PATH_MAX as usize];
-        let length = self.file.read_at(&mut bytes, address.0).ok()?;
+        let length = self.file().ok()?.read_at(&mut bytes, address.0).ok()?;
         let text = std::ffi::CStr::from_bytes_until_nul(&bytes[..length]).ok()?;
         Some(OsStr::from_bytes(text.to_bytes()).into())
     }
@@ -82,12 +89,15 @@ impl Memory {
         found.map_or(0, |[_, value]| u64::from_le_bytes(*value))
     }
 
-    /// Where the kernel has put `executable`, the program that the process runs.
-    pub fn bias_of_executable(&self, executable: &Elf) -> Bias {
-        Bias(
-            self.auxiliary(libc::AT_ENTRY)
-                .wrapping_sub(executable.entry().0),
-        )
+    /// Where the kernel has put the executable, which starts at `entry`.
+    pub fn bias_of_executable(&self, entry: FileAddress) -> Bias {
+        Bias(self.auxiliary(libc::AT_ENTRY).wrapping_sub(entry.0))
+    }
+
+    fn file(&self) -> io::Result<&File> {
+        self.file
+            .as_ref()
+            .ok_or_else(|| io::ErrorKind::PermissionDenied.into())
     }
 
     /// The vDSO has one in every process, so none need be written over code that other threads run.
@@ -97,7 +107,7 @@ impl Memory {
         }
         let start = self.auxiliary(libc::AT_SYSINFO_EHDR);
         let mut bytes = [0; 2 * PAGE as usize];
-        let length = self.file.read_at(&mut bytes, start)?;
+        let length = self.file()?.read_at(&mut bytes, start)?;
         let found = bytes[..length]
             .windows(2)
             .position(|pair| pair == [0x0f, 0x05]);
@@ -112,6 +122,16 @@ impl Thread {
     /// A file of this thread in `/proc`.
     pub fn proc_path(self, name: impl std::fmt::Display) -> PathBuf {
         format!("/proc/{}/{name}", self.0).into()
+    }
+
+    /// The value on the line that starts with `key` in one of its files in `/proc`.
+    pub(crate) fn proc_field(self, name: impl std::fmt::Display, key: &str) -> io::Result<String> {
+        let text = fs::read(self.proc_path(name))?;
+        let text = String::from_utf8_lossy(&text);
+        let value = text.lines().find_map(|line| line.strip_prefix(key));
+        value
+            .map(|value| value.trim().to_owned())
+            .ok_or_else(|| io::ErrorKind::InvalidData.into())
     }
 
     /// Its process's mappings, by address.
@@ -154,6 +174,13 @@ impl Mapping {
                 .wrapping_sub(segment.address.0 / PAGE * PAGE),
         ))
     }
+}
+
+fn open_file(thread: Thread) -> io::Result<File> {
+    File::options()
+        .read(true)
+        .write(true)
+        .open(thread.proc_path("mem"))
 }
 
 /// The memory of a process that has been killed reads as an empty file.

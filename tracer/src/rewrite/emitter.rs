@@ -119,6 +119,13 @@ impl Emitter {
         });
     }
 
+    /// Ends one probe and starts another within the same hook, so that each takes effect by itself.
+    pub fn divide(&mut self) {
+        if let Some(last) = self.points.last() {
+            self.point(last.next());
+        }
+    }
+
     /// The number of bytes so far.
     pub fn offset(&self) -> u32 {
         self.code.len() as u32

@@ -27,6 +27,7 @@ pub struct Image {
     /// Each near jump that a short one leads to, and the address of the short one.
     pub(super) hops: Vec<(FileAddress, FileAddress)>,
     pub(super) traps: Vec<FileAddress>,
+    pub(super) undecodable: Vec<FileAddress>,
 }
 
 /// New bytes for a stretch of the old code.
@@ -59,6 +60,11 @@ impl Image {
     /// The addresses at which the old code had no room for a jump, and holds a breakpoint.
     pub fn traps(&self) -> &[FileAddress] {
         &self.traps
+    }
+
+    /// The addresses at which the cache hands control back to old code that it could not decode.
+    pub fn undecodable(&self) -> &[FileAddress] {
+        &self.undecodable
     }
 
     /// The bytes of the cache for one place.

@@ -58,6 +58,7 @@ pub fn rewrite(
         return Err(RewriteError::TextRelocations(path()));
     }
     let mut linker = link::Linker::new(binary, probes);
+    let mut undecodable = Vec::new();
     for batch in functions.chunks(BATCH) {
         let decoded: Vec<_> = batch.par_iter().map(|&id| (id, binary.code(id))).collect();
         for (id, code) in &decoded {
@@ -68,10 +69,14 @@ pub fn rewrite(
                     function,
                 });
             }
+            undecodable.extend(code.undecodable.first());
             function::copy(&mut linker, probes, *id, code);
         }
     }
-    linker.finish()
+    Ok(Image {
+        undecodable,
+        ..linker.finish()?
+    })
 }
 
 fn uses_gs(instruction: &iced_x86::Instruction) -> bool {

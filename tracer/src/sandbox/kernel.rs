@@ -12,7 +12,8 @@ use landlock::{
     RulesetError, Scope, path_beneath_rules,
 };
 
-use super::{SandboxError, filter};
+use super::SandboxError;
+use crate::seccomp;
 use crate::sys::confinement;
 
 /// Devices that programs write to, and that keep nothing.
@@ -76,7 +77,7 @@ impl Kernel {
 fn probe_seccomp() -> nix::Result<()> {
     let install = || {
         nix::sys::prctl::set_no_new_privs()?;
-        confinement::install_filter(&filter::allow_all()).map(drop)
+        confinement::install_filter(&seccomp::allow_all()).map(drop)
     };
     let probe = thread::Builder::new().spawn(install);
     let outcome = probe.ok().and_then(|probe| probe.join().ok());

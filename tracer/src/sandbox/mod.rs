@@ -17,7 +17,6 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod filter;
 mod group;
 mod kernel;
 mod limits;
@@ -36,6 +35,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
+use crate::seccomp::{self, Action};
 use crate::sys::confinement::{self, Confinement};
 use kernel::Kernel;
 pub use limits::{Breach, Limits};
@@ -97,7 +97,7 @@ impl Sandbox {
         let (ours, theirs) = UnixStream::pair()?;
         let confinement = Confinement {
             ruleset: kernel.ruleset(&scratch)?,
-            filter: filter::compile(&policy::rules(kernel)),
+            filter: seccomp::compile(&policy::rules(kernel), Action::Refuse(libc::ENOSYS)),
             file_size: limits.file_size,
             supervisor: theirs,
         };

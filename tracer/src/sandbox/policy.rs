@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 
 use libc::{EACCES, ENOTTY, EOPNOTSUPP, EPERM, c_int, c_long};
 
-use super::filter::Action::{self, Allow, Pretend, Refer, Refuse};
-use super::filter::{Case, Rule};
 use super::kernel::Kernel;
+use crate::seccomp::Action::{self, Allow, Pretend, Refer, Refuse};
+use crate::seccomp::{Case, Rule};
 
 macro_rules! calls {
     ($($name:ident)*) => { &[$(libc::$name),*] };

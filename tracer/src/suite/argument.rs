@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use crate::path::as_path;
+
 /// Every path that an argument may name: itself, the value of `--option=PATH`, `-fPATH`,
 /// `name=PATH` or `@PATH`, and each item of such a value that is a list with `,` or `:`.
 pub fn named_paths(argument: &OsStr) -> Vec<&Path> {
@@ -17,10 +19,6 @@ pub fn named_paths(argument: &OsStr) -> Vec<&Path> {
     paths.retain(|path| !path.as_os_str().is_empty());
     paths.dedup();
     paths
-}
-
-pub(super) fn as_path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
 }
 
 /// Where the argument's value may start, the whole argument first.

@@ -7,9 +7,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
-use super::argument::as_path;
 use super::error::{SuiteError, reading, writing};
 use crate::format::{Input, InputKind};
+use crate::path::as_path;
 
 /// The most that a test's folder may hold. It is half of what the sandbox allows.
 const MOST_BYTES: u64 = 512 << 20;

@@ -4,14 +4,10 @@ use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use super::argument::as_path;
-use super::relocation::{Relocation, is_system};
+use super::relocation::Relocation;
 use super::{Case, SuiteError, named_paths};
 use crate::format::{Input, InputKind, Note, ReadOptions, Record, Run, Status, TraceReader};
-use crate::path::normalize;
-
-/// As many as Linux follows in one path.
-const MOST_LINKS: usize = 40;
+use crate::path::{MOST_LINKS, as_path, is_system, normalize};
 
 impl Case {
     /// The run in a trace, with arguments that name copies of its inputs.

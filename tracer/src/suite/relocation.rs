@@ -8,9 +8,9 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 
-use super::argument::{as_path, path_places};
+use super::argument::path_places;
 use crate::format::Input;
-use crate::path::normalize;
+use crate::path::{as_path, is_system, normalize};
 
 const OUTSIDE: &str = "_root";
 
@@ -162,12 +162,6 @@ impl Relocation {
     fn place_outside(&self, absolute: &Path) -> PathBuf {
         self.outside.iter().chain(absolute.iter().skip(1)).collect()
     }
-}
-
-/// Whether a path names something of the system's, such as /dev/stdin, that a copy cannot replace.
-pub(super) fn is_system(absolute: &Path) -> bool {
-    let beneath = |folder| absolute.starts_with(folder);
-    ["/dev", "/proc", "/sys"].into_iter().any(beneath) && !beneath("/dev/shm")
 }
 
 fn bytes(path: &Path) -> &[u8] {

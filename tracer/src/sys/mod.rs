@@ -3,6 +3,8 @@
 
 pub(crate) mod confinement;
 pub(crate) mod ptrace;
+pub(crate) mod shared;
+pub(crate) mod startup;
 
 use std::fs::File;
 use std::io;

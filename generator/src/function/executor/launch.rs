@@ -56,7 +56,7 @@ impl Launch {
         let start = match main.filter(|_| !is_library) {
             Some(main) => tracee
                 .memory()
-                .bias_of_executable(binary.elf())
+                .bias_of_executable(binary.entry())
                 .to_process(main),
             None => ProcessAddress(tracee.memory().auxiliary(libc::AT_ENTRY)),
         };

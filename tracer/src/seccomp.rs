@@ -15,7 +15,7 @@ const AUDIT_ARCH_X86_64: u32 = 0xc000_003e;
 
 /// What happens to a system call.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Action {
+pub(crate) enum Action {
     Allow,
     /// Fails with this error number.
     Refuse(c_int),
@@ -23,11 +23,13 @@ pub(super) enum Action {
     Pretend,
     /// Waits for the supervisor's decision.
     Refer,
+    /// Stops for the tracer.
+    Trace,
 }
 
 /// `action` applies if the low 32 bits of an argument, under `mask`, equal `value`.
 #[derive(Clone, PartialEq)]
-pub(super) struct Case {
+pub(crate) struct Case {
     pub argument: usize,
     pub mask: u32,
     pub value: u32,
@@ -36,7 +38,7 @@ pub(super) struct Case {
 
 /// The first case that matches decides.
 #[derive(Clone, PartialEq)]
-pub(super) struct Rule {
+pub(crate) struct Rule {
     pub cases: Vec<Case>,
     pub otherwise: Action,
 }
@@ -48,9 +50,9 @@ impl From<Action> for Rule {
     }
 }
 
-/// Calls without a rule, and those of the 32-bit interfaces, fail as if the kernel lacked them.
-pub(super) fn compile(rules: &BTreeMap<c_long, Rule>) -> Vec<sock_filter> {
-    let unknown = Rule::from(Action::Refuse(libc::ENOSYS));
+/// `unknown` applies to calls without a rule, and to those of the 32-bit interfaces.
+pub(crate) fn compile(rules: &BTreeMap<c_long, Rule>, unknown: Action) -> Vec<sock_filter> {
+    let unknown = Rule::from(unknown);
     let rule_of = |number| rules.get(&number).unwrap_or(&unknown);
     let mut filter = vec![
         load(offset_of!(seccomp_data, arch)),
@@ -69,7 +71,7 @@ pub(super) fn compile(rules: &BTreeMap<c_long, Rule>) -> Vec<sock_filter> {
     filter
 }
 
-pub(super) fn allow_all() -> [sock_filter; 1] {
+pub(crate) fn allow_all() -> [sock_filter; 1] {
     [decide(Action::Allow)]
 }
 
@@ -91,6 +93,7 @@ fn decide(action: Action) -> sock_filter {
         Action::Refuse(errno) => libc::SECCOMP_RET_ERRNO | errno as u32,
         Action::Pretend => libc::SECCOMP_RET_ERRNO,
         Action::Refer => libc::SECCOMP_RET_USER_NOTIF,
+        Action::Trace => libc::SECCOMP_RET_TRACE,
     };
     statement(BPF_RET, verdict)
 }

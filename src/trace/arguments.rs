@@ -1,0 +1,136 @@
+//! The options of `trace`.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::NonEmptyStringValueParser;
+use clap::{ArgGroup, Parser};
+use pathlode_tracer::record::Options;
+
+use crate::console::{Shard, seconds};
+
+const USAGE: &str = "\
+trace [OPTIONS] [--] PROGRAM [ARGS...]
+       trace --suite FILE [OPTIONS] PROGRAM
+       trace --corpus DIR [OPTIONS] PROGRAM [ARGS...]
+       trace -r TRACE|DIR... [--format FORMAT]";
+
+const EXAMPLES: &str = "\
+Examples:
+  trace ./gzip input                        record one run into traces/
+  trace --suite tests/suite.csv ./gzip      record one run a row, on all cores
+  trace --corpus seeds/ ./gzip -dc @@       record one run a file
+  make check LOG_COMPILER=\"trace --only $PWD/gzip -o $PWD/traces --\"
+                                            record one run a test script
+  trace -r traces/ --format calls           count the calls of each function
+
+Exit status: the program's, or 128+n for signal n; 124 timed out, 125 trace itself failed,
+126 cannot execute, 127 not found. With --suite or --corpus: 0, or 1 if a status differs.";
+
+/// Record which functions and branches a program runs, from an ordinary -g binary
+#[derive(Debug, Parser)]
+#[command(name = "trace", version, override_usage = USAGE, after_help = EXAMPLES)]
+#[command(arg_required_else_help = true, group(ArgGroup::new("many").args(["suite", "corpus"])))]
+pub struct Arguments {
+    /// The program, built with -g, and its arguments
+    #[arg(
+        value_name = "PROGRAM",
+        trailing_var_arg = true,
+        required_unless_present = "read"
+    )]
+    pub(super) command: Vec<OsString>,
+
+    /// The folder for the traces
+    #[arg(
+        short,
+        long,
+        value_name = "DIR",
+        default_value = "traces",
+        conflicts_with = "read"
+    )]
+    pub(super) output: PathBuf,
+
+    /// The run's name; replaces an earlier run of that name [default: the program's file name]
+    #[arg(long, conflicts_with_all = ["many", "read"], value_parser = NonEmptyStringValueParser::new())]
+    pub(super) name: Option<String>,
+
+    /// Run any command, and record only this executable or library wherever it runs (repeatable)
+    #[arg(long, value_name = "FILE", conflicts_with = "read")]
+    pub(super) only: Vec<PathBuf>,
+
+    /// Record the time of each entry and exit
+    #[arg(long, conflicts_with = "read")]
+    time: bool,
+
+    /// Record no branch or line counts
+    #[arg(long, conflicts_with = "read")]
+    no_branches: bool,
+
+    /// Keep neither stdin nor input files; the run then cannot be replayed
+    #[arg(long, conflicts_with = "read")]
+    no_inputs: bool,
+
+    /// End a run after this long, and keep its trace
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, conflicts_with = "read")]
+    pub(super) timeout: Option<Duration>,
+
+    /// Print only warnings and errors
+    #[arg(short, long)]
+    pub(super) quiet: bool,
+
+    /// Record one run for each row of this suite.csv
+    #[arg(
+        long,
+        value_name = "FILE",
+        help_heading = "Many runs",
+        conflicts_with = "read"
+    )]
+    pub(super) suite: Option<PathBuf>,
+
+    /// Record one run for each file in this folder: a copy of it is @@ in ARGS, or else stdin
+    #[arg(
+        long,
+        value_name = "DIR",
+        help_heading = "Many runs",
+        conflicts_with = "read"
+    )]
+    pub(super) corpus: Option<PathBuf>,
+
+    /// How many runs at once [default: one a core]
+    #[arg(short, long, value_name = "N", help_heading = "Many runs")]
+    pub(super) jobs: Option<NonZeroUsize>,
+
+    /// Record only the Kth of N parts, K from 0
+    #[arg(
+        long,
+        value_name = "K/N",
+        help_heading = "Many runs",
+        requires = "many"
+    )]
+    pub(super) shard: Option<Shard>,
+
+    /// Skip the runs that the folder already holds whole
+    #[arg(long, help_heading = "Many runs", requires = "many")]
+    pub(super) resume: bool,
+
+    /// Run corpus files and tests that have a `dir` without the sandbox
+    #[arg(long, help_heading = "Many runs", requires = "many")]
+    pub(super) no_sandbox: bool,
+
+    #[command(flatten)]
+    pub(super) reading: crate::views::Arguments,
+}
+
+impl Arguments {
+    pub(super) fn options(&self) -> Options {
+        let mut options = Options::new(&self.output);
+        options.times = self.time;
+        options.branches = !self.no_branches;
+        options.inputs = !self.no_inputs;
+        options.only.clone_from(&self.only);
+        options.timeout = self.timeout;
+        options
+    }
+}

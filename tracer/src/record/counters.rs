@@ -1,0 +1,166 @@
+//! Decides what each counter stands for: an outcome, and the source lines that run after it.
+//!
+//! Every way into straight-line code has a counter, so a line's count is a sum of counters. As in
+//! gcov, a line counts when control comes to it from another line, or loops back within it.
+
+use iced_x86::FlowControl;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::address::FileAddress;
+use crate::binary::{self, Code, Location};
+use crate::format::{BranchEntry, BranchKind, Counts, LineEntry, Numbering};
+use crate::rewrite::Site;
+
+#[derive(Clone, Copy)]
+pub(super) enum Counted {
+    Entry,
+    /// A way out of the branch at this address.
+    Outcome(FileAddress, usize),
+    /// A return from the call at this address, or a landing pad or label.
+    Arrival(Option<FileAddress>),
+}
+
+/// What the counters of one binary add to.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Meanings {
+    /// For each counter, where its items end.
+    ends: Vec<u32>,
+    /// Twice the number of a line, or twice that of an outcome plus one.
+    items: Vec<u32>,
+}
+
+impl Meanings {
+    pub fn counters(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Adds what `values` stand for to `counts`, for a binary whose numbers start at `first`.
+    pub fn add_up(&self, values: &[u64], first: Numbering, counts: &mut Counts) {
+        let mut start = 0;
+        for (&end, &value) in self.ends.iter().zip(values) {
+            let items = &self.items[std::mem::replace(&mut start, end) as usize..end as usize];
+            for item in items.iter().filter(|_| value != 0) {
+                match item % 2 {
+                    0 => counts.lines.push((first.lines + item / 2, value)),
+                    _ => counts.outcomes.push((first.outcomes + item / 2, value)),
+                }
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Counters {
+    pub meanings: Meanings,
+    pub branches: Vec<BranchEntry>,
+    pub lines: Vec<LineEntry>,
+    line_numbers: FxHashMap<Location, u32>,
+    outcomes: u32,
+    /// For the function that is being copied: the first outcome of each branch, and the line of
+    /// each instruction.
+    first_outcomes: FxHashMap<FileAddress, u32>,
+    instruction_lines: Vec<Option<u32>>,
+}
+
+impl Counters {
+    /// A new counter, unless it would stand for nothing.
+    pub fn add(&mut self, site: Site, what: Counted) -> Option<u32> {
+        let start = self.meanings.items.len();
+        let from = match what {
+            Counted::Entry => {
+                self.begin_function(site);
+                None
+            }
+            Counted::Outcome(branch, outcome) => {
+                self.meanings
+                    .items
+                    .push((self.first_outcomes[&branch] + outcome as u32) * 2 + 1);
+                Some(branch)
+            }
+            Counted::Arrival(call) => call,
+        };
+        let lines = self.lines_from(site.code, from, site.next);
+        self.meanings
+            .items
+            .extend(lines.into_iter().map(|line| line * 2));
+        (self.meanings.items.len() > start).then(|| {
+            self.meanings.ends.push(self.meanings.items.len() as u32);
+            self.meanings.ends.len() as u32 - 1
+        })
+    }
+
+    fn begin_function(&mut self, site: Site) {
+        let opening = site.binary.function(site.function).location;
+        self.first_outcomes.clear();
+        for branch in &site.code.branches {
+            let at = site
+                .binary
+                .location(branch.address)
+                .unwrap_or(Location { line: 0, ..opening });
+            self.first_outcomes.insert(branch.address, self.outcomes);
+            self.outcomes += branch.targets.len() as u32;
+            self.branches.push(BranchEntry {
+                address: branch.address,
+                function: site.function.0,
+                file: at.file,
+                line: at.line,
+                kind: match branch.kind {
+                    binary::BranchKind::Conditional => BranchKind::Conditional,
+                    binary::BranchKind::Table => BranchKind::Table,
+                },
+                outcomes: branch.targets.len() as u32,
+            });
+        }
+        let locations = site
+            .code
+            .instructions
+            .iter()
+            .map(|i| site.binary.location(FileAddress(i.ip())));
+        self.instruction_lines = locations
+            .map(|at| at.map(|at| self.line_number(at)))
+            .collect();
+    }
+
+    fn line_number(&mut self, at: Location) -> u32 {
+        *self.line_numbers.entry(at).or_insert_with(|| {
+            self.lines.push(LineEntry {
+                file: at.file,
+                line: at.line,
+            });
+            self.lines.len() as u32 - 1
+        })
+    }
+
+    /// The lines that control enters from `start` to the next branch, call or exit.
+    fn lines_from(&self, code: &Code, from: Option<FileAddress>, start: FileAddress) -> Vec<u32> {
+        let mut lines = Vec::new();
+        let mut jumps = Vec::new();
+        let mut previous = from.and_then(|from| code.index_of(from));
+        let mut current_line = previous.and_then(|index| self.instruction_lines[index]);
+        let mut next = code.index_of(start);
+        while let Some(index) = next {
+            if let Some(line) = self.instruction_lines[index] {
+                if current_line != Some(line) || previous >= Some(index) {
+                    lines.push(line);
+                }
+                current_line = Some(line);
+            }
+            previous = Some(index);
+            let instruction = &code.instructions[index];
+            next = match (instruction.flow_control(), Code::direct_target(instruction)) {
+                (FlowControl::UnconditionalBranch, Some(target)) if !jumps.contains(&index) => {
+                    jumps.push(index);
+                    code.index_of(target)
+                }
+                (FlowControl::Next | FlowControl::Interrupt, _) | (FlowControl::Call, None) => {
+                    code.following(index)
+                }
+                _ => None,
+            };
+        }
+        lines.sort_unstable();
+        lines.dedup();
+        lines
+    }
+}

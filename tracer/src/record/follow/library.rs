@@ -1,0 +1,116 @@
+//! Puts probes into shared libraries as the dynamic loader maps them.
+//!
+//! The loader calls the empty function `_dl_debug_state` around each change, for debuggers, and
+//! before any constructor runs. A breakpoint there is the cue to compare the process's mappings.
+
+use std::io;
+
+use super::Follower;
+use super::space::Space;
+use crate::address::{Bias, ProcessAddress};
+use crate::binary::Elf;
+use crate::process::{Registers, Stopped, Thread};
+use crate::record::selection::Libraries;
+use crate::rewrite::INT3;
+
+#[derive(Clone)]
+pub(super) struct LoaderHook {
+    pub address: ProcessAddress,
+    original: [u8; 1],
+    /// The mappings of code that have been looked at, by their start.
+    seen: Vec<u64>,
+}
+
+impl Space {
+    /// Sets the breakpoint, in a process that has just called `exec`.
+    pub fn watch_loader(&mut self, thread: Thread) -> io::Result<()> {
+        let base = self.memory.auxiliary(libc::AT_BASE);
+        if self.libraries == Libraries::None || base == 0 {
+            return Ok(());
+        }
+        let mappings = thread.mappings()?;
+        let loader = mappings.iter().find(|mapping| mapping.range.start == base);
+        let function =
+            loader.and_then(|loader| Elf::open(&loader.path).ok()?.exported("_dl_debug_state"));
+        let Some(address) = function.map(|function| Bias(base).to_process(function)) else {
+            return Ok(());
+        };
+        let mut original = [0];
+        self.memory.read(address, &mut original)?;
+        self.memory.write(address, &[INT3])?;
+        let code = mappings.into_iter().filter(|mapping| mapping.executable);
+        let seen = code.map(|mapping| mapping.range.start).collect();
+        self.loader_hook = Some(LoaderHook {
+            address,
+            original,
+            seen,
+        });
+        Ok(())
+    }
+
+    pub fn remove_loader_hook(&self) -> io::Result<()> {
+        self.loader_hook.as_ref().map_or(Ok(()), |hook| {
+            self.memory.write(hook.address, &hook.original)
+        })
+    }
+}
+
+impl Follower<'_> {
+    /// Answers the breakpoint.
+    pub(super) fn libraries_changed(
+        &mut self,
+        thread: Thread,
+        space: &mut Space,
+        registers: Registers,
+    ) -> io::Result<()> {
+        let rip = space.memory.read_word(ProcessAddress(registers.rsp))?;
+        thread.set_registers(&Registers {
+            rip,
+            rsp: registers.rsp + 8,
+            ..registers
+        })?;
+
+        let mut mappings = thread.mappings()?;
+        mappings.retain(|mapping| mapping.executable && mapping.path.is_absolute());
+        // By address alone, since a file that is deleted or replaced gets another name.
+        let closed = space.loaded.extract_if(.., |binary| {
+            let extent = binary.prepared.image.extent(binary.place.bias);
+            !mappings
+                .iter()
+                .any(|code| code.range.start < extent.end && extent.start < code.range.end)
+        });
+        for binary in closed.collect::<Vec<_>>() {
+            let cache = [binary.place.cache.0, binary.prepared.image.cache_size()];
+            Stopped {
+                thread,
+                memory: &space.memory,
+                stops: &mut self.stops,
+            }
+            .syscall(libc::SYS_munmap, &cache)?;
+        }
+
+        let now = mappings.iter().map(|mapping| mapping.range.start).collect();
+        let seen = space
+            .loader_hook
+            .as_mut()
+            .map(|hook| std::mem::replace(&mut hook.seen, now))
+            .unwrap_or_default();
+        for mapping in mappings {
+            if seen.contains(&mapping.range.start) {
+                continue;
+            }
+            let Some(prepared) = self.selection.library(&mapping.path, space.libraries) else {
+                continue;
+            };
+            let bias = Elf::open(&mapping.path)
+                .ok()
+                .and_then(|elf| mapping.bias_of(&elf));
+            if let Some(bias) =
+                bias.filter(|bias| space.loaded.iter().all(|binary| binary.place.bias != *bias))
+            {
+                self.load(thread, space, &mapping.path, prepared, bias)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,374 @@
+//! Follows a run's processes and threads with ptrace, and gives each what its probes need.
+//!
+//! A task stops here when it starts, calls `exec`, loads a library, gets a signal or touches an
+//! input, and never for an event.
+
+mod leak_check;
+mod library;
+mod signal;
+mod space;
+
+use std::cell::RefCell;
+use std::io;
+use std::path::Path;
+use std::process::Command;
+use std::rc::Rc;
+
+use nix::sys::ptrace::Options;
+use rustc_hash::FxHashMap;
+
+use super::control::Control;
+use super::inputs::{self, Inputs, Watch};
+use super::selection::Selection;
+use super::sink::{Message, Outbox};
+use super::slot::Slot;
+use super::{Notice, RecordError};
+use crate::address::{FileAddress, ProcessAddress};
+use crate::format::{self, Run, Status};
+use crate::process::{self, Registers, Resume, Stop, Stops, Thread, is_gone};
+use space::{Modules, Space};
+
+struct Task {
+    process: Thread,
+    /// `None` for a process in which nothing is recorded or watched.
+    space: Option<Rc<RefCell<Space>>>,
+    slot: Option<Slot>,
+    interrupted: signal::Interrupted,
+    /// The registers at the entry to the system call whose exit is awaited.
+    syscall: Option<Registers>,
+}
+
+struct Follower<'a> {
+    selection: &'a Selection<'a>,
+    outbox: &'a Outbox,
+    control: &'a Control,
+    notify: &'a dyn Fn(Notice),
+    stops: Stops,
+    program: Thread,
+    tasks: FxHashMap<Thread, Task>,
+    /// New tasks that stopped before their parent said that it had made them.
+    unannounced: FxHashMap<Thread, Stop>,
+    modules: Modules,
+    inputs: Option<Inputs<'a>>,
+    /// Whether a seccomp filter stops the tasks at their inputs. It cannot be taken off again.
+    is_filtered: bool,
+    is_stopped: bool,
+    /// The last signal that the program got without a handler, and where in its own code.
+    fatal: Option<(i32, FileAddress)>,
+    has_ended: bool,
+}
+
+/// Runs `command` and returns when its last process has ended.
+pub(super) fn follow(
+    mut command: Command,
+    run: &Run,
+    traces: &Path,
+    selection: &Selection,
+    outbox: Outbox,
+    control: &Control,
+    notify: &dyn Fn(Notice),
+) -> Result<(), RecordError> {
+    let is_filtered = run.has_inputs && !selection.checks_leaks;
+    if is_filtered {
+        crate::sys::startup::filter_calls(&mut command, inputs::filter());
+    }
+    let options = Options::PTRACE_O_TRACECLONE
+        | Options::PTRACE_O_TRACEFORK
+        | Options::PTRACE_O_TRACEVFORK
+        | Options::PTRACE_O_TRACESECCOMP;
+    let (program, first_stop) = process::spawn(&mut command, options)?;
+    // It holds the ends of pipes that now belong to the program alone.
+    drop(command);
+    control.add(program);
+    notify(Notice::Started(program.0));
+    let mut follower = Follower {
+        selection,
+        outbox: &outbox,
+        control,
+        notify,
+        stops: Stops::of_all(),
+        program,
+        tasks: FxHashMap::from_iter([(program, Task::new(program))]),
+        unannounced: FxHashMap::default(),
+        modules: Modules::default(),
+        inputs: run
+            .has_inputs
+            .then(|| Inputs::new(run, traces, program, &outbox)),
+        is_filtered,
+        is_stopped: false,
+        fatal: None,
+        has_ended: false,
+    };
+    follower.stops.put_back(program, first_stop);
+    follower.run().map_err(RecordError::system)
+}
+
+impl Task {
+    fn new(process: Thread) -> Self {
+        Self {
+            process,
+            space: None,
+            slot: None,
+            interrupted: Default::default(),
+            syscall: None,
+        }
+    }
+
+    fn id(&self, thread: Thread) -> format::Task {
+        format::Task {
+            pid: self.process.0 as u32,
+            tid: thread.0 as u32,
+        }
+    }
+}
+
+impl Follower<'_> {
+    fn run(&mut self) -> io::Result<()> {
+        let mut outcome = Ok(());
+        while let Some((thread, stop)) = self.stops.next()? {
+            match self.handle(thread, stop) {
+                // Whatever else fails for a task that has been killed, its registers say so.
+                Err(error) if !is_gone(&error) && thread.registers().is_ok() => {
+                    self.control.end(Status::Interrupted);
+                    outcome = outcome.and(Err(error));
+                }
+                _ => {}
+            }
+            if self.tasks.is_empty() {
+                // Their parent was killed in the middle of making them.
+                self.unannounced
+                    .drain()
+                    .filter(|(_, stop)| !stop.is_end())
+                    .for_each(|(thread, _)| thread.kill());
+            }
+        }
+        self.inputs.iter_mut().for_each(Inputs::flush);
+        outcome
+    }
+
+    fn handle(&mut self, thread: Thread, stop: Stop) -> io::Result<()> {
+        if !self.tasks.contains_key(&thread) && thread != self.program && stop != Stop::Exec {
+            self.unannounced.insert(thread, stop);
+            return Ok(());
+        }
+        let mut signal = 0;
+        match stop {
+            Stop::Exited(code) => return self.end(thread, Status::Exited(code as u8)),
+            Stop::Killed(signal) => return self.end(thread, Status::Signalled(signal as u8)),
+            Stop::Group(signal) => {
+                self.note_job_control(thread, Some(signal));
+                return thread.listen();
+            }
+            Stop::Paused => self.note_job_control(thread, None),
+            Stop::Exec => self.exec(thread)?,
+            Stop::Spawned => self.spawned(thread)?,
+            Stop::Signal(number) => signal = self.signal(thread, number)?,
+            Stop::Syscall if !thread.is_entering_syscall()? => self.leave_syscall(thread)?,
+            Stop::Syscall | Stop::Filtered => self.enter_syscall(thread)?,
+        }
+        let Some(task) = self.tasks.get(&thread) else {
+            return Ok(());
+        };
+        let watches_all = task
+            .space
+            .as_ref()
+            .is_some_and(|space| space.borrow().watches_syscalls);
+        let watches = watches_all || task.syscall.is_some() || task.interrupted.awaits_return();
+        thread.resume(
+            if watches {
+                Resume::ToSyscall
+            } else {
+                Resume::Freely
+            },
+            signal,
+        )
+    }
+
+    fn note_job_control(&mut self, thread: Thread, stopped_by: Option<i32>) {
+        if self.tasks[&thread].process == self.program && self.is_stopped != stopped_by.is_some() {
+            self.is_stopped = stopped_by.is_some();
+            (self.notify)(stopped_by.map_or(Notice::Continued, Notice::Stopped));
+        }
+    }
+
+    fn spawned(&mut self, parent: Thread) -> io::Result<()> {
+        let child = parent.related()?;
+        let stop = match self.unannounced.remove(&child) {
+            Some(stop) => stop,
+            None => self.stops.next_of(child)?,
+        };
+        if stop.is_end() {
+            return Ok(());
+        }
+        let adopted = self.adopt(parent, child);
+        if adopted.is_err() {
+            child.kill();
+        }
+        self.stops.put_back(child, stop);
+        // The child's being gone is no reason to leave the parent stopped.
+        adopted.or_else(|error| if is_gone(&error) { Ok(()) } else { Err(error) })
+    }
+
+    fn adopt(&mut self, parent: Thread, child: Thread) -> io::Result<()> {
+        let origin = &self.tasks[&parent];
+        let is_thread = origin
+            .process
+            .proc_path(format_args!("task/{}", child.0))
+            .exists();
+        let mut task = Task::new(if is_thread { origin.process } else { child });
+        if !is_thread {
+            task.interrupted = origin.interrupted.clone();
+            self.control.add(child);
+        }
+        let space = origin.space.clone();
+        self.tasks.insert(child, task);
+        let Some(space) = space else { return Ok(()) };
+        let shares_memory = is_thread
+            || clone_flags(&child.registers()?, &space.borrow()) & libc::CLONE_VM as u64 != 0;
+        let space = if shares_memory {
+            space
+        } else {
+            Rc::new(RefCell::new(space.borrow().forked(child)))
+        };
+        self.enter_space(child, space)
+    }
+
+    /// Lets the task record into a slot of its own, if its process may ever run a probe.
+    fn enter_space(&mut self, thread: Thread, space: Rc<RefCell<Space>>) -> io::Result<()> {
+        let Some(task) = self.tasks.get_mut(&thread) else {
+            return Ok(());
+        };
+        let mut space = task.space.insert(space).borrow_mut();
+        if space.is_recorded() {
+            let slot = space.give_slot(thread, &mut self.stops, &self.outbox.slots)?;
+            drop(space);
+            self.outbox
+                .send(Message::TaskStarted(task.id(thread), slot.clone()));
+            task.slot = Some(slot);
+        }
+        Ok(())
+    }
+
+    fn exec(&mut self, thread: Thread) -> io::Result<()> {
+        // A thread that calls `exec` takes over its leader's id.
+        self.forget(thread.related()?);
+        self.forget(thread);
+        self.tasks.insert(thread, Task::new(thread));
+        let source = thread.proc_path("exe");
+        // A program that its user may not read hides its memory too, and is not the user's own.
+        let Ok(path) = source.read_link() else {
+            return Ok(());
+        };
+        let treatment = self.selection.treatment(&source, &path);
+        if treatment.executable.is_none()
+            && treatment.libraries == Default::default()
+            && !treatment.checks_leaks
+            && self.inputs.is_none()
+        {
+            return Ok(());
+        }
+        let mut space = Space::new(thread, treatment.libraries)?;
+        space.checks_leaks = treatment.checks_leaks && !self.is_filtered;
+        space.watches_syscalls = space.checks_leaks || (self.inputs.is_some() && !self.is_filtered);
+        if treatment.checks_leaks && self.is_filtered {
+            let path = path.display();
+            self.outbox.warn(format_args!("the leak check of {path} fails while inputs are recorded; use --no-inputs or --only"));
+        }
+        self.stops.run_to_syscall(thread)?;
+        if let Some(prepared) = treatment.executable {
+            let bias = space.memory.bias_of_executable(
+                prepared
+                    .as_ref()
+                    .map_or(FileAddress(0), |prepared| prepared.entry),
+            );
+            self.load(thread, &mut space, &path, prepared, bias)?;
+        }
+        space.watch_loader(thread)?;
+        self.enter_space(thread, Rc::new(RefCell::new(space)))
+    }
+
+    fn enter_syscall(&mut self, thread: Thread) -> io::Result<()> {
+        let registers = thread.registers()?;
+        let Some(task) = self.tasks.get_mut(&thread) else {
+            return Ok(());
+        };
+        let Some(space) = task.space.clone() else {
+            return Ok(());
+        };
+        let watch = self
+            .inputs
+            .as_mut()
+            .map(|inputs| inputs.before(thread, &space.borrow().memory, &registers));
+        space.borrow_mut().watches_syscalls |= watch == Some(Watch::AllCalls);
+        let awaits_exit =
+            watch == Some(Watch::ThisCall) || registers.orig_rax == libc::SYS_rt_sigreturn as u64;
+        task.syscall = awaits_exit.then_some(registers);
+        if space.borrow().checks_leaks && leak_check::begins(&registers) {
+            self.let_go(thread, &space.borrow())?;
+        }
+        Ok(())
+    }
+
+    fn leave_syscall(&mut self, thread: Thread) -> io::Result<()> {
+        let Some(task) = self.tasks.get_mut(&thread) else {
+            return Ok(());
+        };
+        let (Some(entry), Some(space)) = (task.syscall.take(), &task.space) else {
+            return Ok(());
+        };
+        let registers = thread.registers()?;
+        if entry.orig_rax == libc::SYS_rt_sigreturn as u64 {
+            return task
+                .interrupted
+                .returned(thread, registers, &space.borrow());
+        }
+        if let Some(inputs) = &mut self.inputs {
+            inputs.after(&space.borrow().memory, &entry, registers.rax as i64);
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, thread: Thread, status: Status) -> io::Result<()> {
+        self.forget(thread);
+        self.control.remove(thread);
+        if thread == self.program && !std::mem::replace(&mut self.has_ended, true) {
+            self.inputs.iter_mut().for_each(Inputs::flush);
+            let ended_by_us = self
+                .control
+                .ended_as()
+                .filter(|_| status == Status::Signalled(libc::SIGKILL as u8));
+            let fatal = self
+                .fatal
+                .filter(|(signal, _)| status == Status::Signalled(*signal as u8));
+            self.outbox.send(Message::ProgramEnded {
+                status: ended_by_us.unwrap_or(status),
+                crash_address: fatal.map(|(_, address)| address),
+                is_outlived: !self.tasks.is_empty() && ended_by_us.is_none(),
+            });
+        }
+        Ok(())
+    }
+
+    fn forget(&mut self, thread: Thread) {
+        if let Some(task) = self
+            .tasks
+            .remove(&thread)
+            .filter(|task| task.slot.is_some())
+        {
+            self.outbox.send(Message::TaskEnded(task.id(thread)));
+        }
+    }
+}
+
+/// The flags of the call that made a task, from the registers that it has inherited.
+fn clone_flags(registers: &Registers, space: &Space) -> u64 {
+    match registers.orig_rax as i64 {
+        libc::SYS_clone => registers.rdi,
+        libc::SYS_clone3 => space
+            .memory
+            .read_word(ProcessAddress(registers.rdi))
+            .unwrap_or(0),
+        libc::SYS_vfork => libc::CLONE_VM as u64,
+        _ => 0,
+    }
+}

@@ -1,0 +1,212 @@
+//! One address space: the binaries that have probes in it, and the banks of slots that it has mapped.
+
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::Follower;
+use super::library::LoaderHook;
+use crate::address::{Bias, ProcessAddress};
+use crate::process::{Memory, Registers, Stopped, Stops, Thread, is_gone};
+use crate::record::RecordError;
+use crate::record::prepare::Prepared;
+use crate::record::selection::Libraries;
+use crate::record::sink::Message;
+use crate::record::slot::{MAX_COUNTERS, Slot, Slots};
+use crate::rewrite::Placement;
+use crate::sys::shared::SharedMemory;
+
+pub(super) struct Space {
+    pub memory: Memory,
+    pub loaded: Vec<Loaded>,
+    pub libraries: Libraries,
+    pub loader_hook: Option<LoaderHook>,
+    pub checks_leaks: bool,
+    /// Whether its tasks stop at every system call.
+    pub watches_syscalls: bool,
+    /// Where each bank is attached, by its segment's id.
+    banks: FxHashMap<i32, ProcessAddress>,
+}
+
+#[derive(Clone)]
+pub(super) struct Loaded {
+    pub prepared: Arc<Prepared>,
+    pub place: Placement,
+}
+
+impl Space {
+    pub fn new(thread: Thread, libraries: Libraries) -> io::Result<Self> {
+        let (loaded, loader_hook, checks_leaks, watches_syscalls, banks) = Default::default();
+        Ok(Self {
+            memory: Memory::open(thread)?,
+            loaded,
+            libraries,
+            loader_hook,
+            checks_leaks,
+            watches_syscalls,
+            banks,
+        })
+    }
+
+    pub fn forked(&self, child: Thread) -> Self {
+        Self {
+            memory: self.memory.of_child(child),
+            loaded: self.loaded.clone(),
+            loader_hook: self.loader_hook.clone(),
+            banks: self.banks.clone(),
+            ..*self
+        }
+    }
+
+    /// Whether it has probes, or may get some while several threads run.
+    pub fn is_recorded(&self) -> bool {
+        !self.loaded.is_empty() || self.loader_hook.is_some()
+    }
+
+    /// Where to go on when control has come to `address` in old code.
+    pub fn redirect(&self, address: ProcessAddress) -> Option<ProcessAddress> {
+        self.loaded
+            .iter()
+            .find_map(|binary| binary.prepared.image.redirect(binary.place, address))
+    }
+
+    /// Points the GS segment of a stopped thread at a fresh slot.
+    pub fn give_slot(
+        &mut self,
+        thread: Thread,
+        stops: &mut Stops,
+        slots: &Slots,
+    ) -> io::Result<Slot> {
+        let slot = slots.take()?;
+        let first_bank = self.attach(thread, stops, &slots.first_bank)?;
+        let gs_base = self.attach(thread, stops, &slot.bank)?.0 + slot.offset;
+        slot.open(ProcessAddress(gs_base), first_bank);
+        thread.set_registers(&Registers {
+            gs_base,
+            ..thread.registers()?
+        })?;
+        Ok(slot)
+    }
+
+    fn attach(
+        &mut self,
+        thread: Thread,
+        stops: &mut Stops,
+        bank: &SharedMemory,
+    ) -> io::Result<ProcessAddress> {
+        if let Some(known) = self.banks.get(&bank.id()) {
+            return Ok(*known);
+        }
+        let mut stopped = Stopped {
+            thread,
+            memory: &self.memory,
+            stops,
+        };
+        let mut attach = || stopped.syscall(libc::SYS_shmat, &[bank.id() as u64, 0, 0]);
+        let address = attach().or_else(|error| match error.kind() {
+            io::ErrorKind::PermissionDenied => bank
+                .give_to(thread.proc_path("").metadata()?.uid())
+                .and_then(|()| attach()),
+            _ => Err(error),
+        });
+        let explain = |cause| match is_gone(&cause) {
+            true => cause,
+            false => io::Error::other(format!(
+                "a process cannot map the probes' memory ({cause}); raise `ulimit -v`, and keep it in our IPC namespace"
+            )),
+        };
+        Ok(*self
+            .banks
+            .entry(bank.id())
+            .or_insert(ProcessAddress(address.map_err(explain)?)))
+    }
+}
+
+/// The binaries of a run. Each has the same numbers in all of the run's processes.
+#[derive(Default)]
+pub(super) struct Modules {
+    known: Vec<(Arc<Prepared>, Numbers)>,
+    next: Numbers,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Numbers {
+    function: u32,
+    counter: u32,
+}
+
+impl Follower<'_> {
+    /// Puts probes into a binary that a process has just mapped, or says why it gets none.
+    pub(super) fn load(
+        &mut self,
+        thread: Thread,
+        space: &mut Space,
+        path: &Path,
+        prepared: Result<Arc<Prepared>, RecordError>,
+        bias: Bias,
+    ) -> io::Result<()> {
+        let (prepared, first) = match prepared.and_then(|prepared| self.number(path, prepared)) {
+            Ok(numbered) => numbered,
+            Err(error) => {
+                self.outbox.warn(format_args!("not recorded: {error}"));
+                return Ok(());
+            }
+        };
+        let mut stopped = Stopped {
+            thread,
+            memory: &space.memory,
+            stops: &mut self.stops,
+        };
+        let renumber = |cache: &mut [u8]| prepared.renumber(cache, first.function, first.counter);
+        let place =
+            stopped
+                .install(&prepared.image, bias, renumber)
+                .map_err(|cause| match is_gone(&cause) {
+                    true => cause,
+                    false => io::Error::other(format!(
+                        "{} cannot be given probes: {cause}",
+                        path.display()
+                    )),
+                })?;
+        space.loaded.push(Loaded { prepared, place });
+        Ok(())
+    }
+
+    fn number(
+        &mut self,
+        path: &Path,
+        prepared: Arc<Prepared>,
+    ) -> Result<(Arc<Prepared>, Numbers), RecordError> {
+        let Modules { known, next } = &mut self.modules;
+        if let Some(found) = known
+            .iter()
+            .find(|(known, _)| Arc::ptr_eq(known, &prepared))
+        {
+            return Ok(found.clone());
+        }
+        let first = *next;
+        let counter = first.counter + prepared.meanings.counters() as u32;
+        if counter > MAX_COUNTERS {
+            let limit = format!(
+                "with {} it has over {MAX_COUNTERS} branches and calls; use --no-branches",
+                path.display()
+            );
+            return Err(RecordError::system(limit));
+        }
+        *next = Numbers {
+            function: first.function + prepared.table.size().functions,
+            counter,
+        };
+        known.push((prepared.clone(), first));
+        self.outbox
+            .send(Message::Module(path.to_owned(), prepared.clone()));
+        prepared
+            .warnings
+            .iter()
+            .for_each(|warning| self.outbox.warn(warning));
+        Ok((prepared, first))
+    }
+}

@@ -1,0 +1,79 @@
+//! Turns a binary into all that recording it takes: its rewritten image and its table.
+
+use serde::{Deserialize, Serialize};
+
+use super::RecordError;
+use super::counters::Meanings;
+use super::probes::{Kind, RecorderProbes};
+use crate::address::FileAddress;
+use crate::binary::{Binary, Elf, FunctionId};
+use crate::format::{EncodedTable, FunctionEntry, Table};
+use crate::rewrite::{Image, add_to_fields, rewrite};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Prepared {
+    pub image: Image,
+    pub table: EncodedTable,
+    pub meanings: Meanings,
+    pub build_id: Vec<u8>,
+    pub entry: FileAddress,
+    pub checks_leaks: bool,
+    /// What of the binary cannot be recorded.
+    pub warnings: Vec<String>,
+    function_fields: Vec<u32>,
+    counter_fields: Vec<u32>,
+}
+
+impl Prepared {
+    pub fn new(elf: Elf, times: bool, branches: bool) -> Result<Self, RecordError> {
+        let binary = Binary::from_elf(elf)?;
+        let mut probes = RecorderProbes::new(times, branches);
+        let all: Vec<_> = (0..binary.functions().len() as u32)
+            .map(FunctionId)
+            .collect();
+        let image = rewrite(&binary, &all, &mut probes)?;
+        let counters = probes.counters.unwrap_or_default();
+        let functions = binary.functions().iter().map(|function| FunctionEntry {
+            name: function.name.clone(),
+            address: function.address,
+            file: function.location.file,
+            line: function.location.line,
+        });
+        let table = Table {
+            files: binary
+                .files()
+                .iter()
+                .map(|file| file.display().to_string())
+                .collect(),
+            functions: functions.collect(),
+            branches: counters.branches,
+            lines: counters.lines,
+        };
+        let undecodable = image.undecodable().iter().filter_map(|&address| {
+            let function = &binary.function(binary.function_at(address)?).name;
+            Some(format!("{function} has an unknown instruction at {address}; what follows it there is not recorded"))
+        });
+        Ok(Self {
+            warnings: undecodable.collect(),
+            table: EncodedTable::new(table).map_err(RecordError::system)?,
+            meanings: counters.meanings,
+            build_id: binary.build_id().to_owned(),
+            entry: binary.entry(),
+            checks_leaks: checks_leaks(binary.elf()),
+            function_fields: probes.function_fields,
+            counter_fields: probes.counter_fields,
+            image,
+        })
+    }
+
+    /// Makes the probes in `cache` use the numbers that the binary has in one run.
+    pub fn renumber(&self, cache: &mut [u8], first_function: u32, first_counter: u32) {
+        add_to_fields(cache, &self.function_fields, first_function * Kind::STEP);
+        add_to_fields(cache, &self.counter_fields, first_counter * 8);
+    }
+}
+
+/// Whether LeakSanitizer runs in the program, alone or as part of AddressSanitizer.
+pub(super) fn checks_leaks(elf: &Elf) -> bool {
+    elf.mentions(&["__asan_init", "__lsan_init"])
+}

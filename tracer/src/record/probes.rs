@@ -1,0 +1,282 @@
+//! The recorder's probes: event records for calls, and counters for outcomes and lines.
+//!
+//! They use no stack and change no live flag, and follow the rules in `rewrite::settle`.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use iced_x86::code_asm::*;
+use iced_x86::{Code as Opcode, Instruction};
+
+use super::counters::{Counted, Counters};
+use super::slot::{BELL_ADDRESS, COUNTERS, CURSOR, OWN_ADDRESS, RECORD, RawRecord};
+use crate::address::FileAddress;
+use crate::binary::{Branch, Code};
+use crate::rewrite::{
+    Arrival, Emitter, Label, Probes, RETURN_SLOT, Scratch, Site, flags_are_live, spill_slot,
+};
+
+/// Functions that may return to a frame which is not the innermost one that the recorder knows of.
+const RETURNS_ELSEWHERE: [&str; 6] = [
+    "setjmp",
+    "_setjmp",
+    "sigsetjmp",
+    "__sigsetjmp",
+    "getcontext",
+    "swapcontext",
+];
+
+/// What a probe writes to the ring. In memory: 6 bytes of stack pointer, the high 2 bytes of the
+/// ticks, 4 bytes for the kind and the function, and the low 4 bytes of the ticks.
+#[derive(Clone, Copy)]
+pub(super) struct Record {
+    pub kind: Kind,
+    pub stack_pointer: u64,
+    /// The low [`Record::TICK_BITS`] of the time stamp counter.
+    pub ticks: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Exit,
+    Enter(u32),
+    /// The function runs again after an exception, a `longjmp` or a switch of stacks.
+    Resume(u32),
+}
+
+impl Kind {
+    /// How much the stored word grows from one function to the next.
+    pub const STEP: u32 = 2;
+
+    fn encode(self) -> u32 {
+        match self {
+            Self::Exit => 0,
+            Self::Enter(function) => (function + 1) * Self::STEP,
+            Self::Resume(function) => (function + 1) * Self::STEP + 1,
+        }
+    }
+}
+
+impl Record {
+    pub const TICK_BITS: u32 = 48;
+
+    #[inline(always)]
+    pub fn decode(raw: &RawRecord) -> Self {
+        let (first, second) = (raw[0].load(Relaxed), raw[1].load(Relaxed));
+        let word = second as u32;
+        let function = (word / Kind::STEP).wrapping_sub(1);
+        Self {
+            kind: match word {
+                0 => Kind::Exit,
+                _ if word.is_multiple_of(Kind::STEP) => Kind::Enter(function),
+                _ => Kind::Resume(function),
+            },
+            stack_pointer: first & (u64::MAX >> 16),
+            ticks: first >> 48 << 32 | second >> 32,
+        }
+    }
+}
+
+pub(super) struct RecorderProbes {
+    times: bool,
+    pub counters: Option<Counters>,
+    /// Fields of the cache that hold a function's number, or a counter's offset, within this binary.
+    pub function_fields: Vec<u32>,
+    pub counter_fields: Vec<u32>,
+    next_segment: Option<Label>,
+}
+
+impl RecorderProbes {
+    pub fn new(times: bool, branches: bool) -> Self {
+        let counters = branches.then(Counters::default);
+        Self {
+            times,
+            counters,
+            function_fields: Vec::new(),
+            counter_fields: Vec::new(),
+            next_segment: None,
+        }
+    }
+
+    fn record(&mut self, out: &mut Emitter, kind: Kind) {
+        let (at_gate, check) = (out.label(), out.label());
+        spill(out, &[rcx]);
+        out.jump(Opcode::Jmp_rel8_64, check);
+        out.bind(at_gate);
+        out.load_address(rcx.into(), check);
+        out.jump(
+            Opcode::Jmp_rel32_64,
+            self.next_segment.expect("`shared` is the first hook"),
+        );
+        out.bind(check);
+        out.assemble(|a| a.movzx(ecx, word_ptr(CURSOR).gs()));
+        out.jump(Opcode::Jrcxz_rel8_64, at_gate);
+
+        let for_clock: &[_] = if self.times { &[rax, rdx] } else { &[] };
+        spill(out, for_clock);
+        out.assemble(|a| {
+            a.mov(ecx, dword_ptr(CURSOR).gs())?;
+            a.mov(qword_ptr(rcx).gs(), rsp)?;
+            a.mov(dword_ptr(rcx + 8).gs(), kind.encode())
+        });
+        if !matches!(kind, Kind::Exit) {
+            self.function_fields.push(out.offset() - 4);
+        }
+        out.assemble(|a| {
+            if self.times {
+                a.rdtsc()?;
+                a.mov(word_ptr(rcx + 6).gs(), dx)?;
+                a.mov(dword_ptr(rcx + 12).gs(), eax)?;
+            }
+            a.lea(ecx, rcx + RECORD)?;
+            a.mov(dword_ptr(CURSOR).gs(), ecx)
+        });
+        restore(out, for_clock);
+        restore(out, &[rcx]);
+    }
+
+    fn count(&mut self, out: &mut Emitter, site: Site, what: Counted) {
+        let Some(number) = self
+            .counters
+            .as_mut()
+            .and_then(|counters| counters.add(site, what))
+        else {
+            return;
+        };
+        let counter = qword_ptr(COUNTERS + 8 * number).gs();
+        let mut with_counter =
+            |out: &mut Emitter, write: &dyn Fn(&mut CodeAssembler) -> Result<(), IcedError>| {
+                out.assemble(write);
+                self.counter_fields.push(out.offset() - 4);
+            };
+        if flags_are_live(site.code, site.next) {
+            spill(out, &[rcx]);
+            with_counter(out, &|a| a.mov(rcx, counter));
+            out.assemble(|a| a.lea(rcx, rcx + 1));
+            with_counter(out, &|a| a.mov(counter, rcx));
+            restore(out, &[rcx]);
+        } else {
+            with_counter(out, &|a| a.inc(counter));
+        }
+    }
+}
+
+impl Probes for RecorderProbes {
+    fn scratch(&self) -> Scratch {
+        Scratch::Segment
+    }
+
+    fn has_outcomes(&self) -> bool {
+        self.counters.is_some()
+    }
+
+    /// Takes a probe through the gate at its cursor, wakes the recorder, and waits for it if the
+    /// ring is full. A futex needs no signal, which the program might block or handle.
+    fn shared(&mut self, out: &mut Emitter) {
+        let borrowed = [rax, rdx, rsi, rdi, r10, r11];
+        let [ring, rung, wait] = [(); 3].map(|()| out.label());
+        self.next_segment = Some(out.here());
+        out.assemble(|a| a.mov(qword_ptr(RETURN_SLOT).gs(), rcx));
+        spill(out, &borrowed);
+
+        let again = out.here();
+        out.assemble(|a| {
+            a.mov(ecx, dword_ptr(CURSOR).gs())?;
+            a.mov(ecx, dword_ptr(rcx).gs())
+        });
+        out.jump(Opcode::Jrcxz_rel8_64, ring);
+        out.assemble(|a| a.mov(dword_ptr(CURSOR).gs(), ecx));
+
+        out.bind(ring);
+        out.assemble(|a| {
+            a.mov(rdi, qword_ptr(BELL_ADDRESS).gs())?;
+            a.mov(ecx, dword_ptr(rdi))
+        });
+        out.jump(Opcode::Jrcxz_rel8_64, rung);
+        out.assemble(|a| a.mov(dword_ptr(rdi), 0));
+        futex(out, libc::FUTEX_WAKE, 1);
+
+        out.bind(rung);
+        out.assemble(|a| a.movzx(ecx, word_ptr(CURSOR).gs()));
+        out.jump(Opcode::Jrcxz_rel8_64, wait);
+        restore(out, &borrowed);
+        out.assemble(|a| a.jmp(qword_ptr(RETURN_SLOT).gs()));
+
+        out.bind(wait);
+        out.assemble(|a| {
+            a.mov(rdi, qword_ptr(OWN_ADDRESS).gs())?;
+            a.mov(ecx, dword_ptr(CURSOR).gs())?;
+            a.lea(rdi, rdi + rcx)
+        });
+        futex(out, libc::FUTEX_WAIT, 0);
+        out.jump(Opcode::Jmp_rel32_64, again);
+    }
+
+    fn entry(&mut self, out: &mut Emitter, site: Site) {
+        self.record(out, Kind::Enter(site.function.0));
+        out.divide();
+        self.count(out, site, Counted::Entry);
+    }
+
+    fn exit(&mut self, out: &mut Emitter, _: Site) {
+        self.record(out, Kind::Exit);
+    }
+
+    fn outcome(&mut self, out: &mut Emitter, site: Site, branch: &Branch, outcome: usize) {
+        self.count(out, site, Counted::Outcome(branch.address, outcome));
+    }
+
+    fn arrival(&mut self, out: &mut Emitter, site: Site, arrival: Arrival) {
+        let call = match arrival {
+            Arrival::Return(call) => Some(call),
+            Arrival::LandingPad | Arrival::Label => None,
+        };
+        if call.is_none_or(|call| returns_elsewhere(site, call)) {
+            self.record(out, Kind::Resume(site.function.0));
+            out.divide();
+        }
+        self.count(
+            out,
+            site,
+            Counted::Arrival(call.map(|call| FileAddress(call.ip()))),
+        );
+    }
+}
+
+fn returns_elsewhere(site: Site, call: &Instruction) -> bool {
+    let slot = call
+        .is_ip_rel_memory_operand()
+        .then(|| FileAddress(call.ip_rel_memory_address()));
+    let outside = Code::direct_target(call)
+        .or(slot)
+        .filter(|at| site.binary.function_at(*at).is_none());
+    outside
+        .and_then(|at| site.binary.import_at(at))
+        .is_some_and(|name| RETURNS_ELSEWHERE.contains(&name))
+}
+
+/// `futex(rdi, operation, value, NULL)`
+fn futex(out: &mut Emitter, operation: i32, value: u32) {
+    out.assemble(|a| {
+        a.mov(esi, operation)?;
+        a.mov(edx, value)?;
+        a.mov(r10d, 0)?;
+        a.mov(eax, libc::SYS_futex as u32)?;
+        a.syscall()
+    });
+}
+
+fn spill(out: &mut Emitter, registers: &[AsmRegister64]) {
+    out.assemble(|a| {
+        registers
+            .iter()
+            .try_for_each(|&r| a.mov(qword_ptr(spill_slot(r.into())).gs(), r))
+    });
+}
+
+fn restore(out: &mut Emitter, registers: &[AsmRegister64]) {
+    out.assemble(|a| {
+        registers
+            .iter()
+            .try_for_each(|&r| a.mov(r, qword_ptr(spill_slot(r.into())).gs()))
+    });
+}

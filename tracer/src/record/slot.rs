@@ -1,0 +1,245 @@
+//! The shared memory of one task, which its probes reach through the GS segment register.
+//!
+//! A slot holds the rewriter's scratch area, a cursor, a ring of event records and the counters.
+//! The ring is cut into segments of 64 KiB, so that a probe sees the end of one by the cursor's
+//! low 16 bits, without touching the flags. There it finds a gate: the cursor to go on with, or 0.
+//! The one closed gate is that of the segment which the recorder is reading.
+
+use std::io;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::address::ProcessAddress;
+use crate::rewrite::SCRATCH_SIZE;
+use crate::sys::shared::{SharedMemory, futex_wait, futex_wake};
+
+/// The offset at which the next record goes.
+pub(super) const CURSOR: u32 = SCRATCH_SIZE;
+/// The addresses that the slot and the [`Bell`] have in the task's process.
+pub(super) const OWN_ADDRESS: u32 = CURSOR + 8;
+pub(super) const BELL_ADDRESS: u32 = OWN_ADDRESS + 8;
+/// The bell itself, in the first slot of the first bank, on a cache line of its own.
+const BELL: u32 = 1024;
+
+pub(super) const RECORD: u32 = 16;
+const SEGMENT: u32 = 1 << 16;
+const SEGMENTS: u32 = 16;
+const RING: u32 = SEGMENT;
+const RING_END: u32 = RING + SEGMENTS * SEGMENT;
+
+pub(super) const COUNTERS: u32 = RING_END + 4096;
+/// Counters of all of a run's binaries together. Pages that are never touched cost nothing.
+pub(super) const MAX_COUNTERS: u32 = 1 << 22;
+const SLOT_SIZE: u32 = COUNTERS + 8 * MAX_COUNTERS;
+/// Banks double in size up to this many slots: a system has only 4096 segments by default.
+const LARGEST_BANK: usize = 16;
+
+/// A record as a probe wrote it: see `probes::Record`.
+pub(super) type RawRecord = [AtomicU64; 2];
+
+#[derive(Clone)]
+pub(super) struct Slot {
+    pub bank: Arc<SharedMemory>,
+    /// In bytes from the start of the bank.
+    pub offset: u64,
+}
+
+impl Slot {
+    /// Makes the slot ready for a task in whose process it and the first bank have these addresses.
+    pub fn open(&self, own: ProcessAddress, first_bank: ProcessAddress) {
+        self.word(OWN_ADDRESS).store(own.0, Relaxed);
+        self.word(BELL_ADDRESS)
+            .store(first_bank.0 + u64::from(BELL), Relaxed);
+        self.word(CURSOR).store(Reader::START.into(), Relaxed);
+        self.word(RING_END).store(0, Relaxed);
+        (RING..RING_END)
+            .step_by(SEGMENT as usize)
+            .skip(1)
+            .for_each(|start| self.open_gate(start));
+    }
+
+    pub fn word(&self, offset: u32) -> &AtomicU64 {
+        &self.bank.words()[self.index(offset)]
+    }
+
+    pub fn counters(&self, count: usize) -> &[AtomicU64] {
+        &self.bank.words()[self.index(COUNTERS)..][..count]
+    }
+
+    fn index(&self, offset: u32) -> usize {
+        (self.offset + u64::from(offset)) as usize / 8
+    }
+
+    /// The gate that leads to the segment at `start` is the word behind the segment before it.
+    fn gate(&self, start: u32) -> &AtomicU64 {
+        self.word(if start == RING { RING_END } else { start })
+    }
+
+    fn open_gate(&self, start: u32) {
+        self.gate(start).store((start + RECORD).into(), Release);
+    }
+}
+
+/// The recorder's place in a slot's ring.
+pub(super) struct Reader {
+    pub slot: Slot,
+    read: u32,
+    /// How far the probes had written at the last [`Self::look`].
+    written: u32,
+}
+
+impl Reader {
+    const START: u32 = RING + RECORD;
+
+    pub fn new(slot: Slot) -> Self {
+        Self {
+            slot,
+            read: Self::START,
+            written: Self::START,
+        }
+    }
+
+    /// Notes how far the probes have written, and returns whether there is anything new.
+    pub fn look(&mut self) -> bool {
+        let cursor = self.slot.word(CURSOR).load(Acquire) as u32;
+        // A wild write of the program's must not send the reader out of the ring.
+        if (Self::START..=RING_END).contains(&cursor) && cursor.is_multiple_of(RECORD) {
+            self.written = cursor;
+        }
+        self.written != self.read
+    }
+
+    /// Passes on what was written by the last [`Self::look`], a segment at a time.
+    pub fn read(&mut self, mut consume: impl FnMut(&[RawRecord])) {
+        let segment_of = |cursor: u32| (cursor - 1) / SEGMENT * SEGMENT;
+        loop {
+            let start = segment_of(self.read);
+            let is_last = start == segment_of(self.written);
+            let end = if is_last {
+                self.written.max(self.read)
+            } else {
+                start + SEGMENT
+            };
+            consume(
+                self.slot.bank.words()[self.slot.index(self.read)..self.slot.index(end)]
+                    .as_chunks()
+                    .0,
+            );
+            self.read = end;
+            if is_last {
+                return;
+            }
+            let next = if end == RING_END { RING } else { end };
+            self.slot.gate(next).store(0, Release);
+            self.open(start);
+            self.read = next + RECORD;
+        }
+    }
+
+    /// Opens every gate, so that a task that nobody reads any more never waits.
+    pub fn abandon(&self) {
+        self.open((self.read - 1) / SEGMENT * SEGMENT);
+    }
+
+    fn open(&self, start: u32) {
+        self.slot.open_gate(start);
+        std::sync::atomic::fence(SeqCst);
+        let cursor = self.slot.word(CURSOR).load(Relaxed) as u32;
+        if cursor == start || (start == RING && cursor == RING_END) {
+            futex_wake(self.slot.gate(start));
+        }
+    }
+}
+
+/// The slots of one run.
+pub(super) struct Slots {
+    pub first_bank: Arc<SharedMemory>,
+    pool: Mutex<Pool>,
+}
+
+struct Pool {
+    free: Vec<Slot>,
+    last_bank_size: usize,
+}
+
+impl Slots {
+    pub fn new() -> io::Result<Self> {
+        let first_bank = new_bank(1)?;
+        let free = vec![Slot {
+            bank: first_bank.clone(),
+            offset: 0,
+        }];
+        Ok(Self {
+            first_bank,
+            pool: Mutex::new(Pool {
+                free,
+                last_bank_size: 1,
+            }),
+        })
+    }
+
+    pub fn take(&self) -> io::Result<Slot> {
+        let mut pool = self.pool();
+        if let Some(slot) = pool.free.pop() {
+            return Ok(slot);
+        }
+        pool.last_bank_size = LARGEST_BANK.min(2 * pool.last_bank_size);
+        let bank = new_bank(pool.last_bank_size)?;
+        let slot = |index: usize| Slot {
+            bank: bank.clone(),
+            offset: index as u64 * u64::from(SLOT_SIZE),
+        };
+        pool.free = (1..pool.last_bank_size).map(slot).collect();
+        Ok(slot(0))
+    }
+
+    /// Takes back a slot whose task has ended and whose counters are zero again.
+    pub fn give_back(&self, slot: Slot) {
+        self.pool().free.push(slot);
+    }
+
+    pub fn bell(&self) -> Bell<'_> {
+        Bell(&self.first_bank.words()[BELL as usize / 8])
+    }
+
+    fn pool(&self) -> MutexGuard<'_, Pool> {
+        self.pool.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn new_bank(slots: usize) -> io::Result<Arc<SharedMemory>> {
+    let memory = SharedMemory::new(slots * SLOT_SIZE as usize);
+    let explain = |cause| {
+        io::Error::other(format!(
+            "no System V shared memory for the probes ({cause})"
+        ))
+    };
+    memory.map(Arc::new).map_err(explain)
+}
+
+/// Wakes the recorder. It is 1 while that sleeps, so that otherwise ringing costs no system call.
+#[derive(Clone, Copy)]
+pub(super) struct Bell<'a>(&'a AtomicU64);
+
+impl Bell<'_> {
+    pub fn ring(self) {
+        if self.0.swap(0, SeqCst) != 0 {
+            futex_wake(self.0);
+        }
+    }
+
+    /// Must come before the last look for work, so that no ring after that look is missed.
+    pub fn arm(self) {
+        self.0.store(1, SeqCst);
+    }
+
+    pub fn disarm(self) {
+        self.0.store(0, Relaxed);
+    }
+
+    pub fn wait(self, timeout: Duration) {
+        futex_wait(self.0, 1, timeout);
+    }
+}
