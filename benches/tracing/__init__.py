@@ -1,0 +1,1 @@
+"""Programs and test suites to run under `trace`."""
