@@ -1,1 +1,24 @@
 //! Symbolic execution of x86-64 machine code, with an embedded solver.
+//!
+//! An [`Engine`] runs one function on unknown inputs: path by path under a [`Searcher`], or in one
+//! merging [`Engine::sweep`]. Its [`Stance`] says whether it errs so as to prove or so as to find.
+
+mod engine;
+mod explain;
+mod explore;
+mod libc;
+mod limit;
+mod routine;
+mod solver;
+mod sweep;
+mod term;
+mod x86;
+
+pub use engine::{Access, Engine, Origin, Place, Setup, Stance, State, Stub};
+pub use explain::{Explanation, Refutation};
+pub use explore::{Control, Event, Searcher};
+pub use limit::Limit;
+pub use routine::Decision;
+pub use solver::{Answer, Effort, ExternalSolver, Solver, Statistics};
+pub use sweep::{Bounds, Reach};
+pub use term::{Model, Term, Terms};

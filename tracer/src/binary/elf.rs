@@ -143,6 +143,16 @@ impl Elf {
         headers.find_map(|header| header.interpreter(LittleEndian, &*self.bytes).ok()?)
     }
 
+    /// The addresses that the loader makes read-only once it has relocated them.
+    pub fn relro(&self) -> Range<u64> {
+        let mut headers = self.parsed().elf_program_headers().iter();
+        let found = headers.find(|header| header.p_type(LittleEndian) == elf::PT_GNU_RELRO);
+        found.map_or(0..0, |header| {
+            let start = header.p_vaddr(LittleEndian);
+            start..start.saturating_add(header.p_memsz(LittleEndian))
+        })
+    }
+
     /// Whether the loader writes into the code.
     pub fn has_text_relocations(&self) -> bool {
         let patched = self

@@ -1,0 +1,166 @@
+//! Calls and returns: into the binary's own functions, or over outside ones.
+
+use iced_x86::Mnemonic;
+use pathlode_tracer::address::FileAddress;
+
+use super::access::Port;
+use super::memory::Cell;
+use super::{Engine, Origin, Policy, Position, State, Step};
+use crate::libc::{self, Conduct, Library};
+use crate::term::{FloatOp, MathFunction};
+use crate::x86::{ARGUMENTS, Flags, RAX, RSP, SCRATCH};
+use crate::{Limit, Term};
+
+impl Engine {
+    /// A call, or a jump out of the function.
+    pub(super) fn call(&self, state: &mut State, target: FileAddress, policy: Policy) -> Step {
+        let import = self.binary.import_at(target);
+        let target = import.and_then(|name| self.binary.elf().exported(name)).unwrap_or(target);
+        let Some(function) = self.binary.function_at(target) else {
+            return match import {
+                Some(name) => self.call_outside(state, name),
+                None if is_call(&state.position) => self.skip_call(state, Limit::Callback),
+                None => Step::Lost(Limit::Jump),
+            };
+        };
+        let name = &self.binary.function(function).name;
+        if self.setup.stubs.iter().any(|stub| stub.name == *name) || libc::conduct(name) == Conduct::Unpredictable {
+            return self.call_outside(state, name);
+        }
+        let Some(routine) = self.routine(function).filter(|routine| routine.address(routine.entry) == target) else {
+            return Step::Lost(Limit::Jump);
+        };
+        if state.calls.len() >= policy.depth || (self.proves() && routine.side_entries().next().is_some()) {
+            return if self.proves() { self.skip_call(state, Limit::CallDepth) } else { Step::Lost(Limit::CallDepth) };
+        }
+        if self.release_stack(state).is_none() {
+            return self.skip_call(state, Limit::CallDepth);
+        }
+        if is_call(&state.position) {
+            let top = self.terms.offset(state.cpu.registers[RSP], 8u64.wrapping_neg());
+            state.cpu.registers[RSP] = top;
+            if let Some(offset) = self.terms.sub(top, self.stack).value() {
+                let value = self.relocated(FileAddress(state.position.instruction().next_ip()));
+                self.put(state.memory.region_mut(self.stack), offset as i64, Cell { value, is_private: true });
+            }
+        }
+        let entry = Position { index: routine.entry, routine };
+        state.calls.push(std::mem::replace(&mut state.position, entry));
+        Step::Next
+    }
+
+    /// Returns to the call that is under way: the return address is taken to be intact.
+    pub(super) fn leave(&self, state: &mut State) -> Step {
+        state.cpu.registers[RSP] = self.terms.offset(state.cpu.registers[RSP], 8);
+        self.release_stack(state);
+        while let Some(site) = state.calls.pop() {
+            state.position = site;
+            if is_call(&state.position) {
+                return self.advance(state);
+            }
+        }
+        Step::Returned
+    }
+
+    /// Drops what lies below the stack pointer. Where that is not known, as after `alloca`, a
+    /// callee's private slots could not be told from other memory, and a proof cannot enter it.
+    fn release_stack(&self, state: &mut State) -> Option<()> {
+        match self.terms.sub(state.cpu.registers[RSP], self.stack).value() {
+            Some(top) => self.drop_dead_stack(&mut state.memory, top as i64),
+            None if self.proves() => {
+                state.memory.has_escaped = true;
+                self.forget_memory(state);
+                return None;
+            }
+            None => {}
+        }
+        Some(())
+    }
+
+    /// Steps over a call of which nothing is known.
+    pub(super) fn skip_call(&self, state: &mut State, why: Limit) -> Step {
+        self.forget_memory(state);
+        Step::Unseen(why, Box::new(self.finish_call(state, None)))
+    }
+
+    pub(super) fn call_outside(&self, state: &mut State, name: &str) -> Step {
+        if let Some(stub) = self.setup.stubs.iter().position(|stub| stub.name == name) {
+            return self.call_stub(state, stub);
+        }
+        if let Some((function, width)) = MathFunction::named(name) {
+            return self.call_math(state, function, width);
+        }
+        let arguments = ARGUMENTS.map(|register| state.cpu.registers[register]);
+        let mut port = Port { engine: self, state, is_speculative: true };
+        if let Some(result) = port.library_state(name, arguments).or_else(|| libc::summarise(&self.terms, &mut port, name, arguments)) {
+            let rest = (result.width() < 64).then(|| self.terms.variable(64 - result.width()));
+            return self.finish_call(state, Some(rest.map_or(result, |rest| self.terms.concat(rest, result))));
+        }
+        match libc::conduct(name) {
+            Conduct::Ends => Step::Ended,
+            Conduct::Exits => Step::Unseen(Limit::Callback, Box::new(Step::Ended)),
+            Conduct::Unpredictable => Step::Lost(Limit::OutsideCall),
+            Conduct::Unknown => self.skip_call(state, Limit::Callback),
+            Conduct::Returns => {
+                self.forget_memory(state);
+                self.finish_call(state, None)
+            }
+        }
+    }
+
+    fn call_stub(&self, state: &mut State, stub: usize) -> Step {
+        let result = if self.proves() {
+            self.terms.variable(64)
+        } else {
+            state.stub_calls.push(stub);
+            self.stub_result(stub, state.stub_calls.iter().filter(|&&called| called == stub).count() - 1)
+        };
+        if let Some((width, first, last)) = self.setup.stubs[stub].range {
+            state.assume(self.terms.between(self.terms.extract(result, 0, width), first, last), Origin::Machine);
+        }
+        let step = self.finish_call(state, Some(result));
+        if !self.proves() {
+            state.cpu.vectors[0][0] = result;
+        }
+        step
+    }
+
+    fn call_math(&self, state: &mut State, function: MathFunction, width: u8) -> Step {
+        let [a, b] = [0, 1].map(|number| self.terms.extract(state.cpu.vectors[number][0], 0, width));
+        Port { engine: self, state, is_speculative: true }.set_errno();
+        let step = self.finish_call(state, None);
+        if !self.proves() {
+            let result = self.terms.float(FloatOp::Math(function), a, if function.is_binary() { b } else { a }, width);
+            state.cpu.vectors[0][0] = self.terms.zext(result, 64);
+        }
+        step
+    }
+
+    /// For a proof, forgets all that code given the registers could have written.
+    pub(super) fn forget_memory(&self, state: &mut State) {
+        if self.proves() {
+            let stack = state.memory.region(self.stack);
+            let stored = stack.cells.values().filter(|cell| !cell.is_private).map(|cell| cell.value);
+            let registers = SCRATCH.map(|register| state.cpu.registers[register]).into_iter();
+            let mut visible = registers.chain(state.cpu.vectors.into_iter().flatten()).chain(stored);
+            state.memory.has_escaped |= visible.any(|value| self.terms.derives_from_stack(value));
+            self.forget_all_but(&mut state.memory, &[]);
+            self.forget_escaped_stack(&mut state.memory);
+        }
+    }
+
+    fn finish_call(&self, state: &mut State, result: Option<Term>) -> Step {
+        self.release_stack(state);
+        for register in SCRATCH {
+            state.cpu.registers[register] = self.terms.variable(64);
+        }
+        state.cpu.vectors.as_flattened_mut().fill_with(|| self.terms.variable(64));
+        state.cpu.flags = Flags::UNKNOWN;
+        state.cpu.registers[RAX] = result.unwrap_or(state.cpu.registers[RAX]);
+        if is_call(&state.position) { self.advance(state) } else { self.leave(state) }
+    }
+}
+
+fn is_call(position: &Position) -> bool {
+    position.instruction().mnemonic() == Mnemonic::Call
+}

@@ -1,0 +1,29 @@
+//! The named reasons for which the engine leaves a question open.
+
+/// Why a path was not followed to its end, or a question not answered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, thiserror::Error)]
+#[non_exhaustive]
+pub enum Limit {
+    #[error("the time limit was reached")]
+    Time,
+    #[error("the solver reached its limit on effort")]
+    Solver,
+    #[error("symbolic execution reached its limit on steps")]
+    Steps,
+    #[error("symbolic execution reached its limit on memory")]
+    Memory,
+    #[error("calls nest deeper than symbolic execution follows")]
+    CallDepth,
+    #[error("a jump goes where symbolic execution cannot follow")]
+    Jump,
+    #[error("an instruction has no model")]
+    Instruction,
+    #[error("it depends on a call that may return twice, start a thread or change how floats round")]
+    OutsideCall,
+    #[error("an exception may lead to it")]
+    Exception,
+    #[error("code outside the analysis may call into it")]
+    Callback,
+    #[error("a loop or an outside call was over-approximated, and the solver's input did not reach it")]
+    Approximation,
+}

@@ -1,0 +1,217 @@
+//! Goes over a function once, merging the paths that meet, so that all of them are covered at a
+//! cost that grows with the code and not with their number.
+//!
+//! For a proof, a loop that runs past its bound is widened until one round stands for all.
+
+mod merge;
+mod reentry;
+mod widen;
+
+use std::collections::BTreeMap;
+
+use pathlode_tracer::binary::FunctionId;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use widen::Generalisation;
+
+use crate::engine::{Engine, Policy, Position, State, Step};
+use crate::explain::Refutation;
+use crate::routine::Decision;
+use crate::{Answer, Effort, Limit, Model, Origin, Term};
+
+/// How far a sweep goes.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    /// How many calls deep to go. A proof takes a deeper call to do anything.
+    pub depth: usize,
+    /// How many rounds of a loop to follow exactly, if the inputs decide when it ends.
+    pub rounds: usize,
+    /// For the decisions that are asked about.
+    pub effort: Effort,
+    /// As [`Engine::work`] counts it.
+    pub work: u64,
+}
+
+/// A round that adds no condition counts for this fraction of one that does.
+const PLAIN_ROUNDS: usize = 16;
+
+/// What a sweep found out about one decision.
+#[derive(Clone, Debug)]
+pub enum Reach {
+    /// These values lead there, unless something on the way was approximated.
+    Model(Model),
+    /// No run makes the decision. There is a refutation for each way of coming to its branch.
+    Never(Vec<Refutation>),
+    Unknown(Limit),
+}
+
+/// Where a state waits: for each call under way and then for itself, a rank and a function.
+/// The least runs first. States that have called stubs differently are kept apart.
+type Key = (Vec<(u32, FunctionId, usize)>, Vec<usize>);
+
+#[derive(Default)]
+struct Loop {
+    /// In sixteenths.
+    rounds: usize,
+    /// The last condition when the head was last passed.
+    condition: Option<Term>,
+    general: Option<Generalisation>,
+}
+
+struct Sweep<'a> {
+    engine: &'a Engine,
+    bounds: Bounds,
+    findings: BTreeMap<Decision, Reach>,
+    /// Each with whether it has come round a loop.
+    waiting: BTreeMap<Key, (State, bool)>,
+    loops: FxHashMap<Key, Loop>,
+    unseen: FxHashSet<Limit>,
+}
+
+impl Engine {
+    /// Finds out which of the `wanted` decisions a run from `start` can make.
+    /// Only under [`crate::Stance::Prove`] is any of them [`Reach::Never`].
+    pub fn sweep(&self, start: &State, wanted: &[Decision], bounds: Bounds) -> BTreeMap<Decision, Reach> {
+        let findings = wanted.iter().map(|&decision| (decision, Reach::Never(Vec::new()))).collect();
+        let mut sweep = Sweep { engine: self, bounds, findings, waiting: BTreeMap::new(), loops: FxHashMap::default(), unseen: FxHashSet::default() };
+        sweep.wait(start.clone(), false);
+        let failure = sweep.run(self.work().saturating_add(bounds.work)).err().or((!self.proves()).then_some(Limit::Steps));
+        let gaps = reentry::Gaps::new(self, start, &sweep.unseen);
+        for (decision, reach) in &mut sweep.findings {
+            if let (Reach::Never(_), Some(limit)) = (&reach, failure.or_else(|| gaps.hide(decision.branch))) {
+                *reach = Reach::Unknown(limit);
+            }
+        }
+        sweep.findings
+    }
+}
+
+fn key(state: &State, has_come_round: bool) -> Key {
+    let place = |position: &Position| (position.note().rank, position.routine.id, position.index);
+    let mut places: Vec<_> = state.calls.iter().map(place).collect();
+    let (rank, function, index) = place(&state.position);
+    places.push((state.position.note().loop_end.filter(|_| has_come_round).unwrap_or(rank), function, index));
+    (places, state.stub_calls.clone())
+}
+
+impl Sweep<'_> {
+    fn policy(&self) -> Policy {
+        Policy { depth: self.bounds.depth, splits_indices: false }
+    }
+
+    fn run(&mut self, end: u64) -> Result<(), Limit> {
+        while let Some((_, (state, has_come_round))) = self.waiting.pop_first() {
+            self.engine.within_limits(end)?;
+            if self.findings.values().all(|reach| matches!(reach, Reach::Model(_))) {
+                break;
+            }
+            if let Some(state) = self.pass_loop_head(state, has_come_round) {
+                self.run_straight(state)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Executes a state until it forks or comes to where another may join it.
+    fn run_straight(&mut self, mut state: State) -> Result<(), Limit> {
+        loop {
+            let (from, depth) = (state.position.clone(), state.calls.len());
+            let step = self.engine.step(&mut state, self.policy());
+            if !matches!(step, Step::Next) || state.position.note().is_join || state.calls.len() != depth {
+                return self.settle(state, step, &from, depth);
+            }
+        }
+    }
+
+    fn settle(&mut self, mut state: State, step: Step, from: &Position, depth: usize) -> Result<(), Limit> {
+        match step {
+            Step::Next => {
+                let has_come_round = state.calls.len() == depth && state.position.note().rank <= from.note().rank;
+                let is_return_to_head = state.calls.len() < depth && self.returns_to_head(&state);
+                self.wait(state, has_come_round || is_return_to_head);
+            }
+            Step::Unseen(limit, step) => {
+                self.unseen.insert(limit);
+                self.settle(state, *step, from, depth)?;
+            }
+            Step::Fork(ways) => {
+                for way in ways {
+                    let mut state = state.clone();
+                    let step = self.engine.follow(&mut state, &way, self.policy());
+                    if self.may_take(&mut state, way.condition) {
+                        self.settle(state, step, from, depth)?;
+                    }
+                }
+            }
+            Step::Lost(limit) if self.engine.proves() && !self.is_refuted(&mut state, Effort::Normal) => return Err(limit),
+            Step::Returned | Step::Ended | Step::Lost(_) => {}
+        }
+        Ok(())
+    }
+
+    /// Whether a state that has just returned from a call has thereby come round a loop.
+    fn returns_to_head(&self, state: &State) -> bool {
+        let Position { routine, index } = &state.position;
+        index.checked_sub(1).is_some_and(|call| routine.notes[call].rank >= routine.notes[*index].rank)
+    }
+
+    fn is_refuted(&self, state: &mut State, effort: Effort) -> bool {
+        matches!(self.engine.check(state, effort), Answer::Unsatisfiable(_))
+    }
+
+    /// Asks the solver only about the decisions that are still in question.
+    fn may_take(&mut self, state: &mut State, condition: Term) -> bool {
+        let decision = state.decision.take();
+        let reach = decision.and_then(|decision| self.findings.get_mut(&decision));
+        let Some(reach) = reach.filter(|reach| !matches!(reach, Reach::Model(_))) else {
+            return condition != Term::FALSE;
+        };
+        let effort = if let Reach::Never(_) = reach { self.bounds.effort } else { Effort::Quick };
+        match (self.engine.check(state, effort), &mut *reach) {
+            (Answer::Satisfiable(model), _) => *reach = Reach::Model(model),
+            (Answer::Unknown(limit), _) => *reach = Reach::Unknown(limit),
+            (Answer::Unsatisfiable(conditions), Reach::Never(refutations)) => {
+                refutations.push(Refutation::new(state, &conditions));
+                return false;
+            }
+            (Answer::Unsatisfiable(_), _) => return false,
+        }
+        true
+    }
+
+    fn wait(&mut self, state: State, has_come_round: bool) {
+        let key = key(&state, has_come_round);
+        let merged = match self.waiting.remove(&key) {
+            Some((other, _)) => merge::merge(self.engine, other, &state),
+            None => state,
+        };
+        self.waiting.insert(key, (merged, has_come_round));
+    }
+
+    /// Gives the state with which to run the next round, if one is needed.
+    fn pass_loop_head(&mut self, mut state: State, has_come_round: bool) -> Option<State> {
+        if !has_come_round && state.position.note().loop_end.is_none() {
+            return Some(state);
+        }
+        let key = (key(&state, false).0, Vec::new());
+        let mut record = self.loops.remove(&key).filter(|_| has_come_round).unwrap_or_default();
+        let condition = state.path.iter().rfind(|condition| !matches!(condition.origin, Origin::Survival(_))).map(|condition| condition.term);
+        let is_plain = condition == record.condition;
+        if has_come_round && !is_plain && self.is_refuted(&mut state, Effort::Quick) {
+            return None;
+        }
+        record.condition = condition;
+        record.rounds += if is_plain || !has_come_round { 1 } else { PLAIN_ROUNDS };
+        if record.rounds > PLAIN_ROUNDS * self.bounds.rounds {
+            self.engine.proves().then_some(())?;
+            let general = match record.general {
+                Some(general) => general.widen(self.engine, state)?,
+                None => Generalisation::of(state),
+            };
+            state = general.state().clone();
+            record.general = Some(general);
+        }
+        self.loops.insert(key, record);
+        Some(state)
+    }
+}
