@@ -16,7 +16,14 @@ pub struct Refutation(Vec<Condition>);
 impl Refutation {
     /// From a state, and the conditions that [`crate::Event::Refuted`] gave for it.
     pub fn new(state: &State, conditions: &[Term]) -> Refutation {
-        Refutation(state.path.iter().filter(|condition| conditions.contains(&condition.term)).copied().collect())
+        Refutation(
+            state
+                .path
+                .iter()
+                .filter(|condition| conditions.contains(&condition.term))
+                .copied()
+                .collect(),
+        )
     }
 }
 
@@ -33,17 +40,31 @@ pub struct Explanation {
 
 impl Engine {
     pub fn explain(&self, refutations: &[Refutation]) -> Explanation {
-        let mut explanation = Explanation { relies_on_locale: self.relies_on_locale.get(), ..Explanation::default() };
+        let mut explanation = Explanation {
+            relies_on_locale: self.relies_on_locale.get(),
+            ..Explanation::default()
+        };
         let last = refutations.iter().skip(EXPLAINED).next_back();
         for Refutation(conditions) in refutations.iter().take(EXPLAINED).chain(last) {
             let terms: Vec<Term> = conditions.iter().map(|condition| condition.term).collect();
             let core = self.solver().smallest_core(&self.terms, &terms);
-            let needed = conditions.iter().filter(|condition| core.contains(&condition.term));
-            explanation.clash.extend(needed.map(|condition| condition.origin));
+            let needed = conditions
+                .iter()
+                .filter(|condition| core.contains(&condition.term));
+            explanation
+                .clash
+                .extend(needed.map(|condition| condition.origin));
             let decisions = self.decisions.borrow();
-            explanation.influences.extend(self.terms.cone(&core).iter().filter_map(|term| decisions.get(term)));
+            explanation.influences.extend(
+                self.terms
+                    .cone(&core)
+                    .iter()
+                    .filter_map(|term| decisions.get(term)),
+            );
         }
-        let Explanation { clash, influences, .. } = &mut explanation;
+        let Explanation {
+            clash, influences, ..
+        } = &mut explanation;
         clash.retain(|origin| !matches!(origin, Origin::Join | Origin::Machine));
         influences.retain(|decision| !clash.iter().any(|origin| matches!(origin, Origin::Decision(other) if other.branch == decision.branch)));
         explanation

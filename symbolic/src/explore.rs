@@ -23,9 +23,15 @@ pub enum Event<'a> {
     Decided(Decision),
     /// The path cannot make this decision, or with none, cannot go on at all. These of its
     /// conditions, which [`Engine::explain`] can narrow down, contradict each other.
-    Refuted { decision: Option<Decision>, conditions: &'a [Term] },
+    Refuted {
+        decision: Option<Decision>,
+        conditions: &'a [Term],
+    },
     /// The solver could not say whether the path can go on, and it is given up.
-    Undecided { decision: Option<Decision>, limit: Limit },
+    Undecided {
+        decision: Option<Decision>,
+        limit: Limit,
+    },
     /// Some runs that come this way are not followed, or run code unseen. The path itself may go on.
     Unfollowed(Limit),
     /// The function has returned, as it does under the state's model.
@@ -51,7 +57,13 @@ pub trait Searcher {
     fn push(&mut self, engine: &Engine, state: State, data: Self::Data);
     fn pop(&mut self, engine: &Engine) -> Option<(State, Self::Data)>;
     fn waiting(&self) -> usize;
-    fn observe(&mut self, engine: &Engine, state: &State, data: &mut Self::Data, event: Event) -> Control;
+    fn observe(
+        &mut self,
+        engine: &Engine,
+        state: &State,
+        data: &mut Self::Data,
+        event: Event,
+    ) -> Control;
 
     /// How hard to try to find out whether a state is feasible.
     fn effort(&self, _state: &State, _data: &Self::Data) -> Effort {
@@ -68,7 +80,10 @@ struct Turn<'a, S: Searcher> {
     is_paused: bool,
 }
 
-const POLICY: Policy = Policy { depth: CALL_DEPTH, splits_indices: true };
+const POLICY: Policy = Policy {
+    depth: CALL_DEPTH,
+    splits_indices: true,
+};
 
 impl Engine {
     /// Runs the searcher's states until there are none, it pauses, or `work` more has been done.
@@ -80,10 +95,23 @@ impl Engine {
             if searcher.waiting() > WAITING_STATES {
                 return Err(Limit::Memory);
             }
-            let Some((state, data)) = searcher.pop(self) else { break };
-            let mut turn = Turn { engine: self, searcher, state, data, is_paused: false };
+            let Some((state, data)) = searcher.pop(self) else {
+                break;
+            };
+            let mut turn = Turn {
+                engine: self,
+                searcher,
+                state,
+                data,
+                is_paused: false,
+            };
             let goes_on = turn.run().is_some();
-            let Turn { state, data, is_paused, .. } = turn;
+            let Turn {
+                state,
+                data,
+                is_paused,
+                ..
+            } = turn;
             if goes_on {
                 searcher.push(self, state, data);
             }
@@ -105,12 +133,17 @@ impl<S: Searcher> Turn<'_, S> {
             }
             self.tell(Event::Instruction)?;
             let is_call = self.state.position.instruction().mnemonic() == iced_x86::Mnemonic::Call;
-            if is_call && self.engine.proves() && self.state.position.routine.side_entries().next().is_some() {
+            if is_call
+                && self.engine.proves()
+                && self.state.position.routine.side_entries().next().is_some()
+            {
                 self.tell(Event::Unfollowed(Limit::Exception))?;
             }
             let step = self.engine.step(&mut self.state, POLICY);
             let accesses = self.engine.accesses.take();
-            accesses.iter().try_for_each(|access| self.tell(Event::Access(access)))?;
+            accesses
+                .iter()
+                .try_for_each(|access| self.tell(Event::Access(access)))?;
             self.engine.accesses.replace(accesses);
             self.settle(step)?;
         }
@@ -118,7 +151,9 @@ impl<S: Searcher> Turn<'_, S> {
     }
 
     fn tell(&mut self, event: Event) -> Option<()> {
-        let control = self.searcher.observe(self.engine, &self.state, &mut self.data, event);
+        let control = self
+            .searcher
+            .observe(self.engine, &self.state, &mut self.data, event);
         self.is_paused |= control == Control::Pause;
         (control != Control::Drop).then_some(())
     }
@@ -126,10 +161,18 @@ impl<S: Searcher> Turn<'_, S> {
     /// Checks the state's conditions, and reports the decision that it came by.
     fn arrive(&mut self) -> Option<()> {
         let effort = self.searcher.effort(&self.state, &self.data);
-        let (decision, is_checked) = (self.state.decision.take(), self.state.unchecked().next().is_none());
+        let (decision, is_checked) = (
+            self.state.decision.take(),
+            self.state.unchecked().next().is_none(),
+        );
         match (!is_checked).then(|| self.engine.check(&mut self.state, effort)) {
-            None | Some(Answer::Satisfiable(_)) => return decision.map_or(Some(()), |decision| self.tell(Event::Decided(decision))),
-            Some(Answer::Unsatisfiable(conditions)) => self.tell(Event::Refuted { decision, conditions: &conditions }),
+            None | Some(Answer::Satisfiable(_)) => {
+                return decision.map_or(Some(()), |decision| self.tell(Event::Decided(decision)));
+            }
+            Some(Answer::Unsatisfiable(conditions)) => self.tell(Event::Refuted {
+                decision,
+                conditions: &conditions,
+            }),
             Some(Answer::Unknown(limit)) => self.tell(Event::Undecided { decision, limit }),
         };
         None
@@ -139,7 +182,11 @@ impl<S: Searcher> Turn<'_, S> {
         let event = match step {
             Step::Next => return Some(()),
             Step::Fork(ways) => return self.fork(ways),
-            Step::Unseen(limit, step) => return self.tell(Event::Unfollowed(limit)).and_then(|()| self.settle(*step)),
+            Step::Unseen(limit, step) => {
+                return self
+                    .tell(Event::Unfollowed(limit))
+                    .and_then(|()| self.settle(*step));
+            }
             Step::Returned => self.arrive().map(|()| Event::Returned)?,
             Step::Ended => self.arrive().map(|()| Event::Ended)?,
             Step::Lost(limit) => self.arrive().map(|()| Event::Unfollowed(limit))?,
@@ -152,8 +199,15 @@ impl<S: Searcher> Turn<'_, S> {
     fn fork(&mut self, mut ways: Vec<Way>) -> Option<()> {
         let (engine, terms) = (self.engine, self.engine.terms());
         if let Some(only) = ways.iter().position(|way| way.condition == Term::TRUE) {
-            for decision in ways.iter().filter(|way| way.condition == Term::FALSE).filter_map(|way| way.decision) {
-                self.tell(Event::Refuted { decision: Some(decision), conditions: &[Term::FALSE] })?;
+            for decision in ways
+                .iter()
+                .filter(|way| way.condition == Term::FALSE)
+                .filter_map(|way| way.decision)
+            {
+                self.tell(Event::Refuted {
+                    decision: Some(decision),
+                    conditions: &[Term::FALSE],
+                })?;
             }
             let step = engine.follow(&mut self.state, &ways[only], POLICY);
             return self.arrive_and_settle(step);
@@ -164,9 +218,20 @@ impl<S: Searcher> Turn<'_, S> {
             match engine.follow(&mut state, &way, POLICY) {
                 Step::Next => self.searcher.push(engine, state, data),
                 step => {
-                    let mut turn = Turn { engine, searcher: &mut *self.searcher, state, data, is_paused: false };
+                    let mut turn = Turn {
+                        engine,
+                        searcher: &mut *self.searcher,
+                        state,
+                        data,
+                        is_paused: false,
+                    };
                     let goes_on = turn.arrive_and_settle(step).is_some();
-                    let Turn { state, data, is_paused, .. } = turn;
+                    let Turn {
+                        state,
+                        data,
+                        is_paused,
+                        ..
+                    } = turn;
                     self.is_paused |= is_paused;
                     if goes_on {
                         self.searcher.push(engine, state, data);

@@ -18,12 +18,16 @@ pub enum Limit {
     Jump,
     #[error("an instruction has no model")]
     Instruction,
-    #[error("it depends on a call that may return twice, start a thread or change how floats round")]
+    #[error(
+        "it depends on a call that may return twice, start a thread or change how floats round"
+    )]
     OutsideCall,
     #[error("an exception may lead to it")]
     Exception,
     #[error("code outside the analysis may call into it")]
     Callback,
-    #[error("a loop or an outside call was over-approximated, and the solver's input did not reach it")]
+    #[error(
+        "a loop or an outside call was over-approximated, and the solver's input did not reach it"
+    )]
     Approximation,
 }

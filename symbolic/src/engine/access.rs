@@ -22,7 +22,10 @@ pub enum Place {
     /// An offset from the canonical frame address of the function that the engine started in.
     Stack(i64),
     Global(FileAddress),
-    Pointee { base: Term, offset: i64 },
+    Pointee {
+        base: Term,
+        offset: i64,
+    },
 }
 
 /// One read or write, by an instruction or by the summary of a function that it calls.
@@ -55,12 +58,24 @@ impl Port<'_> {
             }
             Location::Among(span) => {
                 self.note(guard, span.base, span.bytes(bytes), false, false);
-                let entries: Vec<Term> = span.cases().map(|(_, offset)| self.cell(span.base, offset, bytes)).collect();
+                let entries: Vec<Term> = span
+                    .cases()
+                    .map(|(_, offset)| self.cell(span.base, offset, bytes))
+                    .collect();
                 self.choose(span, &entries)
             }
             Location::Either(condition, first, second) => {
                 let first = self.load_if(terms.and(guard, condition), first, bytes, splits - 1);
-                terms.ite(condition, first, self.load_if(terms.and(guard, terms.not(condition)), second, bytes, splits - 1))
+                terms.ite(
+                    condition,
+                    first,
+                    self.load_if(
+                        terms.and(guard, terms.not(condition)),
+                        second,
+                        bytes,
+                        splits - 1,
+                    ),
+                )
             }
         }
     }
@@ -71,23 +86,42 @@ impl Port<'_> {
             return engine.read_constant(base, offset, bytes);
         }
         let region = memory.region(base);
-        let is_own = base == engine.stack && (!memory.has_escaped || region.cells.get(&offset).is_some_and(|cell| cell.is_private));
-        if engine.setup.is_shared && !is_own { engine.terms.variable(8 * bytes) } else { engine.read(base, &region, offset, bytes) }
+        let is_own = base == engine.stack
+            && (!memory.has_escaped
+                || region
+                    .cells
+                    .get(&offset)
+                    .is_some_and(|cell| cell.is_private));
+        if engine.setup.is_shared && !is_own {
+            engine.terms.variable(8 * bytes)
+        } else {
+            engine.read(base, &region, offset, bytes)
+        }
     }
 
     /// The entry that the span's index selects.
     fn choose(&self, span: Span, entries: &[Term]) -> Term {
         let terms = &self.engine.terms;
         let shift = span.stride.ilog2() as u8;
-        let number = terms.extract(terms.offset(span.index, span.first.wrapping_neg() as u64), shift, (span.count - 1).ilog2() as u8 + 1);
+        let number = terms.extract(
+            terms.offset(span.index, span.first.wrapping_neg() as u64),
+            shift,
+            (span.count - 1).ilog2() as u8 + 1,
+        );
         let (common, _) = terms.split_constant(entries[0]);
-        let constants = entries.iter().map(|&entry| Some(terms.split_constant(entry)).filter(|parts| parts.0 == common).map(|parts| parts.1));
+        let constants = entries.iter().map(|&entry| {
+            Some(terms.split_constant(entry))
+                .filter(|parts| parts.0 == common)
+                .map(|parts| parts.1)
+        });
         if let Some(table) = constants.collect::<Option<Vec<u64>>>() {
             return terms.add(common, terms.lookup(&table, number, common.width()));
         }
         let mut cases = entries.iter().enumerate().rev();
         let last = *cases.next().expect("a span has two cases or more").1;
-        cases.fold(last, |rest, (case, &entry)| terms.ite(terms.eq(number, number.like(case as u64)), entry, rest))
+        cases.fold(last, |rest, (case, &entry)| {
+            terms.ite(terms.eq(number, number.like(case as u64)), entry, rest)
+        })
     }
 
     fn store_if(&mut self, guard: Term, address: Term, value: Term, splits: u8) {
@@ -100,43 +134,82 @@ impl Port<'_> {
             Location::Among(span) => {
                 self.note(guard, span.base, span.bytes(bytes), true, false);
                 for (index, offset) in span.cases() {
-                    self.set_cell(terms.and(guard, terms.eq(span.index, Term::word(index))), span.base, offset, value);
+                    self.set_cell(
+                        terms.and(guard, terms.eq(span.index, Term::word(index))),
+                        span.base,
+                        offset,
+                        value,
+                    );
                 }
             }
             Location::Either(condition, first, second) => {
                 self.store_if(terms.and(guard, condition), first, value, splits - 1);
-                self.store_if(terms.and(guard, terms.not(condition)), second, value, splits - 1);
+                self.store_if(
+                    terms.and(guard, terms.not(condition)),
+                    second,
+                    value,
+                    splits - 1,
+                );
             }
         }
     }
 
     fn set_cell(&mut self, guard: Term, base: Term, offset: i64, mut value: Term) {
         if guard != Term::TRUE {
-            value = self.engine.terms.ite(guard, value, self.cell(base, offset, value.width() / 8));
+            value = self
+                .engine
+                .terms
+                .ite(guard, value, self.cell(base, offset, value.width() / 8));
         }
-        let is_private = guard == Term::TRUE && !self.is_speculative && self.state.position.note().stores_privately;
-        self.engine.write(&mut self.state.memory, base, offset, Cell { value, is_private });
+        let is_private = guard == Term::TRUE
+            && !self.is_speculative
+            && self.state.position.note().stores_privately;
+        self.engine.write(
+            &mut self.state.memory,
+            base,
+            offset,
+            Cell { value, is_private },
+        );
     }
 
     /// Reports an access, and rules out the null pointer.
-    fn note(&mut self, guard: Term, base: Term, offsets: std::ops::Range<i64>, is_write: bool, is_exact: bool) {
+    fn note(
+        &mut self,
+        guard: Term,
+        base: Term,
+        offsets: std::ops::Range<i64>,
+        is_write: bool,
+        is_exact: bool,
+    ) {
         let (engine, terms) = (self.engine, &self.engine.terms);
         let place = match base {
             _ if base == engine.stack => Place::Stack(offsets.start),
             _ if base == engine.image => Place::Global(FileAddress(offsets.start as u64)),
-            _ => Place::Pointee { base, offset: offsets.start },
+            _ => Place::Pointee {
+                base,
+                offset: offsets.start,
+            },
         };
         let is_certain = is_exact && guard == Term::TRUE && !self.is_speculative;
         let (instruction, bytes) = (self.state.address(), (offsets.end - offsets.start) as u64);
-        engine.accesses.borrow_mut().push(Access { instruction, is_write, place, bytes, is_certain });
+        engine.accesses.borrow_mut().push(Access {
+            instruction,
+            is_write,
+            place,
+            bytes,
+            is_certain,
+        });
         engine.touch(base, offsets.end);
 
         let is_near = offsets.start >= 0 && offsets.end <= NULL_PAGE;
-        let is_pointer = matches!(place, Place::Pointee { .. }) && matches!(terms.shape(base).0, Op::Variable | Op::Concat);
+        let is_pointer = matches!(place, Place::Pointee { .. })
+            && matches!(terms.shape(base).0, Op::Variable | Op::Concat);
         let valid = match engine.proves() {
             false if is_pointer => terms.between(base, SEARCH_POINTERS.0, SEARCH_POINTERS.1),
             true if self.is_speculative => return,
-            _ if is_near && (is_pointer || base.value().is_some()) => terms.not(terms.is_zero(base)),
+            _ if is_near && (is_pointer || base.value().is_some()) => {
+                terms.not(terms.is_zero(base))
+            }
             _ => return,
         };
         self.require(terms.or(terms.not(guard), valid));
@@ -153,7 +226,8 @@ impl Bus for Port<'_> {
     }
 
     fn require(&mut self, condition: Term) {
-        self.state.assume(condition, Origin::Survival(self.state.address()));
+        self.state
+            .assume(condition, Origin::Survival(self.state.address()));
     }
 
     fn unknown(&mut self, width: u8) -> Term {

@@ -15,7 +15,9 @@ impl Engine {
     /// A call, or a jump out of the function.
     pub(super) fn call(&self, state: &mut State, target: FileAddress, policy: Policy) -> Step {
         let import = self.binary.import_at(target);
-        let target = import.and_then(|name| self.binary.elf().exported(name)).unwrap_or(target);
+        let target = import
+            .and_then(|name| self.binary.elf().exported(name))
+            .unwrap_or(target);
         let Some(function) = self.binary.function_at(target) else {
             return match import {
                 Some(name) => self.call_outside(state, name),
@@ -24,28 +26,53 @@ impl Engine {
             };
         };
         let name = &self.binary.function(function).name;
-        if self.setup.stubs.iter().any(|stub| stub.name == *name) || libc::conduct(name) == Conduct::Unpredictable {
+        if self.setup.stubs.iter().any(|stub| stub.name == *name)
+            || libc::conduct(name) == Conduct::Unpredictable
+        {
             return self.call_outside(state, name);
         }
-        let Some(routine) = self.routine(function).filter(|routine| routine.address(routine.entry) == target) else {
+        let Some(routine) = self
+            .routine(function)
+            .filter(|routine| routine.address(routine.entry) == target)
+        else {
             return Step::Lost(Limit::Jump);
         };
-        if state.calls.len() >= policy.depth || (self.proves() && routine.side_entries().next().is_some()) {
-            return if self.proves() { self.skip_call(state, Limit::CallDepth) } else { Step::Lost(Limit::CallDepth) };
+        if state.calls.len() >= policy.depth
+            || (self.proves() && routine.side_entries().next().is_some())
+        {
+            return if self.proves() {
+                self.skip_call(state, Limit::CallDepth)
+            } else {
+                Step::Lost(Limit::CallDepth)
+            };
         }
         if self.release_stack(state).is_none() {
             return self.skip_call(state, Limit::CallDepth);
         }
         if is_call(&state.position) {
-            let top = self.terms.offset(state.cpu.registers[RSP], 8u64.wrapping_neg());
+            let top = self
+                .terms
+                .offset(state.cpu.registers[RSP], 8u64.wrapping_neg());
             state.cpu.registers[RSP] = top;
             if let Some(offset) = self.terms.sub(top, self.stack).value() {
                 let value = self.relocated(FileAddress(state.position.instruction().next_ip()));
-                self.put(state.memory.region_mut(self.stack), offset as i64, Cell { value, is_private: true });
+                self.put(
+                    state.memory.region_mut(self.stack),
+                    offset as i64,
+                    Cell {
+                        value,
+                        is_private: true,
+                    },
+                );
             }
         }
-        let entry = Position { index: routine.entry, routine };
-        state.calls.push(std::mem::replace(&mut state.position, entry));
+        let entry = Position {
+            index: routine.entry,
+            routine,
+        };
+        state
+            .calls
+            .push(std::mem::replace(&mut state.position, entry));
         Step::Next
     }
 
@@ -91,10 +118,20 @@ impl Engine {
             return self.call_math(state, function, width);
         }
         let arguments = ARGUMENTS.map(|register| state.cpu.registers[register]);
-        let mut port = Port { engine: self, state, is_speculative: true };
-        if let Some(result) = port.library_state(name, arguments).or_else(|| libc::summarise(&self.terms, &mut port, name, arguments)) {
+        let mut port = Port {
+            engine: self,
+            state,
+            is_speculative: true,
+        };
+        if let Some(result) = port
+            .library_state(name, arguments)
+            .or_else(|| libc::summarise(&self.terms, &mut port, name, arguments))
+        {
             let rest = (result.width() < 64).then(|| self.terms.variable(64 - result.width()));
-            return self.finish_call(state, Some(rest.map_or(result, |rest| self.terms.concat(rest, result))));
+            return self.finish_call(
+                state,
+                Some(rest.map_or(result, |rest| self.terms.concat(rest, result))),
+            );
         }
         match libc::conduct(name) {
             Conduct::Ends => Step::Ended,
@@ -113,10 +150,22 @@ impl Engine {
             self.terms.variable(64)
         } else {
             state.stub_calls.push(stub);
-            self.stub_result(stub, state.stub_calls.iter().filter(|&&called| called == stub).count() - 1)
+            self.stub_result(
+                stub,
+                state
+                    .stub_calls
+                    .iter()
+                    .filter(|&&called| called == stub)
+                    .count()
+                    - 1,
+            )
         };
         if let Some((width, first, last)) = self.setup.stubs[stub].range {
-            state.assume(self.terms.between(self.terms.extract(result, 0, width), first, last), Origin::Machine);
+            state.assume(
+                self.terms
+                    .between(self.terms.extract(result, 0, width), first, last),
+                Origin::Machine,
+            );
         }
         let step = self.finish_call(state, Some(result));
         if !self.proves() {
@@ -126,11 +175,22 @@ impl Engine {
     }
 
     fn call_math(&self, state: &mut State, function: MathFunction, width: u8) -> Step {
-        let [a, b] = [0, 1].map(|number| self.terms.extract(state.cpu.vectors[number][0], 0, width));
-        Port { engine: self, state, is_speculative: true }.set_errno();
+        let [a, b] =
+            [0, 1].map(|number| self.terms.extract(state.cpu.vectors[number][0], 0, width));
+        Port {
+            engine: self,
+            state,
+            is_speculative: true,
+        }
+        .set_errno();
         let step = self.finish_call(state, None);
         if !self.proves() {
-            let result = self.terms.float(FloatOp::Math(function), a, if function.is_binary() { b } else { a }, width);
+            let result = self.terms.float(
+                FloatOp::Math(function),
+                a,
+                if function.is_binary() { b } else { a },
+                width,
+            );
             state.cpu.vectors[0][0] = self.terms.zext(result, 64);
         }
         step
@@ -140,9 +200,17 @@ impl Engine {
     pub(super) fn forget_memory(&self, state: &mut State) {
         if self.proves() {
             let stack = state.memory.region(self.stack);
-            let stored = stack.cells.values().filter(|cell| !cell.is_private).map(|cell| cell.value);
-            let registers = SCRATCH.map(|register| state.cpu.registers[register]).into_iter();
-            let mut visible = registers.chain(state.cpu.vectors.into_iter().flatten()).chain(stored);
+            let stored = stack
+                .cells
+                .values()
+                .filter(|cell| !cell.is_private)
+                .map(|cell| cell.value);
+            let registers = SCRATCH
+                .map(|register| state.cpu.registers[register])
+                .into_iter();
+            let mut visible = registers
+                .chain(state.cpu.vectors.into_iter().flatten())
+                .chain(stored);
             state.memory.has_escaped |= visible.any(|value| self.terms.derives_from_stack(value));
             self.forget_all_but(&mut state.memory, &[]);
             self.forget_escaped_stack(&mut state.memory);
@@ -154,10 +222,18 @@ impl Engine {
         for register in SCRATCH {
             state.cpu.registers[register] = self.terms.variable(64);
         }
-        state.cpu.vectors.as_flattened_mut().fill_with(|| self.terms.variable(64));
+        state
+            .cpu
+            .vectors
+            .as_flattened_mut()
+            .fill_with(|| self.terms.variable(64));
         state.cpu.flags = Flags::UNKNOWN;
         state.cpu.registers[RAX] = result.unwrap_or(state.cpu.registers[RAX]);
-        if is_call(&state.position) { self.advance(state) } else { self.leave(state) }
+        if is_call(&state.position) {
+            self.advance(state)
+        } else {
+            self.leave(state)
+        }
     }
 }
 

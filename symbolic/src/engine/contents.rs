@@ -32,10 +32,15 @@ pub(super) struct Contents {
 
 impl Contents {
     pub(super) fn new(binary: &Binary) -> Contents {
-        let copies = binary.relocations().iter().filter_map(|relocation| match relocation.target {
-            RelocationTarget::Copy { size, .. } => Some(relocation.address.0..relocation.address.0.saturating_add(size)),
-            _ => None,
-        });
+        let copies = binary
+            .relocations()
+            .iter()
+            .filter_map(|relocation| match relocation.target {
+                RelocationTarget::Copy { size, .. } => {
+                    Some(relocation.address.0..relocation.address.0.saturating_add(size))
+                }
+                _ => None,
+            });
         Contents {
             bytes: FxHashMap::default(),
             extents: FxHashMap::default(),
@@ -59,7 +64,11 @@ impl Engine {
 
     /// How many bytes from `pointer` on any path has touched.
     pub fn extent(&self, pointer: Term) -> usize {
-        self.contents.borrow().extents.get(&pointer).map_or(0, |&end| end.max(0) as usize)
+        self.contents
+            .borrow()
+            .extents
+            .get(&pointer)
+            .map_or(0, |&end| end.max(0) as usize)
     }
 
     pub(super) fn touch(&self, base: Term, end: i64) {
@@ -72,12 +81,22 @@ impl Engine {
 
     /// What a stub returns the time with this number, from 0, that it is called in a search.
     pub fn stub_result(&self, stub: usize, time: usize) -> Term {
-        *self.contents.borrow_mut().stub_results.entry((stub, time)).or_insert_with(|| self.terms.variable(64))
+        *self
+            .contents
+            .borrow_mut()
+            .stub_results
+            .entry((stub, time))
+            .or_insert_with(|| self.terms.variable(64))
     }
 
     /// The most calls of this stub on any path.
     pub fn stub_calls(&self, stub: usize) -> usize {
-        self.contents.borrow().stub_results.keys().filter(|key| key.0 == stub).count()
+        self.contents
+            .borrow()
+            .stub_results
+            .keys()
+            .filter(|key| key.0 == stub)
+            .count()
     }
 
     pub(crate) fn new_epoch(&self) -> Epoch {
@@ -90,11 +109,18 @@ impl Engine {
     pub(super) fn named(&self, name: &str) -> Term {
         let named = &mut self.contents.borrow_mut().named;
         let sample = 0x3f00_0000_0000 + ((named.len() as u64) << 24);
-        *named.entry(name.to_owned()).or_insert_with(|| self.terms.sampled_variable(64, sample))
+        *named
+            .entry(name.to_owned())
+            .or_insert_with(|| self.terms.sampled_variable(64, sample))
     }
 
     pub(super) fn name_of(&self, term: Term) -> Option<String> {
-        self.contents.borrow().named.iter().find(|entry| *entry.1 == term).map(|entry| entry.0.clone())
+        self.contents
+            .borrow()
+            .named
+            .iter()
+            .find(|entry| *entry.1 == term)
+            .map(|entry| entry.0.clone())
     }
 
     pub(super) fn thread_pointer(&self) -> Term {
@@ -105,24 +131,36 @@ impl Engine {
     pub(super) fn is_constant(&self, base: Term, offsets: Range<i64>) -> bool {
         let contents = self.contents.borrow();
         if base != self.image {
-            return contents.fixed.contains_key(&base) || (offsets == (CANARY..CANARY + 8) && contents.named.get("thread pointer") == Some(&base));
+            return contents.fixed.contains_key(&base)
+                || (offsets == (CANARY..CANARY + 8)
+                    && contents.named.get("thread pointer") == Some(&base));
         }
         let (start, end) = (offsets.start as u64, offsets.end as u64);
         let segment = self.binary.elf().segment_at(FileAddress(start));
-        let is_read_only = segment.is_some_and(|segment| !segment.writable && end - segment.address.0 <= segment.size);
+        let is_read_only = segment
+            .is_some_and(|segment| !segment.writable && end - segment.address.0 <= segment.size);
         is_read_only || (contents.relro.contains(&start) && end <= contents.relro.end)
     }
 
     pub(super) fn read_constant(&self, base: Term, offset: i64, bytes: u8) -> Term {
         let cell = self.contents.borrow().fixed.get(&base).map(|fixed| {
             let nearby = fixed.cells.range(offset - 7..offset + 8);
-            Region { epoch: 0, cells: nearby.map(|(&offset, &cell)| (offset, cell)).collect() }
+            Region {
+                epoch: 0,
+                cells: nearby.map(|(&offset, &cell)| (offset, cell)).collect(),
+            }
         });
         self.read(base, &cell.unwrap_or_default(), offset, bytes)
     }
 
     /// The value of unwritten bytes. Always something for one byte, and for more if they belong together.
-    pub(super) fn unwritten(&self, base: Term, epoch: Epoch, offset: i64, bytes: u8) -> Option<Term> {
+    pub(super) fn unwritten(
+        &self,
+        base: Term,
+        epoch: Epoch,
+        offset: i64,
+        bytes: u8,
+    ) -> Option<Term> {
         // Dead frames are dropped from the stack, so what lies there cannot be named.
         if base == self.stack && offset < 0 {
             return (offset + i64::from(bytes) <= 0).then(|| self.terms.variable(8 * bytes));
@@ -136,15 +174,38 @@ impl Engine {
         if contents.zeroed.contains(&base) {
             return Some(Term::constant(0, 8 * bytes));
         }
-        let sample = || if base == self.image { self.binary.bytes_at(address).first().copied().unwrap_or(0) } else { 0 };
+        let sample = || {
+            if base == self.image {
+                self.binary.bytes_at(address).first().copied().unwrap_or(0)
+            } else {
+                0
+            }
+        };
         let variable = || self.terms.sampled_variable(8, sample().into());
-        (bytes == 1).then(|| *contents.bytes.entry((epoch, base, offset)).or_insert_with(variable))
+        (bytes == 1).then(|| {
+            *contents
+                .bytes
+                .entry((epoch, base, offset))
+                .or_insert_with(variable)
+        })
     }
 
     fn is_as_in_file(&self, address: FileAddress, bytes: u8) -> bool {
         let (start, end) = (address.0, address.0.saturating_add(bytes.into()));
-        let is_copied = self.contents.borrow().copies.iter().any(|copy| copy.start < end && start < copy.end);
-        let is_chosen = || self.proves() || self.setup.globals.iter().any(|global| global.start.0 < end && start < global.end.0);
+        let is_copied = self
+            .contents
+            .borrow()
+            .copies
+            .iter()
+            .any(|copy| copy.start < end && start < copy.end);
+        let is_chosen = || {
+            self.proves()
+                || self
+                    .setup
+                    .globals
+                    .iter()
+                    .any(|global| global.start.0 < end && start < global.end.0)
+        };
         !is_copied && (self.is_constant(self.image, start as i64..end as i64) || !is_chosen())
     }
 
@@ -152,16 +213,28 @@ impl Engine {
     fn loaded(&self, address: FileAddress, bytes: u8) -> Option<Term> {
         let relocations = self.binary.relocations();
         let end = address.0.saturating_add(bytes.into());
-        let last = relocations[..relocations.partition_point(|relocation| relocation.address.0 < end)].last();
-        let Some(relocation) = last.filter(|relocation| address.0 < relocation.address.0.saturating_add(8)) else {
+        let last = relocations
+            [..relocations.partition_point(|relocation| relocation.address.0 < end)]
+            .last();
+        let Some(relocation) =
+            last.filter(|relocation| address.0 < relocation.address.0.saturating_add(8))
+        else {
             let data = self.binary.bytes_at(address);
-            let value = (0..usize::from(bytes)).rev().fold(0, |value, index| value << 8 | u64::from(data.get(index).copied().unwrap_or(0)));
+            let value = (0..usize::from(bytes)).rev().fold(0, |value, index| {
+                value << 8 | u64::from(data.get(index).copied().unwrap_or(0))
+            });
             return Some(Term::constant(value, 8 * bytes));
         };
         let word = match &relocation.target {
             RelocationTarget::Local(target) => self.relocated(*target),
-            RelocationTarget::Symbol { defined: Some(target), addend, .. } => self.terms.offset(self.relocated(*target), *addend as u64),
-            RelocationTarget::Symbol { name, addend, .. } => self.terms.offset(self.named(name), *addend as u64),
+            RelocationTarget::Symbol {
+                defined: Some(target),
+                addend,
+                ..
+            } => self.terms.offset(self.relocated(*target), *addend as u64),
+            RelocationTarget::Symbol { name, addend, .. } => {
+                self.terms.offset(self.named(name), *addend as u64)
+            }
             _ => return None,
         };
         let skipped = address.0.checked_sub(relocation.address.0)? as u8;

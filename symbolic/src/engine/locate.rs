@@ -26,11 +26,14 @@ pub(super) struct Span {
 impl Span {
     /// Each value of the index, with the offset from the base that it gives.
     pub(super) fn cases(self) -> impl DoubleEndedIterator<Item = (u64, i64)> {
-        (0..self.count).map(move |case| self.first + case * self.stride).map(move |index| (index as u64, self.offset + index))
+        (0..self.count)
+            .map(move |case| self.first + case * self.stride)
+            .map(move |index| (index as u64, self.offset + index))
     }
 
     pub(super) fn bytes(self, size: u8) -> std::ops::Range<i64> {
-        self.offset + self.first..self.offset + self.first + (self.count - 1) * self.stride + i64::from(size)
+        self.offset + self.first
+            ..self.offset + self.first + (self.count - 1) * self.stride + i64::from(size)
     }
 }
 
@@ -43,7 +46,13 @@ pub(super) enum Location {
 
 impl Engine {
     /// With `may_split`, a choice between far addresses is given as such.
-    pub(super) fn locate(&self, state: &mut State, address: Term, bytes: u8, may_split: bool) -> Location {
+    pub(super) fn locate(
+        &self,
+        state: &mut State,
+        address: Term,
+        bytes: u8,
+        may_split: bool,
+    ) -> Location {
         let (rest, offset) = self.terms.split_constant(address);
         let offset = offset as i64;
         if rest == self.stack || rest == self.image || rest.value().is_some() {
@@ -55,39 +64,88 @@ impl Engine {
         }
         // The sum becomes a base of its own, which may overlap anything.
         state.memory.has_escaped |= self.terms.derives_from_stack(rest);
-        if offset.unsigned_abs() < REACH as u64 { Location::At(rest, offset) } else { Location::At(address, 0) }
+        if offset.unsigned_abs() < REACH as u64 {
+            Location::At(rest, offset)
+        } else {
+            Location::At(address, 0)
+        }
     }
 
-    fn locate_sum(&self, state: &mut State, rest: Term, offset: i64, bytes: u8, may_split: bool) -> Option<Location> {
+    fn locate_sum(
+        &self,
+        state: &mut State,
+        rest: Term,
+        offset: i64,
+        bytes: u8,
+        may_split: bool,
+    ) -> Option<Location> {
         (offset.unsigned_abs() < REACH as u64).then_some(())?;
         let sum = self.terms.linear(rest);
         let split = || self.split_choice(&sum, offset).filter(|_| may_split);
-        let Some(base) = self.base_of(&sum, offset) else { return split() };
+        let Some(base) = self.base_of(&sum, offset) else {
+            return split();
+        };
         let index = self.terms.sub(rest, base);
         state.memory.has_escaped |= base != self.stack && self.terms.derives_from_stack(rest);
         let stride = 1 << self.terms.facts(index).alignment().min(12);
         let span = |(low, high): (i64, i64)| {
             (low.unsigned_abs().max(high.unsigned_abs()) < REACH as u64).then_some(())?;
-            let span = Span { base, offset, index, first: low, stride, count: (high - low) / stride + 1 };
-            let limit = if self.is_constant(base, span.bytes(bytes)) { TABLE_ENTRIES } else { CELLS };
+            let span = Span {
+                base,
+                offset,
+                index,
+                first: low,
+                stride,
+                count: (high - low) / stride + 1,
+            };
+            let limit = if self.is_constant(base, span.bytes(bytes)) {
+                TABLE_ENTRIES
+            } else {
+                CELLS
+            };
             (low % stride == 0 && (1..=limit).contains(&span.count)).then_some(span)
         };
-        let known = index.value().or(state.pinned_value(index)).map(|value| (value as i64, value as i64));
+        let known = index
+            .value()
+            .or(state.pinned_value(index))
+            .map(|value| (value as i64, value as i64));
         let evident = known.or_else(|| self.evident_range(index)).and_then(span);
-        let is_final = evident.is_some_and(|span| span.count <= 4 || self.is_constant(base, span.bytes(bytes)));
+        let is_final = evident
+            .is_some_and(|span| span.count <= 4 || self.is_constant(base, span.bytes(bytes)));
         if let Some(split) = evident.is_none().then(split).flatten() {
             return Some(split);
         }
-        let proved = || self.proved_range(state, index, (TABLE_ENTRIES * stride) as u64).and_then(span);
-        let found = if is_final { evident } else { proved().or(evident) };
+        let proved = || {
+            self.proved_range(state, index, (TABLE_ENTRIES * stride) as u64)
+                .and_then(span)
+        };
+        let found = if is_final {
+            evident
+        } else {
+            proved().or(evident)
+        };
         let found = found.or_else(|| span(self.narrow_for_search(state, index, stride)?))?;
-        Some(if found.count == 1 { Location::At(base, offset + found.first) } else { Location::Among(found) })
+        Some(if found.count == 1 {
+            Location::At(base, offset + found.first)
+        } else {
+            Location::Among(found)
+        })
     }
 
     /// The summand that the others are an offset from.
     fn base_of(&self, sum: &Linear, offset: i64) -> Option<Term> {
-        let summands = || sum.atoms.iter().filter(|entry| entry.1 == 1).map(|entry| entry.0);
-        let is_in_image = self.image.value().is_some() && self.binary.elf().segment_at(FileAddress(offset as u64)).is_some();
+        let summands = || {
+            sum.atoms
+                .iter()
+                .filter(|entry| entry.1 == 1)
+                .map(|entry| entry.0)
+        };
+        let is_in_image = self.image.value().is_some()
+            && self
+                .binary
+                .elf()
+                .segment_at(FileAddress(offset as u64))
+                .is_some();
         let is_opaque = |&atom: &Term| match self.terms.shape(atom) {
             (Op::Concat, [high, ..]) => high.value().is_none(),
             (op, _) => op == Op::Variable,
@@ -101,14 +159,23 @@ impl Engine {
     fn split_choice(&self, sum: &Linear, offset: i64) -> Option<Location> {
         let terms = &self.terms;
         sum.atoms.iter().find_map(|&(atom, coefficient)| {
-            let (Op::Ite, [condition, then, otherwise]) = terms.shape(terms.zero_extended(atom).unwrap_or(atom)) else {
+            let (Op::Ite, [condition, then, otherwise]) =
+                terms.shape(terms.zero_extended(atom).unwrap_or(atom))
+            else {
                 return None;
             };
             let replace = |value| {
-                let change = terms.mul(terms.sub(terms.zext(value, 64), atom), Term::word(coefficient));
+                let change = terms.mul(
+                    terms.sub(terms.zext(value, 64), atom),
+                    Term::word(coefficient),
+                );
                 terms.offset(terms.add(terms.sum(sum), change), offset as u64)
             };
-            Some(Location::Either(condition, replace(then), replace(otherwise)))
+            Some(Location::Either(
+                condition,
+                replace(then),
+                replace(otherwise),
+            ))
         })
     }
 
@@ -116,20 +183,29 @@ impl Engine {
     fn evident_range(&self, index: Term) -> Option<(i64, i64)> {
         let sum = self.terms.linear(index);
         let start = sum.constant as i64;
-        sum.atoms.iter().try_fold((start, start), |(low, high), &(atom, coefficient)| {
-            let atom = match self.terms.shape(atom) {
-                (Op::SignExtend, [inner, ..]) => inner,
-                _ => atom,
-            };
-            let (from, to) = self.terms.facts(atom).signed_range(atom.width());
-            let (from, to) = (from.checked_mul(coefficient as i64)?, to.checked_mul(coefficient as i64)?);
-            Some((low.checked_add(from.min(to))?, high.checked_add(from.max(to))?))
-        })
+        sum.atoms
+            .iter()
+            .try_fold((start, start), |(low, high), &(atom, coefficient)| {
+                let atom = match self.terms.shape(atom) {
+                    (Op::SignExtend, [inner, ..]) => inner,
+                    _ => atom,
+                };
+                let (from, to) = self.terms.facts(atom).signed_range(atom.width());
+                let (from, to) = (
+                    from.checked_mul(coefficient as i64)?,
+                    to.checked_mul(coefficient as i64)?,
+                );
+                Some((
+                    low.checked_add(from.min(to))?,
+                    high.checked_add(from.max(to))?,
+                ))
+            })
     }
 
     pub(super) fn proved_range(&self, state: &State, term: Term, span: u64) -> Option<(i64, i64)> {
         let conditions: Vec<Term> = state.conditions().collect();
-        self.solver().narrow_range(&self.terms, &conditions, state.model(), term, span)
+        self.solver()
+            .narrow_range(&self.terms, &conditions, state.model(), term, span)
     }
 
     /// Gives up the runs in which `index` is far from 0, or else all but those near one value.
@@ -137,7 +213,9 @@ impl Engine {
         (!self.proves()).then_some(())?;
         let last = (SEARCH_INDEX - 1) * stride as u64;
         let small = self.terms.between(index, 0, last);
-        if let crate::Answer::Satisfiable(_) = self.check_with(state, &[small], crate::Effort::Quick) {
+        if let crate::Answer::Satisfiable(_) =
+            self.check_with(state, &[small], crate::Effort::Quick)
+        {
             state.assume(small, Origin::Machine);
             return Some((0, last as i64));
         }

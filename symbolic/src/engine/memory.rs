@@ -44,17 +44,31 @@ pub(crate) struct Memory {
 
 impl Memory {
     pub(super) fn new(stack: Term) -> Memory {
-        Memory { regions: [(stack, Rc::default())].into(), epoch: 0, has_escaped: false }
+        Memory {
+            regions: [(stack, Rc::default())].into(),
+            epoch: 0,
+            has_escaped: false,
+        }
     }
 
     pub(crate) fn region(&self, base: Term) -> Rc<Region> {
-        let untouched = || Rc::new(Region { epoch: self.epoch, cells: BTreeMap::new() });
+        let untouched = || {
+            Rc::new(Region {
+                epoch: self.epoch,
+                cells: BTreeMap::new(),
+            })
+        };
         self.regions.get(&base).cloned().unwrap_or_else(untouched)
     }
 
     pub(crate) fn region_mut(&mut self, base: Term) -> &mut Region {
         let epoch = self.epoch;
-        Rc::make_mut(self.regions.entry(base).or_insert_with(|| Rc::new(Region { epoch, cells: BTreeMap::new() })))
+        Rc::make_mut(self.regions.entry(base).or_insert_with(|| {
+            Rc::new(Region {
+                epoch,
+                cells: BTreeMap::new(),
+            })
+        }))
     }
 }
 
@@ -66,7 +80,9 @@ impl Engine {
         let end = offset + i64::from(bytes);
         match region.cells.range(..end).next_back() {
             Some((&start, cell)) if start <= offset && end <= start + i64::from(cell.bytes()) => {
-                return self.terms.extract(cell.value, 8 * (offset - start) as u8, 8 * bytes);
+                return self
+                    .terms
+                    .extract(cell.value, 8 * (offset - start) as u8, 8 * bytes);
             }
             Some((&start, cell)) if offset < start + i64::from(cell.bytes()) => {}
             _ => {
@@ -77,7 +93,10 @@ impl Engine {
         }
         let half = bytes / 2;
         let low = self.read(base, region, offset, half);
-        self.terms.concat(self.read(base, region, offset + i64::from(half), bytes - half), low)
+        self.terms.concat(
+            self.read(base, region, offset + i64::from(half), bytes - half),
+            low,
+        )
     }
 
     /// Puts a cell into a region, with no regard to other regions.
@@ -86,8 +105,13 @@ impl Engine {
         let overlaps = |&(&start, old): &(&i64, &Cell)| offset < start + i64::from(old.bytes());
         while let Some((&start, &old)) = region.cells.range(..end).next_back().filter(overlaps) {
             region.cells.remove(&start);
-            for (from, to) in [(start, offset), (end, start + i64::from(old.bytes()))].into_iter().filter(|(from, to)| from < to) {
-                let value = self.terms.extract(old.value, 8 * (from - start) as u8, 8 * (to - from) as u8);
+            for (from, to) in [(start, offset), (end, start + i64::from(old.bytes()))]
+                .into_iter()
+                .filter(|(from, to)| from < to)
+            {
+                let value =
+                    self.terms
+                        .extract(old.value, 8 * (from - start) as u8, 8 * (to - from) as u8);
                 region.cells.insert(from, Cell { value, ..old });
             }
         }
@@ -118,7 +142,9 @@ impl Engine {
         for &base in kept {
             memory.regions.insert(base, memory.region(base));
         }
-        memory.regions.retain(|base, _| *base == self.stack || kept.contains(base));
+        memory
+            .regions
+            .retain(|base, _| *base == self.stack || kept.contains(base));
         memory.epoch = self.new_epoch();
     }
 
@@ -132,7 +158,12 @@ impl Engine {
 
     /// Forgets what lies below the stack pointer, which a call is free to overwrite.
     pub(super) fn drop_dead_stack(&self, memory: &mut Memory, top: i64) {
-        if memory.region(self.stack).cells.first_key_value().is_some_and(|(&lowest, _)| lowest < top) {
+        if memory
+            .region(self.stack)
+            .cells
+            .first_key_value()
+            .is_some_and(|(&lowest, _)| lowest < top)
+        {
             let stack = memory.region_mut(self.stack);
             stack.cells = stack.cells.split_off(&top);
         }

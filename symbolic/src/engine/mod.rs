@@ -25,8 +25,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use access::{Access, Place};
 use contents::Contents;
 pub(crate) use memory::{Cell as MemoryCell, Memory, Region};
-pub use state::{Origin, State};
 pub(crate) use state::{Condition, Position};
+pub use state::{Origin, State};
 pub(crate) use step::{Policy, Step, Way};
 
 use crate::routine::{Decision, Routine};
@@ -91,9 +91,15 @@ pub struct Engine {
 impl Engine {
     pub fn new(binary: Arc<Binary>, setup: Setup, solver: Solver) -> Engine {
         let terms = Terms::default();
-        let stack = terms.and(terms.stack_variable(0x7ffd_0000_0000), Term::word(PAGE_ADDRESS | 0xff0));
+        let stack = terms.and(
+            terms.stack_variable(0x7ffd_0000_0000),
+            Term::word(PAGE_ADDRESS | 0xff0),
+        );
         let image = match binary.is_position_independent() {
-            true => terms.and(terms.sampled_variable(64, 0x5555_0000_0000), Term::word(PAGE_ADDRESS)),
+            true => terms.and(
+                terms.sampled_variable(64, 0x5555_0000_0000),
+                Term::word(PAGE_ADDRESS),
+            ),
             false => Term::word(0),
         };
         Engine {
@@ -145,8 +151,18 @@ impl Engine {
         let routine = self.routine(function).ok_or(Limit::Instruction)?;
         let mut cpu = Cpu::unknown(&self.terms);
         cpu.registers[RSP] = self.terms.offset(self.stack, 8u64.wrapping_neg());
-        let mut state = State::new(Position { index: routine.entry, routine }, cpu, Memory::new(self.stack));
-        for base in [self.stack, self.image].into_iter().filter(|base| base.value().is_none()) {
+        let mut state = State::new(
+            Position {
+                index: routine.entry,
+                routine,
+            },
+            cpu,
+            Memory::new(self.stack),
+        );
+        for base in [self.stack, self.image]
+            .into_iter()
+            .filter(|base| base.value().is_none())
+        {
             state.assume(self.terms.ule(Term::word(0x1000), base), Origin::Machine);
         }
         Ok(state)
@@ -189,15 +205,22 @@ impl Engine {
     /// Can the state's conditions hold together with these?
     pub fn check_with(&self, state: &State, more: &[Term], effort: Effort) -> Answer {
         let unchecked: Vec<Term> = state.unchecked().chain(more.iter().copied()).collect();
-        if unchecked.iter().all(|&condition| state.model().evaluate(&self.terms, condition) == 1) {
+        if unchecked
+            .iter()
+            .all(|&condition| state.model().evaluate(&self.terms, condition) == 1)
+        {
             return Answer::Satisfiable(state.model().clone());
         }
         let conditions: Vec<Term> = state.conditions().chain(more.iter().copied()).collect();
-        self.solver().check(&self.terms, &conditions, state.model(), effort)
+        self.solver()
+            .check(&self.terms, &conditions, state.model(), effort)
     }
 
     pub(crate) fn routine(&self, function: FunctionId) -> Option<Rc<Routine>> {
         let mut routines = self.routines.borrow_mut();
-        routines.entry(function).or_insert_with(|| Routine::new(&self.binary, function).map(Rc::new)).clone()
+        routines
+            .entry(function)
+            .or_insert_with(|| Routine::new(&self.binary, function).map(Rc::new))
+            .clone()
     }
 }

@@ -137,6 +137,9 @@ impl State {
     }
 
     pub(super) fn pinned_value(&self, term: Term) -> Option<u64> {
-        self.pinned.iter().find(|pin| pin.0 == term).map(|pin| pin.1)
+        self.pinned
+            .iter()
+            .find(|pin| pin.0 == term)
+            .map(|pin| pin.1)
     }
 }

@@ -58,20 +58,42 @@ impl Engine {
         self.accesses.borrow_mut().clear();
         let routine = state.position.routine.clone();
         let instruction = &routine.code.instructions[state.position.index];
-        if let Some(ways) = policy.splits_indices.then(|| self.index_cases(state)).flatten() {
+        if let Some(ways) = policy
+            .splits_indices
+            .then(|| self.index_cases(state))
+            .flatten()
+        {
             return Step::Fork(ways);
         }
         let mut cpu = state.cpu.clone();
-        let flow = x86::execute(&self.terms, &mut cpu, &mut Port { engine: self, state, is_speculative: false }, instruction);
+        let flow = x86::execute(
+            &self.terms,
+            &mut cpu,
+            &mut Port {
+                engine: self,
+                state,
+                is_speculative: false,
+            },
+            instruction,
+        );
         state.cpu = cpu;
         match flow {
             Flow::Next => self.advance(state),
             Flow::Branch(condition) => {
                 let [stays, jumps] = state.position.note().decisions;
-                let way = |condition, decision, target| Way { condition, decision, action: Action::Jump(FileAddress(target)) };
-                Step::Fork(vec![way(condition, jumps, instruction.near_branch64()), way(self.terms.not(condition), stays, instruction.next_ip())])
+                let way = |condition, decision, target| Way {
+                    condition,
+                    decision,
+                    action: Action::Jump(FileAddress(target)),
+                };
+                Step::Fork(vec![
+                    way(condition, jumps, instruction.near_branch64()),
+                    way(self.terms.not(condition), stays, instruction.next_ip()),
+                ])
             }
-            Flow::Jump(target) if !state.position.note().table.is_empty() => Step::Fork(self.table_ways(state, target)),
+            Flow::Jump(target) if !state.position.note().table.is_empty() => {
+                Step::Fork(self.table_ways(state, target))
+            }
             Flow::Jump(target) | Flow::Call(target) => self.transfer(state, target, policy),
             Flow::Return => self.leave(state),
             Flow::Trap => Step::Ended,
@@ -81,10 +103,16 @@ impl Engine {
 
     /// Sends a state along one way of its fork.
     pub(crate) fn follow(&self, state: &mut State, way: &Way, policy: Policy) -> Step {
-        state.assume(way.condition, way.decision.map_or(Origin::Machine, Origin::Decision));
+        state.assume(
+            way.condition,
+            way.decision.map_or(Origin::Machine, Origin::Decision),
+        );
         state.decision = way.decision;
         if let Some(decision) = way.decision.filter(|_| way.condition.value().is_none()) {
-            self.decisions.borrow_mut().entry(way.condition).or_insert(decision);
+            self.decisions
+                .borrow_mut()
+                .entry(way.condition)
+                .or_insert(decision);
         }
         match way.action {
             Action::Jump(target) => self.go_to(state, target, policy),
@@ -100,8 +128,17 @@ impl Engine {
         let Some(next) = state.position.routine.code.following(state.position.index) else {
             // A call with nothing after it does not return.
             let is_call = state.position.instruction().mnemonic() == Mnemonic::Call;
-            let is_undecodable = state.position.routine.code.undecodable.contains(&FileAddress(state.position.instruction().next_ip()));
-            return if is_call && !is_undecodable { Step::Ended } else { Step::Lost(Limit::Instruction) };
+            let is_undecodable = state
+                .position
+                .routine
+                .code
+                .undecodable
+                .contains(&FileAddress(state.position.instruction().next_ip()));
+            return if is_call && !is_undecodable {
+                Step::Ended
+            } else {
+                Step::Lost(Limit::Instruction)
+            };
         };
         state.position.index = next;
         Step::Next
@@ -109,7 +146,13 @@ impl Engine {
 
     fn go_to(&self, state: &mut State, target: FileAddress, policy: Policy) -> Step {
         let is_call = state.position.instruction().mnemonic() == Mnemonic::Call;
-        match state.position.routine.code.index_of(target).filter(|_| !is_call) {
+        match state
+            .position
+            .routine
+            .code
+            .index_of(target)
+            .filter(|_| !is_call)
+        {
             Some(index) => {
                 state.position.index = index;
                 Step::Next
@@ -132,8 +175,14 @@ impl Engine {
     }
 
     fn add_way_for_the_rest(&self, ways: &mut Vec<Way>) {
-        let condition = self.terms.all(ways.iter().map(|way| self.terms.not(way.condition)));
-        ways.push(Way { condition, decision: None, action: Action::Lose });
+        let condition = self
+            .terms
+            .all(ways.iter().map(|way| self.terms.not(way.condition)));
+        ways.push(Way {
+            condition,
+            decision: None,
+            action: Action::Lose,
+        });
     }
 
     fn transfer(&self, state: &mut State, target: Term, policy: Policy) -> Step {
@@ -145,7 +194,11 @@ impl Engine {
             return self.call_outside(state, &name);
         }
         if let Some(addresses) = self.destinations(in_file) {
-            let way = |address| Way { condition: self.terms.eq(in_file, Term::word(address)), decision: None, action: Action::Jump(FileAddress(address)) };
+            let way = |address| Way {
+                condition: self.terms.eq(in_file, Term::word(address)),
+                decision: None,
+                action: Action::Jump(FileAddress(address)),
+            };
             let mut ways = addresses.into_iter().map(way).collect();
             self.add_way_for_the_rest(&mut ways);
             return Step::Fork(ways);
@@ -167,10 +220,20 @@ impl Engine {
             };
             let (rest, constant) = self.terms.split_constant(term);
             let added = added.wrapping_add(constant);
-            match self.terms.shape(self.terms.zero_extended(rest).unwrap_or(rest)) {
+            match self
+                .terms
+                .shape(self.terms.zero_extended(rest).unwrap_or(rest))
+            {
                 (Op::Constant, _) => values.push(added),
-                (Op::Ite, [_, then, otherwise]) => pending.extend([(then, added), (otherwise, added)]),
-                (Op::Lookup(table), _) => values.extend(self.terms.table(table).iter().map(|entry| entry.wrapping_add(added))),
+                (Op::Ite, [_, then, otherwise]) => {
+                    pending.extend([(then, added), (otherwise, added)])
+                }
+                (Op::Lookup(table), _) => values.extend(
+                    self.terms
+                        .table(table)
+                        .iter()
+                        .map(|entry| entry.wrapping_add(added)),
+                ),
                 _ => return None,
             }
         }
@@ -180,15 +243,35 @@ impl Engine {
     /// One way for each cell that the instruction's memory operand can mean, if those are few.
     fn index_cases(&self, state: &mut State) -> Option<Vec<Way>> {
         let instruction = *state.position.instruction();
-        let is_access = !matches!(instruction.mnemonic(), Mnemonic::Lea | Mnemonic::Nop) && !instruction.is_vsib();
+        let is_access = !matches!(instruction.mnemonic(), Mnemonic::Lea | Mnemonic::Nop)
+            && !instruction.is_vsib();
         (is_access && instruction.op_kinds().any(|kind| kind == OpKind::Memory)).then_some(())?;
-        (instruction.memory_base() != iced_x86::Register::RBP || instruction.memory_index() != iced_x86::Register::None).then_some(())?;
-        let (mut cpu, bytes) = (state.cpu.clone(), instruction.memory_size().size().min(8) as u8);
-        let address = x86::address(&self.terms, &mut cpu, &mut Port { engine: self, state, is_speculative: false }, &instruction);
+        (instruction.memory_base() != iced_x86::Register::RBP
+            || instruction.memory_index() != iced_x86::Register::None)
+            .then_some(())?;
+        let (mut cpu, bytes) = (
+            state.cpu.clone(),
+            instruction.memory_size().size().min(8) as u8,
+        );
+        let address = x86::address(
+            &self.terms,
+            &mut cpu,
+            &mut Port {
+                engine: self,
+                state,
+                is_speculative: false,
+            },
+            &instruction,
+        );
         let Location::Among(span) = self.locate(state, address, bytes, true) else {
             return None;
         };
-        let way = |(index, _)| Way { condition: self.terms.eq(span.index, Term::word(index)), decision: None, action: Action::Pin(span.index, index) };
-        (span.count <= INDEX_CASES && !self.is_constant(span.base, span.bytes(bytes))).then(|| span.cases().map(way).collect())
+        let way = |(index, _)| Way {
+            condition: self.terms.eq(span.index, Term::word(index)),
+            decision: None,
+            action: Action::Pin(span.index, index),
+        };
+        (span.count <= INDEX_CASES && !self.is_constant(span.base, span.bytes(bytes)))
+            .then(|| span.cases().map(way).collect())
     }
 }

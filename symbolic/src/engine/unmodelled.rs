@@ -10,11 +10,17 @@ use crate::x86::{self, Bus, Flags, RSP};
 /// These change how later instructions behave, or do anything at all.
 const DISRUPTIVE: [Mnemonic; 14] = {
     use Mnemonic::*;
-    [Std, Popf, Popfq, Ldmxcsr, Vldmxcsr, Fxrstor, Fxrstor64, Xrstor, Xrstor64, Wrfsbase, Wrgsbase, Syscall, Sysenter, Enter]
+    [
+        Std, Popf, Popfq, Ldmxcsr, Vldmxcsr, Fxrstor, Fxrstor64, Xrstor, Xrstor64, Wrfsbase,
+        Wrgsbase, Syscall, Sysenter, Enter,
+    ]
 };
 
 fn writes(access: OpAccess) -> bool {
-    matches!(access, OpAccess::Write | OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite)
+    matches!(
+        access,
+        OpAccess::Write | OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite
+    )
 }
 
 impl Engine {
@@ -22,8 +28,15 @@ impl Engine {
         let instruction = *state.position.instruction();
         let mut factory = InstructionInfoFactory::new();
         let info = factory.info(&instruction);
-        let moves_stack = info.used_registers().iter().any(|used| writes(used.access()) && used.register().is_gpr() && used.register().full_register().number() == RSP);
-        if instruction.flow_control() != FlowControl::Next || DISRUPTIVE.contains(&instruction.mnemonic()) || moves_stack {
+        let moves_stack = info.used_registers().iter().any(|used| {
+            writes(used.access())
+                && used.register().is_gpr()
+                && used.register().full_register().number() == RSP
+        });
+        if instruction.flow_control() != FlowControl::Next
+            || DISRUPTIVE.contains(&instruction.mnemonic())
+            || moves_stack
+        {
             return Step::Lost(Limit::Instruction);
         }
         let bytes = instruction.memory_size().size() as u64;
@@ -32,17 +45,33 @@ impl Engine {
             && (1..=64).contains(&bytes)
             && !instruction.is_vsib()
             && instruction.segment_prefix() != iced_x86::Register::GS
-            && !matches!(instruction.mnemonic(), Mnemonic::Bts | Mnemonic::Btr | Mnemonic::Btc);
+            && !matches!(
+                instruction.mnemonic(),
+                Mnemonic::Bts | Mnemonic::Btr | Mnemonic::Btc
+            );
         // Any address on the stack that the instruction reads is lost from sight.
         state.memory.has_escaped = true;
         if info.used_memory().iter().any(|used| writes(used.access())) {
-            if has_plain_operand { self.scramble_operand(state, bytes) } else { self.forget_memory(state) }
+            if has_plain_operand {
+                self.scramble_operand(state, bytes)
+            } else {
+                self.forget_memory(state)
+            }
         }
-        for used in info.used_registers().iter().filter(|used| writes(used.access())) {
+        for used in info
+            .used_registers()
+            .iter()
+            .filter(|used| writes(used.access()))
+        {
             let register = used.register();
             if register.is_gpr() {
                 state.cpu.registers[register.full_register().number()] = self.terms.variable(64);
-            } else if let Some(vector) = state.cpu.vectors.get_mut(register.number()).filter(|_| register.is_vector_register()) {
+            } else if let Some(vector) = state
+                .cpu
+                .vectors
+                .get_mut(register.number())
+                .filter(|_| register.is_vector_register())
+            {
                 vector.fill_with(|| self.terms.variable(64));
             }
         }
@@ -54,11 +83,18 @@ impl Engine {
 
     fn scramble_operand(&self, state: &mut State, bytes: u64) {
         let (instruction, mut cpu) = (*state.position.instruction(), state.cpu.clone());
-        let mut port = Port { engine: self, state, is_speculative: true };
+        let mut port = Port {
+            engine: self,
+            state,
+            is_speculative: true,
+        };
         let address = x86::address(&self.terms, &mut cpu, &mut port, &instruction);
         let size = if bytes % 4 == 0 { 4 } else { 1 };
         for offset in (0..bytes).step_by(size) {
-            port.store(self.terms.offset(address, offset), self.terms.variable(8 * size as u8));
+            port.store(
+                self.terms.offset(address, offset),
+                self.terms.variable(8 * size as u8),
+            );
         }
     }
 }

@@ -26,8 +26,15 @@ const UNPREDICTABLE: &str = "setjmp _setjmp sigsetjmp __sigsetjmp __builtin_setj
     fesetround fesetenv feupdateenv fesetmode mprotect";
 
 pub(crate) fn conduct(name: &str) -> Conduct {
-    let lists = [(RETURNS, Conduct::Returns), (ENDS, Conduct::Ends), (EXITS, Conduct::Exits), (UNPREDICTABLE, Conduct::Unpredictable)];
+    let lists = [
+        (RETURNS, Conduct::Returns),
+        (ENDS, Conduct::Ends),
+        (EXITS, Conduct::Exits),
+        (UNPREDICTABLE, Conduct::Unpredictable),
+    ];
     let name = super::plain_name(name);
-    let found = lists.into_iter().find(|(names, _)| names.split(' ').any(|listed| listed == name));
+    let found = lists
+        .into_iter()
+        .find(|(names, _)| names.split(' ').any(|listed| listed == name));
     found.map_or(Conduct::Unknown, |(_, conduct)| conduct)
 }

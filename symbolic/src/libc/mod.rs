@@ -36,9 +36,18 @@ struct Call<'a, L> {
 }
 
 /// The result of a call, or nothing if it has no summary. It may then have written some memory.
-pub(crate) fn summarise(terms: &Terms, library: &mut impl Library, name: &str, arguments: [Term; 6]) -> Option<Term> {
+pub(crate) fn summarise(
+    terms: &Terms,
+    library: &mut impl Library,
+    name: &str,
+    arguments: [Term; 6],
+) -> Option<Term> {
     let [a, b, c, ..] = arguments;
-    let (int, byte, endless) = (|value| terms.extract(value, 0, 32), terms.extract(b, 0, 8), Term::word(u64::MAX));
+    let (int, byte, endless) = (
+        |value| terms.extract(value, 0, 32),
+        terms.extract(b, 0, 8),
+        Term::word(u64::MAX),
+    );
     let mut call = Call { terms, library };
     Some(match plain_name(name) {
         "strlen" => call.length(a, endless),
@@ -64,7 +73,9 @@ pub(crate) fn summarise(terms: &Terms, library: &mut impl Library, name: &str, a
         "strncpy" => call.copy_padded(a, b, c).map(|()| a)?,
         "strcat" => call.append(a, b).map(|()| a)?,
         "strdup" => call.duplicate(a)?,
-        "strtol" | "strtoll" | "strtoul" | "strtoull" | "strtoimax" | "strtoumax" => call.integer(a, b, int(c).value()?)?,
+        "strtol" | "strtoll" | "strtoul" | "strtoull" | "strtoimax" | "strtoumax" => {
+            call.integer(a, b, int(c).value()?)?
+        }
         "atol" | "atoll" => call.integer(a, Term::word(0), 10)?,
         "atoi" => int(call.integer(a, Term::word(0), 10)?),
         "abs" => absolute(terms, int(a)),
@@ -81,7 +92,9 @@ pub(crate) fn summarise(terms: &Terms, library: &mut impl Library, name: &str, a
 
 /// The standard's name for a variant that glibc's headers substitute.
 pub(crate) fn plain_name(name: &str) -> &str {
-    let checked = name.strip_prefix("__").and_then(|name| name.strip_suffix("_chk"));
+    let checked = name
+        .strip_prefix("__")
+        .and_then(|name| name.strip_suffix("_chk"));
     let versioned = name.strip_prefix("__isoc99_");
     checked.or(versioned).unwrap_or(name)
 }

@@ -29,11 +29,22 @@ impl<L: Library> Call<'_, L> {
             let is_first = terms.and(takes_digit, terms.is_zero(consumed));
             if matches!(base, 0 | 16) {
                 let next = self.byte(text, index + 1);
-                let marks = if base == 0 { terms.between(next, b'0'.into(), b'9'.into()) } else { Term::FALSE };
-                let marks = terms.or(marks, terms.eq(terms.or(next, next.like(32)), next.like(b'x'.into())));
+                let marks = if base == 0 {
+                    terms.between(next, b'0'.into(), b'9'.into())
+                } else {
+                    Term::FALSE
+                };
+                let marks = terms.or(
+                    marks,
+                    terms.eq(terms.or(next, next.like(32)), next.like(b'x'.into())),
+                );
                 has_prefix = terms.or(has_prefix, terms.all([is_first, is(b'0'), marks]));
             }
-            value = terms.ite(takes_digit, terms.add(terms.mul(value, Term::word(radix)), terms.zext(digit, 64)), value);
+            value = terms.ite(
+                takes_digit,
+                terms.add(terms.mul(value, Term::word(radix)), terms.zext(digit, 64)),
+                value,
+            );
             consumed = terms.ite(takes_digit, consumed.like(index + 1), consumed);
             is_negative = terms.or(is_negative, terms.and(is_leading, is(b'-')));
             let takes_sign = terms.and(is_leading, terms.or(is(b'-'), is(b'+')));
@@ -61,7 +72,18 @@ impl<L: Library> Call<'_, L> {
         if radix <= 10 {
             return (is_decimal, decimal);
         }
-        let is_letter = terms.between(terms.or(byte, byte.like(32)), b'a'.into(), u64::from(b'a') + radix - 11);
-        (terms.or(is_decimal, is_letter), terms.ite(is_decimal, decimal, terms.offset(terms.and(byte, byte.like(31)), 9)))
+        let is_letter = terms.between(
+            terms.or(byte, byte.like(32)),
+            b'a'.into(),
+            u64::from(b'a') + radix - 11,
+        );
+        (
+            terms.or(is_decimal, is_letter),
+            terms.ite(
+                is_decimal,
+                decimal,
+                terms.offset(terms.and(byte, byte.like(31)), 9),
+            ),
+        )
     }
 }

@@ -42,7 +42,12 @@ impl Routine {
     pub(crate) fn new(binary: &Binary, id: FunctionId) -> Option<Routine> {
         let code = binary.code(id);
         let entry = code.index_of(binary.function(id).address)?;
-        let mut routine = Routine { id, notes: vec![Note::default(); code.instructions.len()], code, entry };
+        let mut routine = Routine {
+            id,
+            notes: vec![Note::default(); code.instructions.len()],
+            code,
+            entry,
+        };
         routine.note_branches();
         routine.note_successors();
         order::rank(&mut routine.notes, entry);
@@ -68,8 +73,16 @@ impl Routine {
 
     /// The instructions at which control can arrive by unwinding, or by a jump out of a callee.
     pub(crate) fn side_entries(&self) -> impl Iterator<Item = usize> {
-        let labels = self.code.labels.iter().filter_map(|&label| self.code.index_of(label));
-        let pads = self.code.landing_pads.iter().filter_map(|&pad| self.code.index_of(pad));
+        let labels = self
+            .code
+            .labels
+            .iter()
+            .filter_map(|&label| self.code.index_of(label));
+        let pads = self
+            .code
+            .landing_pads
+            .iter()
+            .filter_map(|&pad| self.code.index_of(pad));
         labels.filter(|&label| label != self.entry).chain(pads)
     }
 
@@ -77,11 +90,16 @@ impl Routine {
         for branch in &self.code.branches {
             for route in branch.routes() {
                 if let Some(index) = self.code.index_of(route.jump) {
-                    let decision = Decision { branch: branch.address, outcome: route.outcome };
+                    let decision = Decision {
+                        branch: branch.address,
+                        outcome: route.outcome,
+                    };
                     self.notes[index].decisions[usize::from(route.taken)] = Some(decision);
                 }
             }
-            if let (BranchKind::Table, Some(index)) = (branch.kind, self.code.index_of(branch.address)) {
+            if let (BranchKind::Table, Some(index)) =
+                (branch.kind, self.code.index_of(branch.address))
+            {
                 self.notes[index].table.clone_from(&branch.targets);
             }
         }
@@ -93,8 +111,14 @@ impl Routine {
         for (index, instruction) in self.code.instructions.iter().enumerate() {
             let jump = Code::direct_target(instruction).filter(|_| !instruction.is_call_near());
             let targets = self.notes[index].table.iter().copied().chain(jump);
-            let next = self.code.following(index).filter(|_| Code::falls_through(instruction));
-            let successors: Vec<usize> = targets.filter_map(|target| self.code.index_of(target)).chain(next).collect();
+            let next = self
+                .code
+                .following(index)
+                .filter(|_| Code::falls_through(instruction));
+            let successors: Vec<usize> = targets
+                .filter_map(|target| self.code.index_of(target))
+                .chain(next)
+                .collect();
             for &successor in &successors {
                 self.notes[successor].is_join |= std::mem::replace(&mut entered[successor], true);
             }
@@ -104,17 +128,35 @@ impl Routine {
 
     fn note_private_stores(&mut self, binary: &Binary) {
         let instructions = &self.code.instructions;
-        let slots = slots::private(binary, binary.function(self.id), &instructions[self.entry..], instructions);
+        let slots = slots::private(
+            binary,
+            binary.function(self.id),
+            &instructions[self.entry..],
+            instructions,
+        );
         for (note, instruction) in self.notes.iter_mut().zip(instructions) {
             let offset = instruction.memory_displacement64() as i64;
             note.stores_privately = instruction.memory_base() == Register::RBP
                 && instruction.memory_index() == Register::None
                 && instruction.mnemonic() != Mnemonic::Push
-                && slots.iter().any(|slot| slot.start <= offset && offset + instruction.memory_size().size() as i64 <= slot.end);
+                && slots.iter().any(|slot| {
+                    slot.start <= offset
+                        && offset + instruction.memory_size().size() as i64 <= slot.end
+                });
         }
-        for register in [Register::RBX, Register::RBP, Register::R12, Register::R13, Register::R14, Register::R15] {
-            let is = |mnemonic, instruction: &Instruction| instruction.mnemonic() == mnemonic && instruction.op0_register() == register;
-            let pushes = (0..instructions.len()).filter(|&index| is(Mnemonic::Push, &instructions[index]));
+        for register in [
+            Register::RBX,
+            Register::RBP,
+            Register::R12,
+            Register::R13,
+            Register::R14,
+            Register::R15,
+        ] {
+            let is = |mnemonic, instruction: &Instruction| {
+                instruction.mnemonic() == mnemonic && instruction.op0_register() == register
+            };
+            let pushes =
+                (0..instructions.len()).filter(|&index| is(Mnemonic::Push, &instructions[index]));
             if let Some(save) = pushes.min_by_key(|&index| self.notes[index].rank) {
                 self.notes[save].stores_privately = true;
             }

@@ -51,12 +51,21 @@ fn discovery(notes: &[Note], entry: usize) -> Vec<usize> {
 /// The strongly connected components among `members`, the last one first.
 fn components(notes: &[Note], members: &[usize]) -> impl Iterator<Item = Task> + use<> {
     let mut graph = DiGraph::<usize, ()>::new();
-    let nodes: FxHashMap<usize, _> = members.iter().map(|&member| (member, graph.add_node(member))).collect();
+    let nodes: FxHashMap<usize, _> = members
+        .iter()
+        .map(|&member| (member, graph.add_node(member)))
+        .collect();
     for member in members {
-        for &successor in notes[*member].successors.iter().filter_map(|successor| nodes.get(successor)) {
+        for &successor in notes[*member]
+            .successors
+            .iter()
+            .filter_map(|successor| nodes.get(successor))
+        {
             graph.add_edge(nodes[member], successor, ());
         }
     }
     let components = kosaraju_scc(&graph).into_iter();
-    components.map(move |component| Task::Component(component.into_iter().map(|node| graph[node]).collect()))
+    components.map(move |component| {
+        Task::Component(component.into_iter().map(|node| graph[node]).collect())
+    })
 }

@@ -6,8 +6,13 @@ use crate::term::mask;
 
 pub(super) fn solve(trial: &mut Trial, effort: Effort) -> Finding {
     let variables = trial.tape.variables.iter();
-    let variables: Vec<_> = variables.map(|&slot| (slot, trial.term(slot).width(), trial.values[slot])).collect();
-    let bits: u32 = variables.iter().map(|&(_, width, _)| u32::from(width)).sum();
+    let variables: Vec<_> = variables
+        .map(|&slot| (slot, trial.term(slot).width(), trial.values[slot]))
+        .collect();
+    let bits: u32 = variables
+        .iter()
+        .map(|&(_, width, _)| u32::from(width))
+        .sum();
     if bits > 24 || (trial.tape.slots.len() as u64) << bits > effort.operations() {
         return Finding::Open;
     }

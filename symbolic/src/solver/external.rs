@@ -24,15 +24,24 @@ impl ExternalSolver {
         let path = std::env::var_os("PATH")?;
         ["bitwuzla", "z3"].into_iter().find_map(|name| {
             let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
-            let program = folders.map(|folder| folder.join(name)).find(|file| file.is_file())?;
-            Some(ExternalSolver { program, is_z3: name == "z3" })
+            let program = folders
+                .map(|folder| folder.join(name))
+                .find(|file| file.is_file())?;
+            Some(ExternalSolver {
+                program,
+                is_z3: name == "z3",
+            })
         })
     }
 
     pub(super) fn solve(&self, trial: &mut Trial, deadline: Option<Instant>) -> Finding {
-        let time = deadline.map_or(TIME, |deadline| TIME.min(deadline.saturating_duration_since(Instant::now())));
+        let time = deadline.map_or(TIME, |deadline| {
+            TIME.min(deadline.saturating_duration_since(Instant::now()))
+        });
         trial.work += TIME.as_nanos() as u64 / 40;
-        let answer = self.ask(&smtlib::script(&trial.tape), time).unwrap_or_default();
+        let answer = self
+            .ask(&smtlib::script(&trial.tape), time)
+            .unwrap_or_default();
         // An error in the script is printed before the answer, and makes it worthless.
         match answer.lines().next() {
             Some("unsat") => Finding::Refuted,
@@ -53,11 +62,23 @@ impl ExternalSolver {
         let milliseconds = time.as_millis().max(1);
         let arguments = if self.is_z3 {
             let hard_limit = format!("-T:{}", time.as_secs() + 1);
-            vec!["-in".to_owned(), format!("-t:{milliseconds}"), hard_limit, format!("-memory:{MEGABYTES}")]
+            vec![
+                "-in".to_owned(),
+                format!("-t:{milliseconds}"),
+                hard_limit,
+                format!("-memory:{MEGABYTES}"),
+            ]
         } else {
-            vec![format!("--time-limit={milliseconds}"), format!("--memory-limit={MEGABYTES}")]
+            vec![
+                format!("--time-limit={milliseconds}"),
+                format!("--memory-limit={MEGABYTES}"),
+            ]
         };
-        let output = Command::new(&self.program).args(arguments).stdin(input).stderr(Stdio::null()).output()?;
+        let output = Command::new(&self.program)
+            .args(arguments)
+            .stdin(input)
+            .stderr(Stdio::null())
+            .output()?;
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 }

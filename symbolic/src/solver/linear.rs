@@ -34,9 +34,14 @@ impl Pivot {
 pub(super) fn solve(trial: &mut Trial) -> Finding {
     let differences = |wanted| -> Vec<Linear> {
         let comparisons = trial.comparisons().into_iter().rev();
-        let equations = comparisons.filter(|comparison| comparison.op == Op::Eq && comparison.wanted == wanted);
-        let parts = equations.take(EQUATIONS).map(|eq| [(trial.term(eq.left), 1), (trial.term(eq.right), u64::MAX)]);
-        parts.map(|parts| Linear::of(trial.terms, &parts, ATOMS)).collect()
+        let equations =
+            comparisons.filter(|comparison| comparison.op == Op::Eq && comparison.wanted == wanted);
+        let parts = equations
+            .take(EQUATIONS)
+            .map(|eq| [(trial.term(eq.left), 1), (trial.term(eq.right), u64::MAX)]);
+        parts
+            .map(|parts| Linear::of(trial.terms, &parts, ATOMS))
+            .collect()
     };
     let (equations, mut unequal) = (differences(true), differences(false));
     trial.work += 50 * (equations.len() + unequal.len()) as u64;
@@ -54,27 +59,42 @@ pub(super) fn solve(trial: &mut Trial) -> Finding {
 }
 
 fn slot(trial: &Trial, atom: Term) -> usize {
-    trial.tape.position(atom).expect("a summand is part of its sum")
+    trial
+        .tape
+        .position(atom)
+        .expect("a summand is part of its sum")
 }
 
 /// Brings the equations into triangular form, or fails if they contradict each other.
 fn eliminate(trial: &Trial, mut equations: Vec<Linear>) -> Option<Vec<Pivot>> {
     let mut pivots = Vec::new();
     loop {
-        let entries = equations.iter().enumerate().flat_map(|(row, sum)| sum.atoms.iter().map(move |entry| (row, *entry)));
+        let entries = equations
+            .iter()
+            .enumerate()
+            .flat_map(|(row, sum)| sum.atoms.iter().map(move |entry| (row, *entry)));
         let best = entries.min_by_key(|&(_, (atom, coefficient))| {
             let slot = slot(trial, atom);
             let freedom = trial.tape.slots[slot].facts.possible.count_zeros();
             (coefficient.trailing_zeros(), !trial.is_free(slot), freedom)
         });
         let Some((row, (atom, coefficient))) = best else {
-            return equations.iter().all(|sum| sum.constant == 0).then_some(pivots);
+            return equations
+                .iter()
+                .all(|sum| sum.constant == 0)
+                .then_some(pivots);
         };
-        let pivot = Pivot { sum: equations.swap_remove(row), atom, twos: coefficient.trailing_zeros() };
+        let pivot = Pivot {
+            sum: equations.swap_remove(row),
+            atom,
+            twos: coefficient.trailing_zeros(),
+        };
         if pivot.sum.constant.trailing_zeros() < pivot.twos {
             return None;
         }
-        equations.iter_mut().for_each(|sum| pivot.eliminate_from(sum));
+        equations
+            .iter_mut()
+            .for_each(|sum| pivot.eliminate_from(sum));
         pivots.push(pivot);
     }
 }
@@ -88,7 +108,8 @@ fn substitute_back(trial: &Trial, pivots: &[Pivot]) -> Vec<(usize, u64)> {
             total.wrapping_add(values[slot(trial, atom)].wrapping_mul(coefficient))
         });
         let (slot, spare) = (slot(trial, pivot.atom), pivot.twos as u8);
-        values[slot] = pivot.divide(rest.wrapping_neg()) & crate::term::mask(pivot.sum.width - spare);
+        values[slot] =
+            pivot.divide(rest.wrapping_neg()) & crate::term::mask(pivot.sum.width - spare);
         (slot, values[slot])
     };
     pivots.iter().rev().map(solve).collect()

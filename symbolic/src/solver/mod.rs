@@ -105,7 +105,11 @@ pub struct Solver {
 impl Solver {
     /// Past the deadline, whatever is not trivial is unknown.
     pub fn new(external: Option<ExternalSolver>, deadline: Option<Instant>) -> Solver {
-        Solver { external, deadline, ..Solver::default() }
+        Solver {
+            external,
+            deadline,
+            ..Solver::default()
+        }
     }
 
     pub fn statistics(&self) -> Statistics {
@@ -113,11 +117,18 @@ impl Solver {
     }
 
     pub(crate) fn is_out_of_time(&self) -> bool {
-        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        self.deadline
+            .is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     /// Can all of `conditions` hold? A model differs from `hint` only where it has to.
-    pub fn check(&mut self, terms: &Terms, conditions: &[Term], hint: &Model, effort: Effort) -> Answer {
+    pub fn check(
+        &mut self,
+        terms: &Terms,
+        conditions: &[Term],
+        hint: &Model,
+        effort: Effort,
+    ) -> Answer {
         if conditions.contains(&Term::FALSE) {
             return Answer::Unsatisfiable(vec![Term::FALSE]);
         }
@@ -125,7 +136,9 @@ impl Solver {
         let mut undecided = false;
         for part in partition::violated_parts(terms, conditions, hint, &mut self.statistics.work) {
             match self.decide(terms, part.literals, hint, effort) {
-                Known::Solved(values) => values.into_iter().for_each(|(variable, value)| model.set(variable, value)),
+                Known::Solved(values) => values
+                    .into_iter()
+                    .for_each(|(variable, value)| model.set(variable, value)),
                 Known::Refuted => return Answer::Unsatisfiable(part.conditions),
                 Known::Open(_) => undecided = true,
             }
@@ -156,7 +169,13 @@ impl Solver {
         core
     }
 
-    fn decide(&mut self, terms: &Terms, literals: Vec<Term>, hint: &Model, effort: Effort) -> Known {
+    fn decide(
+        &mut self,
+        terms: &Terms,
+        literals: Vec<Term>,
+        hint: &Model,
+        effort: Effort,
+    ) -> Known {
         let earlier = match self.cache.get(&literals) {
             Some(&Known::Open(earlier)) if earlier < effort => Some(earlier),
             Some(known) => return known.clone(),
@@ -168,8 +187,12 @@ impl Solver {
         self.statistics.problems += 1;
         let mut trial = Trial::new(terms, &literals, hint);
         let rounds = [Effort::Quick, Effort::Normal, Effort::Thorough];
-        let rounds = rounds.into_iter().filter(|&round| Some(round) > earlier && round <= effort);
-        let finding = rounds.map(|round| self.attempt(&mut trial, round)).find(|&finding| finding != Finding::Open);
+        let rounds = rounds
+            .into_iter()
+            .filter(|&round| Some(round) > earlier && round <= effort);
+        let finding = rounds
+            .map(|round| self.attempt(&mut trial, round))
+            .find(|&finding| finding != Finding::Open);
         self.statistics.work += trial.work;
         let known = match finding {
             Some(Finding::Solved) if trial.holds() => Known::Solved(trial.assignments()),
@@ -190,7 +213,10 @@ impl Solver {
             &|trial| guess::by_search(trial, effort),
             &|trial| sat::solve(trial, effort, deadline),
         ];
-        let finding = methods.iter().map(|method| method(trial)).find(|&finding| finding != Finding::Open);
+        let finding = methods
+            .iter()
+            .map(|method| method(trial))
+            .find(|&finding| finding != Finding::Open);
         match (finding, &self.external) {
             (Some(finding), _) => finding,
             _ if effort < Effort::Thorough || self.is_out_of_time() => Finding::Open,
@@ -203,7 +229,12 @@ impl Solver {
     }
 
     fn remember(&mut self, literals: Vec<Term>, known: Known) {
-        self.cached_conditions += literals.len() + if let Known::Solved(values) = &known { values.len() } else { 0 };
+        self.cached_conditions += literals.len()
+            + if let Known::Solved(values) = &known {
+                values.len()
+            } else {
+                0
+            };
         if self.cached_conditions > CACHED_CONDITIONS {
             self.cache.clear();
             self.cached_conditions = 0;

@@ -21,16 +21,27 @@ fn components(tape: &Tape) -> Vec<usize> {
     }
     let mut parents: Vec<usize> = (0..tape.slots.len()).collect();
     for (index, slot) in tape.slots.iter().enumerate() {
-        for &arg in slot.args.iter().filter(|&&arg| tape.slots[arg].op != Op::Constant) {
+        for &arg in slot
+            .args
+            .iter()
+            .filter(|&&arg| tape.slots[arg].op != Op::Constant)
+        {
             let root = find(&mut parents, arg);
             parents[root] = index;
         }
     }
-    (0..parents.len()).map(|slot| find(&mut parents, slot)).collect()
+    (0..parents.len())
+        .map(|slot| find(&mut parents, slot))
+        .collect()
 }
 
 /// The independent parts of `conditions` that `hint` does not satisfy, those of the last ones first.
-pub(super) fn violated_parts(terms: &Terms, conditions: &[Term], hint: &Model, work: &mut u64) -> Vec<Part> {
+pub(super) fn violated_parts(
+    terms: &Terms,
+    conditions: &[Term],
+    hint: &Model,
+    work: &mut u64,
+) -> Vec<Part> {
     let tape = Tape::new(terms, conditions);
     *work += 10 * tape.slots.len() as u64;
     let (values, components) = (tape.values(terms, hint), components(&tape));
@@ -41,9 +52,15 @@ pub(super) fn violated_parts(terms: &Terms, conditions: &[Term], hint: &Model, w
         }
     }
     let part = |component| {
-        let roots = tape.roots.iter().filter(|&&root| components[root] == component);
+        let roots = tape
+            .roots
+            .iter()
+            .filter(|&&root| components[root] == component);
         let conditions: Vec<Term> = roots.map(|&root| tape.slots[root].term).collect();
-        Part { literals: conjuncts(terms, &conditions), conditions }
+        Part {
+            literals: conjuncts(terms, &conditions),
+            conditions,
+        }
     };
     violated.into_iter().map(part).collect()
 }
@@ -54,7 +71,10 @@ pub(super) fn relevant(terms: &Terms, conditions: &[Term], term: Term) -> Vec<Te
     let components = components(&tape);
     let wanted = components[tape.roots[conditions.len()]];
     let pairs = conditions.iter().zip(&tape.roots);
-    pairs.filter(|&(_, &root)| components[root] == wanted).map(|(&condition, _)| condition).collect()
+    pairs
+        .filter(|&(_, &root)| components[root] == wanted)
+        .map(|(&condition, _)| condition)
+        .collect()
 }
 
 fn conjuncts(terms: &Terms, conditions: &[Term]) -> Vec<Term> {

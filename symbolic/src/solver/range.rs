@@ -18,17 +18,25 @@ impl Solver {
             return None;
         };
         let value = signed(model.evaluate(terms, term), 64);
-        let (floor, ceiling) = (value.checked_sub_unsigned(span)?, value.checked_add_unsigned(span)?);
+        let (floor, ceiling) = (
+            value.checked_sub_unsigned(span)?,
+            value.checked_add_unsigned(span)?,
+        );
         let mut never = |condition| {
             let query = [&conditions[..], &[condition]].concat();
-            matches!(self.check(terms, &query, &model, Effort::Quick), Answer::Unsatisfiable(_))
+            matches!(
+                self.check(terms, &query, &model, Effort::Quick),
+                Answer::Unsatisfiable(_)
+            )
         };
         if !never(terms.not(terms.between(term, floor as u64, ceiling as u64))) {
             return None;
         }
         let at = |distance: i64| Term::word((value + distance) as u64);
         let above = least(span as i64, |distance| never(terms.slt(at(distance), term)));
-        let below = least(span as i64, |distance| never(terms.slt(term, at(-distance))));
+        let below = least(span as i64, |distance| {
+            never(terms.slt(term, at(-distance)))
+        });
         (above + below <= span as i64).then_some((value - below, value + above))
     }
 }
@@ -41,7 +49,11 @@ fn least(limit: i64, mut holds: impl FnMut(i64) -> bool) -> i64 {
     }
     while high - fails > 1 {
         let middle = (fails + high) / 2;
-        if holds(middle) { high = middle } else { fails = middle }
+        if holds(middle) {
+            high = middle
+        } else {
+            fails = middle
+        }
     }
     high
 }

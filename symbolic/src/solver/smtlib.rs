@@ -4,19 +4,36 @@ use crate::term::{FloatOp, Format, Op, Slot, Tape};
 
 /// A script that prints `sat` and the value of each variable in order, or `unsat`.
 pub(super) fn script(tape: &Tape) -> String {
-    let has_floats = tape.slots.iter().any(|slot| matches!(slot.op, Op::Float(_)));
+    let has_floats = tape
+        .slots
+        .iter()
+        .any(|slot| matches!(slot.op, Op::Float(_)));
     let mut lines = vec![
         "(set-option :produce-models true)".to_owned(),
-        format!("(set-logic {})", if has_floats { "QF_BVFP" } else { "QF_BV" }),
+        format!(
+            "(set-logic {})",
+            if has_floats { "QF_BVFP" } else { "QF_BV" }
+        ),
     ];
     for (index, slot) in tape.slots.iter().enumerate() {
         let name = format!("t{index}");
-        lines.push(format!("(declare-const {name} (_ BitVec {}))", slot.term.width()));
+        lines.push(format!(
+            "(declare-const {name} (_ BitVec {}))",
+            slot.term.width()
+        ));
         lines.extend(definition(&name, slot).map(|definition| format!("(assert {definition})")));
     }
-    lines.extend(tape.roots.iter().map(|root| format!("(assert (= t{root} #b1))")));
+    lines.extend(
+        tape.roots
+            .iter()
+            .map(|root| format!("(assert (= t{root} #b1))")),
+    );
     lines.push("(check-sat)".to_owned());
-    lines.extend(tape.variables.iter().map(|variable| format!("(get-value (t{variable}))")));
+    lines.extend(
+        tape.variables
+            .iter()
+            .map(|variable| format!("(get-value (t{variable}))")),
+    );
     lines.join("\n")
 }
 
@@ -35,7 +52,10 @@ fn definition(name: &str, slot: &Slot) -> Option<String> {
     let call = |function: &str| format!("({function} {a} {b})");
     let high_product = |extend: &str| {
         let product = format!("(bvmul ((_ {extend} {width}) {a}) ((_ {extend} {width}) {b}))");
-        format!("((_ extract {} {width}) {product})", 2 * u32::from(width) - 1)
+        format!(
+            "((_ extract {} {width}) {product})",
+            2 * u32::from(width) - 1
+        )
     };
     let value = match slot.op {
         Op::Variable => return None,
@@ -65,8 +85,15 @@ fn definition(name: &str, slot: &Slot) -> Option<String> {
         Op::Ite => format!("(ite (= {a} #b1) {b} {c})"),
         Op::Lookup(_) => {
             let entries = (0..=crate::term::mask(from)).zip(slot.table.as_ref()?.iter());
-            let cases: Vec<String> =
-                entries.map(|(index, &entry)| format!("(ite (= {a} {}) {} ", number(index, from), number(entry, width))).collect();
+            let cases: Vec<String> = entries
+                .map(|(index, &entry)| {
+                    format!(
+                        "(ite (= {a} {}) {} ",
+                        number(index, from),
+                        number(entry, width)
+                    )
+                })
+                .collect();
             cases.concat() + &number(0, width) + &")".repeat(cases.len())
         }
     };
@@ -76,7 +103,13 @@ fn definition(name: &str, slot: &Slot) -> Option<String> {
 /// SMT-LIB has a single NaN, so the bits of a NaN result are left free.
 fn float_definition(name: &str, op: FloatOp, slot: &Slot) -> Option<String> {
     let (from, width) = (slot.from, slot.term.width());
-    let to_float = |width| format!("(_ to_fp {} {})", Format::of(width).exponent(), Format::of(width).fraction + 1);
+    let to_float = |width| {
+        format!(
+            "(_ to_fp {} {})",
+            Format::of(width).exponent(),
+            Format::of(width).fraction + 1
+        )
+    };
     let [a, b, _] = slot.args.map(|arg| format!("({} t{arg})", to_float(from)));
     let is_float = |value: String| format!("(= ({} {name}) {value})", to_float(width));
     let is_bit = |function: &str| format!("(= {name} {})", bit(format!("({function} {a} {b})")));
@@ -93,8 +126,15 @@ fn float_definition(name: &str, op: FloatOp, slot: &Slot) -> Option<String> {
         FloatOp::FromSigned => is_float(format!("({} RNE t{})", to_float(width), slot.args[0])),
         FloatOp::ToSigned => {
             let least = 1u64 << (width - 1);
-            let limit = format!("({} {})", to_float(from), number(Format::of(from).encode(least as f64), from));
-            format!("(= {name} (ite (fp.lt (fp.abs {a}) {limit}) ((_ fp.to_sbv {width}) RTZ {a}) {}))", number(least, width))
+            let limit = format!(
+                "({} {})",
+                to_float(from),
+                number(Format::of(from).encode(least as f64), from)
+            );
+            format!(
+                "(= {name} (ite (fp.lt (fp.abs {a}) {limit}) ((_ fp.to_sbv {width}) RTZ {a}) {}))",
+                number(least, width)
+            )
         }
         FloatOp::Math(_) => return None,
     })

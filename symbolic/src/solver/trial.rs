@@ -25,7 +25,13 @@ impl<'a> Trial<'a> {
     pub(super) fn new(terms: &'a Terms, literals: &[Term], hint: &Model) -> Trial<'a> {
         let tape = Tape::new(terms, literals);
         let work = 20 * tape.slots.len() as u64;
-        Trial { terms, values: tape.values(terms, hint), tape, work, random: 0 }
+        Trial {
+            terms,
+            values: tape.values(terms, hint),
+            tape,
+            work,
+            random: 0,
+        }
     }
 
     pub(super) fn term(&self, slot: usize) -> Term {
@@ -41,7 +47,9 @@ impl<'a> Trial<'a> {
         let slot = &self.tape.slots[slot];
         match slot.op {
             Op::Variable => true,
-            Op::Concat => slot.args[..2].iter().all(|&arg| self.is_constant(arg) || self.is_free(arg)),
+            Op::Concat => slot.args[..2]
+                .iter()
+                .all(|&arg| self.is_constant(arg) || self.is_free(arg)),
             Op::Extract(_) | Op::SignExtend => self.is_free(slot.args[0]),
             _ => false,
         }
@@ -49,13 +57,26 @@ impl<'a> Trial<'a> {
 
     pub(super) fn comparison(&self, root: usize) -> Option<Comparison> {
         let wanted = self.tape.slots[root].op != Op::Not;
-        let slot = &self.tape.slots[if wanted { root } else { self.tape.slots[root].args[0] }];
+        let slot = &self.tape.slots[if wanted {
+            root
+        } else {
+            self.tape.slots[root].args[0]
+        }];
         let [left, right, _] = slot.args;
-        slot.op.is_comparison().then_some(Comparison { op: slot.op, left, right, wanted })
+        slot.op.is_comparison().then_some(Comparison {
+            op: slot.op,
+            left,
+            right,
+            wanted,
+        })
     }
 
     pub(super) fn comparisons(&self) -> Vec<Comparison> {
-        self.tape.roots.iter().filter_map(|&root| self.comparison(root)).collect()
+        self.tape
+            .roots
+            .iter()
+            .filter_map(|&root| self.comparison(root))
+            .collect()
     }
 
     /// Recomputes every slot from the variables.
@@ -69,17 +90,29 @@ impl<'a> Trial<'a> {
     }
 
     pub(super) fn violated(&self) -> impl Iterator<Item = usize> {
-        self.tape.roots.iter().copied().filter(|&root| self.values[root] == 0)
+        self.tape
+            .roots
+            .iter()
+            .copied()
+            .filter(|&root| self.values[root] == 0)
     }
 
     /// Evaluates the variables as they now are.
     pub(super) fn verdict(&mut self) -> Finding {
         self.run();
-        if self.holds() { Finding::Solved } else { Finding::Open }
+        if self.holds() {
+            Finding::Solved
+        } else {
+            Finding::Open
+        }
     }
 
     pub(super) fn assignments(&self) -> Vec<(Term, u64)> {
-        self.tape.variables.iter().map(|&slot| (self.term(slot), self.values[slot])).collect()
+        self.tape
+            .variables
+            .iter()
+            .map(|&slot| (self.term(slot), self.values[slot]))
+            .collect()
     }
 
     /// The next number of SplitMix64. Every trial has the same stream, so that answers repeat.

@@ -71,14 +71,34 @@ struct Sweep<'a> {
 impl Engine {
     /// Finds out which of the `wanted` decisions a run from `start` can make.
     /// Only under [`crate::Stance::Prove`] is any of them [`Reach::Never`].
-    pub fn sweep(&self, start: &State, wanted: &[Decision], bounds: Bounds) -> BTreeMap<Decision, Reach> {
-        let findings = wanted.iter().map(|&decision| (decision, Reach::Never(Vec::new()))).collect();
-        let mut sweep = Sweep { engine: self, bounds, findings, waiting: BTreeMap::new(), loops: FxHashMap::default(), unseen: FxHashSet::default() };
+    pub fn sweep(
+        &self,
+        start: &State,
+        wanted: &[Decision],
+        bounds: Bounds,
+    ) -> BTreeMap<Decision, Reach> {
+        let findings = wanted
+            .iter()
+            .map(|&decision| (decision, Reach::Never(Vec::new())))
+            .collect();
+        let mut sweep = Sweep {
+            engine: self,
+            bounds,
+            findings,
+            waiting: BTreeMap::new(),
+            loops: FxHashMap::default(),
+            unseen: FxHashSet::default(),
+        };
         sweep.wait(start.clone(), false);
-        let failure = sweep.run(self.work().saturating_add(bounds.work)).err().or((!self.proves()).then_some(Limit::Steps));
+        let failure = sweep
+            .run(self.work().saturating_add(bounds.work))
+            .err()
+            .or((!self.proves()).then_some(Limit::Steps));
         let gaps = reentry::Gaps::new(self, start, &sweep.unseen);
         for (decision, reach) in &mut sweep.findings {
-            if let (Reach::Never(_), Some(limit)) = (&reach, failure.or_else(|| gaps.hide(decision.branch))) {
+            if let (Reach::Never(_), Some(limit)) =
+                (&reach, failure.or_else(|| gaps.hide(decision.branch)))
+            {
                 *reach = Reach::Unknown(limit);
             }
         }
@@ -90,19 +110,35 @@ fn key(state: &State, has_come_round: bool) -> Key {
     let place = |position: &Position| (position.note().rank, position.routine.id, position.index);
     let mut places: Vec<_> = state.calls.iter().map(place).collect();
     let (rank, function, index) = place(&state.position);
-    places.push((state.position.note().loop_end.filter(|_| has_come_round).unwrap_or(rank), function, index));
+    places.push((
+        state
+            .position
+            .note()
+            .loop_end
+            .filter(|_| has_come_round)
+            .unwrap_or(rank),
+        function,
+        index,
+    ));
     (places, state.stub_calls.clone())
 }
 
 impl Sweep<'_> {
     fn policy(&self) -> Policy {
-        Policy { depth: self.bounds.depth, splits_indices: false }
+        Policy {
+            depth: self.bounds.depth,
+            splits_indices: false,
+        }
     }
 
     fn run(&mut self, end: u64) -> Result<(), Limit> {
         while let Some((_, (state, has_come_round))) = self.waiting.pop_first() {
             self.engine.within_limits(end)?;
-            if self.findings.values().all(|reach| matches!(reach, Reach::Model(_))) {
+            if self
+                .findings
+                .values()
+                .all(|reach| matches!(reach, Reach::Model(_)))
+            {
                 break;
             }
             if let Some(state) = self.pass_loop_head(state, has_come_round) {
@@ -117,16 +153,26 @@ impl Sweep<'_> {
         loop {
             let (from, depth) = (state.position.clone(), state.calls.len());
             let step = self.engine.step(&mut state, self.policy());
-            if !matches!(step, Step::Next) || state.position.note().is_join || state.calls.len() != depth {
+            if !matches!(step, Step::Next)
+                || state.position.note().is_join
+                || state.calls.len() != depth
+            {
                 return self.settle(state, step, &from, depth);
             }
         }
     }
 
-    fn settle(&mut self, mut state: State, step: Step, from: &Position, depth: usize) -> Result<(), Limit> {
+    fn settle(
+        &mut self,
+        mut state: State,
+        step: Step,
+        from: &Position,
+        depth: usize,
+    ) -> Result<(), Limit> {
         match step {
             Step::Next => {
-                let has_come_round = state.calls.len() == depth && state.position.note().rank <= from.note().rank;
+                let has_come_round =
+                    state.calls.len() == depth && state.position.note().rank <= from.note().rank;
                 let is_return_to_head = state.calls.len() < depth && self.returns_to_head(&state);
                 self.wait(state, has_come_round || is_return_to_head);
             }
@@ -143,7 +189,11 @@ impl Sweep<'_> {
                     }
                 }
             }
-            Step::Lost(limit) if self.engine.proves() && !self.is_refuted(&mut state, Effort::Normal) => return Err(limit),
+            Step::Lost(limit)
+                if self.engine.proves() && !self.is_refuted(&mut state, Effort::Normal) =>
+            {
+                return Err(limit);
+            }
             Step::Returned | Step::Ended | Step::Lost(_) => {}
         }
         Ok(())
@@ -152,7 +202,9 @@ impl Sweep<'_> {
     /// Whether a state that has just returned from a call has thereby come round a loop.
     fn returns_to_head(&self, state: &State) -> bool {
         let Position { routine, index } = &state.position;
-        index.checked_sub(1).is_some_and(|call| routine.notes[call].rank >= routine.notes[*index].rank)
+        index
+            .checked_sub(1)
+            .is_some_and(|call| routine.notes[call].rank >= routine.notes[*index].rank)
     }
 
     fn is_refuted(&self, state: &mut State, effort: Effort) -> bool {
@@ -166,7 +218,11 @@ impl Sweep<'_> {
         let Some(reach) = reach.filter(|reach| !matches!(reach, Reach::Model(_))) else {
             return condition != Term::FALSE;
         };
-        let effort = if let Reach::Never(_) = reach { self.bounds.effort } else { Effort::Quick };
+        let effort = if let Reach::Never(_) = reach {
+            self.bounds.effort
+        } else {
+            Effort::Quick
+        };
         match (self.engine.check(state, effort), &mut *reach) {
             (Answer::Satisfiable(model), _) => *reach = Reach::Model(model),
             (Answer::Unknown(limit), _) => *reach = Reach::Unknown(limit),
@@ -194,14 +250,26 @@ impl Sweep<'_> {
             return Some(state);
         }
         let key = (key(&state, false).0, Vec::new());
-        let mut record = self.loops.remove(&key).filter(|_| has_come_round).unwrap_or_default();
-        let condition = state.path.iter().rfind(|condition| !matches!(condition.origin, Origin::Survival(_))).map(|condition| condition.term);
+        let mut record = self
+            .loops
+            .remove(&key)
+            .filter(|_| has_come_round)
+            .unwrap_or_default();
+        let condition = state
+            .path
+            .iter()
+            .rfind(|condition| !matches!(condition.origin, Origin::Survival(_)))
+            .map(|condition| condition.term);
         let is_plain = condition == record.condition;
         if has_come_round && !is_plain && self.is_refuted(&mut state, Effort::Quick) {
             return None;
         }
         record.condition = condition;
-        record.rounds += if is_plain || !has_come_round { 1 } else { PLAIN_ROUNDS };
+        record.rounds += if is_plain || !has_come_round {
+            1
+        } else {
+            PLAIN_ROUNDS
+        };
         if record.rounds > PLAIN_ROUNDS * self.bounds.rounds {
             self.engine.proves().then_some(())?;
             let general = match record.general {

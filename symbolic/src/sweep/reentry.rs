@@ -26,9 +26,17 @@ impl Gaps {
         let unwinds = root.side_entries().next().map(|_| Limit::Exception);
         let elsewhere = unseen.iter().copied().chain(unwinds).min();
         // Without assumptions, the state that the sweep began with stands for every other entry too.
-        let is_narrowed = start.path.iter().any(|condition| matches!(condition.origin, Origin::Assumption(_)));
+        let is_narrowed = start
+            .path
+            .iter()
+            .any(|condition| matches!(condition.origin, Origin::Assumption(_)));
         let again = elsewhere.filter(|_| is_narrowed && is_reentrant(&engine.binary, root.id));
-        Gaps { after_unwinding: root.reachable(root.side_entries()), root, elsewhere, again }
+        Gaps {
+            after_unwinding: root.reachable(root.side_entries()),
+            root,
+            elsewhere,
+            again,
+        }
     }
 
     /// Why what the sweep saw of this branch is not all that it can do.
@@ -44,14 +52,26 @@ impl Gaps {
 /// Whether the root can be reached from itself, or from any function whose address is taken.
 fn is_reentrant(binary: &Binary, root: FunctionId) -> bool {
     let functions = (0..binary.functions().len() as u32).map(FunctionId);
-    let references: Vec<Vec<(FunctionId, bool)>> = functions.map(|function| references(binary, function)).collect();
-    let taken = references.iter().flatten().filter(|(_, is_taken)| *is_taken);
-    let mut pending: Vec<FunctionId> = taken.chain(&references[root.index()]).map(|reference| reference.0).collect();
+    let references: Vec<Vec<(FunctionId, bool)>> = functions
+        .map(|function| references(binary, function))
+        .collect();
+    let taken = references
+        .iter()
+        .flatten()
+        .filter(|(_, is_taken)| *is_taken);
+    let mut pending: Vec<FunctionId> = taken
+        .chain(&references[root.index()])
+        .map(|reference| reference.0)
+        .collect();
     pending.extend(stored_addresses(binary).filter_map(|address| entered_at(binary, address)));
     let mut seen = FxHashSet::default();
     while let Some(function) = pending.pop() {
         if seen.insert(function) {
-            pending.extend(references[function.index()].iter().map(|reference| reference.0));
+            pending.extend(
+                references[function.index()]
+                    .iter()
+                    .map(|reference| reference.0),
+            );
         }
     }
     seen.contains(&root)
@@ -61,27 +81,41 @@ fn is_reentrant(binary: &Binary, root: FunctionId) -> bool {
 fn references(binary: &Binary, function: FunctionId) -> Vec<(FunctionId, bool)> {
     let mut found = Vec::new();
     for instruction in binary.code(function).instructions {
-        let immediates = (0..instruction.op_count()).filter_map(|operand| instruction.try_immediate(operand).ok());
-        let taken = immediates.filter(|_| !binary.is_position_independent()).chain([instruction.memory_displacement64()]);
+        let immediates = (0..instruction.op_count())
+            .filter_map(|operand| instruction.try_immediate(operand).ok());
+        let taken = immediates
+            .filter(|_| !binary.is_position_independent())
+            .chain([instruction.memory_displacement64()]);
         found.extend(taken.filter_map(|address| Some((entered_at(binary, address)?, true))));
-        found.extend(Code::direct_target(&instruction).and_then(|target| Some((entered_at(binary, target.0)?, false))));
+        found.extend(
+            Code::direct_target(&instruction)
+                .and_then(|target| Some((entered_at(binary, target.0)?, false))),
+        );
     }
     found
 }
 
 /// Every word of the file's data that may be an address.
 fn stored_addresses(binary: &Binary) -> impl Iterator<Item = u64> {
-    let relocated = binary.relocations().iter().filter_map(|relocation| match relocation.target {
-        RelocationTarget::Local(target) | RelocationTarget::Resolver(target) => Some(target.0),
-        RelocationTarget::Symbol { defined, .. } => Some(defined?.0),
-        _ => None,
-    });
-    let fixed = binary.segments().iter().filter(|_| !binary.is_position_independent());
+    let relocated = binary
+        .relocations()
+        .iter()
+        .filter_map(|relocation| match relocation.target {
+            RelocationTarget::Local(target) | RelocationTarget::Resolver(target) => Some(target.0),
+            RelocationTarget::Symbol { defined, .. } => Some(defined?.0),
+            _ => None,
+        });
+    let fixed = binary
+        .segments()
+        .iter()
+        .filter(|_| !binary.is_position_independent());
     let words = fixed.flat_map(|segment| binary.bytes_at(segment.address).array_windows());
     relocated.chain(words.map(|&word| u64::from_le_bytes(word)))
 }
 
 /// The function that starts at an address. One that is reached through a stub has a relocation.
 fn entered_at(binary: &Binary, address: u64) -> Option<FunctionId> {
-    binary.function_at(FileAddress(address)).filter(|&function| binary.function(function).address.0 == address)
+    binary
+        .function_at(FileAddress(address))
+        .filter(|&function| binary.function(function).address.0 == address)
 }

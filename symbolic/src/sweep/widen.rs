@@ -20,7 +20,12 @@ enum Place {
     Register(usize),
     /// Half of an XMM register.
     Vector(usize),
-    Cell { base: Term, offset: i64, bytes: u8, is_private: bool },
+    Cell {
+        base: Term,
+        offset: i64,
+        bytes: u8,
+        is_private: bool,
+    },
 }
 
 impl Place {
@@ -28,7 +33,12 @@ impl Place {
         match self {
             Place::Register(number) => state.cpu.registers[number],
             Place::Vector(half) => state.cpu.vectors.as_flattened()[half],
-            Place::Cell { base, offset, bytes, .. } => engine.read(base, &state.memory.region(base), offset, bytes),
+            Place::Cell {
+                base,
+                offset,
+                bytes,
+                ..
+            } => engine.read(base, &state.memory.region(base), offset, bytes),
         }
     }
 
@@ -36,7 +46,16 @@ impl Place {
         match self {
             Place::Register(number) => state.cpu.registers[number] = value,
             Place::Vector(half) => state.cpu.vectors.as_flattened_mut()[half] = value,
-            Place::Cell { base, offset, is_private, .. } => engine.put(state.memory.region_mut(base), offset, MemoryCell { value, is_private }),
+            Place::Cell {
+                base,
+                offset,
+                is_private,
+                ..
+            } => engine.put(
+                state.memory.region_mut(base),
+                offset,
+                MemoryCell { value, is_private },
+            ),
         }
     }
 }
@@ -75,7 +94,8 @@ struct Loose {
 
 impl Loose {
     fn admits(&self, terms: &Terms, value: Term) -> bool {
-        terms.facts(value).high <= mask(self.width) && (self.may_point_to_stack || !terms.derives_from_stack(value))
+        terms.facts(value).high <= mask(self.width)
+            && (self.may_point_to_stack || !terms.derives_from_stack(value))
     }
 }
 
@@ -90,7 +110,11 @@ pub(super) struct Generalisation {
 impl Generalisation {
     pub(super) fn of(mut state: State) -> Generalisation {
         state.cpu.flags = Flags::UNKNOWN;
-        Generalisation { state, loose: Vec::new(), forgotten: [false; 3] }
+        Generalisation {
+            state,
+            loose: Vec::new(),
+            forgotten: [false; 3],
+        }
     }
 
     pub(super) fn state(&self) -> &State {
@@ -99,7 +123,8 @@ impl Generalisation {
 
     /// Gives a wider generalisation that covers `next` too, unless this one does.
     pub(super) fn widen(mut self, engine: &Engine, mut next: State) -> Option<Generalisation> {
-        let mut is_covered = next.path.starts_with(&self.state.path) && next.memory.has_escaped == self.state.memory.has_escaped;
+        let mut is_covered = next.path.starts_with(&self.state.path)
+            && next.memory.has_escaped == self.state.memory.has_escaped;
         let forgotten = self.forgotten;
         self.note_forgotten(engine, &next);
         is_covered &= forgotten == self.forgotten;
@@ -111,7 +136,11 @@ impl Generalisation {
         self.forget(engine, &mut next);
         for loose in &self.loose {
             let full_width = loose.place.get(engine, &next).width();
-            let variable = if loose.may_point_to_stack { terms.extract(terms.stack_variable(0), 0, loose.width) } else { terms.variable(loose.width) };
+            let variable = if loose.may_point_to_stack {
+                terms.extract(terms.stack_variable(0), 0, loose.width)
+            } else {
+                terms.variable(loose.width)
+            };
             let value = terms.zext(variable, full_width);
             loose.place.set(engine, &mut next, value);
             for bound in &loose.bounds {
@@ -119,18 +148,24 @@ impl Generalisation {
             }
         }
         next.cpu.flags = Flags::UNKNOWN;
-        Some(Generalisation { state: next, ..self })
+        Some(Generalisation {
+            state: next,
+            ..self
+        })
     }
 
     fn note_forgotten(&mut self, engine: &Engine, next: &State) {
         let (old, new) = (&self.state.memory, &next.memory);
         let bases = old.regions.keys().chain(new.regions.keys());
         let mut pointees = bases.filter(|&&base| base != engine.stack && base != engine.image);
-        self.forgotten[0] |= old.epoch != new.epoch || pointees.any(|&base| old.region(base) != new.region(base));
+        self.forgotten[0] |=
+            old.epoch != new.epoch || pointees.any(|&base| old.region(base) != new.region(base));
         self.forgotten[1] |= old.region(engine.image).epoch != new.region(engine.image).epoch;
         self.forgotten[2] |= old.region(engine.stack).epoch != new.region(engine.stack).epoch;
         if self.forgotten[1] {
-            self.loose.retain(|loose| !matches!(loose.place, Place::Cell { base, .. } if base == engine.image));
+            self.loose.retain(
+                |loose| !matches!(loose.place, Place::Cell { base, .. } if base == engine.image),
+            );
         }
     }
 
@@ -142,7 +177,10 @@ impl Generalisation {
         if globals {
             state.memory.region_mut(engine.image).cells.clear();
         }
-        for (base, _) in [(engine.image, globals), (engine.stack, stack)].into_iter().filter(|entry| entry.1) {
+        for (base, _) in [(engine.image, globals), (engine.stack, stack)]
+            .into_iter()
+            .filter(|entry| entry.1)
+        {
             state.memory.region_mut(base).epoch = engine.new_epoch();
         }
     }
@@ -150,14 +188,37 @@ impl Generalisation {
     /// The registers, and the cells of the stack and of the globals that either state has.
     fn places(&self, engine: &Engine, next: &State) -> Vec<Place> {
         let mut places: Vec<Place> = Vec::new();
-        for base in [engine.stack].into_iter().chain((!self.forgotten[1]).then_some(engine.image)) {
+        for base in [engine.stack]
+            .into_iter()
+            .chain((!self.forgotten[1]).then_some(engine.image))
+        {
             let (old, new) = (self.state.memory.region(base), next.memory.region(base));
-            let changed = (old.cells.iter().filter(|(offset, cell)| new.cells.get(offset) != Some(cell)))
-                .chain(new.cells.iter().filter(|(offset, cell)| old.cells.get(offset).is_none_or(|old| old.bytes() != cell.bytes())));
-            let is_private = |offset| [&old, &new].iter().all(|region| region.cells.get(offset).is_none_or(|cell| cell.is_private));
-            places.extend(changed.map(|(offset, cell)| Place::Cell { base, offset: *offset, bytes: cell.bytes(), is_private: is_private(offset) }));
+            let changed = (old
+                .cells
+                .iter()
+                .filter(|(offset, cell)| new.cells.get(offset) != Some(cell)))
+            .chain(new.cells.iter().filter(|(offset, cell)| {
+                old.cells
+                    .get(offset)
+                    .is_none_or(|old| old.bytes() != cell.bytes())
+            }));
+            let is_private = |offset| {
+                [&old, &new]
+                    .iter()
+                    .all(|region| region.cells.get(offset).is_none_or(|cell| cell.is_private))
+            };
+            places.extend(changed.map(|(offset, cell)| Place::Cell {
+                base,
+                offset: *offset,
+                bytes: cell.bytes(),
+                is_private: is_private(offset),
+            }));
         }
-        places.extend((0..16).map(Place::Register).chain((0..32).map(Place::Vector)));
+        places.extend(
+            (0..16)
+                .map(Place::Register)
+                .chain((0..32).map(Place::Vector)),
+        );
         places
     }
 
@@ -177,12 +238,23 @@ impl Generalisation {
             if old == new || self.loose.iter().any(|loose| loose.place == place) {
                 continue;
             }
-            let is_narrow = matches!(place, Place::Register(_)) && terms.facts(old).high.max(terms.facts(new).high) <= mask(32);
+            let is_narrow = matches!(place, Place::Register(_))
+                && terms.facts(old).high.max(terms.facts(new).high) <= mask(32);
             let width = if is_narrow { 32 } else { old.width() };
-            let is_bounded = self.loose.len() < BOUNDED_PLACES && !matches!(place, Place::Vector(_));
-            let bounds = if is_bounded { guesses(terms, terms.extract(old, 0, width), new, &thresholds) } else { Vec::new() };
+            let is_bounded =
+                self.loose.len() < BOUNDED_PLACES && !matches!(place, Place::Vector(_));
+            let bounds = if is_bounded {
+                guesses(terms, terms.extract(old, 0, width), new, &thresholds)
+            } else {
+                Vec::new()
+            };
             let may_point_to_stack = terms.derives_from_stack(old) || terms.derives_from_stack(new);
-            self.loose.push(Loose { place, width, may_point_to_stack, bounds });
+            self.loose.push(Loose {
+                place,
+                width,
+                may_point_to_stack,
+                bounds,
+            });
             has_changed = true;
         }
         has_changed
@@ -191,10 +263,16 @@ impl Generalisation {
     /// What the last round compared things with.
     fn thresholds(&self, terms: &Terms, next: &State) -> Vec<(Term, bool)> {
         let conditions: Vec<Term> = next.conditions().skip(self.state.path.len()).collect();
-        let shapes = terms.cone(&conditions).into_iter().rev().map(|term| terms.shape(term));
+        let shapes = terms
+            .cone(&conditions)
+            .into_iter()
+            .rev()
+            .map(|term| terms.shape(term));
         let comparisons = shapes.filter(|shape| matches!(shape.0, Op::Slt | Op::Ult | Op::Eq));
         let mut thresholds = Vec::new();
-        for threshold in comparisons.flat_map(|(op, [a, b, _])| [(a, op != Op::Ult), (b, op != Op::Ult)]) {
+        for threshold in
+            comparisons.flat_map(|(op, [a, b, _])| [(a, op != Op::Ult), (b, op != Op::Ult)])
+        {
             if thresholds.len() < THRESHOLDS && !thresholds.contains(&threshold) {
                 thresholds.push(threshold);
             }
@@ -210,14 +288,16 @@ impl Generalisation {
             let value = loose.place.get(engine, next);
             loose.bounds.retain(|bound| {
                 let condition = bound.on(terms, value);
-                let is_broken = counterexample.as_ref().is_some_and(|model| model.evaluate(terms, condition) == 0);
+                let is_broken = counterexample
+                    .as_ref()
+                    .is_some_and(|model| model.evaluate(terms, condition) == 0);
                 let holds = !is_broken
                     && match engine.check_with(next, &[terms.not(condition)], Effort::Quick) {
                         Answer::Unsatisfiable(_) => true,
                         Answer::Satisfiable(model) => {
-counterexample = Some(model);
-false
-}
+                            counterexample = Some(model);
+                            false
+                        }
                         Answer::Unknown(_) => false,
                     };
                 has_dropped |= !holds;
@@ -231,17 +311,38 @@ false
 /// Bounds for a value that has gone from `old` to `new`.
 fn guesses(terms: &Terms, old: Term, new: Term, thresholds: &[(Term, bool)]) -> Vec<Bound> {
     let (before, after) = (terms.facts(old), terms.facts(new));
-    let mut bounds = vec![Bound::AtLeast(old, true), Bound::AtMost(old, true), Bound::AtLeast(old, false), Bound::AtMost(old, false)];
+    let mut bounds = vec![
+        Bound::AtLeast(old, true),
+        Bound::AtMost(old, true),
+        Bound::AtLeast(old, false),
+        Bound::AtMost(old, false),
+    ];
     bounds.push(Bound::AtLeast(old.like(0), true));
     let highest = before.high.max(after.high);
-    for limit in [highest, mask(64 - highest.leading_zeros() as u8)].into_iter().filter(|&limit| limit < mask(old.width())) {
+    for limit in [highest, mask(64 - highest.leading_zeros() as u8)]
+        .into_iter()
+        .filter(|&limit| limit < mask(old.width()))
+    {
         bounds.push(Bound::AtMost(old.like(limit), false));
     }
-    let step = terms.facts(terms.sub(terms.extract(new, 0, old.width()), old)).alignment().min(old.width() - 1);
+    let step = terms
+        .facts(terms.sub(terms.extract(new, 0, old.width()), old))
+        .alignment()
+        .min(old.width() - 1);
     bounds.extend((step > 0).then(|| Bound::Congruent(terms.extract(old, 0, step))));
-    for &(threshold, is_signed) in thresholds.iter().filter(|threshold| threshold.0.width() == old.width()) {
-        bounds.extend([Bound::AtMost(threshold, is_signed), Bound::AtLeast(threshold, is_signed)]);
-        bounds.extend(threshold.value().map(|value| Bound::AtMost(old.like(value.wrapping_add(1)), is_signed)));
+    for &(threshold, is_signed) in thresholds
+        .iter()
+        .filter(|threshold| threshold.0.width() == old.width())
+    {
+        bounds.extend([
+            Bound::AtMost(threshold, is_signed),
+            Bound::AtLeast(threshold, is_signed),
+        ]);
+        bounds.extend(
+            threshold
+                .value()
+                .map(|value| Bound::AtMost(old.like(value.wrapping_add(1)), is_signed)),
+        );
     }
     bounds
 }

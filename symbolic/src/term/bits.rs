@@ -37,7 +37,9 @@ impl Terms {
     }
 
     pub fn all(&self, conditions: impl IntoIterator<Item = Term>) -> Term {
-        conditions.into_iter().fold(Term::TRUE, |all, condition| self.and(all, condition))
+        conditions
+            .into_iter()
+            .fold(Term::TRUE, |all, condition| self.and(all, condition))
     }
 
     /// A constant operand comes second.
@@ -54,7 +56,9 @@ impl Terms {
             Op::Or if y.possible & !x.certain == 0 => a,
             Op::Xor if y.possible == 0 => a,
             Op::Xor if y.certain == all => self.not(a),
-            _ => self.rewrite(|| self.simpler_bitwise(op, a, b)).unwrap_or_else(|| self.binary(op, a, b)),
+            _ => self
+                .rewrite(|| self.simpler_bitwise(op, a, b))
+                .unwrap_or_else(|| self.binary(op, a, b)),
         }
     }
 
@@ -80,7 +84,8 @@ impl Terms {
             }
             (Op::And, Some(bits)) => {
                 let (rest, constant) = self.split_constant(a);
-                let aligned = (bits | mask(self.facts(rest).alignment())) & mask(a.width) == mask(a.width);
+                let aligned =
+                    (bits | mask(self.facts(rest).alignment())) & mask(a.width) == mask(a.width);
                 aligned.then(|| self.offset(rest, constant & bits))
             }
             (Op::Xor, None) => match self.shape(b) {
@@ -112,8 +117,13 @@ impl Terms {
             return self.binary(Op::AShr, a, count);
         };
         let count = count.min(u64::from(a.width) - 1) as u8;
-        let quotient = self.as_signed_quotient(a, count).filter(|quotient| quotient.width <= a.width);
-        self.sext(quotient.unwrap_or_else(|| self.extract(a, count, a.width - count)), a.width)
+        let quotient = self
+            .as_signed_quotient(a, count)
+            .filter(|quotient| quotient.width <= a.width);
+        self.sext(
+            quotient.unwrap_or_else(|| self.extract(a, count, a.width - count)),
+            a.width,
+        )
     }
 
     pub(crate) fn bit(&self, a: Term, index: u8) -> Term {
@@ -146,7 +156,10 @@ impl Terms {
             Op::Concat if low >= y.width => Some(self.extract(x, low - y.width, width)),
             Op::Concat => {
                 let below = y.width - low;
-                Some(self.concat(self.extract(x, 0, width - below), self.extract(y, low, below)))
+                Some(self.concat(
+                    self.extract(x, 0, width - below),
+                    self.extract(y, low, below),
+                ))
             }
             Op::SignExtend => {
                 let low = low.min(x.width - 1);
@@ -154,20 +167,32 @@ impl Terms {
             }
             Op::Not => Some(self.not(part(x))),
             Op::And if y.is_constant || self.is_widened(x) => Some(self.and(part(x), part(y))),
-            Op::Or if y.is_constant || self.is_widened(x) || self.is_widened(y) => Some(self.or(part(x), part(y))),
+            Op::Or if y.is_constant || self.is_widened(x) || self.is_widened(y) => {
+                Some(self.or(part(x), part(y)))
+            }
             Op::Xor if y.is_constant => Some(self.xor(part(x), part(y))),
-            Op::Ite if self.is_widened(y) || self.is_widened(z) => Some(self.ite(x, part(y), part(z))),
+            Op::Ite if self.is_widened(y) || self.is_widened(z) => {
+                Some(self.ite(x, part(y), part(z)))
+            }
             Op::Add | Op::Mul if low == 0 => self.truncated_arithmetic(a, width),
-            Op::Mul if y.value().is_some_and(|factor| factor.is_power_of_two() && factor <= 1 << low) => {
+            Op::Mul
+                if y.value()
+                    .is_some_and(|factor| factor.is_power_of_two() && factor <= 1 << low) =>
+            {
                 Some(self.extract(x, low - y.payload.ilog2() as u8, width))
             }
-            Op::Add | Op::Mul | Op::MulHighUnsigned | Op::MulHighSigned => self.high_product_bits(a, low, width),
+            Op::Add | Op::Mul | Op::MulHighUnsigned | Op::MulHighSigned => {
+                self.high_product_bits(a, low, width)
+            }
             _ => None,
         }
     }
 
     fn is_widened(&self, term: Term) -> bool {
-        matches!(self.shape(term).0, Op::Constant | Op::Concat | Op::SignExtend)
+        matches!(
+            self.shape(term).0,
+            Op::Constant | Op::Concat | Op::SignExtend
+        )
     }
 
     fn truncated_arithmetic(&self, a: Term, width: u8) -> Option<Term> {
@@ -178,7 +203,11 @@ impl Terms {
             return Some(self.mul(low(x), low(y)));
         }
         let sum = self.linear(a);
-        let mut parts: Vec<_> = sum.atoms.iter().map(|&(atom, factor)| (low(atom), factor)).collect();
+        let mut parts: Vec<_> = sum
+            .atoms
+            .iter()
+            .map(|&(atom, factor)| (low(atom), factor))
+            .collect();
         parts.push((Term::constant(sum.constant, width), 1));
         Some(self.combine(&parts))
     }
@@ -187,8 +216,13 @@ impl Terms {
         if low == a.width - 1 {
             return Some(self.sign(self.sign_source(a)?));
         }
-        let unsigned = || self.as_unsigned_quotient(a, low).map(|quotient| self.resize(quotient, width));
-        self.as_signed_quotient(a, low).filter(|quotient| quotient.width == width).or_else(unsigned)
+        let unsigned = || {
+            self.as_unsigned_quotient(a, low)
+                .map(|quotient| self.resize(quotient, width))
+        };
+        self.as_signed_quotient(a, low)
+            .filter(|quotient| quotient.width == width)
+            .or_else(unsigned)
     }
 
     /// `high` above `low`.
@@ -206,17 +240,23 @@ impl Terms {
     fn simpler_concat(&self, high: Term, low: Term) -> Option<Term> {
         let width = high.width + low.width;
         match (self.shape(high), self.shape(low)) {
-            ((Op::Extract(upper), [a, ..]), (Op::Extract(lower), [b, ..])) if a == b && upper == lower + low.width => {
+            ((Op::Extract(upper), [a, ..]), (Op::Extract(lower), [b, ..]))
+                if a == b && upper == lower + low.width =>
+            {
                 Some(self.extract(a, lower, width))
             }
-            ((Op::Extract(upper), [a, ..]), _) if upper == low.width && self.extract(a, 0, upper) == low => {
+            ((Op::Extract(upper), [a, ..]), _)
+                if upper == low.width && self.extract(a, 0, upper) == low =>
+            {
                 Some(self.extract(a, 0, width))
             }
             ((Op::Constant, _), (Op::Concat, [top, rest, _])) if top.is_constant => {
                 Some(self.concat(self.concat(high, top), rest))
             }
             ((Op::Constant, _), (Op::Extract(0), [whole, ..]))
-                if high.payload == 0 && whole.width <= width && self.facts(whole).high <= mask(low.width) =>
+                if high.payload == 0
+                    && whole.width <= width
+                    && self.facts(whole).high <= mask(low.width) =>
             {
                 Some(self.zext(whole, width))
             }
@@ -226,7 +266,11 @@ impl Terms {
 
     #[inline]
     pub fn zext(&self, a: Term, width: u8) -> Term {
-        if width == a.width { a } else { self.concat(Term::constant(0, width - a.width), a) }
+        if width == a.width {
+            a
+        } else {
+            self.concat(Term::constant(0, width - a.width), a)
+        }
     }
 
     pub fn sext(&self, a: Term, width: u8) -> Term {
@@ -240,12 +284,20 @@ impl Terms {
     }
 
     pub fn extend(&self, a: Term, width: u8, is_signed: bool) -> Term {
-        if is_signed { self.sext(a, width) } else { self.zext(a, width) }
+        if is_signed {
+            self.sext(a, width)
+        } else {
+            self.zext(a, width)
+        }
     }
 
     /// Truncates or zero-extends.
     pub fn resize(&self, a: Term, width: u8) -> Term {
-        if width < a.width { self.extract(a, 0, width) } else { self.zext(a, width) }
+        if width < a.width {
+            self.extract(a, 0, width)
+        } else {
+            self.zext(a, width)
+        }
     }
 
     pub(crate) fn zero_extended(&self, term: Term) -> Option<Term> {

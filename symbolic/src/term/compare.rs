@@ -43,11 +43,17 @@ impl Terms {
             (Op::Or, _) if value == 0 => Some(self.and(equals(x, 0), equals(y, 0))),
             (Op::Add, Some(amount)) => Some(equals(x, value.wrapping_sub(amount))),
             (Op::Add, None) if value == 0 => self.equal_terms(a, a.like(0)),
-            (Op::Mul, Some(factor)) if factor % 2 == 1 => Some(equals(x, value.wrapping_mul(inverse(factor)))),
+            (Op::Mul, Some(factor)) if factor % 2 == 1 => {
+                Some(equals(x, value.wrapping_mul(inverse(factor))))
+            }
             (Op::Concat, _) if x.is_constant => Some(equals(y, value)),
-            (Op::SignExtend, _) if signed(value, a.width) == signed(value, x.width) => Some(equals(x, value)),
+            (Op::SignExtend, _) if signed(value, a.width) == signed(value, x.width) => {
+                Some(equals(x, value))
+            }
             (Op::SignExtend, _) => Some(Term::FALSE),
-            (Op::Ite, _) if y.is_constant || z.is_constant => Some(self.ite(x, equals(y, value), equals(z, value))),
+            (Op::Ite, _) if y.is_constant || z.is_constant => {
+                Some(self.ite(x, equals(y, value), equals(z, value)))
+            }
             _ => None,
         }
     }
@@ -60,7 +66,9 @@ impl Terms {
         let constant = a.like(std::mem::take(&mut difference.constant).wrapping_neg());
         match difference.atoms[..] {
             [] | [_] => Some(self.eq(self.sum(&difference), constant)),
-            [(x, 1), (y, minus)] | [(y, minus), (x, 1)] if minus == mask(a.width) && constant.payload == 0 => {
+            [(x, 1), (y, minus)] | [(y, minus), (x, 1)]
+                if minus == mask(a.width) && constant.payload == 0 =>
+            {
                 ((x.min(y), x.max(y)) != (a, b)).then(|| self.eq(x, y))
             }
             _ => None,
@@ -102,7 +110,8 @@ impl Terms {
             (a, b, true) => Some(self.slt(a, b)),
             (a, b, false) => Some(self.ult(a, b)),
         };
-        self.rewrite(narrower).unwrap_or_else(|| self.comparison(Op::Slt, a, b))
+        self.rewrite(narrower)
+            .unwrap_or_else(|| self.comparison(Op::Slt, a, b))
     }
 
     pub fn ule(&self, a: Term, b: Term) -> Term {
@@ -115,7 +124,10 @@ impl Terms {
 
     /// Whether `a` is one of the values met when counting from `first` up to `last`.
     pub fn between(&self, a: Term, first: u64, last: u64) -> Term {
-        self.ule(self.offset(a, first.wrapping_neg()), a.like(last.wrapping_sub(first)))
+        self.ule(
+            self.offset(a, first.wrapping_neg()),
+            a.like(last.wrapping_sub(first)),
+        )
     }
 
     fn comparison(&self, op: Op, a: Term, b: Term) -> Term {
@@ -136,16 +148,26 @@ impl Terms {
     }
 
     fn simpler_ite(&self, condition: Term, then: Term, otherwise: Term) -> Option<Term> {
-        match (self.shape(condition), self.shape(then), self.shape(otherwise)) {
+        match (
+            self.shape(condition),
+            self.shape(then),
+            self.shape(otherwise),
+        ) {
             ((Op::Not, [inner, ..]), ..) => Some(self.ite(inner, otherwise, then)),
-            (_, (Op::Ite, [same, first, _]), _) if same == condition => Some(self.ite(condition, first, otherwise)),
-            (_, _, (Op::Ite, [same, _, last])) if same == condition => Some(self.ite(condition, then, last)),
+            (_, (Op::Ite, [same, first, _]), _) if same == condition => {
+                Some(self.ite(condition, first, otherwise))
+            }
+            (_, _, (Op::Ite, [same, _, last])) if same == condition => {
+                Some(self.ite(condition, then, last))
+            }
             _ if then == Term::TRUE => Some(self.or(condition, otherwise)),
             _ if then == Term::FALSE => Some(self.and(self.not(condition), otherwise)),
             _ if otherwise == Term::TRUE => Some(self.or(self.not(condition), then)),
             _ if otherwise == Term::FALSE => Some(self.and(condition, then)),
             _ => match self.narrowed(then, otherwise) {
-                Some((a, b, is_signed)) => Some(self.extend(self.ite(condition, a, b), then.width, is_signed)),
+                Some((a, b, is_signed)) => {
+                    Some(self.extend(self.ite(condition, a, b), then.width, is_signed))
+                }
                 None => self.factored_choice(condition, then, otherwise),
             },
         }
@@ -160,6 +182,13 @@ impl Terms {
         common.atoms.retain(|entry| other.atoms.contains(entry));
         common.constant = 0;
         let common = (!common.atoms.is_empty()).then(|| self.sum(&common))?;
-        Some(self.add(common, self.ite(condition, self.sub(then, common), self.sub(otherwise, common))))
+        Some(self.add(
+            common,
+            self.ite(
+                condition,
+                self.sub(then, common),
+                self.sub(otherwise, common),
+            ),
+        ))
     }
 }

@@ -22,11 +22,18 @@ impl Facts {
     }
 
     fn bits(possible: u64, certain: u64) -> Facts {
-        Facts { possible, certain, low: certain, high: possible }
+        Facts {
+            possible,
+            certain,
+            low: certain,
+            high: possible,
+        }
     }
 
     pub(crate) fn admits(self, value: u64) -> bool {
-        value & !self.possible == 0 && value & self.certain == self.certain && (self.low..=self.high).contains(&value)
+        value & !self.possible == 0
+            && value & self.certain == self.certain
+            && (self.low..=self.high).contains(&value)
     }
 
     /// How many low bits are certainly 0.
@@ -37,14 +44,23 @@ impl Facts {
     pub(crate) fn signed_range(self, width: u8) -> (i64, i64) {
         let (low, high) = (signed(self.low, width), signed(self.high, width));
         let greatest = mask(width - 1) as i64;
-        if (low < 0) == (high < 0) { (low, high) } else { (!greatest, greatest) }
+        if (low < 0) == (high < 0) {
+            (low, high)
+        } else {
+            (!greatest, greatest)
+        }
     }
 
     /// Adds a range. The bits that its ends share are known too.
     fn within(self, low: u64, high: u64) -> Facts {
         let (low, high) = (self.low.max(low), self.high.min(high));
         let varying = mask(64 - (low ^ high).leading_zeros() as u8);
-        Facts { possible: self.possible & (high | varying), certain: self.certain | (low & !varying), low, high }
+        Facts {
+            possible: self.possible & (high | varying),
+            certain: self.certain | (low & !varying),
+            low,
+            high,
+        }
     }
 
     /// Adds a range computed without wrapping, if both ends wrap equally often.
@@ -66,9 +82,13 @@ impl Facts {
         let (all, from, any) = (mask(width), args[0].width(), Facts::any(width));
         let wide = u128::from;
         match op {
-            Op::Not => Facts::bits(all & !a.certain, all & !a.possible).within(all - a.high, all - a.low),
-            Op::And => Facts::bits(a.possible & b.possible, a.certain & b.certain).within(0, a.high.min(b.high)),
-            Op::Or => Facts::bits(a.possible | b.possible, a.certain | b.certain).within(a.low.max(b.low), all),
+            Op::Not => {
+                Facts::bits(all & !a.certain, all & !a.possible).within(all - a.high, all - a.low)
+            }
+            Op::And => Facts::bits(a.possible & b.possible, a.certain & b.certain)
+                .within(0, a.high.min(b.high)),
+            Op::Or => Facts::bits(a.possible | b.possible, a.certain | b.certain)
+                .within(a.low.max(b.low), all),
             Op::Xor => Facts::bits(
                 (a.possible | b.possible) & !(a.certain & b.certain),
                 (a.certain & !b.possible) | (b.certain & !a.possible),
@@ -87,7 +107,11 @@ impl Facts {
                     Some(factor) if factor.is_power_of_two() => a.possible.wrapping_mul(factor),
                     _ => !mask(a.alignment() + b.alignment()),
                 };
-                Facts::bits(all & possible, 0).within_wrapped(wide(a.low) * wide(b.low), wide(a.high) * wide(b.high), width)
+                Facts::bits(all & possible, 0).within_wrapped(
+                    wide(a.low) * wide(b.low),
+                    wide(a.high) * wide(b.high),
+                    width,
+                )
             }
             Op::MulHighUnsigned => any.within(0, ((wide(a.high) * wide(b.high)) >> width) as u64),
             Op::UDiv if b.low > 0 => any.within(a.low / b.high, a.high / b.low),
@@ -113,7 +137,11 @@ impl Facts {
             Op::Lookup(table) => {
                 let table = terms.table(table);
                 let beyond = (a.high >= table.len() as u64).then_some(0);
-                let entries = table.iter().copied().chain(beyond).map(|entry| Facts::bits(entry, entry));
+                let entries = table
+                    .iter()
+                    .copied()
+                    .chain(beyond)
+                    .map(|entry| Facts::bits(entry, entry));
                 entries.reduce(Facts::either).unwrap_or(any)
             }
             _ => any,

@@ -68,7 +68,12 @@ pub(crate) struct MathFunction(u8);
 impl MathFunction {
     /// The function of this name, and the width of its floats.
     pub(crate) fn named(name: &str) -> Option<(MathFunction, u8)> {
-        let find = |name: &str| UNARY.iter().chain(&BINARY).position(|entry| entry.0 == name);
+        let find = |name: &str| {
+            UNARY
+                .iter()
+                .chain(&BINARY)
+                .position(|entry| entry.0 == name)
+        };
         let double = find(name).map(|index| (index, 64));
         let (index, width) = double.or_else(|| Some((find(name.strip_suffix('f')?)?, 32)))?;
         Some((MathFunction(index as u8), width))
@@ -80,7 +85,10 @@ impl MathFunction {
 
     fn call(self, x: f64, y: f64) -> f64 {
         let index = usize::from(self.0);
-        UNARY.get(index).unwrap_or_else(|| &BINARY[index - UNARY.len()]).1(x, y)
+        UNARY
+            .get(index)
+            .unwrap_or_else(|| &BINARY[index - UNARY.len()])
+            .1(x, y)
     }
 }
 
@@ -93,7 +101,10 @@ pub(crate) struct Format {
 
 impl Format {
     pub(crate) fn of(width: u8) -> Format {
-        Format { width, fraction: if width == 32 { 23 } else { 52 } }
+        Format {
+            width,
+            fraction: if width == 32 { 23 } else { 52 },
+        }
     }
 
     pub(crate) fn exponent(self) -> u8 {
@@ -122,7 +133,11 @@ impl Format {
     }
 
     pub(crate) fn decode(self, bits: u64) -> f64 {
-        if self.width == 32 { f64::from(f32::from_bits(bits as u32)) } else { f64::from_bits(bits) }
+        if self.width == 32 {
+            f64::from(f32::from_bits(bits as u32))
+        } else {
+            f64::from_bits(bits)
+        }
     }
 
     pub(crate) fn encode(self, value: f64) -> u64 {
@@ -167,6 +182,10 @@ impl FloatOp {
 /// A NaN keeps its sign and the top of its payload.
 fn convert_nan(bits: u64, from: Format, to: Format) -> u64 {
     let payload = (bits << (64 - from.fraction)) >> (64 - to.fraction);
-    let sign = if bits & from.sign() == 0 { 0 } else { to.sign() };
+    let sign = if bits & from.sign() == 0 {
+        0
+    } else {
+        to.sign()
+    };
     sign | to.infinity() | to.quiet_bit() | payload
 }

@@ -15,21 +15,31 @@ pub(crate) struct Linear {
 
 /// The inverse of an odd number modulo 2^64, by Newton's iteration.
 pub(crate) fn inverse(odd: u64) -> u64 {
-    (0..5).fold(odd, |guess, _| guess.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(guess))))
+    (0..5).fold(odd, |guess, _| {
+        guess.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(guess)))
+    })
 }
 
 impl Linear {
     /// `Σ factor × term`, taken apart until there are about `limit` atoms.
     pub(crate) fn of(terms: &Terms, parts: &[(Term, u64)], limit: usize) -> Linear {
-        let mut sum = Linear { atoms: Vec::new(), constant: 0, width: parts[0].0.width() };
+        let mut sum = Linear {
+            atoms: Vec::new(),
+            constant: 0,
+            width: parts[0].0.width(),
+        };
         let mut pending = parts.to_vec();
         let mut fuel = 4 * limit;
         while let Some((term, factor)) = pending.pop() {
             fuel = fuel.saturating_sub(1);
             match (terms.shape(term), term.value()) {
-                (_, Some(value)) => sum.constant = sum.constant.wrapping_add(value.wrapping_mul(factor)),
+                (_, Some(value)) => {
+                    sum.constant = sum.constant.wrapping_add(value.wrapping_mul(factor))
+                }
                 ((Op::Add, [a, b, _]), _) if fuel > 0 => pending.extend([(a, factor), (b, factor)]),
-                ((Op::Mul, [a, b, _]), _) if fuel > 0 && b.is_constant => pending.push((a, factor.wrapping_mul(b.payload))),
+                ((Op::Mul, [a, b, _]), _) if fuel > 0 && b.is_constant => {
+                    pending.push((a, factor.wrapping_mul(b.payload)))
+                }
                 ((Op::Not, [a, ..]), _) if fuel > 0 => {
                     sum.constant = sum.constant.wrapping_sub(factor);
                     pending.push((a, factor.wrapping_neg()));
@@ -43,13 +53,23 @@ impl Linear {
 
     /// Adds `factor × other`.
     pub(crate) fn add_scaled(&mut self, other: &Linear, factor: u64) {
-        self.atoms.extend(other.atoms.iter().map(|&(atom, coefficient)| (atom, coefficient.wrapping_mul(factor))));
-        self.constant = self.constant.wrapping_add(other.constant.wrapping_mul(factor));
+        self.atoms.extend(
+            other
+                .atoms
+                .iter()
+                .map(|&(atom, coefficient)| (atom, coefficient.wrapping_mul(factor))),
+        );
+        self.constant = self
+            .constant
+            .wrapping_add(other.constant.wrapping_mul(factor));
         self.normalise();
     }
 
     pub(crate) fn coefficient(&self, atom: Term) -> u64 {
-        self.atoms.iter().find(|entry| entry.0 == atom).map_or(0, |entry| entry.1)
+        self.atoms
+            .iter()
+            .find(|entry| entry.0 == atom)
+            .map_or(0, |entry| entry.1)
     }
 
     fn normalise(&mut self) {
@@ -131,9 +151,15 @@ impl Terms {
             let [a, b] = [a, b].map(|factor| self.extend(factor, 2 * width, is_signed));
             return self.extract(self.mul(a, b), width, width);
         }
-        let op = if is_signed { Op::MulHighSigned } else { Op::MulHighUnsigned };
+        let op = if is_signed {
+            Op::MulHighSigned
+        } else {
+            Op::MulHighUnsigned
+        };
         let high = self.binary(op, a.min(b), a.max(b));
-        self.as_signed_quotient(high, 0).filter(|quotient| quotient.width == width).unwrap_or(high)
+        self.as_signed_quotient(high, 0)
+            .filter(|quotient| quotient.width == width)
+            .unwrap_or(high)
     }
 
     pub(crate) fn linear(&self, term: Term) -> Linear {
@@ -149,9 +175,16 @@ impl Terms {
         if sum.atoms.len() > NORMAL_ATOMS {
             sum = Linear::of(self, parts, 0);
         }
-        let multiple = sum.atoms.iter().enumerate().find_map(|(index, &(atom, coefficient))| {
-            Some((index, self.as_remainder(atom, atom.like(coefficient.wrapping_neg()))?))
-        });
+        let multiple = sum
+            .atoms
+            .iter()
+            .enumerate()
+            .find_map(|(index, &(atom, coefficient))| {
+                Some((
+                    index,
+                    self.as_remainder(atom, atom.like(coefficient.wrapping_neg()))?,
+                ))
+            });
         if let Some((index, (dividend, remainder))) = multiple {
             sum.atoms.remove(index);
             sum.add_scaled(&self.difference(remainder, dividend), 1);
@@ -160,10 +193,13 @@ impl Terms {
     }
 
     pub(crate) fn sum(&self, sum: &Linear) -> Term {
-        let products = sum.atoms.iter().map(|&(atom, coefficient)| match coefficient {
-            1 => atom,
-            _ => self.binary(Op::Mul, atom, atom.like(coefficient)),
-        });
+        let products = sum
+            .atoms
+            .iter()
+            .map(|&(atom, coefficient)| match coefficient {
+                1 => atom,
+                _ => self.binary(Op::Mul, atom, atom.like(coefficient)),
+            });
         let total = products.reduce(|total, product| match (total.value(), product.value()) {
             (Some(value), _) => self.offset(product, value),
             (_, Some(value)) => self.offset(total, value),

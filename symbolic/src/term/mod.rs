@@ -42,7 +42,11 @@ impl Term {
 
     /// The low `width` bits of `value`.
     pub const fn constant(value: u64, width: u8) -> Term {
-        Term { is_constant: true, payload: value & mask(width), width }
+        Term {
+            is_constant: true,
+            payload: value & mask(width),
+            width,
+        }
     }
 
     pub(crate) const fn word(value: u64) -> Term {
@@ -101,7 +105,15 @@ impl Terms {
     pub fn sampled_variable(&self, width: u8, sample: u64) -> Term {
         let shape = (Op::Variable, [Term::FALSE; 3]);
         let (facts, sample) = (Facts::any(width), sample & mask(width));
-        self.push(Node { shape, facts, sample, from_stack: false }, width)
+        self.push(
+            Node {
+                shape,
+                facts,
+                sample,
+                from_stack: false,
+            },
+            width,
+        )
     }
 
     /// A new variable whose every derivative answers to [`Terms::derives_from_stack`].
@@ -117,7 +129,8 @@ impl Terms {
 
     /// The term's value when every variable has its sample value.
     pub fn sample(&self, term: Term) -> u64 {
-        term.value().unwrap_or_else(|| self.nodes.borrow()[term.payload as usize].sample)
+        term.value()
+            .unwrap_or_else(|| self.nodes.borrow()[term.payload as usize].sample)
     }
 
     pub(crate) fn shape(&self, term: Term) -> Shape {
@@ -205,8 +218,17 @@ impl Terms {
             Term::constant(facts.low, width)
         } else {
             let sample = compute(args.map(|arg| self.sample(arg)));
-            let from_stack = !op.is_comparison() && args.iter().any(|&arg| self.derives_from_stack(arg));
-            self.push(Node { shape, facts, sample, from_stack }, width)
+            let from_stack =
+                !op.is_comparison() && args.iter().any(|&arg| self.derives_from_stack(arg));
+            self.push(
+                Node {
+                    shape,
+                    facts,
+                    sample,
+                    from_stack,
+                },
+                width,
+            )
         };
         self.known.borrow_mut().insert((shape, width), term);
         term
@@ -215,7 +237,11 @@ impl Terms {
     fn push(&self, node: Node, width: u8) -> Term {
         let mut nodes = self.nodes.borrow_mut();
         nodes.push(node);
-        Term { is_constant: false, payload: nodes.len() as u64 - 1, width }
+        Term {
+            is_constant: false,
+            payload: nodes.len() as u64 - 1,
+            width,
+        }
     }
 
     /// Tries a rewrite, unless too many are under way.

@@ -37,7 +37,11 @@ pub(crate) enum Op {
 }
 
 pub(crate) const fn mask(width: u8) -> u64 {
-    if width >= 64 { u64::MAX } else { (1 << width) - 1 }
+    if width >= 64 {
+        u64::MAX
+    } else {
+        (1 << width) - 1
+    }
 }
 
 pub(crate) const fn signed(value: u64, width: u8) -> i64 {
@@ -50,7 +54,10 @@ pub(super) fn entry(table: &[u64], index: u64) -> u64 {
 
 impl Op {
     pub(crate) fn is_comparison(self) -> bool {
-        matches!(self, Op::Eq | Op::Ult | Op::Slt | Op::Float(FloatOp::Eq | FloatOp::Lt | FloatOp::Le))
+        matches!(
+            self,
+            Op::Eq | Op::Ult | Op::Slt | Op::Float(FloatOp::Eq | FloatOp::Lt | FloatOp::Le)
+        )
     }
 
     /// The result of `width` bits, where the first operand has `from` bits.

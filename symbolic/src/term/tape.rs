@@ -29,7 +29,10 @@ impl Model {
     }
 
     fn variable(&self, terms: &Terms, variable: Term) -> u64 {
-        self.0.get(&variable).copied().unwrap_or_else(|| terms.sample(variable))
+        self.0
+            .get(&variable)
+            .copied()
+            .unwrap_or_else(|| terms.sample(variable))
     }
 }
 
@@ -76,15 +79,32 @@ impl Tape {
             return position;
         }
         let (op, operands) = terms.shape(term);
-        let args = operands.map(|arg| if arg == Term::FALSE { 0 } else { self.place(terms, arg) });
+        let args = operands.map(|arg| {
+            if arg == Term::FALSE {
+                0
+            } else {
+                self.place(terms, arg)
+            }
+        });
         let position = self.slots.len();
         match op {
             Op::Constant => {}
             Op::Variable => self.variables.push(position),
             _ => self.computed.push(position),
         }
-        let table = if let Op::Lookup(number) = op { Some(terms.table(number)) } else { None };
-        self.slots.push(Slot { term, op, args, from: operands[0].width, facts: terms.facts(term), table });
+        let table = if let Op::Lookup(number) = op {
+            Some(terms.table(number))
+        } else {
+            None
+        };
+        self.slots.push(Slot {
+            term,
+            op,
+            args,
+            from: operands[0].width,
+            facts: terms.facts(term),
+            table,
+        });
         self.positions.insert(term, position);
         position
     }
@@ -110,7 +130,11 @@ impl Tape {
             let [a, b, c] = slot.args;
             values[index] = match &slot.table {
                 Some(table) => op::entry(table, values[a]),
-                None => slot.op.apply([values[a], values[b], values[c]], slot.from, slot.term.width),
+                None => slot.op.apply(
+                    [values[a], values[b], values[c]],
+                    slot.from,
+                    slot.term.width,
+                ),
             };
         }
     }

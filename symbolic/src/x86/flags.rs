@@ -9,7 +9,11 @@ pub(crate) enum Flags {
     Difference(Term, Term),
     Sum(Term, Term),
     /// Zero, sign and parity describe `result`. `None` is a flag that the manual leaves undefined.
-    Result { result: Term, carry: Option<Term>, overflow: Option<Term> },
+    Result {
+        result: Term,
+        carry: Option<Term>,
+        overflow: Option<Term>,
+    },
     Floats(Term, Term),
     /// By [`Flag`].
     Each([Option<Term>; 5]),
@@ -25,17 +29,32 @@ pub(crate) enum Flag {
 }
 
 /// Each flag with its bit in RFLAGS.
-const POSITIONS: [(Flag, u8); 5] = [(Flag::Carry, 0), (Flag::Parity, 2), (Flag::Zero, 6), (Flag::Sign, 7), (Flag::Overflow, 11)];
+const POSITIONS: [(Flag, u8); 5] = [
+    (Flag::Carry, 0),
+    (Flag::Parity, 2),
+    (Flag::Zero, 6),
+    (Flag::Sign, 7),
+    (Flag::Overflow, 11),
+];
 
 impl Flags {
     pub(crate) const UNKNOWN: Flags = Flags::Each([None; 5]);
 
     pub(super) fn logical(result: Term) -> Flags {
-        Flags::Result { result, carry: Some(Term::FALSE), overflow: Some(Term::FALSE) }
+        Flags::Result {
+            result,
+            carry: Some(Term::FALSE),
+            overflow: Some(Term::FALSE),
+        }
     }
 
     pub(super) fn only(known: &[(Flag, Option<Term>)]) -> Flags {
-        Flags::Each(POSITIONS.map(|(flag, _)| known.iter().find(|entry| entry.0 == flag).and_then(|entry| entry.1)))
+        Flags::Each(POSITIONS.map(|(flag, _)| {
+            known
+                .iter()
+                .find(|entry| entry.0 == flag)
+                .and_then(|entry| entry.1)
+        }))
     }
 
     pub(crate) fn from_register(rflags: u64) -> Flags {
@@ -44,14 +63,17 @@ impl Flags {
 
     /// `rflags` with each defined flag set to its sample value.
     pub(crate) fn to_register(self, terms: &Terms, rflags: u64) -> u64 {
-        POSITIONS.iter().fold(rflags, |rflags, &(flag, bit)| match self.get(terms, flag) {
-            Some(value) => rflags & !(1 << bit) | terms.sample(value) << bit,
-            None => rflags,
-        })
+        POSITIONS
+            .iter()
+            .fold(rflags, |rflags, &(flag, bit)| match self.get(terms, flag) {
+                Some(value) => rflags & !(1 << bit) | terms.sample(value) << bit,
+                None => rflags,
+            })
     }
 
     pub(super) fn get(self, terms: &Terms, flag: Flag) -> Option<Term> {
-        let overflows = |a, b, result| terms.sign(terms.and(terms.xor(a, result), terms.xor(b, result)));
+        let overflows =
+            |a, b, result| terms.sign(terms.and(terms.xor(a, result), terms.xor(b, result)));
         let result = match (self, flag) {
             (Flags::Each(flags), _) => return flags[flag as usize],
             (Flags::Floats(a, b), _) => return Some(float_flag(terms, a, b, flag)),
@@ -59,7 +81,9 @@ impl Flags {
             (Flags::Result { overflow, .. }, Flag::Overflow) => return overflow,
             (Flags::Difference(a, b), Flag::Carry) => return Some(terms.ult(a, b)),
             (Flags::Difference(a, b), Flag::Zero) => return Some(terms.eq(a, b)),
-            (Flags::Difference(a, b), Flag::Overflow) => return Some(overflows(a, terms.not(b), terms.sub(a, b))),
+            (Flags::Difference(a, b), Flag::Overflow) => {
+                return Some(overflows(a, terms.not(b), terms.sub(a, b)));
+            }
             (Flags::Sum(a, b), Flag::Carry) => return Some(terms.ult(terms.not(b), a)),
             (Flags::Sum(a, b), Flag::Overflow) => return Some(overflows(a, b, terms.add(a, b))),
             (Flags::Difference(a, b), _) => terms.sub(a, b),
@@ -69,7 +93,9 @@ impl Flags {
         Some(match flag {
             Flag::Zero => terms.is_zero(result),
             Flag::Sign => terms.slt(result, result.like(0)),
-            _ => (0..8).fold(Term::TRUE, |even, bit| terms.xor(even, terms.bit(result, bit))),
+            _ => (0..8).fold(Term::TRUE, |even, bit| {
+                terms.xor(even, terms.bit(result, bit))
+            }),
         })
     }
 
@@ -83,7 +109,14 @@ impl Flags {
             (Code::be, Flags::Difference(a, b)) => Some(terms.ule(a, b)),
             (Code::l, Flags::Difference(a, b)) => Some(terms.slt(a, b)),
             (Code::le, Flags::Difference(a, b)) => Some(terms.sle(a, b)),
-            (Code::le, Flags::Result { result, overflow: Some(Term::FALSE), .. }) => Some(terms.sle(result, result.like(0))),
+            (
+                Code::le,
+                Flags::Result {
+                    result,
+                    overflow: Some(Term::FALSE),
+                    ..
+                },
+            ) => Some(terms.sle(result, result.like(0))),
             (Code::be, Flags::Floats(a, b)) => Some(terms.not(terms.float(FloatOp::Lt, b, a, 1))),
             (Code::o, _) => get(Flag::Overflow),
             (Code::b, _) => get(Flag::Carry),

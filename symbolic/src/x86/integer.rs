@@ -14,10 +14,14 @@ impl<B: Bus> Execution<'_, B> {
         let (terms, instruction) = (self.terms, self.instruction);
         match instruction.mnemonic() {
             Pause if instruction.len() == 2 => {}
-            Nop | Endbr64 | Lfence | Sfence | Mfence | Prefetchnta | Prefetcht0 | Prefetcht1 | Prefetcht2 => {}
+            Nop | Endbr64 | Lfence | Sfence | Mfence | Prefetchnta | Prefetcht0 | Prefetcht1
+            | Prefetcht2 => {}
             Mov | Movzx | Movsx | Movsxd | Movnti => {
                 let value = self.read(1);
-                self.write(0, terms.extend(value, self.width(0), instruction.mnemonic() != Movzx));
+                self.write(
+                    0,
+                    terms.extend(value, self.width(0), instruction.mnemonic() != Movzx),
+                );
             }
             Lea => {
                 let address = self.effective_address(self.width(0));
@@ -66,7 +70,10 @@ impl<B: Bus> Execution<'_, B> {
     }
 
     fn condition(&mut self) -> Term {
-        let condition = self.cpu.flags.condition(self.terms, self.instruction.condition_code());
+        let condition = self
+            .cpu
+            .flags
+            .condition(self.terms, self.instruction.condition_code());
         condition.unwrap_or_else(|| self.bus.unknown(1))
     }
 
@@ -87,7 +94,13 @@ impl<B: Bus> Execution<'_, B> {
             Code::Call_rel32_64 | Code::Call_rm64 => Flow::Call(self.read(0)),
             Code::Retnq => Flow::Return,
             Code::Jrcxz_rel8_64 => Flow::Branch(self.terms.is_zero(self.cpu.registers[RCX])),
-            _ if matches!(self.instruction.mnemonic(), Mnemonic::Jmp | Mnemonic::Call | Mnemonic::Ret | Mnemonic::Jrcxz) => return None,
+            _ if matches!(
+                self.instruction.mnemonic(),
+                Mnemonic::Jmp | Mnemonic::Call | Mnemonic::Ret | Mnemonic::Jrcxz
+            ) =>
+            {
+                return None;
+            }
             _ => Flow::Trap,
         })
     }
@@ -95,8 +108,14 @@ impl<B: Bus> Execution<'_, B> {
     /// `movs` and `stos`, upwards: `std` has no model, and the ABI has the direction flag clear.
     fn string(&mut self) -> Option<()> {
         let instruction = self.instruction;
-        let is_plain = instruction.op0_kind() == OpKind::MemoryESRDI && !instruction.has_segment_prefix() && !instruction.has_repne_prefix();
-        let count = if instruction.has_rep_prefix() { self.cpu.registers[RCX].value()? } else { 1 };
+        let is_plain = instruction.op0_kind() == OpKind::MemoryESRDI
+            && !instruction.has_segment_prefix()
+            && !instruction.has_repne_prefix();
+        let count = if instruction.has_rep_prefix() {
+            self.cpu.registers[RCX].value()?
+        } else {
+            1
+        };
         (is_plain && count <= REPEATS).then_some(())?;
         let bytes = self.width(0) / 8;
         for _ in 0..count {

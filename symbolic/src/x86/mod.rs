@@ -85,8 +85,18 @@ struct Execution<'a, B> {
     instruction: &'a Instruction,
 }
 
-pub(crate) fn execute(terms: &Terms, cpu: &mut Cpu, bus: &mut impl Bus, instruction: &Instruction) -> Flow {
-    let mut execution = Execution { terms, cpu, bus, instruction };
+pub(crate) fn execute(
+    terms: &Terms,
+    cpu: &mut Cpu,
+    bus: &mut impl Bus,
+    instruction: &Instruction,
+) -> Flow {
+    let mut execution = Execution {
+        terms,
+        cpu,
+        bus,
+        instruction,
+    };
     let mut has_vectors = false;
     for operand in 0..instruction.op_count() {
         let register = instruction.op_register(operand);
@@ -96,14 +106,33 @@ pub(crate) fn execute(terms: &Terms, cpu: &mut Cpu, bus: &mut impl Bus, instruct
         }
     }
     let flow = match has_vectors {
-        _ if instruction.encoding() != EncodingKind::Legacy || instruction.segment_prefix() == Register::GS => None,
-        true => execution.sse_move().or_else(|| execution.sse_float()).or_else(|| execution.sse_lanes()).map(|()| Flow::Next),
+        _ if instruction.encoding() != EncodingKind::Legacy
+            || instruction.segment_prefix() == Register::GS =>
+        {
+            None
+        }
+        true => execution
+            .sse_move()
+            .or_else(|| execution.sse_float())
+            .or_else(|| execution.sse_lanes())
+            .map(|()| Flow::Next),
         false => execution.integer(),
     };
     flow.unwrap_or(Flow::Unmodelled)
 }
 
 /// The address of the instruction's memory operand.
-pub(crate) fn address(terms: &Terms, cpu: &mut Cpu, bus: &mut impl Bus, instruction: &Instruction) -> Term {
-    Execution { terms, cpu, bus, instruction }.address()
+pub(crate) fn address(
+    terms: &Terms,
+    cpu: &mut Cpu,
+    bus: &mut impl Bus,
+    instruction: &Instruction,
+) -> Term {
+    Execution {
+        terms,
+        cpu,
+        bus,
+        instruction,
+    }
+    .address()
 }

@@ -7,15 +7,29 @@ use crate::term::{Term, Terms};
 
 /// The register's number, and the position of its lowest bit there.
 fn place(register: Register) -> (usize, u8) {
-    let is_high_byte = matches!(register, Register::AH | Register::CH | Register::DH | Register::BH);
-    (register.full_register().number(), if is_high_byte { 8 } else { 0 })
+    let is_high_byte = matches!(
+        register,
+        Register::AH | Register::CH | Register::DH | Register::BH
+    );
+    (
+        register.full_register().number(),
+        if is_high_byte { 8 } else { 0 },
+    )
 }
 
 /// `whole` with the bits from `low` up replaced by `part`.
 pub(super) fn insert(terms: &Terms, whole: Term, low: u8, part: Term) -> Term {
     let top = low + part.width();
-    let lower = if low == 0 { part } else { terms.concat(part, terms.extract(whole, 0, low)) };
-    if top == whole.width() { lower } else { terms.concat(terms.extract(whole, top, whole.width() - top), lower) }
+    let lower = if low == 0 {
+        part
+    } else {
+        terms.concat(part, terms.extract(whole, 0, low))
+    };
+    if top == whole.width() {
+        lower
+    } else {
+        terms.concat(terms.extract(whole, top, whole.width() - top), lower)
+    }
 }
 
 impl<B: Bus> Execution<'_, B> {
@@ -34,7 +48,8 @@ impl<B: Bus> Execution<'_, B> {
 
     fn register(&self, register: Register) -> Term {
         let (number, low) = place(register);
-        self.terms.extract(self.cpu.registers[number], low, 8 * register.size() as u8)
+        self.terms
+            .extract(self.cpu.registers[number], low, 8 * register.size() as u8)
     }
 
     pub(super) fn low_bits(&self, number: usize, width: u8) -> Term {
@@ -44,24 +59,44 @@ impl<B: Bus> Execution<'_, B> {
     /// A write of 32 bits clears the upper half, and a narrower one keeps the rest.
     pub(super) fn set_bits(&mut self, number: usize, low: u8, value: Term) {
         let register = &mut self.cpu.registers[number];
-        *register = if value.width() >= 32 { self.terms.zext(value, 64) } else { insert(self.terms, *register, low, value) };
+        *register = if value.width() >= 32 {
+            self.terms.zext(value, 64)
+        } else {
+            insert(self.terms, *register, low, value)
+        };
     }
 
     /// The memory operand's address within its segment, computed in at most `width` bits.
     pub(super) fn effective_address(&mut self, width: u8) -> Term {
         let (terms, instruction) = (self.terms, self.instruction);
         let (base, index) = (instruction.memory_base(), instruction.memory_index());
-        let is_short = base.size() == 4 || index.size() == 4 || instruction.memory_displ_size() == 4;
+        let is_short =
+            base.size() == 4 || index.size() == 4 || instruction.memory_displ_size() == 4;
         let narrow = if is_short { width.min(32) } else { width };
         if instruction.is_ip_rel_memory_operand() {
-            return terms.zext(terms.resize(self.bus.relocated(instruction.ip_rel_memory_address()), narrow), width);
+            return terms.zext(
+                terms.resize(
+                    self.bus.relocated(instruction.ip_rel_memory_address()),
+                    narrow,
+                ),
+                width,
+            );
         }
         let part = |register: Register| match register {
             Register::None => Term::constant(0, narrow),
             _ => self.low_bits(place(register).0, narrow),
         };
-        let scaled = terms.mul(part(index), Term::constant(instruction.memory_index_scale().into(), narrow));
-        terms.zext(terms.offset(terms.add(part(base), scaled), instruction.memory_displacement64()), width)
+        let scaled = terms.mul(
+            part(index),
+            Term::constant(instruction.memory_index_scale().into(), narrow),
+        );
+        terms.zext(
+            terms.offset(
+                terms.add(part(base), scaled),
+                instruction.memory_displacement64(),
+            ),
+            width,
+        )
     }
 
     pub(super) fn address(&mut self) -> Term {
@@ -81,7 +116,10 @@ impl<B: Bus> Execution<'_, B> {
                 self.bus.load(address, self.width(operand) / 8)
             }
             OpKind::NearBranch64 => self.bus.relocated(self.instruction.near_branch64()),
-            _ => Term::constant(self.instruction.immediate(operand), if operand == 0 { 64 } else { self.width(0) }),
+            _ => Term::constant(
+                self.instruction.immediate(operand),
+                if operand == 0 { 64 } else { self.width(0) },
+            ),
         }
     }
 
@@ -96,7 +134,9 @@ impl<B: Bus> Execution<'_, B> {
     }
 
     pub(super) fn push(&mut self, value: Term) {
-        let top = self.terms.offset(self.cpu.registers[RSP], 8u64.wrapping_neg());
+        let top = self
+            .terms
+            .offset(self.cpu.registers[RSP], 8u64.wrapping_neg());
         self.bus.store(top, value);
         self.cpu.registers[RSP] = top;
     }
@@ -133,14 +173,22 @@ impl<B: Bus> Execution<'_, B> {
                 self.bus.store(address, value[0]);
                 self.bus.store(self.terms.offset(address, 8), value[1]);
             }
-            None => self.write(operand, self.terms.extract(value[0], 0, self.width(operand))),
+            None => self.write(
+                operand,
+                self.terms.extract(value[0], 0, self.width(operand)),
+            ),
         }
     }
 
     /// The operand cut into lanes of `width` bits, the lowest first.
     pub(super) fn lanes(&mut self, operand: u32, width: u8) -> Vec<Term> {
         let (halves, terms) = (self.read_vector(operand), self.terms);
-        halves.iter().flat_map(|&half| (0..64 / width).map(move |lane| terms.extract(half, lane * width, width))).collect()
+        halves
+            .iter()
+            .flat_map(|&half| {
+                (0..64 / width).map(move |lane| terms.extract(half, lane * width, width))
+            })
+            .collect()
     }
 
     /// Fills the first operand with lanes, and what they leave of it with zeros.
@@ -148,7 +196,10 @@ impl<B: Bus> Execution<'_, B> {
         let mut parts: Vec<Term> = lanes.into_iter().collect();
         parts.resize(128 / usize::from(parts[0].width()), parts[0].like(0));
         while parts.len() > 2 {
-            parts = parts.chunks(2).map(|pair| self.terms.concat(pair[1], pair[0])).collect();
+            parts = parts
+                .chunks(2)
+                .map(|pair| self.terms.concat(pair[1], pair[0]))
+                .collect();
         }
         self.write_vector(0, [parts[0], parts[1]]);
     }

@@ -14,7 +14,11 @@ impl<B: Bus> Execution<'_, B> {
             Rol | Ror => self.rotate(),
             Shld | Shrd if self.width(0) >= 32 => self.double_shift(),
             // With a register for the bit's number, the bit may lie outside a memory operand.
-            Bt | Bts | Btr | Btc if !self.is_memory(0) || self.instruction.op1_kind() != OpKind::Register => self.bit_test(),
+            Bt | Bts | Btr | Btc
+                if !self.is_memory(0) || self.instruction.op1_kind() != OpKind::Register =>
+            {
+                self.bit_test()
+            }
             Bsf | Bsr | Tzcnt | Lzcnt => self.bit_scan(),
             Popcnt => {
                 let (terms, a) = (self.terms, self.read(1));
@@ -36,7 +40,11 @@ impl<B: Bus> Execution<'_, B> {
     /// The count as the processor masks it, as wide as the first operand.
     fn count(&mut self, operand: u32) -> Term {
         let (count, width) = (self.read(operand), self.width(0));
-        self.terms.zext(self.terms.extract(count, 0, if width == 64 { 6 } else { 5 }), width)
+        self.terms.zext(
+            self.terms
+                .extract(count, 0, if width == 64 { 6 } else { 5 }),
+            width,
+        )
     }
 
     /// A count of zero leaves the flags alone, so an unknown count leaves them unknown.
@@ -58,9 +66,22 @@ impl<B: Bus> Execution<'_, B> {
         };
         self.set_shift_flags(count, |count| {
             let is_left = matches!(mnemonic, Mnemonic::Shl | Mnemonic::Sal);
-            let carry = (count < a.width()).then(|| terms.bit(a, if is_left { a.width() - count } else { count - 1 }));
+            let carry = (count < a.width()).then(|| {
+                terms.bit(
+                    a,
+                    if is_left {
+                        a.width() - count
+                    } else {
+                        count - 1
+                    },
+                )
+            });
             let overflow = (count == 1).then(|| terms.xor(terms.sign(a), terms.sign(result)));
-            Flags::Result { result, carry, overflow }
+            Flags::Result {
+                result,
+                carry,
+                overflow,
+            }
         });
         self.write(0, result);
     }
@@ -69,11 +90,17 @@ impl<B: Bus> Execution<'_, B> {
         let (terms, is_left) = (self.terms, self.instruction.mnemonic() == Mnemonic::Rol);
         let (a, count) = (self.read(0), self.count(1));
         let width = a.width();
-        let rightwards = terms.and(if is_left { terms.neg(count) } else { count }, a.like(u64::from(width) - 1));
+        let rightwards = terms.and(
+            if is_left { terms.neg(count) } else { count },
+            a.like(u64::from(width) - 1),
+        );
         let result = match rightwards.value().map(|by| by as u8) {
             Some(0) => a,
             Some(by) => terms.concat(terms.extract(a, 0, by), terms.extract(a, by, width - by)),
-            None => terms.or(terms.lshr(a, rightwards), terms.shl(a, terms.sub(a.like(width.into()), rightwards))),
+            None => terms.or(
+                terms.lshr(a, rightwards),
+                terms.shl(a, terms.sub(a.like(width.into()), rightwards)),
+            ),
         };
         let before = self.cpu.flags;
         self.set_shift_flags(count, |_| {
@@ -92,7 +119,11 @@ impl<B: Bus> Execution<'_, B> {
             Mnemonic::Shld => terms.or(terms.shl(a, count), terms.lshr(fill, rest)),
             _ => terms.or(terms.lshr(a, count), terms.shl(fill, rest)),
         };
-        self.set_shift_flags(count, |_| Flags::Result { result, carry: None, overflow: None });
+        self.set_shift_flags(count, |_| Flags::Result {
+            result,
+            carry: None,
+            overflow: None,
+        });
         self.write(0, result);
     }
 
@@ -101,7 +132,10 @@ impl<B: Bus> Execution<'_, B> {
         let (a, number) = (self.read(0), self.read(1));
         let number = terms.and(number, a.like(u64::from(a.width()) - 1));
         let carry = Some(terms.bit(terms.lshr(a, number), 0));
-        self.cpu.flags = Flags::only(&[(Flag::Carry, carry), (Flag::Zero, self.cpu.flags.get(terms, Flag::Zero))]);
+        self.cpu.flags = Flags::only(&[
+            (Flag::Carry, carry),
+            (Flag::Zero, self.cpu.flags.get(terms, Flag::Zero)),
+        ]);
         let bit = || terms.shl(a.like(1), number);
         match self.instruction.mnemonic() {
             Mnemonic::Bts => self.write(0, terms.or(a, bit())),
@@ -116,20 +150,32 @@ impl<B: Bus> Execution<'_, B> {
         let (terms, mnemonic, a) = (self.terms, self.instruction.mnemonic(), self.read(1));
         let (width, is_zero) = (a.width(), terms.is_zero(a));
         let found = (0..width).fold(Term::constant(width.into(), 8), |found, step| {
-            let bit = if matches!(mnemonic, Bsf | Tzcnt) { width - 1 - step } else { step };
-            let answer = if mnemonic == Lzcnt { width - 1 - bit } else { bit };
+            let bit = if matches!(mnemonic, Bsf | Tzcnt) {
+                width - 1 - step
+            } else {
+                step
+            };
+            let answer = if mnemonic == Lzcnt {
+                width - 1 - bit
+            } else {
+                bit
+            };
             terms.ite(terms.bit(a, bit), found.like(answer.into()), found)
         });
         let found = terms.zext(found, width);
         let number = self.instruction.op0_register().full_register().number();
         self.write(0, found);
         if !matches!(mnemonic, Bsf | Bsr) {
-            self.cpu.flags = Flags::only(&[(Flag::Carry, Some(is_zero)), (Flag::Zero, Some(terms.is_zero(found)))]);
+            self.cpu.flags = Flags::only(&[
+                (Flag::Carry, Some(is_zero)),
+                (Flag::Zero, Some(terms.is_zero(found))),
+            ]);
             return;
         }
         self.cpu.flags = Flags::only(&[(Flag::Zero, Some(is_zero))]);
         if is_zero != Term::FALSE {
-            self.cpu.registers[number] = terms.ite(is_zero, self.bus.unknown(64), self.cpu.registers[number]);
+            self.cpu.registers[number] =
+                terms.ite(is_zero, self.bus.unknown(64), self.cpu.registers[number]);
         }
     }
 }
@@ -138,6 +184,9 @@ impl<B: Bus> Execution<'_, B> {
 fn population(terms: &Terms, a: Term) -> Term {
     match a.width() / 2 {
         0 => terms.zext(a, 8),
-        half => terms.add(population(terms, terms.extract(a, 0, half)), population(terms, terms.extract(a, half, half))),
+        half => terms.add(
+            population(terms, terms.extract(a, 0, half)),
+            population(terms, terms.extract(a, half, half)),
+        ),
     }
 }

@@ -23,7 +23,10 @@ const FAMILIES: [(Operation, [Mnemonic; 4]); 8] = {
         (Operation::Plain(FloatOp::Sub), [Subss, Subsd, Subps, Subpd]),
         (Operation::Plain(FloatOp::Mul), [Mulss, Mulsd, Mulps, Mulpd]),
         (Operation::Plain(FloatOp::Div), [Divss, Divsd, Divps, Divpd]),
-        (Operation::Plain(FloatOp::Sqrt), [Sqrtss, Sqrtsd, Sqrtps, Sqrtpd]),
+        (
+            Operation::Plain(FloatOp::Sqrt),
+            [Sqrtss, Sqrtsd, Sqrtps, Sqrtpd],
+        ),
         (Operation::Minimum, [Minss, Minsd, Minps, Minpd]),
         (Operation::Maximum, [Maxss, Maxsd, Maxps, Maxpd]),
         (Operation::Compare, [Cmpss, Cmpsd, Cmpps, Cmppd]),
@@ -43,7 +46,14 @@ impl Operation {
                     Some(&op) => test(op, a, b),
                     None => unordered(terms, a, b),
                 };
-                terms.sext(if selector & 4 == 0 { holds } else { terms.not(holds) }, a.width())
+                terms.sext(
+                    if selector & 4 == 0 {
+                        holds
+                    } else {
+                        terms.not(holds)
+                    },
+                    a.width(),
+                )
             }
         }
     }
@@ -55,9 +65,15 @@ impl<B: Bus> Execution<'_, B> {
         let terms = self.terms;
         let convert = |op, value, width| terms.float(op, value, Term::FALSE, width);
         let mnemonic = self.instruction.mnemonic();
-        let width = if matches!(mnemonic, Ucomiss | Comiss | Cvtss2sd | Cvtsi2ss | Cvttss2si) { 32 } else { 64 };
+        let width = if matches!(mnemonic, Ucomiss | Comiss | Cvtss2sd | Cvtsi2ss | Cvttss2si) {
+            32
+        } else {
+            64
+        };
         match mnemonic {
-            Ucomiss | Comiss | Ucomisd | Comisd => self.cpu.flags = Flags::Floats(self.scalar(0, width), self.scalar(1, width)),
+            Ucomiss | Comiss | Ucomisd | Comisd => {
+                self.cpu.flags = Flags::Floats(self.scalar(0, width), self.scalar(1, width))
+            }
             Cvtss2sd | Cvtsd2ss => {
                 let value = convert(FloatOp::Convert, self.scalar(1, width), 96 - width);
                 self.set_scalar(value);
@@ -83,20 +99,37 @@ impl<B: Bus> Execution<'_, B> {
 
     fn convert_lanes(&mut self, op: FloatOp, from: u8, to: u8) {
         let (terms, lanes) = (self.terms, self.lanes(1, from));
-        self.set_lanes(lanes.into_iter().take(128 / usize::from(to)).map(|lane| terms.float(op, lane, Term::FALSE, to)));
+        self.set_lanes(
+            lanes
+                .into_iter()
+                .take(128 / usize::from(to))
+                .map(|lane| terms.float(op, lane, Term::FALSE, to)),
+        );
     }
 
     fn float_family(&mut self) -> Option<()> {
-        let (terms, mnemonic, selector) = (self.terms, self.instruction.mnemonic(), self.selector());
-        let find = |&(operation, forms): &(Operation, [Mnemonic; 4])| Some((operation, forms.iter().position(|&form| form == mnemonic)?));
+        let (terms, mnemonic, selector) =
+            (self.terms, self.instruction.mnemonic(), self.selector());
+        let find = |&(operation, forms): &(Operation, [Mnemonic; 4])| {
+            Some((operation, forms.iter().position(|&form| form == mnemonic)?))
+        };
         let (operation, form) = FAMILIES.iter().find_map(find)?;
         let width = [32, 64][form % 2];
         if form < 2 {
-            let result = operation.apply(terms, self.scalar(0, width), self.scalar(1, width), selector);
+            let result = operation.apply(
+                terms,
+                self.scalar(0, width),
+                self.scalar(1, width),
+                selector,
+            );
             self.set_scalar(result);
         } else {
             let (a, b) = (self.lanes(0, width), self.lanes(1, width));
-            self.set_lanes(a.into_iter().zip(b).map(|(a, b)| operation.apply(terms, a, b, selector)));
+            self.set_lanes(
+                a.into_iter()
+                    .zip(b)
+                    .map(|(a, b)| operation.apply(terms, a, b, selector)),
+            );
         }
         Some(())
     }

@@ -20,7 +20,12 @@ fn lane_operation(mnemonic: Mnemonic) -> Option<(Operation, u8)> {
         Pmullw | Pmulld => Terms::mul,
         Pmulhw => |terms, a, b| terms.mul_high(a, b, true),
         Pmulhuw => |terms, a, b| terms.mul_high(a, b, false),
-        Pmuludq => |terms, a, b| terms.mul(terms.and(a, a.like(mask(32))), terms.and(b, a.like(mask(32)))),
+        Pmuludq => |terms, a, b| {
+            terms.mul(
+                terms.and(a, a.like(mask(32))),
+                terms.and(b, a.like(mask(32))),
+            )
+        },
         Pcmpeqb | Pcmpeqw | Pcmpeqd => |terms, a, b| terms.sext(terms.eq(a, b), a.width()),
         Pcmpgtb | Pcmpgtw | Pcmpgtd => |terms, a, b| terms.sext(terms.slt(b, a), a.width()),
         Pminub => |terms, a, b| terms.ite(terms.ult(a, b), a, b),
@@ -32,7 +37,8 @@ fn lane_operation(mnemonic: Mnemonic) -> Option<(Operation, u8)> {
     };
     let width = match mnemonic {
         Paddb | Psubb | Pcmpeqb | Pcmpgtb | Pminub | Pmaxub | Psubusb => 8,
-        Paddw | Psubw | Pcmpeqw | Pcmpgtw | Pmullw | Pmulhw | Pmulhuw | Pminsw | Pmaxsw | Psubusw => 16,
+        Paddw | Psubw | Pcmpeqw | Pcmpgtw | Pmullw | Pmulhw | Pmulhuw | Pminsw | Pmaxsw
+        | Psubusw => 16,
         Paddd | Psubd | Pcmpeqd | Pcmpgtd | Pmulld | Andps | Orps | Xorps | Andnps => 32,
         _ => 64,
     };
@@ -81,7 +87,11 @@ impl<B: Bus> Execution<'_, B> {
         let lanes = [self.lanes(0, width), self.lanes(1, width)].concat();
         self.set_lanes(lanes.into_iter().map(|lane| {
             let capped = terms.ite(terms.slt(greatest, lane), greatest, lane);
-            terms.extract(terms.ite(terms.slt(lane, least), least, capped), 0, width / 2)
+            terms.extract(
+                terms.ite(terms.slt(lane, least), least, capped),
+                0,
+                width / 2,
+            )
         }));
     }
 }

@@ -12,7 +12,8 @@ impl<B: Bus> Execution<'_, B> {
         match self.instruction.mnemonic() {
             Movss if between_registers => self.move_lane(32, 0, 0),
             Movsd if between_registers => self.move_lane(64, 0, 0),
-            Movaps | Movups | Movapd | Movupd | Movdqa | Movdqu | Lddqu | Movntdq | Movntps | Movss | Movsd => {
+            Movaps | Movups | Movapd | Movupd | Movdqa | Movdqu | Lddqu | Movntdq | Movntps
+            | Movss | Movsd => {
                 let value = self.read_vector(1);
                 self.write_vector(0, value);
             }
@@ -86,13 +87,28 @@ impl<B: Bus> Execution<'_, B> {
     fn shift_bytes(&mut self) {
         let (bytes, count) = (self.lanes(0, 8), self.selector());
         let is_left = self.instruction.mnemonic() == Mnemonic::Pslldq;
-        let source = |lane: usize| if is_left { lane.wrapping_sub(count) } else { lane + count };
-        self.set_lanes((0..16).map(|lane| bytes.get(source(lane)).copied().unwrap_or(Term::constant(0, 8))));
+        let source = |lane: usize| {
+            if is_left {
+                lane.wrapping_sub(count)
+            } else {
+                lane + count
+            }
+        };
+        self.set_lanes((0..16).map(|lane| {
+            bytes
+                .get(source(lane))
+                .copied()
+                .unwrap_or(Term::constant(0, 8))
+        }));
     }
 
     fn gather_signs(&mut self, width: u8) {
         let (terms, lanes) = (self.terms, self.lanes(1, width));
-        let signs = lanes[1..].iter().fold(terms.sign(lanes[0]), |signs, &lane| terms.concat(terms.sign(lane), signs));
+        let signs = lanes[1..]
+            .iter()
+            .fold(terms.sign(lanes[0]), |signs, &lane| {
+                terms.concat(terms.sign(lane), signs)
+            });
         self.write(0, terms.zext(signs, self.width(0)));
     }
 }

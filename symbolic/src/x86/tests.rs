@@ -34,7 +34,11 @@ impl TestBus<'_> {
 impl Bus for TestBus<'_> {
     fn load(&mut self, address: Term, bytes: u8) -> Term {
         let offset = self.offset(address, bytes);
-        self.bytes[offset..][..bytes.into()].iter().copied().reduce(|low, high| self.terms.concat(high, low)).unwrap()
+        self.bytes[offset..][..bytes.into()]
+            .iter()
+            .copied()
+            .reduce(|low, high| self.terms.concat(high, low))
+            .unwrap()
     }
 
     fn store(&mut self, address: Term, value: Term) {
@@ -64,11 +68,27 @@ impl Bus for TestBus<'_> {
 }
 
 fn any_encoding(random: &mut Random) -> (Instruction, Vec<u8>) {
-    let mut bytes: Vec<u8> = [&[][..], &[], &[0x66], &[0x66], &[0xf2], &[0xf3], &[0x67]][random.random_range(0..7)].to_vec();
-    bytes.extend(random.random_bool(0.5).then(|| random.random_range(0x40..0x50u8)));
-    bytes.extend([&[][..], &[], &[0x0f], &[0x0f], &[0x0f], &[0x0f, 0x38]][random.random_range(0..6)]);
-    bytes.extend([random.random::<u8>(), random.random::<u8>() | if random.random() { 0xc0 } else { 0 }]);
-    bytes.extend(edgy(random, 64).to_le_bytes().into_iter().chain(edgy(random, 64).to_le_bytes()));
+    let mut bytes: Vec<u8> = [&[][..], &[], &[0x66], &[0x66], &[0xf2], &[0xf3], &[0x67]]
+        [random.random_range(0..7)]
+    .to_vec();
+    bytes.extend(
+        random
+            .random_bool(0.5)
+            .then(|| random.random_range(0x40..0x50u8)),
+    );
+    bytes.extend(
+        [&[][..], &[], &[0x0f], &[0x0f], &[0x0f], &[0x0f, 0x38]][random.random_range(0..6)],
+    );
+    bytes.extend([
+        random.random::<u8>(),
+        random.random::<u8>() | if random.random() { 0xc0 } else { 0 },
+    ]);
+    bytes.extend(
+        edgy(random, 64)
+            .to_le_bytes()
+            .into_iter()
+            .chain(edgy(random, 64).to_le_bytes()),
+    );
     let instruction = Decoder::with_ip(64, &bytes, MEMORY + 0x1000, DecoderOptions::NONE).decode();
     bytes.truncate(instruction.len());
     bytes.resize(16, 0x90);
@@ -88,14 +108,21 @@ fn any_word(random: &mut Random) -> u64 {
 /// Registers under which the instruction's accesses are likely to fall into the memory.
 fn any_registers(random: &mut Random, instruction: &Instruction) -> [u64; 16] {
     let mut registers: [u64; 16] = std::array::from_fn(|_| any_word(random));
-    for access in InstructionInfoFactory::new().info(instruction).used_memory() {
+    for access in InstructionInfoFactory::new()
+        .info(instruction)
+        .used_memory()
+    {
         if access.index().is_gpr() {
             registers[access.index().full_register().number()] = 16;
         }
         if access.base().is_gpr() {
             let address = MEMORY + 16 * random.random_range(1..5);
             let is_explicit = instruction.op_kinds().any(|kind| kind == OpKind::Memory);
-            let displacement = if is_explicit { access.displacement() } else { 0 };
+            let displacement = if is_explicit {
+                access.displacement()
+            } else {
+                0
+            };
             registers[access.base().full_register().number()] = address.wrapping_sub(displacement);
         }
     }
@@ -110,8 +137,13 @@ fn any_registers(random: &mut Random, instruction: &Instruction) -> [u64; 16] {
 
 /// The words of the fixture's `struct machine`, without its flags and its code.
 fn words(cpu: &Cpu, bus: &mut TestBus) -> Vec<Term> {
-    let memory = (0..MEMORY_BYTES as u64 / 8).map(|word| bus.load(Term::word(MEMORY + 8 * word), 8));
-    cpu.registers.into_iter().chain(cpu.vectors.into_iter().flatten()).chain(memory).collect()
+    let memory =
+        (0..MEMORY_BYTES as u64 / 8).map(|word| bus.load(Term::word(MEMORY + 8 * word), 8));
+    cpu.registers
+        .into_iter()
+        .chain(cpu.vectors.into_iter().flatten())
+        .chain(memory)
+        .collect()
 }
 
 struct Case {
@@ -129,7 +161,13 @@ fn conditions(terms: &Terms, flags: Flags) -> impl Iterator<Item = Option<Term>>
 /// Executes the instruction on a mix of constants and variables, so that rewriting is tested too.
 fn predict(random: &mut Random, instruction: Instruction, code: &[u8]) -> Option<Case> {
     let terms = Terms::default();
-    let value = |random: &mut Random, value| if random.random_bool(0.3) { Term::word(value) } else { terms.sampled_variable(64, value) };
+    let value = |random: &mut Random, value| {
+        if random.random_bool(0.3) {
+            Term::word(value)
+        } else {
+            terms.sampled_variable(64, value)
+        }
+    };
     let rflags = random.random::<u64>() & 0x8c5;
     let mut word = || {
         let word = any_word(random);
@@ -137,30 +175,80 @@ fn predict(random: &mut Random, instruction: Instruction, code: &[u8]) -> Option
     };
     let vectors = std::array::from_fn(|_| [word(), word()]);
     let memory = std::iter::repeat_with(word).take(MEMORY_BYTES / 8);
-    let bytes = memory.flat_map(|word| [0, 1, 2, 3, 4, 5, 6, 7].map(|byte| terms.extract(word, 8 * byte, 8)));
-    let mut bus = TestBus { terms: &terms, bytes: bytes.collect(), unknowns: Vec::new(), faults: false };
+    let bytes = memory
+        .flat_map(|word| [0, 1, 2, 3, 4, 5, 6, 7].map(|byte| terms.extract(word, 8 * byte, 8)));
+    let mut bus = TestBus {
+        terms: &terms,
+        bytes: bytes.collect(),
+        unknowns: Vec::new(),
+        faults: false,
+    };
     let registers = any_registers(random, &instruction).map(|register| value(random, register));
-    let mut cpu = Cpu { registers, vectors, flags: Flags::from_register(rflags) };
+    let mut cpu = Cpu {
+        registers,
+        vectors,
+        flags: Flags::from_register(rflags),
+    };
 
-    let mut input: Vec<u8> = words(&cpu, &mut bus).iter().flat_map(|&word| terms.sample(word).to_le_bytes()).collect();
-    input.splice(128..128, rflags.to_le_bytes().into_iter().chain(code.iter().copied()));
-    let is_aligned = instruction.memory_size().size() < 16 || terms.sample(address(&terms, &mut cpu, &mut bus, &instruction)) % 16 == 0;
-    (execute(&terms, &mut cpu, &mut bus, &instruction) == Flow::Next && !bus.faults && is_aligned).then_some(())?;
+    let mut input: Vec<u8> = words(&cpu, &mut bus)
+        .iter()
+        .flat_map(|&word| terms.sample(word).to_le_bytes())
+        .collect();
+    input.splice(
+        128..128,
+        rflags.to_le_bytes().into_iter().chain(code.iter().copied()),
+    );
+    let is_aligned = instruction.memory_size().size() < 16
+        || terms.sample(address(&terms, &mut cpu, &mut bus, &instruction)) % 16 == 0;
+    (execute(&terms, &mut cpu, &mut bus, &instruction) == Flow::Next && !bus.faults && is_aligned)
+        .then_some(())?;
     let mut otherwise = Model::default();
-    bus.unknowns.iter().for_each(|&unknown| otherwise.set(unknown, u64::MAX));
-    let known = |term| Some(terms.sample(term)).filter(|&value| otherwise.evaluate(&terms, term) == value);
+    bus.unknowns
+        .iter()
+        .for_each(|&unknown| otherwise.set(unknown, u64::MAX));
+    let known =
+        |term| Some(terms.sample(term)).filter(|&value| otherwise.evaluate(&terms, term) == value);
     let words = words(&cpu, &mut bus).into_iter().map(known).collect();
-    Some(Case { instruction, input, words, conditions: conditions(&terms, cpu.flags).map(|condition| known(condition?)).collect() })
+    Some(Case {
+        instruction,
+        input,
+        words,
+        conditions: conditions(&terms, cpu.flags)
+            .map(|condition| known(condition?))
+            .collect(),
+    })
 }
 
 fn run_on_cpu(cases: &[Case]) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let (program, input) = (folder.path().join("run"), folder.path().join("cases"));
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/run_instruction.c");
-    assert!(Command::new("gcc").args([source, "-o"]).arg(&program).status().unwrap().success());
-    std::fs::write(&input, cases.iter().flat_map(|case| case.input.clone()).collect::<Vec<u8>>()).unwrap();
-    let output = Command::new(program).stdin(std::fs::File::open(input).unwrap()).output().unwrap();
-    assert!(output.status.success(), "{} at {}", output.status, cases[output.stdout.len() / cases[0].input.len()].instruction);
+    assert!(
+        Command::new("gcc")
+            .args([source, "-o"])
+            .arg(&program)
+            .status()
+            .unwrap()
+            .success()
+    );
+    std::fs::write(
+        &input,
+        cases
+            .iter()
+            .flat_map(|case| case.input.clone())
+            .collect::<Vec<u8>>(),
+    )
+    .unwrap();
+    let output = Command::new(program)
+        .stdin(std::fs::File::open(input).unwrap())
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{} at {}",
+        output.status,
+        cases[output.stdout.len() / cases[0].input.len()].instruction
+    );
     output.stdout
 }
 
@@ -173,7 +261,10 @@ fn every_modelled_instruction_does_what_the_cpu_does() {
         let (attempts, found) = tries.entry(instruction.code()).or_insert((0, 0));
         *attempts += 1;
         let is_promising = *found < CASES_OF_A_FORM && *attempts < 12 + 12 * *found;
-        if let Some(case) = (is_promising && !instruction.is_invalid()).then(|| predict(&mut random, instruction, &code)).flatten() {
+        if let Some(case) = (is_promising && !instruction.is_invalid())
+            .then(|| predict(&mut random, instruction, &code))
+            .flatten()
+        {
             *found += 1;
             cases.push(case);
         }
@@ -181,13 +272,31 @@ fn every_modelled_instruction_does_what_the_cpu_does() {
     let forms = tries.values().filter(|tries| tries.1 > 0).count();
     assert!(forms > 600, "only {forms} forms were tested");
     let terms = Terms::default();
-    for (case, output) in cases.iter().zip(run_on_cpu(&cases).chunks(cases[0].input.len())) {
-        let mut real: Vec<u64> = output.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
+    for (case, output) in cases
+        .iter()
+        .zip(run_on_cpu(&cases).chunks(cases[0].input.len()))
+    {
+        let mut real: Vec<u64> = output
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&word| u64::from_le_bytes(word))
+            .collect();
         let flags = Flags::from_register(real[16]);
         real.drain(16..19);
         real.extend(conditions(&terms, flags).map(|condition| terms.sample(condition.unwrap())));
-        for (index, (predicted, real)) in case.words.iter().chain(&case.conditions).zip(real).enumerate() {
-            assert!(predicted.is_none_or(|value| value == real), "{}: word {index} is {real:#x}, not {predicted:x?}", case.instruction);
+        for (index, (predicted, real)) in case
+            .words
+            .iter()
+            .chain(&case.conditions)
+            .zip(real)
+            .enumerate()
+        {
+            assert!(
+                predicted.is_none_or(|value| value == real),
+                "{}: word {index} is {real:#x}, not {predicted:x?}",
+                case.instruction
+            );
         }
     }
 }

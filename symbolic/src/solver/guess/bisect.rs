@@ -16,12 +16,21 @@ impl Word {
     /// The bits at this position in the order of values. Applied to bits, it gives their position.
     fn reorder(self, position: i64) -> i64 {
         let position = signed(position as u64, self.width);
-        if self.is_float && position < 0 { position ^ mask(self.width - 1) as i64 } else { position }
+        if self.is_float && position < 0 {
+            position ^ mask(self.width - 1) as i64
+        } else {
+            position
+        }
     }
 
     fn any_position(self, trial: &mut Trial, near: i64) -> i64 {
-        let magnitude = (trial.random() & mask(1 + trial.below(usize::from(self.width)) as u8)) as i64;
-        let offset = if trial.one_in(2) { magnitude } else { magnitude.wrapping_neg() };
+        let magnitude =
+            (trial.random() & mask(1 + trial.below(usize::from(self.width)) as u8)) as i64;
+        let offset = if trial.one_in(2) {
+            magnitude
+        } else {
+            magnitude.wrapping_neg()
+        };
         match (trial.one_in(2), self.is_float) {
             (true, _) => signed(near.wrapping_add(offset) as u64, self.width),
             (false, true) => self.reorder(Format::of(self.width).encode(any_float(trial)) as i64),
@@ -39,8 +48,12 @@ pub(super) fn any_float(trial: &mut Trial) -> f64 {
 
 /// Moves one input of the violated `root` to where its comparison changes sides.
 pub(super) fn repair(trial: &mut Trial, root: usize) {
-    let Some(comparison) = violated_comparison(trial, root) else { return };
-    let Some(word) = input_of(trial, comparison) else { return };
+    let Some(comparison) = violated_comparison(trial, root) else {
+        return;
+    };
+    let Some(word) = input_of(trial, comparison) else {
+        return;
+    };
     let goal = trial.values[comparison] ^ 1;
     let start = word.reorder(trial.values[word.slot] as i64);
     let probe = |trial: &mut Trial, position: i64| {
@@ -61,7 +74,11 @@ pub(super) fn repair(trial: &mut Trial, root: usize) {
     let mut near = start;
     while near.abs_diff(far) > 1 {
         let middle = near.midpoint(far);
-        *(if probe(trial, middle) == home { &mut near } else { &mut far }) = middle;
+        *(if probe(trial, middle) == home {
+            &mut near
+        } else {
+            &mut far
+        }) = middle;
         if trial.holds() {
             return;
         }
@@ -77,7 +94,9 @@ fn side(trial: &Trial, comparison: usize) -> Option<std::cmp::Ordering> {
     let slot = &trial.tape.slots[comparison];
     let (a, b) = (trial.values[slot.args[0]], trial.values[slot.args[1]]);
     match slot.op {
-        Op::Float(_) => Format::of(slot.from).decode(a).partial_cmp(&Format::of(slot.from).decode(b)),
+        Op::Float(_) => Format::of(slot.from)
+            .decode(a)
+            .partial_cmp(&Format::of(slot.from).decode(b)),
         Op::Ult => Some(a.cmp(&b)),
         _ => Some(signed(a, slot.from).cmp(&signed(b, slot.from))),
     }
@@ -105,12 +124,19 @@ fn input_of(trial: &mut Trial, mut slot: usize) -> Option<Word> {
         let is_extension = op == Op::SignExtend || (op == Op::Concat && trial.is_constant(args[0]));
         if trial.is_free(slot) && !is_extension {
             let width = trial.term(slot).width();
-            return Some(Word { slot, width, is_float: is_float && matches!(width, 32 | 64) });
+            return Some(Word {
+                slot,
+                width,
+                is_float: is_float && matches!(width, 32 | 64),
+            });
         }
         if let Op::Float(op) = op {
             is_float = op != FloatOp::FromSigned;
         }
-        let operands: Vec<usize> = args.into_iter().filter(|&arg| !trial.is_constant(arg)).collect();
+        let operands: Vec<usize> = args
+            .into_iter()
+            .filter(|&arg| !trial.is_constant(arg))
+            .collect();
         slot = *operands.get(trial.below(operands.len().max(1)))?;
     }
 }

@@ -32,7 +32,11 @@ pub(super) fn at_once(trial: &mut Trial, effort: Effort) -> Finding {
 
 /// A longer local search. It gets more steps where bit-blasting does badly.
 pub(super) fn by_search(trial: &mut Trial, effort: Effort) -> Finding {
-    let is_arithmetic = trial.tape.slots.iter().any(|slot| super::sat::is_costly(&trial.tape, slot));
+    let is_arithmetic = trial
+        .tape
+        .slots
+        .iter()
+        .any(|slot| super::sat::is_costly(&trial.tape, slot));
     let operations = effort.operations() / if is_arithmetic { 1 } else { 20 };
     let end = trial.work + operations;
     while trial.work < end {
@@ -68,5 +72,9 @@ fn walk(trial: &mut Trial, steps: usize, may_bisect: bool) -> Finding {
         }
     }
     trial.values = best.1;
-    if best.0 == 0 { Finding::Solved } else { Finding::Open }
+    if best.0 == 0 {
+        Finding::Solved
+    } else {
+        Finding::Open
+    }
 }

@@ -13,20 +13,34 @@ const BASIS: usize = 64;
 pub(super) fn solve(trial: &mut Trial, effort: Effort) -> Finding {
     let mixes = trial.tape.slots.iter().any(|slot| slot.op == Op::Xor);
     let mut violated = trial.violated().filter_map(|root| trial.comparison(root));
-    let Some(equation) = violated.find(|comparison| mixes && comparison.op == Op::Eq && comparison.wanted) else {
+    let Some(equation) =
+        violated.find(|comparison| mixes && comparison.op == Op::Eq && comparison.wanted)
+    else {
         return Finding::Open;
     };
     drop(violated);
     let difference = |trial: &Trial| trial.values[equation.left] ^ trial.values[equation.right];
-    let (start, goal, violations) = (trial.values.clone(), difference(trial), trial.violated().count());
+    let (start, goal, violations) = (
+        trial.values.clone(),
+        difference(trial),
+        trial.violated().count(),
+    );
     let variables = trial.tape.variables.iter().rev();
-    let bits: Vec<(usize, u8)> = variables.flat_map(|&slot| (0..trial.term(slot).width()).map(move |bit| (slot, bit))).collect();
+    let bits: Vec<(usize, u8)> = variables
+        .flat_map(|&slot| (0..trial.term(slot).width()).map(move |bit| (slot, bit)))
+        .collect();
     let end = trial.work + effort.operations();
 
     // Each row is an effect, and the set of `chosen` bits that has it.
     let (mut rows, mut chosen): (Vec<(u64, u64)>, Vec<(usize, u8)>) = (Vec::new(), Vec::new());
     let reduce = |rows: &[(u64, u64)], effect| {
-        rows.iter().fold((effect, 0), |(effect, set), row| if effect ^ row.0 < effect { (effect ^ row.0, set ^ row.1) } else { (effect, set) })
+        rows.iter().fold((effect, 0), |(effect, set), row| {
+            if effect ^ row.0 < effect {
+                (effect ^ row.0, set ^ row.1)
+            } else {
+                (effect, set)
+            }
+        })
     };
     for (slot, bit) in bits {
         if trial.work > end || chosen.len() == BASIS || reduce(&rows, goal).0 == 0 {

@@ -62,7 +62,11 @@ pub(super) struct Circuit {
 
 impl Circuit {
     pub(super) fn new() -> Circuit {
-        Circuit { gates: vec![Gate::False], start: vec![false], known: FxHashMap::default() }
+        Circuit {
+            gates: vec![Gate::False],
+            start: vec![false],
+            known: FxHashMap::default(),
+        }
     }
 
     pub(super) fn size(&self) -> usize {

@@ -27,7 +27,12 @@ pub(super) fn is_costly(tape: &Tape, slot: &Slot) -> bool {
 
 /// Tries first with the results of costly operations left free, which often suffices for a refutation.
 pub(super) fn solve(trial: &mut Trial, effort: Effort, deadline: Option<Instant>) -> Finding {
-    if trial.tape.slots.iter().any(|slot| is_costly(&trial.tape, slot)) {
+    if trial
+        .tape
+        .slots
+        .iter()
+        .any(|slot| is_costly(&trial.tape, slot))
+    {
         let finding = decide(trial, effort.min(Effort::Normal), deadline, false);
         if finding != Finding::Open {
             return finding;
@@ -36,12 +41,19 @@ pub(super) fn solve(trial: &mut Trial, effort: Effort, deadline: Option<Instant>
     decide(trial, effort, deadline, true)
 }
 
-pub(super) fn decide(trial: &mut Trial, effort: Effort, deadline: Option<Instant>, is_exact: bool) -> Finding {
+pub(super) fn decide(
+    trial: &mut Trial,
+    effort: Effort,
+    deadline: Option<Instant>,
+    is_exact: bool,
+) -> Finding {
     let mut circuit = Circuit::new();
     let mut words: Vec<Word> = Vec::with_capacity(trial.tape.slots.len());
     let mut required = Vec::new();
     for (slot, &value) in trial.tape.slots.iter().zip(&trial.values) {
-        let exact = (is_exact || !is_costly(&trial.tape, slot)).then(|| blast(&mut circuit, slot, &words)).flatten();
+        let exact = (is_exact || !is_costly(&trial.tape, slot))
+            .then(|| blast(&mut circuit, slot, &words))
+            .flatten();
         let word = exact.unwrap_or_else(|| free_word(&mut circuit, slot, value, &mut required));
         words.push(with_known_bits(word, slot));
         if circuit.size() > effort.gates() {
@@ -57,7 +69,10 @@ pub(super) fn decide(trial: &mut Trial, effort: Effort, deadline: Option<Instant
         Outcome::Satisfiable(value) => {
             let before = trial.values.clone();
             for &variable in &trial.tape.variables {
-                trial.values[variable] = words[variable].iter().rev().fold(0, |all, &bit| all << 1 | u64::from(value.of(bit)));
+                trial.values[variable] = words[variable]
+                    .iter()
+                    .rev()
+                    .fold(0, |all, &bit| all << 1 | u64::from(value.of(bit)));
             }
             let finding = trial.verdict();
             if finding == Finding::Open {
@@ -71,7 +86,9 @@ pub(super) fn decide(trial: &mut Trial, effort: Effort, deadline: Option<Instant
 /// Any value in the slot's range.
 fn free_word(circuit: &mut Circuit, slot: &Slot, value: u64, required: &mut Vec<Bit>) -> Word {
     let width = usize::from(slot.term.width());
-    let word: Word = (0..width).map(|bit| circuit.input(value >> bit & 1 == 1)).collect();
+    let word: Word = (0..width)
+        .map(|bit| circuit.input(value >> bit & 1 == 1))
+        .collect();
     required.push(!circuit.less(&word::constant(slot.facts.high, width), &word));
     word
 }
@@ -101,7 +118,8 @@ fn blast(circuit: &mut Circuit, slot: &Slot, words: &[Word]) -> Option<Word> {
         Op::Add => circuit.add(a, b),
         Op::Mul => circuit.multiply(a, b),
         Op::MulHighUnsigned | Op::MulHighSigned => {
-            let [a, b] = [a, b].map(|factor| word::extended(factor, 2 * width, slot.op == Op::MulHighSigned));
+            let [a, b] = [a, b]
+                .map(|factor| word::extended(factor, 2 * width, slot.op == Op::MulHighSigned));
             circuit.multiply(&a, &b)[width..].to_vec()
         }
         Op::UDiv => circuit.divide(a, b).0,

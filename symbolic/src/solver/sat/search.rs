@@ -32,7 +32,9 @@ struct Brake {
 impl Callbacks for Brake {
     fn on_new_clause(&mut self, _: &[Lit], _: ClauseKind) {
         self.conflicts_left -= 1;
-        self.is_late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        self.is_late = self
+            .deadline
+            .is_some_and(|deadline| Instant::now() >= deadline);
     }
 
     fn stop(&self) -> bool {
@@ -41,8 +43,18 @@ impl Callbacks for Brake {
 }
 
 /// Looks for inputs that make every `required` bit true.
-pub(super) fn run(circuit: &Circuit, required: &[Bit], effort: Effort, deadline: Option<Instant>, work: &mut u64) -> Outcome {
-    let brake = Brake { conflicts_left: 0, deadline, is_late: false };
+pub(super) fn run(
+    circuit: &Circuit,
+    required: &[Bit],
+    effort: Effort,
+    deadline: Option<Instant>,
+    work: &mut u64,
+) -> Outcome {
+    let brake = Brake {
+        conflicts_left: 0,
+        deadline,
+        is_late: false,
+    };
     let mut solver = batsat::Solver::new(batsat::SolverOpts::default(), brake);
     // batsat tries "false" first, so each variable stands for a change from the gate's starting value.
     let literals: Vec<Option<Lit>> = needed(circuit, required)
@@ -50,16 +62,23 @@ pub(super) fn run(circuit: &Circuit, required: &[Bit], effort: Effort, deadline:
         .zip(&circuit.start)
         .map(|(needed, &start)| needed.then(|| Lit::new(solver.new_var_default(), !start)))
         .collect();
-    let literal = |bit: Bit| literals[bit.gate()].map(|lit| if bit.is_negated() { !lit } else { lit });
+    let literal =
+        |bit: Bit| literals[bit.gate()].map(|lit| if bit.is_negated() { !lit } else { lit });
     let mut buffer = Vec::new();
     let mut add = |output: Option<Lit>, others: &[Bit]| {
         buffer.clear();
-        buffer.extend(output.into_iter().chain(others.iter().filter_map(|&bit| literal(bit))));
+        buffer.extend(
+            output
+                .into_iter()
+                .chain(others.iter().filter_map(|&bit| literal(bit))),
+        );
         solver.add_clause_reuse(&mut buffer);
     };
     for (&gate, &output) in circuit.gates.iter().zip(&literals) {
         if let Some(output) = output {
-            define(gate, &mut |value, others| add(Some(if value { output } else { !output }), others));
+            define(gate, &mut |value, others| {
+                add(Some(if value { output } else { !output }), others)
+            });
         }
     }
     required.iter().for_each(|&bit| add(None, &[bit]));
@@ -67,19 +86,33 @@ pub(super) fn run(circuit: &Circuit, required: &[Bit], effort: Effort, deadline:
     let size = u64::from(solver.num_vars());
     let mut answer = lbool::UNDEF;
     let mut conflicts = 50;
-    while answer == lbool::UNDEF && solver.num_propagations() < effort.propagations() && !solver.cb().is_late {
+    while answer == lbool::UNDEF
+        && solver.num_propagations() < effort.propagations()
+        && !solver.cb().is_late
+    {
         solver.cb_mut().conflicts_left = conflicts;
         answer = solver.solve_limited(&[]);
         let rate = solver.num_propagations() / solver.num_conflicts().max(1);
-        let affordable = effort.propagations().saturating_sub(solver.num_propagations()) / rate.max(1);
+        let affordable = effort
+            .propagations()
+            .saturating_sub(solver.num_propagations())
+            / rate.max(1);
         conflicts = (8 * conflicts).min(affordable as i64 + 20);
     }
     *work += 40 * size + 10 * solver.num_propagations();
     if answer != lbool::TRUE {
-        return if answer == lbool::FALSE { Outcome::Unsatisfiable } else { Outcome::Unknown };
+        return if answer == lbool::FALSE {
+            Outcome::Unsatisfiable
+        } else {
+            Outcome::Unknown
+        };
     }
-    let value = |(lit, &start): (&Option<Lit>, &bool)| lit.map_or(start, |lit| solver.value_lit(lit) == lbool::TRUE);
-    Outcome::Satisfiable(Values(literals.iter().zip(&circuit.start).map(value).collect()))
+    let value = |(lit, &start): (&Option<Lit>, &bool)| {
+        lit.map_or(start, |lit| solver.value_lit(lit) == lbool::TRUE)
+    };
+    Outcome::Satisfiable(Values(
+        literals.iter().zip(&circuit.start).map(value).collect(),
+    ))
 }
 
 /// Which gates the required bits depend on.
@@ -88,7 +121,9 @@ fn needed(circuit: &Circuit, required: &[Bit]) -> Vec<bool> {
     required.iter().for_each(|bit| needed[bit.gate()] = true);
     for (index, &gate) in circuit.gates.iter().enumerate().rev() {
         if needed[index] {
-            define(gate, &mut |_, inputs| inputs.iter().for_each(|bit| needed[bit.gate()] = true));
+            define(gate, &mut |_, inputs| {
+                inputs.iter().for_each(|bit| needed[bit.gate()] = true)
+            });
         }
     }
     needed
@@ -102,7 +137,9 @@ fn define(gate: Gate, clause: &mut dyn FnMut(bool, &[Bit])) {
     };
     match gate {
         Gate::Input => {}
-        Gate::Majority(a, b, c) => [(a, b), (a, c), (b, c)].into_iter().for_each(|(a, b)| both_ways(a, b)),
+        Gate::Majority(a, b, c) => [(a, b), (a, c), (b, c)]
+            .into_iter()
+            .for_each(|(a, b)| both_ways(a, b)),
         Gate::Choice(condition, a, b) => {
             both_ways(a, b);
             for (chosen, input) in [(condition, a), (!condition, b)] {

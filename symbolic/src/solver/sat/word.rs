@@ -5,7 +5,9 @@ use super::circuit::{Bit, Circuit};
 pub(super) type Word = Vec<Bit>;
 
 pub(super) fn constant(value: u64, width: usize) -> Word {
-    (0..width).map(|bit| Bit::constant(bit < 64 && value >> bit & 1 == 1)).collect()
+    (0..width)
+        .map(|bit| Bit::constant(bit < 64 && value >> bit & 1 == 1))
+        .collect()
 }
 
 pub(super) fn inverted(word: &[Bit]) -> Word {
@@ -14,12 +16,23 @@ pub(super) fn inverted(word: &[Bit]) -> Word {
 
 /// The word extended or cut to `width`.
 pub(super) fn extended(word: &[Bit], width: usize, is_signed: bool) -> Word {
-    let fill = if is_signed { word[word.len() - 1] } else { Bit::FALSE };
-    (0..width).map(|bit| word.get(bit).copied().unwrap_or(fill)).collect()
+    let fill = if is_signed {
+        word[word.len() - 1]
+    } else {
+        Bit::FALSE
+    };
+    (0..width)
+        .map(|bit| word.get(bit).copied().unwrap_or(fill))
+        .collect()
 }
 
 impl Circuit {
-    pub(super) fn zip(&mut self, a: &[Bit], b: &[Bit], gate: fn(&mut Circuit, Bit, Bit) -> Bit) -> Word {
+    pub(super) fn zip(
+        &mut self,
+        a: &[Bit],
+        b: &[Bit],
+        gate: fn(&mut Circuit, Bit, Bit) -> Bit,
+    ) -> Word {
         a.iter().zip(b).map(|(&a, &b)| gate(self, a, b)).collect()
     }
 
@@ -28,7 +41,10 @@ impl Circuit {
     }
 
     pub(super) fn choose(&mut self, condition: Bit, then: &[Bit], otherwise: &[Bit]) -> Word {
-        then.iter().zip(otherwise).map(|(&a, &b)| self.choice(condition, a, b)).collect()
+        then.iter()
+            .zip(otherwise)
+            .map(|(&a, &b)| self.choice(condition, a, b))
+            .collect()
     }
 
     pub(super) fn equal(&mut self, a: &[Bit], b: &[Bit]) -> Bit {
@@ -37,7 +53,9 @@ impl Circuit {
     }
 
     pub(super) fn less(&mut self, a: &[Bit], b: &[Bit]) -> Bit {
-        a.iter().zip(b).fold(Bit::FALSE, |less, (&a, &b)| self.majority(!a, b, less))
+        a.iter()
+            .zip(b)
+            .fold(Bit::FALSE, |less, (&a, &b)| self.majority(!a, b, less))
     }
 
     pub(super) fn less_signed(&mut self, a: &[Bit], b: &[Bit]) -> Bit {
@@ -67,7 +85,8 @@ impl Circuit {
 
     pub(super) fn negate_if(&mut self, condition: Bit, word: &[Bit]) -> Word {
         let flipped: Word = word.iter().map(|&bit| self.xor(bit, condition)).collect();
-        self.add_with_carry(&flipped, &constant(0, word.len()), condition).0
+        self.add_with_carry(&flipped, &constant(0, word.len()), condition)
+            .0
     }
 
     pub(super) fn multiply(&mut self, a: &[Bit], b: &[Bit]) -> Word {
@@ -76,8 +95,12 @@ impl Circuit {
         // A run of ones in a constant factor takes one subtraction and one addition.
         let mut in_run = false;
         for (shift, &bit) in b.iter().enumerate() {
-            let row: Word = a[..width - shift].iter().map(|&digit| self.and(digit, bit.negated_if(in_run))).collect();
-            let continues = b.get(shift + 1).is_none_or(|&next| next == Bit::TRUE) && b[shift..].iter().all(|bit| bit.is_constant());
+            let row: Word = a[..width - shift]
+                .iter()
+                .map(|&digit| self.and(digit, bit.negated_if(in_run)))
+                .collect();
+            let continues = b.get(shift + 1).is_none_or(|&next| next == Bit::TRUE)
+                && b[shift..].iter().all(|bit| bit.is_constant());
             let changes_run = bit.is_constant() && (bit == Bit::TRUE) != in_run;
             let upper = if changes_run && continues {
                 in_run = true;
@@ -95,8 +118,15 @@ impl Circuit {
     pub(super) fn divide(&mut self, a: &[Bit], b: &[Bit]) -> (Word, Word) {
         let width = a.len();
         // A remainder needs no more bits than a divisor that cannot be zero.
-        let significant = b.iter().rposition(|&bit| bit != Bit::FALSE).map_or(width, |top| top + 1);
-        let kept = if b.contains(&Bit::TRUE) { significant } else { width };
+        let significant = b
+            .iter()
+            .rposition(|&bit| bit != Bit::FALSE)
+            .map_or(width, |top| top + 1);
+        let kept = if b.contains(&Bit::TRUE) {
+            significant
+        } else {
+            width
+        };
         let minus_divisor = inverted(&extended(&b[..kept], kept + 1, false));
         let (mut quotient, mut remainder) = (constant(0, width), constant(0, kept));
         for index in (0..width).rev() {
@@ -113,22 +143,33 @@ impl Circuit {
         let (a, b) = (self.negate_if(sign_a, a), self.negate_if(sign_b, b));
         let (quotient, remainder) = self.divide(&a, &b);
         let signs_differ = self.xor(sign_a, sign_b);
-        (self.negate_if(signs_differ, &quotient), self.negate_if(sign_a, &remainder))
+        (
+            self.negate_if(signs_differ, &quotient),
+            self.negate_if(sign_a, &remainder),
+        )
     }
 
     pub(super) fn shift_left(&mut self, word: &[Bit], count: &[Bit]) -> Word {
         let reversed: Word = word.iter().rev().copied().collect();
-        self.shift_right(&reversed, count, Bit::FALSE).0.into_iter().rev().collect()
+        self.shift_right(&reversed, count, Bit::FALSE)
+            .0
+            .into_iter()
+            .rev()
+            .collect()
     }
 
     /// The shifted word, and whether a 1 was shifted out.
     pub(super) fn shift_right(&mut self, word: &[Bit], count: &[Bit], fill: Bit) -> (Word, Bit) {
         let stages = count.len().min(word.len().ilog2() as usize + 1);
         let overlong = self.any(&count[stages..]);
-        let steps = (0..stages).map(|stage| (count[stage], 1 << stage)).chain([(overlong, word.len())]);
+        let steps = (0..stages)
+            .map(|stage| (count[stage], 1 << stage))
+            .chain([(overlong, word.len())]);
         let (mut word, mut lost) = (word.to_vec(), Bit::FALSE);
         for (wanted, distance) in steps {
-            let shifted: Word = (0..word.len()).map(|bit| word.get(bit + distance).copied().unwrap_or(fill)).collect();
+            let shifted: Word = (0..word.len())
+                .map(|bit| word.get(bit + distance).copied().unwrap_or(fill))
+                .collect();
             let dropped = self.any(&word[..distance]);
             let dropped = self.and(dropped, wanted);
             lost = self.or(lost, dropped);
@@ -141,7 +182,10 @@ impl Circuit {
         let zero = constant(0, width);
         let mut rows: Vec<Word> = table.iter().map(|&entry| constant(entry, width)).collect();
         for &bit in index {
-            rows = rows.chunks(2).map(|pair| self.choose(bit, pair.get(1).unwrap_or(&zero), &pair[0])).collect();
+            rows = rows
+                .chunks(2)
+                .map(|pair| self.choose(bit, pair.get(1).unwrap_or(&zero), &pair[0]))
+                .collect();
         }
         rows.swap_remove(0)
     }
