@@ -46,9 +46,16 @@ pub(super) fn find(head: &[u8], required: &[&str]) -> Result<Header, String> {
         required.iter().copied().filter(absent).collect()
     };
     let line_end = line_end(head);
+    // Setting up a reader costs more than a small file does, and `mine` may be given 100,000.
+    let is_possible = |separator: &u8| *separator == b',' || head.contains(separator);
     let closest = SEPARATORS
         .into_iter()
-        .flat_map(|separator| rows(head, separator, line_end))
+        .filter(is_possible)
+        .flat_map(|separator| {
+            let mut found = false;
+            rows(head, separator, line_end)
+                .take_while(move |row| !std::mem::replace(&mut found, missing(row).is_empty()))
+        })
         .min_by_key(|row| (missing(row).len(), row.end, Reverse(row.names.len())));
     let wanted = required.join(",");
     match closest {
