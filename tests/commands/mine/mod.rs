@@ -3,7 +3,9 @@
 mod event_files;
 mod forms;
 mod method;
+mod real_suites;
 mod report;
+mod traces;
 
 use crate::support::{Row, Workspace};
 
