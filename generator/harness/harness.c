@@ -34,6 +34,7 @@ static void record(enum ending ending, int code) {
     shared->results[order->next].ending = ending;
     shared->results[order->next].code = code;
     shared->results[order->next].fault = shared->report.fault;
+    shared->results[order->next].rip = shared->report.rip;
     order->cursor += ((struct call *)(shared->calls + order->cursor))->size;
     order->next++;
     shared->running = 0;
@@ -56,7 +57,7 @@ static void make_call(void) {
     }
     u64 damage = result == RETURNED ? damaged_canary() : 0;
     if (damage) {
-        shared->report.fault = damage;
+        shared->report.fault = damage | PAGE_FAULT | WRITE_FAULT;
         shared->report.rip = shared->setup.function;
         shared->report.rbp = 0;
         result = (u64)SIGSEGV << 32 | CRASHED;

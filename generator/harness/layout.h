@@ -26,6 +26,9 @@ typedef unsigned char u8;
 
 enum ending { RETURNED, EXITED, CRASHED, HUNG, REJECTED };
 
+#define PAGE_FAULT (1ul << 62)
+#define WRITE_FAULT (1ul << 63)
+
 struct span {
     u64 start, end;
 };
@@ -59,7 +62,7 @@ struct order {
 struct report {
     u64 process;
     u64 integers[2], sses[2], x87[2];
-    u64 fault; /* its top bit says that the access was a write */
+    u64 fault; /* an address, with PAGE_FAULT and WRITE_FAULT */
     u64 rip, rsp, rbp;
     u64 freed[2]; /* a bit for each object that it freed */
 };
@@ -76,7 +79,7 @@ struct shared {
     struct report report;
     struct {
         int ending, code;
-        u64 fault;
+        u64 fault, rip;
     } results[MAX_BATCH];
     struct order order;
     u8 calls[];
@@ -102,4 +105,4 @@ struct state {
 #define state ((struct state *)STATE_ADDRESS)
 
 _Static_assert(__builtin_offsetof(__typeof__(*shared), report) == 4760, "see protocol.rs");
-_Static_assert(__builtin_offsetof(__typeof__(*shared), order) == 70400, "see protocol.rs");
+_Static_assert(__builtin_offsetof(__typeof__(*shared), order) == 103168, "see protocol.rs");

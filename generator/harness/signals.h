@@ -72,7 +72,10 @@ static void on_signal(int signal, struct cause *cause, struct context *context) 
     if (signal == SIGSEGV && note_write(cause->address)) return;
     if (signal == SIGTRAP && leave_old_code(context)) return;
     if (!state->in_call) quit(128 + signal);
-    shared->report.fault = signal == SIGSEGV ? cause->address | (context->error >> 1) << 63 : 0;
+    shared->report.fault = 0;
+    const int by_the_kernel = 0x80;
+    if (signal == SIGSEGV && cause->code > 0 && cause->code != by_the_kernel)
+        shared->report.fault = cause->address << 2 >> 2 | PAGE_FAULT | (context->error & 2 ? WRITE_FAULT : 0);
     shared->report.rip = context->rip;
     shared->report.rsp = context->rsp;
     shared->report.rbp = context->rbp;

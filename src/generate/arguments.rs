@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
 
+use super::function::FunctionArguments;
 use crate::console::Shard;
 
 const EXAMPLES: &str = "\
@@ -100,6 +101,9 @@ pub struct Arguments {
 
     #[command(flatten)]
     pub(super) program: ProgramArguments,
+
+    #[command(flatten)]
+    pub(super) function: FunctionArguments,
 }
 
 /// The options that only a whole program takes.

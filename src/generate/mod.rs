@@ -1,6 +1,7 @@
 //! The `generate` command: searches a program or a function, and writes tests and verdicts.
 
 mod arguments;
+mod function;
 mod program;
 mod session;
 mod summary;
@@ -37,13 +38,23 @@ pub fn run(arguments: Arguments) -> ExitCode {
 
 fn generate(session: &Session) -> Result<ExitCode> {
     let arguments = &session.arguments;
+    let is_function = !arguments.function.functions.is_empty();
     if arguments.list {
-        write_targets(io::stdout().lock(), &program::list(session)?)?;
+        let rows = if is_function {
+            function::list(session)?
+        } else {
+            program::list(session)?
+        };
+        write_targets(io::stdout().lock(), &rows)?;
         return Ok(ExitCode::SUCCESS);
     }
     let started = Instant::now();
     let output = OutputFolder::begin(&arguments.output, "generate", &RESULTS)?;
-    let generated = program::generate(session, &output)?;
+    let generated = if is_function {
+        function::generate(session, &output)?
+    } else {
+        program::generate(session, &output)?
+    };
     publish(session, output, &generated, started.elapsed().as_secs_f64())
 }
 

@@ -31,7 +31,7 @@ pub(super) fn calibrate(function: &mut Function, random: &mut Random) -> Result<
         let signature = &mut function.interface.signature;
         let mut overruns = vec![0; signature.sites.len()];
         for (input, &ending) in inputs.iter().zip(&endings) {
-            if let Some(object) = too_short(signature, input, ending) {
+            if let Some(object) = too_short(signature, input, ending, Guard::After) {
                 overruns[input.object(object).site] += 1;
             }
         }
@@ -77,7 +77,7 @@ fn is_slow(function: &mut Function, inputs: &[Input], endings: &[Ending]) -> Res
         return Ok(false);
     }
     if function
-        .call_alone(&inputs[first], Detail::COUNTS, Guard::After)?
+        .call_alone(&inputs[first], Detail::COUNTS, Guard::After, true)?
         .1
         == Ending::Hung
     {
@@ -91,7 +91,12 @@ fn is_slow(function: &mut Function, inputs: &[Input], endings: &[Ending]) -> Res
 
 /// The object that a call overran, if nothing had said how long it is. To read past the end of a
 /// string is the function's fault, though.
-pub(super) fn too_short(signature: &Signature, input: &Input, ending: Ending) -> Option<usize> {
+pub(super) fn too_short(
+    signature: &Signature,
+    input: &Input,
+    ending: Ending,
+    guard: Guard,
+) -> Option<usize> {
     let Ending::Crashed { fault, .. } = ending else {
         return None;
     };
@@ -102,7 +107,7 @@ pub(super) fn too_short(signature: &Signature, input: &Input, ending: Ending) ->
         && !site.stated
         && (site.text || !signature.has_end(input, object));
     let is_string = signature.types.is_char(site.target) && !fault.is_write;
-    (is_guess && !is_string && fault.address >= signature.address_of(input, object, Guard::After))
+    (is_guess && !is_string && fault.address >= signature.address_of(input, object, guard))
         .then_some(object)
 }
 

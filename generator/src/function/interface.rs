@@ -6,7 +6,9 @@ use pathlode_tracer::binary::{Binary, FunctionId, RelocationTarget};
 use super::executor::Harness;
 use super::input::Vocabulary;
 use super::reach::{Reach, Walk};
-use super::signature::{Argument, Callback, Code, Kind, Parts, Signature, is_identifier, obstacle};
+use super::signature::{
+    Argument, Callback, Code, Kind, Length, Parts, Signature, is_identifier, obstacle,
+};
 use super::types::{Catalogue, Global, Prototype, Qualifier, Subprogram, Type, TypeId, Types};
 use super::{FunctionError, Source, library};
 
@@ -160,6 +162,35 @@ impl Interface {
         Ok(interface)
     }
 
+    /// What a user should know of the guesses made for this function, and how to overrule them.
+    pub fn remarks(&self) -> Vec<String> {
+        let (signature, name) = (&self.signature, &self.signature.function.name);
+        let mut remarks = Vec::new();
+        for field in &signature.shapes[0].fields {
+            let Kind::Pointer(site) = field.kind else {
+                continue;
+            };
+            let site = &signature.sites[site];
+            let length = match site.length {
+                _ if site.stated || self.stubs.iter().any(|stub| stub.name == site.key) => continue,
+                Length::Field(length) => signature.shapes[0].fields[length].path.clone(),
+                Length::Free if site.usual > 1 => format!("about {}", site.usual),
+                _ => continue,
+            };
+            remarks.push(format!(
+                "{name}: took the length of {0} to be {length}; --arg '{0}[N]' overrules that",
+                site.key
+            ));
+        }
+        for import in self
+            .stateful_imports()
+            .filter(|import| library::is_changeable(import))
+        {
+            remarks.push(format!("{name} calls {import}, so its tests may fail elsewhere or later; --stub {import} prevents that"));
+        }
+        remarks
+    }
+
     /// The outside functions that it really calls, and that may do more than compute.
     pub fn stateful_imports(&self) -> impl Iterator<Item = &str> {
         let is_stub = |name: &str| self.stubs.iter().any(|stub| stub.name == name);
@@ -170,7 +201,7 @@ impl Interface {
     }
 }
 
-pub(super) fn stub_name(wish: &str) -> &str {
+pub fn stub_name(wish: &str) -> &str {
     wish.split(':').next().unwrap_or_default().trim()
 }
 

@@ -10,6 +10,7 @@ use pathlode_tracer::binary::{Binary, FunctionId};
 use tempfile::TempDir;
 
 use super::FunctionError;
+use super::types::Catalogue;
 
 /// A binary with debug information, and the C file that it was made from if we made it.
 pub struct Source {
@@ -47,6 +48,13 @@ impl Source {
             binary: Arc::new(binary),
             path: path.to_owned(),
             compiled: Some(folder),
+        })
+    }
+
+    pub fn catalogue(&self) -> Result<Catalogue<'_>, FunctionError> {
+        Catalogue::new(self.binary.dwarf()).map_err(|cause| FunctionError::Dwarf {
+            path: self.path.clone(),
+            cause,
         })
     }
 

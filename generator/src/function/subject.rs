@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::executor::{Conditions, Ending, Executor};
+use super::failure::Suspects;
 use super::input::Input;
 use super::input::placement::Guard;
 use super::signature::Signature;
@@ -51,6 +52,7 @@ pub struct Function {
     /// The outcomes that a call has taken without reaching below the start of a buffer.
     vetted: Vec<bool>,
     observations: FxHashMap<Input, Observation>,
+    pub(super) suspects: Suspects,
 }
 
 impl Function {
@@ -71,6 +73,7 @@ impl Function {
             limits: LIMITS,
             vetted: vec![false; model.outcomes().len()],
             observations: FxHashMap::default(),
+            suspects: Suspects::default(),
             interface,
             model,
             execution,
@@ -82,6 +85,16 @@ impl Function {
 
     pub fn signature(&self) -> &Signature {
         &self.interface.signature
+    }
+
+    /// The signature, for use while the search is borrowed.
+    pub fn shared_signature(&self) -> Arc<Signature> {
+        self.signature.clone()
+    }
+
+    /// Whether a compiler may know the function by its name, as one of the C library's.
+    pub fn is_builtin(&self) -> bool {
+        self.executor.is_library_name(&self.signature.function.name)
     }
 
     /// What an input did when it was replayed.
@@ -106,19 +119,36 @@ impl Function {
             .run(&self.interface, inputs, detail, conditions)
     }
 
+    /// Like [`Self::call`], and keeps the inputs that fail in a new way.
+    fn call_and_note(
+        &mut self,
+        inputs: &[Input],
+        detail: Detail,
+        guard: Guard,
+    ) -> Result<Vec<Feedback>> {
+        let calls = self.call(inputs, detail, guard)?;
+        for index in (0..inputs.len()).filter(|&index| calls.runs[index].end.is_failure()) {
+            self.suspects.note(
+                &self.signature,
+                &inputs[index],
+                &calls.runs[index],
+                calls.endings[index],
+                guard,
+            );
+        }
+        Ok(calls.runs)
+    }
+
     /// Calls the function once, with patience, so that the executor's aftermath is of this call.
     pub(super) fn call_alone(
         &mut self,
         input: &Input,
         detail: Detail,
         guard: Guard,
+        fresh: bool,
     ) -> Result<(Feedback, Ending)> {
         self.executor.loop_limit = HANG_LIMITS.loops;
-        let (fresh, fill) = if guard == Guard::After {
-            (true, 0xa5)
-        } else {
-            (false, 0x5a)
-        };
+        let fill = if guard == Guard::After { 0xa5 } else { 0x5a };
         let conditions = Conditions {
             fresh,
             fill,
@@ -161,9 +191,7 @@ impl Function {
             {
                 continue;
             }
-            match self
-                .call(std::slice::from_ref(input), Detail::COUNTS, Guard::Before)?
-                .runs[0]
+            match self.call_and_note(std::slice::from_ref(input), Detail::COUNTS, Guard::Before)?[0]
                 .end
             {
                 end @ End::Crashed(_) => run.end = end,
@@ -181,7 +209,7 @@ impl Subject for Function {
     type Input = Input;
 
     fn run(&mut self, inputs: &[Input], detail: Detail) -> Result<Vec<Feedback>> {
-        let mut runs = self.call(inputs, detail, Guard::After)?.runs;
+        let mut runs = self.call_and_note(inputs, detail, Guard::After)?;
         if !self.signature.shapes[0].pointers.is_empty() {
             self.vet(inputs, &mut runs)?;
         }
@@ -191,12 +219,12 @@ impl Subject for Function {
     /// Calls twice, with other addresses and other garbage in uninitialised memory. Only what both
     /// calls did counts, and only what both left behind is checked by the test.
     fn replay(&mut self, input: &Input, detail: Detail) -> Result<Feedback> {
-        let (mut run, ending) = self.call_alone(input, detail, Guard::After)?;
+        let (mut run, ending) = self.call_alone(input, detail, Guard::After, true)?;
         if run.end.is_failure() {
             return Ok(run);
         }
         let mut observation = self.observe(input, ending, Guard::After);
-        let (again, second_ending) = self.call_alone(input, detail, Guard::Before)?;
+        let (again, second_ending) = self.call_alone(input, detail, Guard::Before, false)?;
         if again.end.is_failure() {
             return Ok(again);
         }

@@ -162,7 +162,7 @@ impl Executor {
     fn collect(&mut self, index: usize, count: usize, calls: &mut Calls) -> bool {
         match self.processes[index]
             .as_mut()
-            .and_then(|process| process.receive(&self.blueprint.model))
+            .and_then(|process| process.receive(&self.blueprint))
         {
             Some((runs, endings)) if calls.runs.is_empty() => *calls = Calls { runs, endings },
             Some((runs, endings)) => {

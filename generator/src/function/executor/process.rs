@@ -16,7 +16,6 @@ use crate::function::Interface;
 use crate::function::input::Input;
 use crate::function::signature::Signature;
 use crate::function::signature::abi::Returning;
-use crate::model::Model;
 use crate::probes::Channel;
 use crate::sys::SharedMemory;
 use crate::{Error, Result};
@@ -86,10 +85,10 @@ impl Process {
     }
 
     /// Waits for the batch, and gives the calls that were made. Nothing if the process is gone.
-    pub fn receive(&mut self, model: &Model) -> Option<(Vec<Feedback>, Vec<Ending>)> {
+    pub fn receive(&mut self, blueprint: &Blueprint) -> Option<(Vec<Feedback>, Vec<Ending>)> {
         self.replies.read_exact(&mut [0]).ok()?;
         let mut endings: Vec<Ending> = protocol::endings(self.shared.bytes()).collect();
-        let mut runs = self.channel.read(model);
+        let mut runs = self.channel.read(&blueprint.model);
         // A wild write may have damaged the log: the calls after it are made again.
         runs.resize_with(runs.len().clamp(1, endings.len().max(1)), Feedback::default);
         endings.resize(runs.len(), Ending::Hung);
@@ -97,10 +96,17 @@ impl Process {
             if run.end == End::Hung {
                 *ending = Ending::Hung;
             }
-            match *ending {
+            match ending {
                 Ending::Returned => {}
-                Ending::Exited(status) => run.end = End::Exited(status),
-                Ending::Crashed { signal, .. } => run.end = End::Crashed(signal),
+                Ending::Exited(status) => run.end = End::Exited(*status),
+                Ending::Crashed { signal, fault } => {
+                    let original = blueprint
+                        .instrumented
+                        .image()
+                        .original(self.placement, ProcessAddress(fault.instruction));
+                    fault.instruction = original.map_or(0, |address| address.0);
+                    run.end = End::Crashed(*signal);
+                }
                 Ending::Hung => run.end = End::Hung,
                 Ending::Rejected => {
                     *run = Feedback {

@@ -17,7 +17,7 @@ const MAX_TRAPS: usize = 256;
 
 const REPORT: usize = 4760;
 const RESULTS: usize = REPORT + 8 * 13;
-const ORDER: usize = 70400;
+const ORDER: usize = 103168;
 const NEXT: usize = ORDER + 8 * 6;
 const CALLS: usize = ORDER + 8 * 8;
 
@@ -65,7 +65,11 @@ pub enum Ending {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Fault {
     pub address: u64,
+    /// An address that no page could have raises another fault, which does not report it.
+    pub is_page_fault: bool,
     pub is_write: bool,
+    /// Where it happened: once it leaves the executor, in the binary, or 0 for a library.
+    pub instruction: u64,
 }
 
 /// What the last call left in the registers.
@@ -168,8 +172,8 @@ pub fn write_batch(
 pub fn endings(memory: &[u8]) -> impl Iterator<Item = Ending> {
     (0..(word(memory, NEXT) as usize).min(MAX_BATCH)).map(|index| {
         let (result, fault) = (
-            word(memory, RESULTS + 16 * index),
-            word(memory, RESULTS + 16 * index + 8),
+            word(memory, RESULTS + 24 * index),
+            word(memory, RESULTS + 24 * index + 8),
         );
         let code = (result >> 32) as i32;
         match result as u32 {
@@ -178,8 +182,10 @@ pub fn endings(memory: &[u8]) -> impl Iterator<Item = Ending> {
             2 => Ending::Crashed {
                 signal: code,
                 fault: Fault {
-                    address: fault << 1 >> 1,
+                    address: fault << 2 >> 2,
+                    is_page_fault: fault >> 62 & 1 == 1,
                     is_write: fault >> 63 == 1,
+                    instruction: word(memory, RESULTS + 24 * index + 16),
                 },
             },
             3 => Ending::Hung,

@@ -349,6 +349,16 @@ fn from_vocabulary(
         (true, 64, 1 | 2) => scalar.conform(sign | u128::from(constant as u32) << 32),
         (true, 32, 0..=2) => scalar.conform(sign | u128::from(constant as u32)),
         (false, _, 0) => scalar.conform(old ^ constant as u128),
+        // A multiple of a modulus, or of two, leaves the remainders as they are.
+        (false, 16.., 1) => {
+            let stride = (constant - step)
+                .wrapping_mul(pick(&[1, pick(&vocabulary.integers, random)], random).into());
+            scalar.of_integer(
+                scalar
+                    .integer(old)
+                    .wrapping_add(stride.wrapping_mul(random.random_range(-64..1024))),
+            )
+        }
         _ => scalar.of_integer(constant),
     }
 }

@@ -18,6 +18,10 @@ pub const STUB_TABLE: u64 = 0x2000_0010_0000;
 pub const SLOTS: u64 = 0x2000_1000_0000;
 pub const SLOT_BYTES: u64 = MAX_OBJECT_BYTES as u64;
 
+/// Where the harness's `malloc` has its slots.
+pub const HEAP: std::ops::Range<u64> =
+    SLOTS + 2 * SLOT_BYTES * MAX_OBJECTS as u64 - SLOT_BYTES / 2..0x2000_4000_0000;
+
 /// Which side of an object touches inaccessible memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Guard {

@@ -1,0 +1,286 @@
+//! Collects the distinct crashes and hangs of a function, makes each small, and describes it.
+
+use std::collections::BTreeMap;
+
+use nix::sys::signal::Signal;
+use pathlode_tracer::address::FileAddress;
+
+use super::executor::{Ending, Fault};
+use super::input::Input;
+use super::input::placement::{Guard, HEAP, STACK, slot_at};
+use super::signature::Signature;
+use super::subject::HANG_LIMITS;
+use super::{Function, calibration};
+use crate::feedback::{Detail, Feedback};
+use crate::{Result, Subject};
+
+const MOST_SUSPECTS: usize = 64;
+/// Each takes a second to confirm.
+const MOST_SLOW_SUSPECTS: usize = 6;
+const SHRINK_RUNS: usize = 2000;
+const SHRINK_RUNS_OF_A_HANG: usize = 100;
+/// An address below this is a member of NULL.
+const NULL_PAGES: u64 = 1 << 16;
+
+/// A crash or a hang that happened again in a fresh process.
+#[derive(Debug)]
+pub struct Failure {
+    pub input: Input,
+    pub is_hang: bool,
+    /// Such as `reads past the end of a`.
+    pub description: String,
+    /// Such as `sum at list.c:12`, innermost first.
+    pub stack: Vec<String>,
+}
+
+/// What tells failures apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Symptom {
+    Crash {
+        instruction: u64,
+        signal: i32,
+        place: Place,
+    },
+    /// In the loop whose outcome, by its number, was taken most.
+    Hang(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    /// Beside an object of the input, by its site.
+    Beside(usize),
+    Heap,
+    Stack,
+    Elsewhere,
+    Null,
+}
+
+/// The smallest input seen with each symptom.
+#[derive(Default)]
+pub(super) struct Suspects {
+    by_symptom: BTreeMap<Symptom, (Input, Guard)>,
+}
+
+fn symptom(
+    signature: &Signature,
+    input: &Input,
+    run: &Feedback,
+    ending: Ending,
+    guard: Guard,
+) -> Option<Symptom> {
+    let Ending::Crashed { signal, fault } = ending else {
+        let busiest = run
+            .counts
+            .iter()
+            .max_by_key(|&&(_, count)| count)
+            .map_or(0, |(outcome, _)| outcome.0);
+        return (ending == Ending::Hung).then_some(Symptom::Hang(busiest));
+    };
+    if calibration::too_short(signature, input, ending, guard).is_some() {
+        return None;
+    }
+    let place = match slot_at(fault.address)
+        .filter(|object| (1..input.object_count()).contains(object))
+    {
+        Some(object) => Place::Beside(input.object(object).site),
+        None if HEAP.contains(&fault.address) => Place::Heap,
+        None if (STACK.start - NULL_PAGES..STACK.start).contains(&fault.address) => Place::Stack,
+        None if fault.address < NULL_PAGES && signal == libc::SIGSEGV && fault.is_page_fault => {
+            Place::Null
+        }
+        None => Place::Elsewhere,
+    };
+    // Whichever instruction runs out of stack, the recursion is the same.
+    Some(Symptom::Crash {
+        instruction: if place == Place::Stack {
+            0
+        } else {
+            fault.instruction
+        },
+        signal,
+        place,
+    })
+}
+
+impl Suspects {
+    pub fn note(
+        &mut self,
+        signature: &Signature,
+        input: &Input,
+        run: &Feedback,
+        ending: Ending,
+        guard: Guard,
+    ) {
+        let Some(symptom) = symptom(signature, input, run, ending, guard) else {
+            return;
+        };
+        let is_better = match self.by_symptom.get(&symptom) {
+            Some((known, _)) => input.bytes.len() < known.bytes.len(),
+            None => self.by_symptom.len() < MOST_SUSPECTS,
+        };
+        if is_better {
+            self.by_symptom.insert(symptom, (input.clone(), guard));
+        }
+    }
+}
+
+impl Function {
+    /// One failure for each line that crashes, and at most one hang. `should_stop` cuts it short.
+    pub fn failures(&mut self, should_stop: impl Fn() -> bool) -> Result<Vec<Failure>> {
+        let mut suspects = Vec::from_iter(std::mem::take(&mut self.suspects.by_symptom));
+        suspects.sort_by_key(|(symptom, _)| match symptom {
+            Symptom::Crash { place, .. } => Some(std::cmp::Reverse(*place)),
+            Symptom::Hang(_) => None,
+        });
+        let (mut failures, mut slow) = (Vec::<Failure>::new(), 0);
+        for (symptom, (input, guard)) in suspects.into_iter().rev() {
+            let is_hang = matches!(symptom, Symptom::Hang(_));
+            slow += usize::from(is_hang);
+            if is_hang
+                && (slow > MOST_SLOW_SUSPECTS
+                    || should_stop()
+                    || failures.iter().any(|known| known.is_hang))
+            {
+                continue;
+            }
+            let small = self.shrink_failure(input.clone(), symptom, guard, &should_stop)?;
+            let mut failure = self.confirm_failure(&small, guard)?;
+            if failure.is_none() && small != input {
+                failure = self.confirm_failure(&input, guard)?;
+            }
+            // A wild index lands in many places, and is one fault all the same.
+            let is_vague = matches!(
+                symptom,
+                Symptom::Crash {
+                    place: Place::Elsewhere,
+                    ..
+                }
+            );
+            let repeats = |new: &Failure, known: &Failure| {
+                known.stack.first() == new.stack.first()
+                    && (is_vague || known.description == new.description)
+            };
+            failures
+                .extend(failure.filter(|new| !failures.iter().any(|known| repeats(new, known))));
+        }
+        Ok(failures)
+    }
+
+    fn shrink_failure(
+        &mut self,
+        mut input: Input,
+        wanted: Symptom,
+        guard: Guard,
+        should_stop: &impl Fn() -> bool,
+    ) -> Result<Input> {
+        let mut candidates = self.simpler(&input);
+        for _ in 0..if matches!(wanted, Symptom::Hang(_)) {
+            SHRINK_RUNS_OF_A_HANG
+        } else {
+            SHRINK_RUNS
+        } {
+            let Some(candidate) = candidates.next().filter(|_| !should_stop()) else {
+                break;
+            };
+            let calls = self.call(std::slice::from_ref(&candidate), Detail::COUNTS, guard)?;
+            if symptom(
+                self.signature(),
+                &candidate,
+                &calls.runs[0],
+                calls.endings[0],
+                guard,
+            ) == Some(wanted)
+            {
+                candidates = self.simpler(&candidate);
+                input = candidate;
+            }
+        }
+        Ok(input)
+    }
+
+    fn confirm_failure(&mut self, input: &Input, guard: Guard) -> Result<Option<Failure>> {
+        let (run, ending) = self.call_alone(input, Detail::COUNTS, guard, true)?;
+        let description = match (
+            symptom(self.signature(), input, &run, ending, guard),
+            ending,
+        ) {
+            (Some(Symptom::Crash { signal, place, .. }), Ending::Crashed { fault, .. }) => {
+                self.describe(input, signal, fault, place, guard)
+            }
+            (Some(_), _) => format!(
+                "does not end within {} s",
+                HANG_LIMITS.nanoseconds as f64 / 1e9
+            ),
+            (None, _) => return Ok(None),
+        };
+        let frames = self
+            .executor
+            .aftermath(guard)
+            .map(|aftermath| aftermath.stack())
+            .unwrap_or_default();
+        let stack = frames
+            .into_iter()
+            .filter_map(|address| self.frame_name(address))
+            .collect();
+        Ok(Some(Failure {
+            input: input.clone(),
+            is_hang: ending == Ending::Hung,
+            description,
+            stack,
+        }))
+    }
+
+    fn frame_name(&self, address: FileAddress) -> Option<String> {
+        let binary = self.model.binary();
+        let (function, location) = (
+            binary.function(binary.function_at(address)?),
+            binary.location(address)?,
+        );
+        let file = binary.files()[location.file as usize]
+            .file_name()?
+            .to_string_lossy();
+        Some(format!("{} at {file}:{}", function.name, location.line))
+    }
+
+    fn describe(
+        &self,
+        input: &Input,
+        signal: i32,
+        fault: Fault,
+        place: Place,
+        guard: Guard,
+    ) -> String {
+        let signature = self.signature();
+        let access = if fault.is_write { "writes" } else { "reads" };
+        match (place, signal) {
+            (_, libc::SIGKILL) => {
+                "takes more memory, disk or processes than the sandbox allows".to_owned()
+            }
+            (_, libc::SIGABRT) if fault.address != 0 => {
+                "frees memory that is not allocated".to_owned()
+            }
+            (_, libc::SIGABRT) => "aborts, or fails an assertion".to_owned(),
+            (_, libc::SIGFPE) => "divides by zero, or the least integer by -1".to_owned(),
+            (Place::Beside(site), _) => {
+                let start = slot_at(fault.address)
+                    .map_or(0, |object| signature.address_of(input, object, guard));
+                let side = if fault.address < start {
+                    "before the start"
+                } else {
+                    "past the end"
+                };
+                format!("{access} {side} of {}", signature.sites[site].key)
+            }
+            (Place::Null, _) if fault.instruction == 0 && fault.address == 0 && !fault.is_write => {
+                "uses a NULL pointer".to_owned()
+            }
+            (Place::Null, _) => format!("{access} through a NULL pointer"),
+            (Place::Heap, _) => format!("{access} outside a block from malloc"),
+            (Place::Stack, _) => "overflows the stack".to_owned(),
+            (Place::Elsewhere, _) => format!(
+                "is ended by {}",
+                Signal::try_from(signal).map_or("a signal", Signal::as_str)
+            ),
+        }
+    }
+}

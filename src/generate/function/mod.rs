@@ -1,0 +1,160 @@
+//! `generate --function`: searches each function in turn, and writes one `tests.c` for all.
+
+mod arguments;
+mod jobs;
+mod results;
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use pathlode_generator::function::plan::{self, Method};
+use pathlode_generator::function::{Execution, Function, FunctionError, Source};
+use pathlode_generator::search::{Search, Settings, schedule};
+use pathlode_generator::table::Row;
+use pathlode_generator::{Error, stream};
+use pathlode_tracer::output::OutputFolder;
+
+pub(super) use arguments::FunctionArguments;
+use jobs::Job;
+use results::Results;
+
+use super::arguments::StrategyChoice;
+use super::session::{Generated, Session};
+use crate::console::interrupt;
+
+/// The runs that may go into making one test simple.
+const SHRINK_RUNS: u64 = 4000;
+const SHRINK_RUNS_IN_ISOLATION: u64 = 300;
+
+fn open(session: &Session) -> Result<Source> {
+    Ok(Source::open(
+        session
+            .arguments
+            .source
+            .as_deref()
+            .context("name the file that holds the function")?,
+    )?)
+}
+
+/// Whether a function was asked for by its name, and not by a glob.
+fn is_named(session: &Session, name: &str) -> bool {
+    let mut patterns = session.arguments.function.functions.iter();
+    patterns.any(|pattern| pattern.rsplit(':').next() == name.split('(').next())
+}
+
+pub(super) fn list(session: &Session) -> Result<Vec<Row>> {
+    let (source, cover) = (open(session)?, jobs::cover(session)?);
+    let mut rows = Vec::new();
+    for job in jobs::jobs(session, &source)? {
+        let targets = job
+            .chosen
+            .unwrap_or_else(|| cover.list(&job.model, job.interface.function));
+        rows.extend(
+            targets
+                .iter()
+                .map(|target| Row::listing(&job.model, target)),
+        );
+    }
+    Ok(rows)
+}
+
+pub(super) fn generate(session: &Session, output: &OutputFolder) -> Result<Generated> {
+    let execution = Execution {
+        sandboxed: session.is_sandboxed()?,
+        jobs: session.workers(),
+    };
+    let source = open(session)?;
+    let jobs = jobs::jobs(session, &source)?;
+    interrupt::catch()?;
+    let (started, count) = (Instant::now(), jobs.len());
+    let mut results = Results::new(&source, output);
+    for (done, job) in jobs.into_iter().enumerate() {
+        let mut settings = session.settings();
+        settings.max_time = settings
+            .max_time
+            .map(|all| all.saturating_sub(started.elapsed()) / (count - done) as u32);
+        let name = job.interface.signature.function.name.clone();
+        match test(
+            session,
+            job,
+            settings,
+            execution,
+            &mut results,
+            started.elapsed(),
+        ) {
+            Err(error) if is_refusal(&error) && !is_named(session, &name) => {
+                session.console.warn(error)
+            }
+            other => other?,
+        }
+    }
+    results.finish()
+}
+
+fn is_refusal(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(Error::Other(cause)) if matches!(cause.downcast_ref(), Some(FunctionError::Refused { .. })))
+}
+
+fn test(
+    session: &Session,
+    job: Job,
+    settings: Settings,
+    execution: Execution,
+    results: &mut Results,
+    elapsed: Duration,
+) -> Result<()> {
+    let Job {
+        interface,
+        model,
+        chosen,
+    } = job;
+    let (ledger, criteria) = match chosen {
+        Some(targets) => plan::only(&model, interface.function, targets),
+        None => jobs::cover(session)?.everything(&model, interface.function),
+    };
+    let mut meter = session.meter(&interface.signature.function.name);
+    let shrink_runs = if interface.isolated {
+        SHRINK_RUNS_IN_ISOLATION
+    } else {
+        SHRINK_RUNS
+    };
+    let subject = Function::new(
+        model.clone(),
+        interface,
+        execution,
+        &mut stream(settings.seed, "calibration"),
+    )?;
+    let mut search = Search::new(model, subject, ledger, criteria, settings);
+    let mut strategies = plan::strategies(
+        &search,
+        method(session)?,
+        session.arguments.function.genetics(),
+    );
+    schedule(&mut search, &mut strategies, |search| {
+        meter.update(search.progress())
+    })?;
+    let earlier = results
+        .generated
+        .timeline
+        .last()
+        .map_or(0, |&(_, covered)| covered);
+    let timeline = meter.finish(search.progress()).into_iter();
+    results.generated.timeline.extend(
+        timeline.map(|(seconds, covered)| (elapsed.as_secs_f64() + seconds, earlier + covered)),
+    );
+    let conclusion = search.conclude(shrink_runs, |search, number, targets| {
+        results.name_test(search, number, targets)
+    })?;
+    let failures = search.subject.failures(interrupt::requested)?;
+    results.add(&search, conclusion, &failures)
+}
+
+fn method(session: &Session) -> Result<Method> {
+    Ok(match session.arguments.strategy {
+        StrategyChoice::Auto => Method::Auto,
+        StrategyChoice::Ga => Method::Ga,
+        StrategyChoice::Linear => Method::Linear,
+        StrategyChoice::Random => Method::Random,
+        StrategyChoice::Symbolic => bail!("--strategy symbolic is not available for functions"),
+    })
+}
