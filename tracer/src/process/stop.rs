@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::time::{Duration, Instant};
 
 use super::Thread;
 use crate::sys::ptrace;
@@ -77,7 +78,7 @@ impl Stops {
     pub fn next(&mut self) -> io::Result<Option<(Thread, Stop)>> {
         self.held
             .pop_front()
-            .map_or_else(|| self.wait(), |held| Ok(Some(held)))
+            .map_or_else(|| self.wait(0), |held| Ok(Some(held)))
     }
 
     /// The next stop of `thread`. Those of others wait for [`Self::next`]: waiting for one thread
@@ -87,13 +88,25 @@ impl Stops {
         if let Some((_, stop)) = earlier.and_then(|index| self.held.remove(index)) {
             return Ok(stop);
         }
-        while let Some((stopped, stop)) = self.wait()? {
+        while let Some((stopped, stop)) = self.wait(0)? {
             if stopped == thread {
                 return Ok(stop);
             }
             self.held.push_back((stopped, stop));
         }
         Err(io::Error::from_raw_os_error(libc::ESRCH))
+    }
+
+    /// Waits for a stop or the deadline, and says whether [`Self::next`] has one. `waitpid` has no
+    /// timeout, so this polls, and suits only short waits.
+    pub fn wait_until(&mut self, deadline: Instant) -> io::Result<bool> {
+        while self.held.is_empty() && Instant::now() < deadline {
+            match self.wait(libc::WNOHANG)? {
+                Some(stop) => self.held.push_back(stop),
+                None => std::thread::sleep(Duration::from_micros(20)),
+            }
+        }
+        Ok(!self.held.is_empty())
     }
 
     /// Leaves a stop for [`Self::next`].
@@ -108,9 +121,10 @@ impl Stops {
             .any(|(held, stop)| *held == thread && stop.is_end())
     }
 
-    fn wait(&self) -> io::Result<Option<(Thread, Stop)>> {
+    fn wait(&self, flags: i32) -> io::Result<Option<(Thread, Stop)>> {
         loop {
-            match ptrace::wait(self.only.map_or(-1, |thread| thread.0)) {
+            match ptrace::wait(self.only.map_or(-1, |thread| thread.0), flags) {
+                Ok((0, _)) => return Ok(None),
                 Ok((id, status)) => return Ok(Some((Thread(id), Stop::from_status(status)))),
                 Err(error) if error.raw_os_error() == Some(libc::ECHILD) => return Ok(None),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

@@ -87,7 +87,7 @@ fn front(
                 is_outlived,
             }) => {
                 if !is_outlived {
-                    _ = ptrace::wait(recorder);
+                    _ = ptrace::wait(recorder, 0);
                 }
                 return Ok(outcome);
             }

@@ -31,11 +31,12 @@ pub(crate) fn wait_for_release(parent: u32, pipe: &mut impl Read) -> bool {
 }
 
 /// Waits for `id`, or with -1 for any child or tracee of the calling thread alone.
-pub(crate) fn wait(id: i32) -> io::Result<(i32, i32)> {
+pub(crate) fn wait(id: i32, flags: i32) -> io::Result<(i32, i32)> {
     let mut status = 0;
     let scope = if id == -1 { libc::__WNOTHREAD } else { 0 };
     // SAFETY: `status` outlives the call.
-    let id = Errno::result(unsafe { libc::waitpid(id, &mut status, libc::__WALL | scope) })?;
+    let id =
+        Errno::result(unsafe { libc::waitpid(id, &mut status, libc::__WALL | scope | flags) })?;
     Ok((id, status))
 }
 
@@ -83,6 +84,13 @@ impl SignalInfo {
 
     pub fn code(&self) -> i32 {
         self.0.si_code
+    }
+
+    /// The process that sent it, if one did.
+    pub fn sender(&self) -> Option<i32> {
+        // SAFETY: `siginfo_t` is 128 initialised bytes, and these codes say that the field is a pid.
+        matches!(self.code(), libc::SI_USER | libc::SI_TKILL | libc::SI_QUEUE)
+            .then(|| unsafe { self.0.si_pid() })
     }
 
     pub fn fault_address(&mut self) -> &mut u64 {

@@ -47,6 +47,7 @@ impl Follower<'_> {
         let Some(task) = self.tasks.remove(&thread) else {
             return;
         };
+        self.end_respite(thread);
         // These fail only if the thread has been killed.
         if let (Some(slot), Ok(mut registers)) = (&task.slot, thread.registers()) {
             space.settle(&mut registers, slot);

@@ -7,6 +7,7 @@ mod leak_check;
 mod library;
 mod signal;
 mod space;
+mod storm;
 
 use std::cell::RefCell;
 use std::io;
@@ -34,6 +35,7 @@ struct Task {
     space: Option<Rc<RefCell<Space>>>,
     slot: Option<Slot>,
     interrupted: signal::Interrupted,
+    storm: storm::Storm,
     /// The registers at the entry to the system call whose exit is awaited.
     syscall: Option<Registers>,
 }
@@ -48,6 +50,7 @@ struct Follower<'a> {
     tasks: FxHashMap<Thread, Task>,
     /// New tasks that stopped before their parent said that it had made them.
     unannounced: FxHashMap<Thread, Stop>,
+    respites: FxHashMap<Thread, storm::Respite>,
     modules: Modules,
     inputs: Option<Inputs<'a>>,
     /// Whether a seccomp filter stops the tasks at their inputs. It cannot be taken off again.
@@ -90,6 +93,7 @@ pub(super) fn follow(
         program,
         tasks: FxHashMap::from_iter([(program, Task::new(program))]),
         unannounced: FxHashMap::default(),
+        respites: FxHashMap::default(),
         modules: Modules::default(),
         inputs: run
             .has_inputs
@@ -110,6 +114,7 @@ impl Task {
             space: None,
             slot: None,
             interrupted: Default::default(),
+            storm: Default::default(),
             syscall: None,
         }
     }
@@ -126,6 +131,7 @@ impl Follower<'_> {
     fn run(&mut self) -> io::Result<()> {
         let mut outcome = Ok(());
         while let Some((thread, stop)) = self.stops.next()? {
+            self.end_respite(thread);
             match self.handle(thread, stop) {
                 // Whatever else fails for a task that has been killed, its registers say so.
                 Err(error) if !is_gone(&error) && thread.registers().is_ok() => {
@@ -141,6 +147,7 @@ impl Follower<'_> {
                     .filter(|(_, stop)| !stop.is_end())
                     .for_each(|(thread, _)| thread.kill());
             }
+            self.wait_out_respites()?;
         }
         self.inputs.iter_mut().for_each(Inputs::flush);
         outcome
@@ -173,7 +180,10 @@ impl Follower<'_> {
             .space
             .as_ref()
             .is_some_and(|space| space.borrow().watches_syscalls);
-        let watches = watches_all || task.syscall.is_some() || task.interrupted.awaits_return();
+        let watches = watches_all
+            || task.syscall.is_some()
+            || task.interrupted.awaits_return()
+            || self.respites.contains_key(&thread);
         thread.resume(
             if watches {
                 Resume::ToSyscall

@@ -81,6 +81,10 @@ impl Follower<'_> {
                     .map(|()| 0);
             }
         }
+        let is_fault = FAULTS.contains(&signal) && info.code() > 0;
+        if !is_fault && self.postpone(thread, signal, &info, &registers)? {
+            return Ok(signal);
+        }
         let Some(task) = self.tasks.get_mut(&thread) else {
             return Ok(signal);
         };
@@ -92,7 +96,6 @@ impl Follower<'_> {
         else {
             return Ok(signal);
         };
-        let is_fault = FAULTS.contains(&signal) && info.code() > 0;
         if has_handler(thread, signal)? {
             task.interrupted
                 .0
