@@ -57,6 +57,8 @@ pub enum MineError {
         limit: u64,
         remedy: &'static str,
     },
+    #[error("interrupted; earlier results are as they were")]
+    Interrupted,
     /// A mined folder that cannot be used; `problem` includes the next step.
     #[error("{}: {problem}", path.display())]
     Mined { path: PathBuf, problem: String },

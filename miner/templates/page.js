@@ -1,9 +1,9 @@
 // Gives each long `.list` a filter box, and shows its rows a page at a time.
 for (const list of document.querySelectorAll(".list")) {
-  const firstPage = 25;
+  const [oneScreen, firstPage] = [20, 500];
   const body = list.querySelector("tbody");
   const rows = [...body.rows];
-  const searchable = rows.length > firstPage || body.querySelectorAll("li").length > firstPage;
+  const searchable = rows.length > oneScreen || body.querySelectorAll("li").length > oneScreen;
   if (!searchable) continue;
 
   const filter = Object.assign(document.createElement("input"), {
@@ -13,8 +13,9 @@ for (const list of document.querySelectorAll(".list")) {
   filter.ariaLabel = filter.placeholder;
   const more = Object.assign(document.createElement("button"), { textContent: "Show more" });
   const count = Object.assign(document.createElement("span"), { className: "muted count" });
-  list.prepend(filter);
-  list.append(more, count);
+  const scroller = Object.assign(document.createElement("div"), { className: "scroller", tabIndex: 0 });
+  scroller.append(...list.children);
+  list.append(filter, scroller, more, count);
 
   let texts;
   let limit = firstPage;

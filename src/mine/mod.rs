@@ -52,7 +52,7 @@ fn mine(arguments: &Arguments) -> anyhow::Result<()> {
     if let Some(folder) = &folder {
         console::interrupt::catch()?;
         let output = begin(folder)?;
-        let replays = reduction.write(&output, arguments.extras())?;
+        let replays = reduction.write(&output, arguments.extras(), &console::interrupt::flag())?;
         output.commit()?;
         summarise(&reduction, &replays, folder, &console);
     }

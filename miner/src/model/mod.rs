@@ -15,7 +15,7 @@ pub(crate) use run::{Blindness, CountRange, Run};
 
 use crate::bits::Bits;
 use crate::error::MineError;
-use crate::read::{Digest, Source};
+use crate::read::{Digest, Source, sum_counts};
 use crate::settings::Over;
 
 /// The runs, and everything that their bits stand for.
@@ -89,13 +89,9 @@ impl Model {
     }
 
     fn ranked_counts(&mut self, mut counts: Vec<(u32, u64)>) -> Bits {
-        counts.sort_unstable();
-        let totals = counts.chunk_by(|a, b| a.0 == b.0).filter_map(|parts| {
-            let total = parts
-                .iter()
-                .fold(0u64, |total, part| total.saturating_add(part.1));
-            let range = CountRange::of(total)?;
-            Some(range.bit(self.outcome_ranks.rank(parts[0].0)))
+        sum_counts(&mut counts);
+        let totals = counts.into_iter().filter_map(|(outcome, count)| {
+            Some(CountRange::of(count)?.bit(self.outcome_ranks.rank(outcome)))
         });
         totals.collect()
     }

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use pathlode_tracer::table::TableWriter;
+use rustc_hash::FxHashSet;
 use serde_json::json;
 
 use crate::reduction::Reduction;
@@ -42,11 +43,22 @@ impl Reduction {
             Form::Csv => self.print_rows(folder, out),
             Form::Names => self.print_names(out),
             Form::Regex => {
-                let names: Vec<String> = self.kept_names().map(literal).collect();
+                let names: Vec<String> = self.test_names().map(literal).collect();
                 writeln!(out, "^({})$", names.join("|"))
             }
             Form::Json => self.print_json(out),
         }
+    }
+
+    /// The names by which a test runner knows the kept runs. A test that was recorded twice is
+    /// named once, without the number that tells its runs apart.
+    fn test_names(&self) -> impl Iterator<Item = &str> {
+        let names = self.kept().map(|run| match run.source.recorded() {
+            Some(recorded) if recorded.only || recorded.name_given => &recorded.name,
+            _ => run.name(),
+        });
+        let mut seen = FxHashSet::default();
+        names.filter(move |&name| seen.insert(name))
     }
 
     fn print_rows(&self, folder: &Path, out: &mut dyn Write) -> io::Result<()> {
@@ -63,7 +75,7 @@ impl Reduction {
     }
 
     pub(super) fn print_names(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.kept_names()
+        self.test_names()
             .try_for_each(|name| writeln!(out, "{name}"))
     }
 

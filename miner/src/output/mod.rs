@@ -5,6 +5,7 @@ mod suite;
 mod tables;
 
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use kept::Form;
 use pathlode_tracer::output::OutputFolder;
@@ -49,15 +50,29 @@ impl Extras {
 }
 
 impl Reduction {
-    /// Fills `output`, which is then ready to be committed.
-    pub fn write(&self, output: &OutputFolder, extras: Extras) -> Result<Replays, MineError> {
+    /// Fills `output`, which is then ready to be committed. Setting `stop` makes it give up.
+    pub fn write(
+        &self,
+        output: &OutputFolder,
+        extras: Extras,
+        stop: &AtomicBool,
+    ) -> Result<Replays, MineError> {
         self.check_sizes(extras)?;
-        let files = || self.write_files(output, extras);
-        let (replays, written) = rayon::join(|| self.write_suite(output, extras.corpus), files);
+        let files = || self.write_files(output, extras, stop);
+        let (replays, written) =
+            rayon::join(|| self.write_suite(output, extras.corpus, stop), files);
+        if stop.load(Ordering::Relaxed) {
+            return Err(MineError::Interrupted);
+        }
         written.and(replays)
     }
 
-    fn write_files(&self, output: &OutputFolder, extras: Extras) -> Result<(), MineError> {
+    fn write_files(
+        &self,
+        output: &OutputFolder,
+        extras: Extras,
+        stop: &AtomicBool,
+    ) -> Result<(), MineError> {
         output.write("runs.csv", |out| self.write_runs(out))?;
         output.write("nodes.csv", |out| self.write_nodes(out))?;
         output.write("vectors.csv", |out| self.write_vectors(out))?;
@@ -67,7 +82,7 @@ impl Reduction {
         output.write("report.html", |out| self.write_report(out))?;
         output.write(MODEL_FILE, |out| self.write_model(out))?;
         if extras.matrix {
-            output.write("similarity.csv", |out| self.write_matrix(out))?;
+            output.write("similarity.csv", |out| self.write_matrix(out, stop))?;
         }
         Ok(())
     }

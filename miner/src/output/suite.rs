@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use pathlode_tracer::format::{InputKind, number_repeats};
 use pathlode_tracer::output::OutputFolder;
@@ -49,11 +50,16 @@ impl Reduction {
         &self,
         output: &OutputFolder,
         with_corpus: bool,
+        stop: &AtomicBool,
     ) -> Result<Replays, MineError> {
         let mut suite = SuiteWriter::create(output.staging())?;
         let mut replays = Replays::default();
         let mut corpus = Corpus::new(self);
-        for (place, run) in self.kept().enumerate() {
+        for (place, run) in self
+            .kept()
+            .take_while(|_| !stop.load(Ordering::Relaxed))
+            .enumerate()
+        {
             match case_of(run)? {
                 Ok(case) => {
                     suite.add(&case)?;

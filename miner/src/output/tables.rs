@@ -1,6 +1,7 @@
 //! The CSV files of a mined folder.
 
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use pathlode_tracer::table::TableWriter;
 
@@ -149,12 +150,15 @@ impl Reduction {
         table.flush()
     }
 
-    pub(super) fn write_matrix(&self, out: &mut dyn Write) -> io::Result<()> {
+    pub(super) fn write_matrix(&self, out: &mut dyn Write, stop: &AtomicBool) -> io::Result<()> {
         let mut table = TableWriter::new(out, &["a", "b", "similarity"])?;
         let by_distance: Vec<String> = (0..=self.vectors.width)
             .map(|distance| self.vectors.rounded(distance).to_string())
             .collect();
         for (a, first) in self.model.runs.iter().enumerate() {
+            if stop.load(Ordering::Relaxed) {
+                break;
+            }
             let probe = Probe::new(self.vectors.of(a));
             for (b, second) in self.model.runs.iter().enumerate().skip(a + 1) {
                 let distance = probe.distance(self.vectors.of(b));

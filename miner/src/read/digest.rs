@@ -46,6 +46,18 @@ impl Digest {
     }
 }
 
+/// Sorts pairs of an outcome and a count, and leaves one total for each outcome.
+pub(crate) fn sum_counts(counts: &mut Vec<(u32, u64)>) {
+    counts.sort_unstable();
+    counts.dedup_by(|part, total| {
+        let is_same = part.0 == total.0;
+        if is_same {
+            total.1 = total.1.saturating_add(part.1);
+        }
+        is_same
+    });
+}
+
 /// The calls of a run.
 #[derive(Default)]
 pub(crate) struct Calls {

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use pathlode_tracer::format::TableCache;
 use rayon::prelude::*;
 
-pub(crate) use digest::{Digest, Symbols};
+pub(crate) use digest::{Digest, Symbols, sum_counts};
 pub(crate) use sources::{Source, SourceKind};
 
 use crate::error::MineError;

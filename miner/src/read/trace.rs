@@ -8,7 +8,7 @@ use pathlode_tracer::format::{
     TraceReader,
 };
 
-use super::digest::{Calls, Digest, RunFolder, Symbols};
+use super::digest::{Calls, Digest, RunFolder, Symbols, sum_counts};
 use crate::fold::mix;
 use crate::model::{Blindness, Build};
 
@@ -41,7 +41,7 @@ fn read(reader: TraceReader, compare_inputs: bool) -> Digest {
                     function_key(&modules, function)
                 });
             }
-            Ok(Record::Counts(counts)) => outcomes.extend(counts.outcomes),
+            Ok(Record::Counts(counts)) => add_counts(&mut outcomes, counts.outcomes),
             Ok(Record::Input(input)) => {
                 command = command.map(|sum| sum.wrapping_add(input_hash(&run, &input)))
             }
@@ -64,6 +64,16 @@ fn read(reader: TraceReader, compare_inputs: bool) -> Digest {
         command,
         ..digest
     }
+}
+
+/// Every process of a run leaves its own counts, and there may be very many.
+fn add_counts(totals: &mut Vec<(u32, u64)>, counts: Vec<(u32, u64)>) {
+    let is_full = totals.capacity() - totals.len() < counts.len();
+    if is_full && !totals.is_empty() {
+        sum_counts(totals);
+        totals.reserve(totals.len());
+    }
+    totals.extend(counts);
 }
 
 fn blindness_of(error: &FormatError) -> Blindness {

@@ -94,3 +94,19 @@ fn a_file_of_the_users_is_never_replaced() {
         .says("suite.csv is in the way");
     assert_eq!(w.read("out/suite.csv"), "precious");
 }
+
+#[test]
+fn ctrl_c_while_writing_leaves_the_earlier_results() {
+    let w = workspace();
+    w.shell("mine events").succeeds();
+    (0..9000).for_each(|run| sketch(&w, &run.to_string(), "a)"));
+    let script = "mine events --matrix & until [ -e mined/.pathlode-staging-*/similarity.csv ]; do
+                    kill -0 $!; sleep 0.01
+                  done; kill -INT $!; wait $!";
+    w.shell(script).exits_with(130).says("interrupted");
+    assert_eq!(w.rows("mined/runs.csv").len(), NAMES.len());
+    assert_eq!(
+        w.shell("ls -A mined | grep -c staging").finish().stdout,
+        "0\n"
+    );
+}

@@ -68,8 +68,8 @@ fn with_10_000_runs_the_report_stays_small_and_finds_a_dropped_run() {
     assert_eq!(
         seen,
         json!([
-            "25 of 4000 shown",
-            "100 of 4000 shown",
+            "500 of 4000 shown",
+            "2000 of 4000 shown",
             "1 of 1 shown",
             "run1234",
             ["run9234"]

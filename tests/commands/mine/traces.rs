@@ -233,3 +233,16 @@ fn a_corpus_comes_back_as_the_files_that_matter() {
         .succeeds();
     assert_eq!(listing.stdout, "a:1\nc:12345\n");
 }
+
+#[test]
+fn a_script_recorded_twice_is_listed_by_its_own_name() {
+    let (w, program) = recorded(&[]);
+    fs::copy(program, w.path("steps")).unwrap();
+    w.write("check", "#!/bin/sh\n./steps e\n");
+    let script =
+        "chmod +x check; trace --only steps ./check; NEGATIVE=1 trace --only steps ./check";
+    w.shell(script).succeeds();
+    assert_eq!(kept(&w, ""), "check check-2");
+    assert_eq!(w.read("mined/kept.txt"), "check\n");
+    assert!(w.rows("mined/suite.csv").is_empty());
+}

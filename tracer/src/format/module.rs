@@ -11,8 +11,10 @@ use super::chunk::decompress;
 use super::run::path_bytes;
 use crate::address::FileAddress;
 
-/// The most outcomes that a table may have, so that a reader can afford a counter for each.
-const MAX_OUTCOMES: u64 = 1 << 26;
+/// A table may have this many outcomes beyond [`OUTCOMES_PER_BRANCH`] for each branch. Readers
+/// allocate for every outcome, so a small table must not be able to claim billions.
+const SPARE_OUTCOMES: u64 = 1 << 21;
+const OUTCOMES_PER_BRANCH: u64 = 8;
 
 /// The functions, branches and lines of one binary. Files and functions are named by index.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,9 +80,10 @@ impl Table {
             .branches
             .iter()
             .all(|branch| branch.function < functions);
-        (sound && outcomes <= MAX_OUTCOMES).then_some(Numbering {
+        let limit = SPARE_OUTCOMES + OUTCOMES_PER_BRANCH * self.branches.len() as u64;
+        (sound && outcomes <= limit).then_some(Numbering {
             functions,
-            outcomes: outcomes as u32,
+            outcomes: outcomes.try_into().ok()?,
             lines: self.lines.len().try_into().ok()?,
         })
     }
