@@ -1,4 +1,5 @@
-//! Compiles the harness that calls a function inside its own process.
+//! Compiles the code that runs inside a subject: the harness that calls a function, and the server
+//! that runs a whole program.
 
 use std::env;
 use std::path::Path;
@@ -25,19 +26,25 @@ const FLAGS: [&str; 14] = [
 fn main() {
     println!("cargo::rerun-if-changed=harness");
     println!("cargo::rerun-if-env-changed=CC");
+    compile("harness");
+    compile("shadow");
+}
+
+fn compile(name: &str) {
     let compiler = env::var("CC").unwrap_or_else(|_| "cc".to_owned());
     let mut words = compiler.split_whitespace();
-    let object = Path::new(&env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("harness.o");
+    let object =
+        Path::new(&env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join(format!("{name}.o"));
     let mut command = Command::new(words.next().unwrap_or("cc"));
     command
         .args(words)
         .args(FLAGS)
-        .arg("harness/harness.c")
+        .arg(format!("harness/{name}.c"))
         .arg("-o")
         .arg(object);
     let compiled = command.status().is_ok_and(|status| status.success());
     assert!(
         compiled,
-        "{compiler} could not compile harness/harness.c: is a C compiler installed?"
+        "{compiler} could not compile harness/{name}.c: is a C compiler installed?"
     );
 }

@@ -1,10 +1,13 @@
 //! Finds inputs that reach a program's or a function's targets, or proves that none can.
 
+#[doc(hidden)]
+pub mod dataflow;
 mod error;
 #[doc(hidden)]
 pub mod feedback;
 #[doc(hidden)]
 pub mod function;
+mod injected;
 #[doc(hidden)]
 pub mod model;
 #[doc(hidden)]

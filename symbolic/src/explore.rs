@@ -1,6 +1,6 @@
 //! Follows paths one by one, in the order that a [`Searcher`] chooses.
 
-use crate::engine::{Access, Engine, Policy, State, Step, Way};
+use crate::engine::{Engine, Executed, Policy, State, Step, Way};
 use crate::routine::Decision;
 use crate::{Answer, Effort, Limit, Term};
 
@@ -17,8 +17,8 @@ const WAITING_STATES: usize = 100_000;
 pub enum Event<'a> {
     /// The instruction at [`State::address`] is about to run. It may come twice, if an index splits the path.
     Instruction,
-    /// The last instruction read or wrote memory.
-    Access(&'a Access),
+    /// An instruction has run.
+    Executed(&'a Executed<'a>),
     /// The path has made this decision, as the state's model does.
     Decided(Decision),
     /// The path cannot make this decision, or with none, cannot go on at all. These of its
@@ -139,11 +139,18 @@ impl<S: Searcher> Turn<'_, S> {
             {
                 self.tell(Event::Unfollowed(Limit::Exception))?;
             }
+            let (instruction, conditions) =
+                (*self.state.position.instruction(), self.state.path.len());
             let step = self.engine.step(&mut self.state, POLICY);
             let accesses = self.engine.accesses.take();
-            accesses
-                .iter()
-                .try_for_each(|access| self.tell(Event::Access(access)))?;
+            if !step.is_split() {
+                let executed = Executed {
+                    instruction: &instruction,
+                    accesses: &accesses,
+                    conditions,
+                };
+                self.tell(Event::Executed(&executed))?;
+            }
             self.engine.accesses.replace(accesses);
             self.settle(step)?;
         }

@@ -14,11 +14,11 @@ mod sweep;
 mod term;
 mod x86;
 
-pub use engine::{Access, Engine, Origin, Place, Setup, Stance, State, Stub};
+pub use engine::{Definitions, Engine, Executed, Origin, Setup, Stance, State, Stub, Writer};
 pub use explain::{Explanation, Refutation};
 pub use explore::{Control, Event, Searcher};
 pub use limit::Limit;
 pub use routine::Decision;
 pub use solver::{Answer, Effort, ExternalSolver, Solver, Statistics};
-pub use sweep::{Bounds, Reach};
+pub use sweep::{Bounds, Reach, Unseen, Watcher};
 pub use term::{Model, Term, Terms};

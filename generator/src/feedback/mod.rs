@@ -97,6 +97,8 @@ pub struct Feedback {
     /// In order of execution. Without [`Detail::operands`], only the watched comparisons, each with
     /// the operands that were closest to each other.
     pub compared: Vec<Compared>,
+    /// The key of each def-use pair and du-path made, if the probes follow definitions.
+    pub flows: Vec<u64>,
     /// The log filled up, so `decisions` and `compared` stop early. The counts are complete.
     pub truncated: bool,
 }

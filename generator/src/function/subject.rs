@@ -239,6 +239,9 @@ impl Subject for Function {
             .checks
             .retain(|check| second.checks.contains(check));
         run.counts.retain(|&(outcome, _)| again.took(outcome));
+        let mut flows = again.flows;
+        flows.sort_unstable();
+        run.flows.retain(|key| flows.binary_search(key).is_ok());
         self.observations.insert(input.clone(), observation);
         Ok(run)
     }

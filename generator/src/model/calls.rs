@@ -63,7 +63,7 @@ fn function_starting_at(binary: &Binary, address: FileAddress) -> Option<Functio
 }
 
 /// Resolves calls to the binary's own functions.
-pub(super) struct Callees<'a> {
+pub(crate) struct Callees<'a> {
     binary: &'a Binary,
     exported: FxHashMap<&'a str, FileAddress>,
     never_return: FxHashSet<FunctionId>,
@@ -87,7 +87,7 @@ impl<'a> Callees<'a> {
 
     /// The function that `instruction` calls or jumps to, also by way of the PLT, as the exported
     /// functions of a shared library call each other.
-    fn of(&self, instruction: &Instruction) -> Option<FunctionId> {
+    pub fn of(&self, instruction: &Instruction) -> Option<FunctionId> {
         let destination = destination(instruction)?;
         function_starting_at(self.binary, destination).or_else(|| {
             function_starting_at(
@@ -125,7 +125,7 @@ impl<'a> Callees<'a> {
 }
 
 /// The name of what `instruction` calls or jumps to, whether imported or linked in.
-pub(super) fn callee_name<'a>(binary: &'a Binary, instruction: &Instruction) -> Option<&'a str> {
+pub(crate) fn callee_name<'a>(binary: &'a Binary, instruction: &Instruction) -> Option<&'a str> {
     let destination = destination(instruction)?;
     binary.import_at(destination).or_else(|| {
         let function = function_starting_at(binary, destination)?;
@@ -133,7 +133,7 @@ pub(super) fn callee_name<'a>(binary: &'a Binary, instruction: &Instruction) -> 
     })
 }
 
-fn address_taken(binary: &Binary, instruction: &Instruction) -> Option<FunctionId> {
+pub(crate) fn address_taken(binary: &Binary, instruction: &Instruction) -> Option<FunctionId> {
     let address = match instruction.mnemonic() {
         Mnemonic::Lea if instruction.is_ip_rel_memory_operand() => {
             instruction.ip_rel_memory_address()

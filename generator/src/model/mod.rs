@@ -18,10 +18,13 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub use calls::reachable_functions;
+pub(crate) use calls::{Callees, address_taken, callee_name};
 pub use comparison::{BytesCall, Comparison, ComparisonKind};
 pub use condition::Condition;
 pub(crate) use ids::dense_id;
 pub use ids::{BlockId, BranchId, ComparisonId, OutcomeId};
+
+use crate::dataflow::Shadow;
 
 /// Instructions that run one after another. A call that returns does not end a block.
 #[derive(Debug)]
@@ -105,6 +108,7 @@ pub struct Model {
     comparison_addresses: FxHashMap<FileAddress, ComparisonId>,
     approaches: Vec<OnceLock<Vec<(OutcomeId, u32)>>>,
     names: OnceLock<Vec<String>>,
+    shadow: OnceLock<Shadow>,
 }
 
 impl Model {
@@ -129,6 +133,7 @@ impl Model {
             comparison_addresses: FxHashMap::default(),
             approaches: Vec::new(),
             names: OnceLock::new(),
+            shadow: OnceLock::new(),
         };
         for (function, code) in codes {
             model.add_blocks(function, code, &callees);
@@ -148,6 +153,15 @@ impl Model {
 
     pub fn binary(&self) -> &Arc<Binary> {
         &self.binary
+    }
+
+    /// Has the probes that are made from now on follow definitions as well.
+    pub(crate) fn follow_definitions(&self, shadow: Shadow) {
+        self.shadow.get_or_init(|| shadow);
+    }
+
+    pub(crate) fn shadow(&self) -> Option<&Shadow> {
+        self.shadow.get()
     }
 
     pub fn functions(&self) -> &[FunctionId] {

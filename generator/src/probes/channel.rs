@@ -156,6 +156,7 @@ impl<'a> Reader<'a> {
         }
         if let Some(previous) = previous {
             run.counts.reserve(previous.counts.len() + 4);
+            run.flows.reserve(previous.flows.len());
             run.decisions.reserve(previous.decisions.len());
             run.compared.reserve(previous.compared.len());
         }
@@ -179,6 +180,7 @@ impl<'a> Reader<'a> {
         let site = word(self.rest, 0);
         match self.layout.site(self.model, site)? {
             Site::Run => return None,
+            Site::Flow => run.flows.push(quad(self.take(FLOW_RECORD)?, 8)),
             Site::Function(function) => {
                 self.take(COUNT_RECORD)?;
                 run.functions.push(function);

@@ -10,13 +10,17 @@ use iced_x86::{Code, IcedError, Instruction};
 use pathlode_tracer::address::{Bias, FileAddress, ProcessAddress};
 use pathlode_tracer::binary::Branch;
 use pathlode_tracer::process::Tracee;
-use pathlode_tracer::rewrite::{Emitter, Image, Placement, Probes, Site, flags_are_live, rewrite};
+use pathlode_tracer::rewrite::{
+    Arrival, Emitter, Image, Placement, Probes, Site, flags_are_live, rewrite,
+};
 use rustc_hash::FxHashMap;
 
 pub use channel::Channel;
+pub(crate) use layout::FLOW_LOG;
 use layout::{BASE, FLOOR, Layout, RUN_START, WATCH};
 use routines::{Extent, Order, Routines, field};
 
+use crate::dataflow::{FlowProbes, Shadow};
 use crate::model::{ComparisonId, ComparisonKind, Model};
 use crate::{Error, Result};
 
@@ -26,6 +30,7 @@ const SAVED: i64 = 128 + 8 + 8;
 /// A model's functions, rewritten with probes. It serves any number of processes.
 pub struct Instrumented {
     image: Image,
+    shadow: Option<Shadow>,
 }
 
 /// Rewrites the functions of `model`.
@@ -39,10 +44,14 @@ pub fn instrument(model: &Model) -> Result<Instrumented> {
             .map(|(position, id)| (id.0, layout.function(position)))
             .collect(),
         routines: None,
+        flows: model.shadow().map(|shadow| FlowProbes::new(model, shadow)),
     };
     let image = rewrite(model.binary(), model.functions(), &mut writer).map_err(Error::other)?;
     writer.routines.transpose()?;
-    Ok(Instrumented { image })
+    Ok(Instrumented {
+        image,
+        shadow: model.shadow().cloned(),
+    })
 }
 
 impl Instrumented {
@@ -53,6 +62,9 @@ impl Instrumented {
     /// Puts the probes into a process that has inherited [`Channel::descriptor`], for a binary
     /// loaded at `bias`, and closes that descriptor there.
     pub fn install(&self, tracee: &mut Tracee, bias: Bias, channel: &Channel) -> Result<Placement> {
+        if let Some(shadow) = &self.shadow {
+            shadow.install(tracee, bias)?;
+        }
         let descriptor = channel.descriptor() as u64;
         let protection = (libc::PROT_READ | libc::PROT_WRITE) as u64;
         let flags = (libc::MAP_SHARED | libc::MAP_FIXED_NOREPLACE) as u64;
@@ -83,18 +95,26 @@ struct ProbeWriter<'a> {
     /// The site of each function's entry.
     entries: FxHashMap<u32, u32>,
     routines: Option<Result<Routines, IcedError>>,
+    flows: Option<FlowProbes<'a>>,
 }
 
 impl Probes for ProbeWriter<'_> {
     fn shared(&mut self, out: &mut Emitter) {
         self.routines = Some(Routines::write(out, self.layout));
+        self.flows.iter_mut().for_each(|flows| flows.shared(out));
     }
 
     fn entry(&mut self, out: &mut Emitter, site: Site) {
         self.count(out, site, self.entries[&site.function.0], RUN_START);
+        self.flows
+            .iter_mut()
+            .for_each(|flows| flows.entry(out, site));
     }
 
     fn outcome(&mut self, out: &mut Emitter, site: Site, branch: &Branch, outcome: usize) {
+        self.flows
+            .iter_mut()
+            .for_each(|flows| flows.outcome(out, site, branch, outcome));
         let branch = self
             .model
             .branch_at(branch.address)
@@ -108,6 +128,21 @@ impl Probes for ProbeWriter<'_> {
         if let Some(comparison) = self.model.comparison_at(FileAddress(instruction.ip())) {
             self.compare(out, site, comparison, instruction);
         }
+        self.flows
+            .iter_mut()
+            .for_each(|flows| flows.before(out, site, instruction));
+    }
+
+    fn after(&mut self, out: &mut Emitter, site: Site, instruction: &Instruction) {
+        self.flows
+            .iter_mut()
+            .for_each(|flows| flows.after(out, site, instruction));
+    }
+
+    fn arrival(&mut self, out: &mut Emitter, site: Site, arrival: Arrival) {
+        self.flows
+            .iter_mut()
+            .for_each(|flows| flows.arrival(out, site, arrival));
     }
 }
 

@@ -90,6 +90,7 @@ fn begin_run(a: &mut CodeAssembler, layout: Layout) -> Assembled {
     a.jae(full)?;
     a.mov(qword_ptr(rcx), rax)?;
     a.mov(field(RUN_START), ecx)?;
+    a.inc(field(RUN_NUMBER))?;
     a.lea(edx, ptr(rcx + COUNT_RECORD))?;
     a.mov(field(CURSOR), edx)?;
     a.lea(edx, ptr(rcx + RUN_BYTES))?;

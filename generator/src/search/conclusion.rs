@@ -9,7 +9,7 @@ use super::obstacle::Obstacles;
 use super::{Entry, Search, State};
 use crate::feedback::{End, Feedback};
 use crate::table::Row;
-use crate::target::{Goal, Reason, TargetId, Verdict};
+use crate::target::{Goal, Reason, Standing, TargetId, Verdict};
 use crate::{Result, Subject};
 
 /// How many other inputs are replayed for a target whose test did not reach it again.
@@ -53,6 +53,7 @@ impl<S: Subject> Search<S> {
         self.criteria
             .iter_mut()
             .for_each(|criterion| criterion.stop_growing());
+        self.ledger.withdraw_stepping_stones();
         let mut tests = self.confirmed_tests(shrink_budget)?;
         let generated = tests.iter_mut().filter(|test| test.name.is_empty());
         for (position, test) in generated.enumerate() {
@@ -61,7 +62,7 @@ impl<S: Subject> Search<S> {
         let mut test_of = vec![None; self.ledger.ids().len()];
         for test in &tests {
             for target in &test.targets {
-                test_of[target.index()] = Some(test.name.clone());
+                test_of[target.index()] = Some(test);
             }
         }
         let obstacles = Obstacles::new(self);
@@ -210,7 +211,7 @@ impl<S: Subject> Search<S> {
     fn row(
         &self,
         id: TargetId,
-        test: Option<String>,
+        test: Option<&Test<S::Input>>,
         unfinished: &Reason,
         obstacles: &Obstacles,
     ) -> Row {
@@ -224,9 +225,14 @@ impl<S: Subject> Search<S> {
         };
         let undecided = matches!(verdict, Verdict::LikelyInfeasible | Verdict::Unknown);
         let note = account.note.clone().filter(|_| undecided);
+        let restated = test.and_then(|test| {
+            self.criteria
+                .iter()
+                .find_map(|criterion| criterion.restate(&account.target, &test.feedback))
+        });
         Row {
             verdict: Some(verdict),
-            test,
+            test: test.map(|test| test.name.clone()),
             strategy: account.strategy.filter(|_| !undecided),
             iterations: account.iterations,
             executions: if account.state == State::Open {
@@ -236,9 +242,9 @@ impl<S: Subject> Search<S> {
             },
             reasons: reason.into_iter().chain(note).collect(),
             obstacle: obstacles
-                .before(self, &account.target.goal)
+                .before(self, &self.next_goal(id))
                 .filter(|_| undecided),
-            ..Row::listing(&self.model, &account.target)
+            ..Row::listing(&self.model, restated.as_ref().unwrap_or(&account.target))
         }
     }
 
@@ -250,7 +256,7 @@ impl<S: Subject> Search<S> {
             (_, Some(feasible)) => feasible.clone(),
             (State::Infeasible(proof), _) => return (Verdict::Infeasible, proof.clone()),
             _ if !self.is_in_reach(id) => Reason::NeverReached,
-            _ if account.iterations > 0 && self.never_moved(&account.target.goal) => {
+            _ if account.iterations > 0 && self.never_moved(&self.next_goal(id)) => {
                 Reason::NeverMoved
             }
             (State::GivenUp, _) => {
@@ -262,6 +268,14 @@ impl<S: Subject> Search<S> {
             _ => unfinished.clone(),
         };
         (Verdict::Unknown, reason)
+    }
+
+    /// The outcome that stands before a target, or else its own goal.
+    fn next_goal(&self, id: TargetId) -> Goal {
+        match self.standing(id) {
+            Standing::Behind(outcome) => Goal::Outcome(outcome),
+            _ => self.ledger.target(id).goal.clone(),
+        }
     }
 
     fn never_moved(&self, goal: &Goal) -> bool {

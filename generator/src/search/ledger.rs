@@ -32,6 +32,15 @@ pub struct Account {
     pub feasible: Option<Reason>,
     /// A strategy's remark, added to the reason if it stays undecided.
     pub note: Option<Reason>,
+    /// It is searched for only on the way to other targets, and gets neither a row nor a test.
+    pub is_stepping_stone: bool,
+}
+
+#[derive(Debug, Default)]
+struct Stones {
+    open: usize,
+    covered: usize,
+    left: usize,
 }
 
 /// All targets of one search.
@@ -42,6 +51,8 @@ pub struct Ledger {
     open: usize,
     covered: usize,
     withdrawn: usize,
+    /// How many of those are stepping stones.
+    stones: Stones,
 }
 
 impl Ledger {
@@ -60,9 +71,36 @@ impl Ledger {
             strategy: None,
             feasible: None,
             note: None,
+            is_stepping_stone: false,
         });
         self.open += 1;
         id
+    }
+
+    /// Adds a target that only helps the search for others.
+    pub fn add_stepping_stone(&mut self, target: Target) {
+        if self.find(&target.id).is_none() {
+            let id = self.add(target);
+            self.accounts[id.index()].is_stepping_stone = true;
+            self.stones.open += 1;
+            self.stones.left += 1;
+        }
+    }
+
+    pub(super) fn withdraw_stepping_stones(&mut self) {
+        for id in self.ids() {
+            if self.account(id).is_stepping_stone {
+                self.withdraw(id);
+            }
+        }
+    }
+
+    /// How many of the targets that get a row are open, and how many are covered.
+    pub fn open_and_covered_rows(&self) -> (usize, usize) {
+        (
+            self.open - self.stones.open,
+            self.covered - self.stones.covered,
+        )
     }
 
     pub fn find(&self, name: &str) -> Option<TargetId> {
@@ -99,7 +137,7 @@ impl Ledger {
 
     /// How many targets will get a row.
     pub fn target_count(&self) -> usize {
-        self.accounts.len() - self.withdrawn
+        self.accounts.len() - self.withdrawn - self.stones.left
     }
 
     pub fn note(&mut self, id: TargetId, note: Reason) {
@@ -140,6 +178,18 @@ impl Ledger {
             (State::Withdrawn, &mut self.withdrawn),
         ] {
             *count = *count + usize::from(state == counted) - usize::from(account.state == counted);
+        }
+        if account.is_stepping_stone {
+            let change =
+                |counted| isize::from(state == counted) - isize::from(account.state == counted);
+            let Stones {
+                open,
+                covered,
+                left,
+            } = &mut self.stones;
+            *open = open.wrapping_add_signed(change(State::Open));
+            *covered = covered.wrapping_add_signed(change(State::Covered));
+            *left = left.wrapping_add_signed(-change(State::Withdrawn));
         }
         (account.state, account.strategy, account.executions) = (state, by, executions);
     }

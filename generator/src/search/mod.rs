@@ -21,7 +21,7 @@ pub use scheduler::{Progress, schedule};
 use crate::feedback::{Detail, Distance, End, Feedback};
 use crate::model::Model;
 use crate::strategy::StrategyName;
-use crate::target::{Criterion, Goal, Reason, TargetId};
+use crate::target::{Criterion, Goal, Reason, Standing, TargetId};
 use crate::{Random, Result, Subject, random};
 
 /// The limits of a search, and its seed.
@@ -209,8 +209,29 @@ impl<S: Subject> Search<S> {
         match self.ledger.target(target).goal {
             Goal::Outcome(outcome) => self.archive.closest(outcome).is_some(),
             Goal::EdgePair(first, _) => self.archive.is_taken(first),
-            _ => true,
+            _ => self.standing(target) != Standing::OutOfReach,
         }
+    }
+
+    /// How far the runs so far have come towards a target that is not a single outcome.
+    pub fn standing(&self, target: TargetId) -> Standing {
+        let standings = self
+            .criteria
+            .iter()
+            .map(|criterion| criterion.standing(self.ledger.target(target)));
+        standings.max().unwrap_or(Standing::InReach)
+    }
+
+    /// Adds the judge of targets that a strategy makes for itself.
+    pub fn add_criterion(&mut self, criterion: Box<dyn Criterion>) {
+        self.detail = self.detail.and(criterion.detail());
+        self.criteria.push(criterion);
+    }
+
+    /// Ends the search for a target whose iterations are spent.
+    pub fn give_up(&mut self, target: TargetId) {
+        self.ledger
+            .settle(target, State::GivenUp, None, self.executions);
     }
 
     /// How far a run was from a target.

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::{Search, State};
+use super::Search;
 use crate::strategy::{Step, Strategy};
 use crate::target::TargetId;
 use crate::{Result, Subject};
@@ -47,7 +47,7 @@ pub fn schedule<S: Subject>(
         };
         strategies.len()
     ];
-    while search.ledger.open_count() > 0 && !search.should_stop() {
+    while search.ledger.open_and_covered_rows().0 > 0 && !search.should_stop() {
         let waiting = (0..bills.len()).filter(|&index| !bills[index].idle);
         let Some(next) = waiting.min_by(|&a, &b| bills[a].charged.total_cmp(&bills[b].charged))
         else {
@@ -106,9 +106,7 @@ fn count_iteration<S: Subject>(
     }
     for target in scored {
         if search.ledger.is_open(target) && !search.should_stop() {
-            search
-                .ledger
-                .settle(target, State::GivenUp, None, search.executions);
+            search.give_up(target);
         }
     }
     Ok(())
@@ -116,9 +114,10 @@ fn count_iteration<S: Subject>(
 
 impl<S: Subject> Search<S> {
     pub fn progress(&self) -> Progress {
+        let (open, covered) = self.ledger.open_and_covered_rows();
         Progress {
-            covered: self.ledger.covered_count(),
-            open: self.ledger.open_count(),
+            covered,
+            open,
             targets: self.ledger.target_count(),
             executions: self.executions,
             failures: self.archive.failures().len(),

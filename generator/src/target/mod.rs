@@ -76,6 +76,19 @@ pub enum Goal {
     EdgePair(OutcomeId, OutcomeId),
     /// Make these decisions one straight after another.
     Chain(Vec<OutcomeId>),
+    /// Do what this entry of a [`crate::dataflow::Plan`] asks for.
+    Flow(u32),
+    /// Make exactly these decisions, on a path that was chosen for those data-flow targets.
+    TestPath(Vec<OutcomeId>, Vec<TargetId>),
+}
+
+/// How far a search has come towards a target, nearest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    InReach,
+    /// It needs this outcome, whose branch has run but never gone that way.
+    Behind(OutcomeId),
+    OutOfReach,
 }
 
 /// Judges runs against the targets of one kind.
@@ -97,6 +110,16 @@ pub trait Criterion: Send {
 
     /// How far the run was from `target`; none if the target is of another kind.
     fn distance(&self, model: &Model, target: &Target, run: &Feedback) -> Option<Distance>;
+
+    /// Where the runs so far have left `target`. One of another kind is in reach.
+    fn standing(&self, _target: &Target) -> Standing {
+        Standing::InReach
+    }
+
+    /// `target` as its row should show it, if that depends on the run that is its test.
+    fn restate(&self, _target: &Target, _run: &Feedback) -> Option<Target> {
+        None
+    }
 
     /// Called when the search is over: the runs that shrink and confirm tests add no targets.
     fn stop_growing(&mut self) {}

@@ -2,12 +2,13 @@
 
 use pathlode_tracer::address::FileAddress;
 
+use super::definitions::Bytes;
 use super::locate::{Location, Span};
 use super::memory::Cell;
 use super::{Engine, Origin, State};
-use crate::Term;
 use crate::term::Op;
 use crate::x86::Bus;
+use crate::{Term, Terms};
 
 /// How many choices between addresses are taken apart, one inside another.
 const SPLITS: u8 = 4;
@@ -16,28 +17,28 @@ const NULL_PAGE: i64 = 4096;
 /// A search keeps the pointers that it follows here, where sums with them do not wrap.
 const SEARCH_POINTERS: (u64, u64) = (1 << 32, 1 << 46);
 
-/// A place in memory. Two `Pointee`s with different bases may be the same place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Place {
-    /// An offset from the canonical frame address of the function that the engine started in.
-    Stack(i64),
-    Global(FileAddress),
-    Pointee {
-        base: Term,
-        offset: i64,
-    },
-}
-
 /// One read or write, by an instruction or by the summary of a function that it calls.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Access {
-    pub instruction: FileAddress,
+pub(crate) struct Access {
     pub is_write: bool,
-    pub place: Place,
-    pub bytes: u64,
-    /// Whether all these bytes are touched, and not just perhaps some of them.
-    pub is_certain: bool,
+    pub is_speculative: bool,
+    pub size: u8,
+    /// When it happens.
+    guard: Term,
+    span: Span,
+}
+
+impl Access {
+    /// Each cell that it may be of, with the condition for that.
+    pub(super) fn cells(self, terms: &Terms) -> impl Iterator<Item = (Bytes, Term)> {
+        self.span.cases().map(move |(index, offset)| {
+            let is_chosen = terms.eq(self.span.index, Term::word(index));
+            (
+                (self.span.base, offset, self.size),
+                terms.and(self.guard, is_chosen),
+            )
+        })
+    }
 }
 
 /// The memory of one state, as an instruction or a summary sees it.
@@ -53,11 +54,11 @@ impl Port<'_> {
         let (engine, terms) = (self.engine, &self.engine.terms);
         match engine.locate(self.state, address, bytes, splits > 0) {
             Location::At(base, offset) => {
-                self.note(guard, base, offset..offset + i64::from(bytes), false, true);
+                self.note(guard, Span::at(base, offset), bytes, false);
                 self.cell(base, offset, bytes)
             }
             Location::Among(span) => {
-                self.note(guard, span.base, span.bytes(bytes), false, false);
+                self.note(guard, span, bytes, false);
                 let entries: Vec<Term> = span
                     .cases()
                     .map(|(_, offset)| self.cell(span.base, offset, bytes))
@@ -128,11 +129,11 @@ impl Port<'_> {
         let (terms, bytes) = (&self.engine.terms, value.width() / 8);
         match self.engine.locate(self.state, address, bytes, splits > 0) {
             Location::At(base, offset) => {
-                self.note(guard, base, offset..offset + i64::from(bytes), true, true);
+                self.note(guard, Span::at(base, offset), bytes, true);
                 self.set_cell(guard, base, offset, value);
             }
             Location::Among(span) => {
-                self.note(guard, span.base, span.bytes(bytes), true, false);
+                self.note(guard, span, bytes, true);
                 for (index, offset) in span.cases() {
                     self.set_cell(
                         terms.and(guard, terms.eq(span.index, Term::word(index))),
@@ -173,36 +174,22 @@ impl Port<'_> {
     }
 
     /// Reports an access, and rules out the null pointer.
-    fn note(
-        &mut self,
-        guard: Term,
-        base: Term,
-        offsets: std::ops::Range<i64>,
-        is_write: bool,
-        is_exact: bool,
-    ) {
+    fn note(&mut self, guard: Term, span: Span, size: u8, is_write: bool) {
         let (engine, terms) = (self.engine, &self.engine.terms);
-        let place = match base {
-            _ if base == engine.stack => Place::Stack(offsets.start),
-            _ if base == engine.image => Place::Global(FileAddress(offsets.start as u64)),
-            _ => Place::Pointee {
-                base,
-                offset: offsets.start,
-            },
-        };
-        let is_certain = is_exact && guard == Term::TRUE && !self.is_speculative;
-        let (instruction, bytes) = (self.state.address(), (offsets.end - offsets.start) as u64);
-        engine.accesses.borrow_mut().push(Access {
-            instruction,
+        let (base, offsets, is_speculative) = (span.base, span.bytes(size), self.is_speculative);
+        let access = Access {
             is_write,
-            place,
-            bytes,
-            is_certain,
-        });
+            is_speculative,
+            size,
+            guard,
+            span,
+        };
+        engine.accesses.borrow_mut().push(access);
         engine.touch(base, offsets.end);
 
         let is_near = offsets.start >= 0 && offsets.end <= NULL_PAGE;
-        let is_pointer = matches!(place, Place::Pointee { .. })
+        let is_pointer = base != engine.stack
+            && base != engine.image
             && matches!(terms.shape(base).0, Op::Variable | Op::Concat);
         let valid = match engine.proves() {
             false if is_pointer => terms.between(base, SEARCH_POINTERS.0, SEARCH_POINTERS.1),

@@ -93,7 +93,10 @@ impl Engine {
     /// callee's private slots could not be told from other memory, and a proof cannot enter it.
     fn release_stack(&self, state: &mut State) -> Option<()> {
         match self.terms.sub(state.cpu.registers[RSP], self.stack).value() {
-            Some(top) => self.drop_dead_stack(&mut state.memory, top as i64),
+            Some(top) => {
+                self.drop_dead_stack(&mut state.memory, top as i64);
+                state.definitions.release(self.stack, top as i64);
+            }
             None if self.proves() => {
                 state.memory.has_escaped = true;
                 self.forget_memory(state);

@@ -13,7 +13,7 @@ const CELLS: i64 = 256;
 const SEARCH_INDEX: u64 = 24;
 
 /// `base + offset + index`, where `index` is one of `count` numbers, `stride` apart, from `first`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Span {
     pub base: Term,
     pub offset: i64,
@@ -24,6 +24,18 @@ pub(super) struct Span {
 }
 
 impl Span {
+    /// The span of one cell.
+    pub(super) fn at(base: Term, offset: i64) -> Span {
+        Span {
+            base,
+            offset,
+            index: Term::word(0),
+            first: 0,
+            stride: 1,
+            count: 1,
+        }
+    }
+
     /// Each value of the index, with the offset from the base that it gives.
     pub(super) fn cases(self) -> impl DoubleEndedIterator<Item = (u64, i64)> {
         (0..self.count)

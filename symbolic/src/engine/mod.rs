@@ -6,6 +6,7 @@
 mod access;
 mod call;
 mod contents;
+mod definitions;
 mod library;
 mod locate;
 mod memory;
@@ -22,8 +23,9 @@ use pathlode_tracer::address::FileAddress;
 use pathlode_tracer::binary::{Binary, FunctionId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use access::{Access, Place};
+pub(crate) use access::Access;
 use contents::Contents;
+pub use definitions::{Definitions, Executed, Writer};
 pub(crate) use memory::{Cell as MemoryCell, Memory, Region};
 pub(crate) use state::{Condition, Position};
 pub use state::{Origin, State};

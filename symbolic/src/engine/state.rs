@@ -6,7 +6,7 @@ use iced_x86::Instruction;
 use pathlode_tracer::address::FileAddress;
 use pathlode_tracer::binary::FunctionId;
 
-use super::Memory;
+use super::{Definitions, Memory};
 use crate::routine::{Decision, Note, Routine};
 use crate::x86::Cpu;
 use crate::{Model, Term};
@@ -68,6 +68,8 @@ pub struct State {
     pub(crate) stub_calls: Vec<usize>,
     /// The decision that the last step made, until it has been reported.
     pub(crate) decision: Option<Decision>,
+    /// Empty unless a [`crate::Watcher`] keeps them.
+    pub definitions: Definitions,
     model: Rc<Model>,
     /// How many conditions, from the first, the model is known to satisfy.
     pub(crate) witnessed: usize,
@@ -84,6 +86,7 @@ impl State {
             pinned: Vec::new(),
             stub_calls: Vec::new(),
             decision: None,
+            definitions: Definitions::default(),
             model: Rc::default(),
             witnessed: 0,
         }

@@ -52,6 +52,13 @@ pub(crate) enum Step {
     Lost(Limit),
 }
 
+impl Step {
+    /// Whether the instruction has yet to run, once for each case of an index.
+    pub(crate) fn is_split(&self) -> bool {
+        matches!(self, Step::Fork(ways) if ways.iter().any(|way| matches!(way.action, Action::Pin(..))))
+    }
+}
+
 impl Engine {
     pub(crate) fn step(&self, state: &mut State, policy: Policy) -> Step {
         self.steps.set(self.steps.get() + 1);

@@ -48,6 +48,7 @@ pub(super) fn merge(engine: &Engine, mut a: State, b: &State) -> State {
     if a.cpu.flags != b.cpu.flags {
         a.cpu.flags = Flags::UNKNOWN;
     }
+    a.definitions.merge(terms, is_a, &b.definitions);
     a.memory = merge_memory(engine, is_a, &a.memory, &b.memory);
     a
 }

@@ -5,6 +5,7 @@
 
 mod merge;
 mod reentry;
+mod watch;
 mod widen;
 
 use std::collections::BTreeMap;
@@ -12,9 +13,10 @@ use std::collections::BTreeMap;
 use pathlode_tracer::binary::FunctionId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use watch::{Unseen, Watcher};
 use widen::Generalisation;
 
-use crate::engine::{Engine, Policy, Position, State, Step};
+use crate::engine::{Engine, Executed, Policy, Position, State, Step};
 use crate::explain::Refutation;
 use crate::routine::Decision;
 use crate::{Answer, Effort, Limit, Model, Origin, Term};
@@ -66,6 +68,7 @@ struct Sweep<'a> {
     waiting: BTreeMap<Key, (State, bool)>,
     loops: FxHashMap<Key, Loop>,
     unseen: FxHashSet<Limit>,
+    watcher: Option<&'a mut dyn Watcher>,
 }
 
 impl Engine {
@@ -88,6 +91,7 @@ impl Engine {
             waiting: BTreeMap::new(),
             loops: FxHashMap::default(),
             unseen: FxHashSet::default(),
+            watcher: None,
         };
         sweep.wait(start.clone(), false);
         let failure = sweep
@@ -138,6 +142,10 @@ impl Sweep<'_> {
                 .findings
                 .values()
                 .all(|reach| matches!(reach, Reach::Model(_)))
+                && self
+                    .watcher
+                    .as_ref()
+                    .is_none_or(|watcher| watcher.is_satisfied())
             {
                 break;
             }
@@ -152,7 +160,17 @@ impl Sweep<'_> {
     fn run_straight(&mut self, mut state: State) -> Result<(), Limit> {
         loop {
             let (from, depth) = (state.position.clone(), state.calls.len());
+            let conditions = state.path.len();
             let step = self.engine.step(&mut state, self.policy());
+            if let Some(watcher) = &mut self.watcher {
+                let accesses = self.engine.accesses.take();
+                let executed = Executed {
+                    instruction: from.instruction(),
+                    accesses: &accesses,
+                    conditions,
+                };
+                watcher.executed(self.engine, &mut state, &executed);
+            }
             if !matches!(step, Step::Next)
                 || state.position.note().is_join
                 || state.calls.len() != depth
@@ -178,6 +196,7 @@ impl Sweep<'_> {
             }
             Step::Unseen(limit, step) => {
                 self.unseen.insert(limit);
+                state.definitions.note_unseen();
                 self.settle(state, *step, from, depth)?;
             }
             Step::Fork(ways) => {
@@ -214,6 +233,9 @@ impl Sweep<'_> {
     /// Asks the solver only about the decisions that are still in question.
     fn may_take(&mut self, state: &mut State, condition: Term) -> bool {
         let decision = state.decision.take();
+        if let (Some(watcher), Some(decision)) = (&mut self.watcher, decision) {
+            watcher.decided(self.engine, state, decision);
+        }
         let reach = decision.and_then(|decision| self.findings.get_mut(&decision));
         let Some(reach) = reach.filter(|reach| !matches!(reach, Reach::Model(_))) else {
             return condition != Term::FALSE;

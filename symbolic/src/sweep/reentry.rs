@@ -50,7 +50,7 @@ impl Gaps {
 }
 
 /// Whether the root can be reached from itself, or from any function whose address is taken.
-fn is_reentrant(binary: &Binary, root: FunctionId) -> bool {
+pub(super) fn is_reentrant(binary: &Binary, root: FunctionId) -> bool {
     let functions = (0..binary.functions().len() as u32).map(FunctionId);
     let references: Vec<Vec<(FunctionId, bool)>> = functions
         .map(|function| references(binary, function))

@@ -110,6 +110,7 @@ pub(super) struct Generalisation {
 impl Generalisation {
     pub(super) fn of(mut state: State) -> Generalisation {
         state.cpu.flags = Flags::UNKNOWN;
+        state.definitions.forget_remembered();
         Generalisation {
             state,
             loose: Vec::new(),
@@ -130,6 +131,7 @@ impl Generalisation {
         is_covered &= forgotten == self.forgotten;
         is_covered &= !self.loosen_changed(engine, &next);
         is_covered &= !self.drop_broken_bounds(engine, &next);
+        is_covered &= next.definitions.widen(engine, &self.state.definitions);
         (!is_covered).then_some(())?;
 
         let terms = engine.terms();

@@ -151,6 +151,10 @@ impl<'a, P: Probes> Copier<'a, '_, P> {
                 if let Some(target) = target {
                     let field = self.out().offset() - 4;
                     self.out().refer(field, Target::Moved(target));
+                } else if instruction.flow_control() == FlowControl::Next {
+                    let next = FileAddress(instruction.next_ip());
+                    let site = Site { next, ..self.site };
+                    self.probes.after(&mut self.linker.out, site, instruction);
                 }
             }
         }

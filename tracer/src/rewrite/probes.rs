@@ -52,6 +52,9 @@ pub trait Probes {
 
     fn before(&mut self, out: &mut Emitter, site: Site, instruction: &Instruction) {}
 
+    /// Behind an instruction that is no jump, call or return. A jump to the next one skips it.
+    fn after(&mut self, out: &mut Emitter, site: Site, instruction: &Instruction) {}
+
     /// On the way from a branch to one of its targets. It may be asked for twice: see
     /// [`Branch::routes`].
     fn outcome(&mut self, out: &mut Emitter, site: Site, branch: &Branch, outcome: usize) {}

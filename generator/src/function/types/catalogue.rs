@@ -38,9 +38,9 @@ pub struct Catalogue<'d> {
     pub(super) unread: Vec<(Place, TypeId)>,
     /// The definition of each struct, for the units that only declare it.
     pub(super) records: FxHashMap<String, Place>,
-    functions: FxHashMap<u64, Place>,
+    pub(super) functions: FxHashMap<u64, Place>,
     declarations: FxHashMap<String, Place>,
-    variables: Vec<(u64, Place)>,
+    pub(super) variables: Vec<(u64, Place)>,
 }
 
 impl<'d> Catalogue<'d> {
@@ -102,7 +102,7 @@ impl<'d> Catalogue<'d> {
         Ok(())
     }
 
-    fn static_address(&self, unit: usize, entry: &Entry<'d>) -> Option<u64> {
+    pub(super) fn static_address(&self, unit: usize, entry: &Entry<'d>) -> Option<u64> {
         let unit = &self.units[unit];
         let expression = entry.attr(dw::DW_AT_location)?.exprloc_value()?;
         let mut operations = expression.operations(unit.encoding());
@@ -176,7 +176,7 @@ impl<'d> Catalogue<'d> {
     }
 
     /// The entry at `place`, then those that it takes further attributes from.
-    fn origins(&self, place: Place) -> gimli::Result<Vec<(usize, Entry<'d>)>> {
+    pub(super) fn origins(&self, place: Place) -> gimli::Result<Vec<(usize, Entry<'d>)>> {
         let mut origins = Vec::new();
         let mut next = Some(place);
         while let Some(Place(unit, offset)) = next.filter(|_| origins.len() < 8) {
@@ -196,7 +196,11 @@ impl<'d> Catalogue<'d> {
         typed.map_or(Types::VOID, |(unit, entry)| self.target(*unit, entry))
     }
 
-    fn inherited_text(&self, origins: &[(usize, Entry<'d>)], name: dw::DwAt) -> Option<String> {
+    pub(super) fn inherited_text(
+        &self,
+        origins: &[(usize, Entry<'d>)],
+        name: dw::DwAt,
+    ) -> Option<String> {
         origins
             .iter()
             .find_map(|(unit, entry)| self.text(*unit, entry, name))

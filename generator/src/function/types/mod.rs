@@ -3,8 +3,10 @@
 mod catalogue;
 mod reader;
 mod spelling;
+mod variables;
 
 pub use catalogue::{Catalogue, Global, Place, Subprogram};
+pub(crate) use variables::{Declaration, FrameBase, Home};
 
 /// Bounds the chains of typedefs and arrays, which only damaged DWARF makes circular.
 pub const MAX_NESTING: usize = 64;

@@ -1,0 +1,296 @@
+//! Turns the pairs of a subject into the targets of one criterion.
+
+use std::sync::Arc;
+
+use pathlode_tracer::binary::FunctionId;
+use rustc_hash::FxHashMap;
+
+use super::access::{Accesses, Origin};
+use super::coverage::Coverage;
+use super::pairs::{self, Definition, Link, Namer, Pair, PairName, Reaching};
+use super::shadow::{MOST_SITES, Shadow, pair_key, path_key};
+use super::{FlowError, Unfollowed};
+use crate::model::{BlockId, Model, OutcomeId};
+use crate::search::Ledger;
+use crate::target::{Branches, Criterion, Goal, Target, TargetKind};
+use crate::{Error, Result};
+
+const MOST_TARGETS: usize = 1_000_000;
+
+/// The criteria of Rapps and Weyuker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FlowCriterion {
+    /// Each definition reaches some use.
+    AllDefs,
+    /// Each definition reaches each of its uses.
+    AllUses,
+    /// And by each path without a loop, up to this many a pair.
+    AllDuPaths { most: usize },
+}
+
+/// What one target asks for: that a run joins any of `links`, by `route` if there is one.
+#[derive(Debug)]
+pub(super) struct Aim {
+    pub links: Vec<Link>,
+    pub route: Option<Vec<OutcomeId>>,
+}
+
+impl Aim {
+    /// What the probes log when a run covers it.
+    pub fn keys(&self) -> impl Iterator<Item = u64> {
+        self.links.iter().map(|&link| match &self.route {
+            Some(route) => path_key(link, route),
+            None => pair_key(link),
+        })
+    }
+}
+
+/// The data-flow targets of one subject.
+pub struct Plan {
+    pub(super) model: Arc<Model>,
+    pub(super) accesses: Arc<Accesses>,
+    pub(super) namer: Namer,
+    /// The function under test; none for a whole program.
+    pub(super) root: Option<FunctionId>,
+    pub(super) criterion: FlowCriterion,
+    pub(super) aims: Vec<Aim>,
+    targets: Vec<Target>,
+    positions: FxHashMap<String, usize>,
+    /// How many pairs have more du-paths than are listed.
+    cut_short: usize,
+}
+
+impl Plan {
+    /// Lists the targets, and has the model's probes follow definitions. So this must come before
+    /// the subject is started.
+    pub fn new(
+        model: &Arc<Model>,
+        root: Option<FunctionId>,
+        criterion: FlowCriterion,
+    ) -> Result<Arc<Self>> {
+        let path = || model.binary().path().display().to_string();
+        let too_large = |what, most| {
+            Error::other(FlowError::TooLarge {
+                path: path(),
+                what,
+                most,
+            })
+        };
+        let accesses = Accesses::find(model, root).map_err(|source| {
+            Error::other(FlowError::Dwarf {
+                path: path(),
+                source,
+            })
+        })?;
+        if accesses
+            .reads
+            .len()
+            .max(accesses.writes.len())
+            .max(model.outcomes().len())
+            > MOST_SITES
+        {
+            return Err(too_large("reads, writes or branch outcomes", MOST_SITES));
+        }
+        let accesses = Arc::new(accesses);
+        let mut plan = Self {
+            namer: Namer::new(model.clone(), accesses.clone()),
+            model: model.clone(),
+            accesses: accesses.clone(),
+            root,
+            criterion,
+            aims: Vec::new(),
+            targets: Vec::new(),
+            positions: FxHashMap::default(),
+            cut_short: 0,
+        };
+        let mut reaching = Reaching::new(model, &accesses, root);
+        let pairs = pairs::list(model, &accesses, &plan.namer, &mut reaching, MOST_TARGETS);
+        for pair in pairs.ok_or_else(|| too_large("def-use pairs", MOST_TARGETS))? {
+            plan.add_pair(&pair, &mut reaching);
+            if plan.targets.len() > MOST_TARGETS {
+                return Err(too_large("du-paths", MOST_TARGETS));
+            }
+        }
+        let paths: Vec<u64> = plan
+            .aims
+            .iter()
+            .filter(|aim| aim.route.is_some())
+            .flat_map(Aim::keys)
+            .collect();
+        model.follow_definitions(Shadow::new(model, accesses.clone(), &paths, root.is_some()));
+        Ok(Arc::new(plan))
+    }
+
+    pub fn targets(&self) -> Vec<Target> {
+        self.targets.clone()
+    }
+
+    /// The variables that the compiler has kept out of memory.
+    pub fn unfollowed(&self) -> &[Unfollowed] {
+        &self.accesses.unfollowed
+    }
+
+    /// How many pairs have more du-paths than the limit lets through.
+    pub fn pairs_cut_short(&self) -> usize {
+        self.cut_short
+    }
+
+    /// The judges of the data-flow targets that are in `ledger`. It adds each branch outcome as a
+    /// stepping stone, since most strategies aim at outcomes and every pair lies behind some.
+    pub fn criteria(self: &Arc<Self>, ledger: &mut Ledger) -> Vec<Box<dyn Criterion>> {
+        let coverage = Coverage::new(self.clone(), ledger);
+        for outcome in self.model.outcomes() {
+            ledger.add_stepping_stone(Branches::target(&self.model, outcome));
+        }
+        vec![
+            Box::new(coverage),
+            Box::new(Branches::new(&self.model, ledger)),
+        ]
+    }
+
+    pub(super) fn aim_of(&self, target: &Target) -> Option<&Aim> {
+        match target.goal {
+            Goal::Flow(position) => self.aims.get(position as usize),
+            _ => None,
+        }
+    }
+
+    /// The block of the write of `link`; for an initial value, none.
+    pub(super) fn defining_block(&self, link: Link) -> Option<BlockId> {
+        Some(self.accesses.write(link.write?).site.block)
+    }
+
+    /// The target that `link` covers, unless that takes a certain path.
+    pub(super) fn target_of(&self, link: Link, name: &PairName) -> Target {
+        let mut target = Target {
+            id: self.namer.label(link, name),
+            kind: if link.outcome.is_some() {
+                TargetKind::PredicateUse
+            } else {
+                TargetKind::ComputationUse
+            },
+            function: Some(name.usage.function),
+            location: Some(name.usage.location),
+            variable: Some(name.variable.to_string()),
+            def_line: Some(name.definition.line()),
+            goal: Goal::Flow(u32::MAX),
+        };
+        if self.criterion == FlowCriterion::AllDefs {
+            let variable = self.namer.defined_variable(link);
+            target.id = format!(
+                "{variable}@{}",
+                self.namer.definition_label(link, name.definition)
+            );
+            target.variable = Some(variable.to_string());
+        }
+        target
+    }
+
+    fn add_pair(&mut self, pair: &Pair, reaching: &mut Reaching) {
+        let mut has_paths = false;
+        if let FlowCriterion::AllDuPaths { most } = self.criterion {
+            has_paths = self.add_paths(pair, reaching, most);
+        }
+        if !has_paths {
+            let mut links = pair.links.clone();
+            links.extend(self.namer.namesakes_of(pair.links[0]));
+            for link in links {
+                self.add(self.target_of(link, &pair.name), link, None);
+            }
+        }
+    }
+
+    /// Adds the du-paths of a pair that lies within one function, and says whether it has any.
+    fn add_paths(&mut self, pair: &Pair, reaching: &mut Reaching, most: usize) -> bool {
+        let (accesses, mut is_complete, mut has_paths) = (self.accesses.clone(), true, false);
+        for &link in &pair.links {
+            let read = accesses.read(link.read);
+            let function = read.site.function;
+            let from = match link.write.map(|write| accesses.write(write)) {
+                Some(write) if write.site.function != function => continue,
+                Some(write) if write.origin != Origin::StackParameter => {
+                    (write.site.block, write.site.instruction.0)
+                }
+                None if self.root != Some(function) => continue,
+                _ => (self.model.entry_block(function), 0),
+            };
+            let to = (read.site.block, read.site.instruction.0);
+            let (routes, complete) = pairs::routes(
+                &self.model,
+                &reaching.kills(function, &read.place),
+                from,
+                to,
+                most,
+            );
+            is_complete &= complete;
+            for route in routes {
+                let mut target = self.target_of(link, &pair.name);
+                target.kind = TargetKind::DefUsePath;
+                if !route.is_empty() {
+                    target.id += &format!("/{}", self.route_label(&route));
+                }
+                self.add(target, link, Some(route));
+                has_paths = true;
+            }
+        }
+        self.cut_short += usize::from(!is_complete);
+        has_paths
+    }
+
+    /// `4:jump/5#2:fall`, for outcomes that are all of one function.
+    fn route_label(&self, route: &[OutcomeId]) -> String {
+        let label = |&outcome: &OutcomeId| {
+            let branch = self.model.branch_name(self.model.outcome(outcome).branch);
+            format!(
+                "{}:{}",
+                branch.rsplit(':').next().unwrap_or(branch),
+                self.model.outcome_label(outcome)
+            )
+        };
+        route.iter().map(label).collect::<Vec<_>>().join("/")
+    }
+
+    fn add(&mut self, target: Target, link: Link, route: Option<Vec<OutcomeId>>) {
+        let position = *self.positions.entry(target.id.clone()).or_insert_with(|| {
+            self.targets.push(Target {
+                goal: Goal::Flow(self.aims.len() as u32),
+                ..target
+            });
+            self.aims.push(Aim {
+                links: Vec::new(),
+                route,
+            });
+            self.aims.len() - 1
+        });
+        let links = &mut self.aims[position].links;
+        if !links.contains(&link) {
+            links.push(link);
+        }
+    }
+
+    /// Whether `link` is made of a write, a read and an outcome that there are.
+    pub(super) fn is_sound(&self, link: Link) -> bool {
+        let decides = |outcome: OutcomeId| {
+            outcome.index() < self.model.outcomes().len()
+                && self
+                    .accesses
+                    .read(link.read)
+                    .branches
+                    .contains(&self.model.outcome(outcome).branch)
+        };
+        link.read.index() < self.accesses.reads.len()
+            && link
+                .write
+                .is_none_or(|write| write.index() < self.accesses.writes.len())
+            && link.outcome.is_none_or(decides)
+    }
+
+    /// Whether a definition is made outside the function of its use.
+    pub(super) fn definition_function(&self, definition: Definition) -> Option<FunctionId> {
+        match definition {
+            Definition::Initial { .. } => None,
+            Definition::Parameter { function, .. } => Some(function),
+            Definition::Statement { block, .. } => Some(self.model.block(block).function),
+        }
+    }
+}
