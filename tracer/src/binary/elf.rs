@@ -93,7 +93,7 @@ impl Elf {
     pub fn is_pie(&self) -> bool {
         let table = self.parsed().elf_dynamic_table();
         let is_marked = |entry: object::read::elf::Dynamic| {
-            entry.tag == elf::DT_FLAGS_1 && entry.val & elf::DF_1_PIE.0 as u64 != 0
+            entry.tag == elf::DT_FLAGS_1 && entry.val & elf::DF_1_PIE.0 != 0
         };
         table.is_ok_and(|table| table.iter().any(is_marked))
     }
@@ -155,16 +155,14 @@ impl Elf {
 
     /// Whether the loader writes into the code.
     pub fn has_text_relocations(&self) -> bool {
-        let patched = self
-            .parsed()
+        self.parsed()
             .dynamic_relocations()
             .into_iter()
             .flatten()
             .any(|(at, _)| {
                 self.segment_at(FileAddress(at))
                     .is_some_and(|s| s.executable && !s.writable)
-            });
-        patched
+            })
     }
 
     /// The address of an exported symbol.

@@ -54,8 +54,8 @@ pub(crate) fn filter_calls(command: &mut Command, filter: Vec<libc::sock_filter>
         };
         // Without this flag, some kernels slow a filtered process with speculation barriers.
         let flags = libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-        // SAFETY: the kernel copies the program, which outlives the call.
         let set = || {
+            // SAFETY: the kernel copies the program, which outlives the call.
             Errno::result(unsafe {
                 libc::syscall(
                     libc::SYS_seccomp,

@@ -1,97 +1,31 @@
 //! Empties the tasks' rings and counters into the trace, and keeps the run's time limits.
 
-use std::io;
-use std::path::{Path, PathBuf};
+mod message;
+mod stream;
+mod totals;
+
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
+use std::sync::mpsc::{Receiver, TryRecvError};
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
 use super::clock::Clock;
 use super::control::Control;
-use super::prepare::Prepared;
-use super::probes::Record;
-use super::slot::{Reader, Slot, Slots};
+use super::slot::{Reader, Slots};
 use super::stack::CallStack;
 use super::{Notice, Options, RecordError, Recording};
-use crate::address::FileAddress;
-use crate::format::{Counts, End, EventBuffer, Input, Note, Numbering, Status, Task, TraceWriter};
+use crate::format::{Counts, End, EventBuffer, Note, Status, Task, TraceWriter};
+pub(super) use message::{Message, Outbox};
+use stream::{Output, Stream};
+use totals::Totals;
 
 /// The pause after a round that found events: shorter than a busy program takes to fill its ring.
 const NAP: Duration = Duration::from_micros(150);
 /// How often an idle recorder writes out what it holds, and looks at the time limits.
 const TICK: Duration = Duration::from_millis(100);
-
-/// What the thread that follows the processes tells the sink, in order.
-pub(super) enum Message {
-    Module(PathBuf, Arc<Prepared>),
-    TaskStarted(Task, Slot),
-    TaskEnded(Task),
-    /// The task runs on without ptrace, so nobody will report its end.
-    TaskLetGo(Task),
-    Input(Input),
-    Note(Note),
-    ProgramEnded {
-        status: Status,
-        crash_address: Option<FileAddress>,
-        is_outlived: bool,
-    },
-}
-
-pub(super) struct Outbox {
-    sender: Option<Sender<Message>>,
-    pub slots: Arc<Slots>,
-}
-
-impl Outbox {
-    pub fn send(&self, message: Message) {
-        if self
-            .sender
-            .as_ref()
-            .is_some_and(|sender| sender.send(message).is_ok())
-        {
-            self.slots.bell().ring();
-        }
-    }
-
-    pub fn warn(&self, text: impl ToString) {
-        self.send(Message::Note(Note::Warning(text.to_string())));
-    }
-}
-
-impl Drop for Outbox {
-    fn drop(&mut self) {
-        self.sender = None;
-        self.slots.bell().ring();
-    }
-}
-
-struct Stream {
-    reader: Reader,
-    stack: CallStack,
-    is_let_go: bool,
-}
-
-/// The trace file. After a failed write the rings are still emptied, so that the program goes on.
-struct Output {
-    writer: TraceWriter,
-    error: Option<io::Error>,
-}
-
-impl Output {
-    fn write<T>(&mut self, write: impl FnOnce(&mut TraceWriter) -> io::Result<T>) {
-        if self.error.is_none() {
-            self.error = write(&mut self.writer).err();
-        }
-    }
-
-    fn flush(&mut self, events: &mut EventBuffer) {
-        self.write(|writer| writer.events(events));
-        events.clear();
-    }
-}
 
 pub(super) struct Sink<'a> {
     options: &'a Options,
@@ -102,10 +36,8 @@ pub(super) struct Sink<'a> {
     slots: Arc<Slots>,
     clock: Clock,
     streams: FxHashMap<Task, Stream>,
-    modules: Vec<Arc<Prepared>>,
     functions: u32,
-    /// The counters of the tasks that have ended, since counts were last written.
-    totals: Vec<u64>,
+    totals: Totals,
     calls: u64,
     warnings: Vec<String>,
     end: Option<End>,
@@ -119,19 +51,9 @@ impl<'a> Sink<'a> {
         control: &'a Control,
     ) -> Result<(Self, Outbox), RecordError> {
         let slots = Arc::new(Slots::new().map_err(RecordError::system)?);
-        let (sender, inbox) = mpsc::channel();
-        let outbox = Outbox {
-            sender: Some(sender),
-            slots: slots.clone(),
-        };
-        let (streams, modules, functions, totals, calls, warnings, end) = Default::default();
-        let (output, clock) = (
-            Output {
-                writer,
-                error: None,
-            },
-            Clock::start(),
-        );
+        let (outbox, inbox) = Outbox::new(slots.clone());
+        let (streams, functions, totals, calls, warnings, end) = Default::default();
+        let (output, clock) = (Output::new(writer), Clock::start());
         let sink = Self {
             options,
             control,
@@ -141,7 +63,6 @@ impl<'a> Sink<'a> {
             slots,
             clock,
             streams,
-            modules,
             functions,
             totals,
             calls,
@@ -215,9 +136,7 @@ impl<'a> Sink<'a> {
                 self.output
                     .write(|writer| writer.module(&path, &prepared.build_id, &prepared.table));
                 self.functions += prepared.table.size().functions;
-                self.totals
-                    .resize(self.totals.len() + prepared.meanings.counters(), 0);
-                self.modules.push(prepared);
+                self.totals.add_module(prepared);
             }
             Message::TaskStarted(task, slot) => {
                 let stack = CallStack::new(EventBuffer::new(task, self.options.times));
@@ -273,7 +192,7 @@ impl<'a> Sink<'a> {
     fn end_program(&mut self) {
         self.tick();
         self.write_counts();
-        if self.modules.is_empty() && !self.options.only.is_empty() {
+        if self.functions == 0 && !self.options.only.is_empty() {
             self.note(Note::Warning(
                 "no process ran or loaded a file of --only, so the trace is empty".into(),
             ));
@@ -335,35 +254,13 @@ impl<'a> Sink<'a> {
         stream.stack.finish(self.clock.now().as_nanos() as u64);
         self.output.flush(&mut stream.stack.events);
         self.calls += stream.stack.calls;
-        let counters = stream.reader.slot.counters(self.totals.len());
-        for (total, counter) in self
-            .totals
-            .iter_mut()
-            .zip(counters)
-            .filter(|(_, c)| c.load(Relaxed) != 0)
-        {
-            *total = total.wrapping_add(counter.load(Relaxed));
-            counter.store(0, Relaxed);
-        }
+        self.totals.collect(&stream.reader.slot);
         stream.reader.abandon();
         self.slots.give_back(stream.reader.slot);
     }
 
     fn write_counts(&mut self) {
-        let (mut counts, mut first) = (Counts::default(), Numbering::default());
-        let mut totals = &self.totals[..];
-        for module in &self.modules {
-            let (own, rest) = totals.split_at(module.meanings.counters());
-            module.meanings.add_up(own, first, &mut counts);
-            (totals, first) = (
-                rest,
-                first.checked_add(module.table.size()).unwrap_or(first),
-            );
-        }
-        self.totals.fill(0);
-        [&mut counts.outcomes, &mut counts.lines]
-            .into_iter()
-            .for_each(merge_equal_numbers);
+        let counts = self.totals.take();
         if counts != Counts::default() {
             self.output.write(|writer| writer.counts(&counts));
         }
@@ -383,32 +280,4 @@ impl<'a> Sink<'a> {
             warnings: self.warnings.clone(),
         })
     }
-}
-
-impl Stream {
-    fn drain(&mut self, clock: &Clock, has_times: bool, functions: u32, output: &mut Output) {
-        let time_of = clock.converter();
-        self.reader.read(|records| {
-            let records = records.iter().map(Record::decode);
-            if has_times {
-                records.for_each(|record| self.stack.add(record, time_of(record.ticks), functions));
-            } else {
-                records.for_each(|record| self.stack.add(record, 0, functions));
-            }
-            if self.stack.events.is_full() {
-                output.flush(&mut self.stack.events);
-            }
-        });
-    }
-}
-
-fn merge_equal_numbers(counts: &mut Vec<(u32, u64)>) {
-    counts.sort_unstable();
-    counts.dedup_by(|later, kept| {
-        let is_same = later.0 == kept.0;
-        if is_same {
-            kept.1 = kept.1.saturating_add(later.1);
-        }
-        is_same
-    });
 }

@@ -1,0 +1,62 @@
+//! Adds up the counters of the tasks that have ended.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::format::{Counts, Numbering};
+use crate::record::prepare::Prepared;
+use crate::record::slot::Slot;
+
+#[derive(Default)]
+pub(super) struct Totals {
+    modules: Vec<Arc<Prepared>>,
+    /// One for each counter of each module, in order.
+    values: Vec<u64>,
+}
+
+impl Totals {
+    pub fn add_module(&mut self, module: Arc<Prepared>) {
+        self.values
+            .resize(self.values.len() + module.meanings.counters(), 0);
+        self.modules.push(module);
+    }
+
+    /// Leaves the slot's counters at zero, for its next task.
+    pub fn collect(&mut self, slot: &Slot) {
+        let counters = slot.counters(self.values.len());
+        for (total, counter) in self.values.iter_mut().zip(counters) {
+            if counter.load(Relaxed) != 0 {
+                *total = total.wrapping_add(counter.swap(0, Relaxed));
+            }
+        }
+    }
+
+    /// The outcomes and lines that have been counted since the last call.
+    pub fn take(&mut self) -> Counts {
+        let (mut counts, mut first) = (Counts::default(), Numbering::default());
+        let mut values = &self.values[..];
+        for module in &self.modules {
+            let (own, rest) = values.split_at(module.meanings.counters());
+            module.meanings.add_up(own, first, &mut counts);
+            (values, first) = (
+                rest,
+                first.checked_add(module.table.size()).unwrap_or(first),
+            );
+        }
+        self.values.fill(0);
+        merge_equal_numbers(&mut counts.outcomes);
+        merge_equal_numbers(&mut counts.lines);
+        counts
+    }
+}
+
+fn merge_equal_numbers(counts: &mut Vec<(u32, u64)>) {
+    counts.sort_unstable();
+    counts.dedup_by(|later, kept| {
+        let is_same = later.0 == kept.0;
+        if is_same {
+            kept.1 = kept.1.saturating_add(later.1);
+        }
+        is_same
+    });
+}
