@@ -1,6 +1,8 @@
 //! Finds inputs that reach a program's or a function's targets, or proves that none can.
 
 #[doc(hidden)]
+pub mod concolic;
+#[doc(hidden)]
 pub mod dataflow;
 mod error;
 #[doc(hidden)]

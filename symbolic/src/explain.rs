@@ -14,6 +14,14 @@ const EXPLAINED: usize = 3;
 pub struct Refutation(Vec<Condition>);
 
 impl Refutation {
+    /// For a decision whose condition is false whatever the inputs are.
+    pub fn evident(decision: Option<Decision>) -> Refutation {
+        Refutation(vec![Condition {
+            term: Term::FALSE,
+            origin: decision.map_or(Origin::Machine, Origin::Decision),
+        }])
+    }
+
     /// From a state, and the conditions that [`crate::Event::Refuted`] gave for it.
     pub fn new(state: &State, conditions: &[Term]) -> Refutation {
         Refutation(

@@ -40,11 +40,13 @@ pub enum Event<'a> {
     Ended,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Control {
     Continue,
     Drop,
-    /// Hands the state back by [`Searcher::push`], and returns from [`Engine::explore`].
+    /// Hands the state back by [`Searcher::push`].
+    Yield,
+    /// Hands it back, and returns from [`Engine::explore`].
     Pause,
 }
 
@@ -77,7 +79,7 @@ struct Turn<'a, S: Searcher> {
     searcher: &'a mut S,
     state: State,
     data: S::Data,
-    is_paused: bool,
+    control: Control,
 }
 
 const POLICY: Policy = Policy {
@@ -103,19 +105,19 @@ impl Engine {
                 searcher,
                 state,
                 data,
-                is_paused: false,
+                control: Control::Continue,
             };
             let goes_on = turn.run().is_some();
             let Turn {
                 state,
                 data,
-                is_paused,
+                control,
                 ..
             } = turn;
             if goes_on {
                 searcher.push(self, state, data);
             }
-            if is_paused {
+            if control == Control::Pause {
                 break;
             }
         }
@@ -128,7 +130,7 @@ impl<S: Searcher> Turn<'_, S> {
     fn run(&mut self) -> Option<()> {
         self.arrive()?;
         for _ in 0..TURN {
-            if self.is_paused {
+            if self.control != Control::Continue {
                 break;
             }
             self.tell(Event::Instruction)?;
@@ -161,17 +163,16 @@ impl<S: Searcher> Turn<'_, S> {
         let control = self
             .searcher
             .observe(self.engine, &self.state, &mut self.data, event);
-        self.is_paused |= control == Control::Pause;
+        if control != Control::Drop {
+            self.control = self.control.max(control);
+        }
         (control != Control::Drop).then_some(())
     }
 
     /// Checks the state's conditions, and reports the decision that it came by.
     fn arrive(&mut self) -> Option<()> {
         let effort = self.searcher.effort(&self.state, &self.data);
-        let (decision, is_checked) = (
-            self.state.decision.take(),
-            self.state.unchecked().next().is_none(),
-        );
+        let (decision, is_checked) = (self.state.decision.take(), self.state.is_witnessed());
         match (!is_checked).then(|| self.engine.check(&mut self.state, effort)) {
             None | Some(Answer::Satisfiable(_)) => {
                 return decision.map_or(Some(()), |decision| self.tell(Event::Decided(decision)));
@@ -202,8 +203,8 @@ impl<S: Searcher> Turn<'_, S> {
         None
     }
 
-    /// Goes on along the only way, or hands all ways to the searcher, that of the state's model last.
-    fn fork(&mut self, mut ways: Vec<Way>) -> Option<()> {
+    /// Goes on along the only way, or hands all ways to the searcher.
+    fn fork(&mut self, ways: Vec<Way>) -> Option<()> {
         let (engine, terms) = (self.engine, self.engine.terms());
         if let Some(only) = ways.iter().position(|way| way.condition == Term::TRUE) {
             for decision in ways
@@ -219,9 +220,16 @@ impl<S: Searcher> Turn<'_, S> {
             let step = engine.follow(&mut self.state, &ways[only], POLICY);
             return self.arrive_and_settle(step);
         }
-        ways.sort_by_cached_key(|way| self.state.model().evaluate(terms, way.condition));
-        for way in ways {
+        let is_taken = |condition| self.state.model().evaluate(terms, condition) == 1;
+        let taken = ways
+            .iter()
+            .position(|way| is_taken(way.condition))
+            .filter(|_| self.state.unchecked().all(is_taken));
+        for (index, way) in ways.into_iter().enumerate() {
             let (mut state, data) = (self.state.clone(), self.data.clone());
+            if taken == Some(index) {
+                state.assume_witnessed(&way);
+            }
             match engine.follow(&mut state, &way, POLICY) {
                 Step::Next => self.searcher.push(engine, state, data),
                 step => {
@@ -230,16 +238,16 @@ impl<S: Searcher> Turn<'_, S> {
                         searcher: &mut *self.searcher,
                         state,
                         data,
-                        is_paused: false,
+                        control: Control::Continue,
                     };
                     let goes_on = turn.arrive_and_settle(step).is_some();
                     let Turn {
                         state,
                         data,
-                        is_paused,
+                        control,
                         ..
                     } = turn;
-                    self.is_paused |= is_paused;
+                    self.control = self.control.max(control);
                     if goes_on {
                         self.searcher.push(engine, state, data);
                     }

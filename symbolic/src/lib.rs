@@ -17,7 +17,7 @@ mod x86;
 pub use engine::{Definitions, Engine, Executed, Origin, Setup, Stance, State, Stub, Writer};
 pub use explain::{Explanation, Refutation};
 pub use explore::{Control, Event, Searcher};
-pub use limit::Limit;
+pub use limit::{Deadline, Limit};
 pub use routine::Decision;
 pub use solver::{Answer, Effort, ExternalSolver, Solver, Statistics};
 pub use sweep::{Bounds, Reach, Unseen, Watcher};

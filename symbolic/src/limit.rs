@@ -1,5 +1,9 @@
 //! The named reasons for which the engine leaves a question open.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
 /// Why a path was not followed to its end, or a question not answered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, thiserror::Error)]
 #[non_exhaustive]
@@ -30,4 +34,19 @@ pub enum Limit {
         "a loop or an outside call was over-approximated, and the solver's input did not reach it"
     )]
     Approximation,
+}
+
+/// When to stop, whatever else is left to do.
+#[derive(Clone, Debug, Default)]
+pub struct Deadline {
+    pub time: Option<Instant>,
+    /// Raised, as by Ctrl-C, to stop at once.
+    pub interrupt: Arc<AtomicBool>,
+}
+
+impl Deadline {
+    pub(crate) fn has_passed(&self) -> bool {
+        self.interrupt.load(Ordering::Relaxed)
+            || self.time.is_some_and(|time| Instant::now() >= time)
+    }
 }

@@ -5,6 +5,7 @@ use pathlode_tracer::binary::FunctionId;
 use super::Function;
 use super::criteria::{Bounds, EdgePairs, Paths};
 use super::strategy::{Genetics, Linear, Operands, PathGa};
+use crate::concolic::{PrefixRepair, Symbolic};
 use crate::model::Model;
 use crate::search::{Ledger, Search};
 use crate::strategy::{Evolve, RandomSearch, Strategy};
@@ -32,6 +33,7 @@ pub enum Method {
     Auto,
     Ga,
     Linear,
+    Symbolic,
     Random,
 }
 
@@ -130,7 +132,10 @@ pub fn strategies(
             strategies.push(Box::new(Evolve::new(search, population)));
         }
         if paths {
-            strategies.push(Box::new(PathGa::new(search, genetics, None)));
+            let repair = genetics
+                .prefix_rounds
+                .map(|rounds| Box::new(PrefixRepair::new(rounds)) as _);
+            strategies.push(Box::new(PathGa::new(search, genetics, repair)));
         }
     }
     match method {
@@ -139,8 +144,10 @@ pub fn strategies(
             if others {
                 strategies.push(Box::new(Operands::default()));
             }
+            strategies.push(Box::new(Symbolic::new(false)));
         }
         Method::Ga => {}
+        Method::Symbolic => strategies.push(Box::new(Symbolic::new(true))),
         Method::Linear => strategies.push(Box::new(Linear::new(search, true))),
         Method::Random => {
             let population = if others {

@@ -63,6 +63,18 @@ pub(in crate::generate) struct FunctionArguments {
     /// Let the fittest inputs die with their generation, as the paper does
     #[arg(long, help_heading = "The GA for paths")]
     pub no_elitism: bool,
+
+    /// Do not keep each group on its common prefix by symbolic constraints
+    #[arg(long, help_heading = "The GA for paths")]
+    pub no_prefix_constraints: bool,
+
+    /// Take a prefix's constraints only up to this round of a loop
+    #[arg(long, value_name = "K", default_value_t = 16, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    #[arg(
+        conflicts_with = "no_prefix_constraints",
+        help_heading = "The GA for paths"
+    )]
+    pub prefix_rounds: u32,
 }
 
 impl FunctionArguments {
@@ -88,6 +100,7 @@ impl FunctionArguments {
             crossover_rate: self.crossover_rate,
             mutation_rate: self.mutation_rate,
             elitism: !self.no_elitism,
+            prefix_rounds: (!self.no_prefix_constraints).then_some(self.prefix_rounds as usize),
         }
     }
 }

@@ -6,7 +6,7 @@ mod results;
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use pathlode_generator::function::plan::{self, Method};
 use pathlode_generator::function::{Execution, Function, FunctionError, Source};
 use pathlode_generator::search::{Search, Settings, schedule};
@@ -127,7 +127,7 @@ fn test(
     let mut search = Search::new(model, subject, ledger, criteria, settings);
     let mut strategies = plan::strategies(
         &search,
-        method(session)?,
+        method(session),
         session.arguments.function.genetics(),
     );
     schedule(&mut search, &mut strategies, |search| {
@@ -149,12 +149,12 @@ fn test(
     results.add(&search, conclusion, &failures)
 }
 
-fn method(session: &Session) -> Result<Method> {
-    Ok(match session.arguments.strategy {
+fn method(session: &Session) -> Method {
+    match session.arguments.strategy {
         StrategyChoice::Auto => Method::Auto,
         StrategyChoice::Ga => Method::Ga,
         StrategyChoice::Linear => Method::Linear,
         StrategyChoice::Random => Method::Random,
-        StrategyChoice::Symbolic => bail!("--strategy symbolic is not available for functions"),
-    })
+        StrategyChoice::Symbolic => Method::Symbolic,
+    }
 }

@@ -49,7 +49,12 @@ impl Contents {
             fixed: FxHashMap::default(),
             zeroed: Vec::new(),
             stub_results: FxHashMap::default(),
-            relro: binary.elf().relro(),
+            // A static program's own start-up code writes there.
+            relro: if binary.relocations().is_empty() {
+                0..0
+            } else {
+                binary.elf().relro()
+            },
             copies: copies.collect(),
         }
     }

@@ -82,6 +82,7 @@ pub struct Engine {
     pub(crate) image: Term,
     contents: RefCell<Contents>,
     pointers: RefCell<FxHashSet<Term>>,
+    pub(crate) reentrant: RefCell<FxHashMap<FunctionId, bool>>,
     /// The first decision that each condition was met at.
     pub(crate) decisions: RefCell<FxHashMap<Term, Decision>>,
     /// The reads and writes of the latest step.
@@ -114,6 +115,7 @@ impl Engine {
             image,
             routines: RefCell::default(),
             pointers: RefCell::default(),
+            reentrant: RefCell::default(),
             decisions: RefCell::default(),
             accesses: RefCell::default(),
             steps: Cell::new(0),
@@ -127,6 +129,10 @@ impl Engine {
 
     pub fn solver(&self) -> RefMut<'_, Solver> {
         self.solver.borrow_mut()
+    }
+
+    pub fn stance(&self) -> Stance {
+        self.setup.stance
     }
 
     pub(crate) fn proves(&self) -> bool {

@@ -70,6 +70,8 @@ pub struct State {
     pub(crate) decision: Option<Decision>,
     /// Empty unless a [`crate::Watcher`] keeps them.
     pub definitions: Definitions,
+    /// In a sweep, the numbers of the root's latest two decisions, the last first.
+    pub(crate) history: [Term; 2],
     model: Rc<Model>,
     /// How many conditions, from the first, the model is known to satisfy.
     pub(crate) witnessed: usize,
@@ -87,6 +89,7 @@ impl State {
             stub_calls: Vec::new(),
             decision: None,
             definitions: Definitions::default(),
+            history: [Term::constant(0, 32); 2],
             model: Rc::default(),
             witnessed: 0,
         }
@@ -129,6 +132,16 @@ impl State {
 
     pub fn conditions(&self) -> impl ExactSizeIterator<Item = Term> {
         self.path.iter().map(|condition| condition.term)
+    }
+
+    /// Whether the model is known to satisfy every condition, so that the state needs no solver.
+    pub fn is_witnessed(&self) -> bool {
+        self.witnessed == self.path.len()
+    }
+
+    /// Drops the conditions that the model is not known to satisfy, which widens the path.
+    pub fn relax(&mut self) {
+        self.path.truncate(self.witnessed);
     }
 
     pub(crate) fn unchecked(&self) -> impl Iterator<Item = Term> {

@@ -33,6 +33,20 @@ pub(crate) struct Way {
     action: Action,
 }
 
+impl Way {
+    fn origin(&self) -> Origin {
+        self.decision.map_or(Origin::Machine, Origin::Decision)
+    }
+}
+
+impl State {
+    /// Adds the condition of a way that the state's model is known to take.
+    pub(crate) fn assume_witnessed(&mut self, way: &Way) {
+        self.assume(way.condition, way.origin());
+        self.witnessed = self.path.len();
+    }
+}
+
 enum Action {
     Jump(FileAddress),
     /// Executes the instruction again, with a term fixed to a value.
@@ -110,10 +124,7 @@ impl Engine {
 
     /// Sends a state along one way of its fork.
     pub(crate) fn follow(&self, state: &mut State, way: &Way, policy: Policy) -> Step {
-        state.assume(
-            way.condition,
-            way.decision.map_or(Origin::Machine, Origin::Decision),
-        );
+        state.assume(way.condition, way.origin());
         state.decision = way.decision;
         if let Some(decision) = way.decision.filter(|_| way.condition.value().is_none()) {
             self.decisions

@@ -16,7 +16,7 @@ mod smtlib;
 pub(crate) mod tests;
 mod trial;
 
-use std::time::Instant;
+use crate::Deadline;
 
 use rustc_hash::FxHashMap;
 
@@ -96,7 +96,7 @@ enum Known {
 #[derive(Default)]
 pub struct Solver {
     external: Option<ExternalSolver>,
-    deadline: Option<Instant>,
+    deadline: Deadline,
     cache: FxHashMap<Vec<Term>, Known>,
     cached_conditions: usize,
     pub(crate) statistics: Statistics,
@@ -104,7 +104,7 @@ pub struct Solver {
 
 impl Solver {
     /// Past the deadline, whatever is not trivial is unknown.
-    pub fn new(external: Option<ExternalSolver>, deadline: Option<Instant>) -> Solver {
+    pub fn new(external: Option<ExternalSolver>, deadline: Deadline) -> Solver {
         Solver {
             external,
             deadline,
@@ -117,8 +117,7 @@ impl Solver {
     }
 
     pub(crate) fn is_out_of_time(&self) -> bool {
-        self.deadline
-            .is_some_and(|deadline| Instant::now() >= deadline)
+        self.deadline.has_passed()
     }
 
     /// Can all of `conditions` hold? A model differs from `hint` only where it has to.
@@ -148,6 +147,19 @@ impl Solver {
             true if self.is_out_of_time() => Answer::Unknown(Limit::Time),
             true => Answer::Unknown(Limit::Solver),
         }
+    }
+
+    /// Like [`Solver::check`], but never with an earlier model, which may be far from this hint.
+    pub fn check_afresh(
+        &mut self,
+        terms: &Terms,
+        conditions: &[Term],
+        hint: &Model,
+        effort: Effort,
+    ) -> Answer {
+        self.cache
+            .retain(|_, known| !matches!(known, Known::Solved(_)));
+        self.check(terms, conditions, hint, effort)
     }
 
     /// Drops from unsatisfiable `conditions` each one that is not needed, the earliest first.
@@ -204,7 +216,7 @@ impl Solver {
     }
 
     fn attempt(&mut self, trial: &mut Trial, effort: Effort) -> Finding {
-        let deadline = self.deadline;
+        let deadline = &self.deadline;
         let methods: [&dyn Fn(&mut Trial) -> Finding; 6] = [
             &order::solve,
             &linear::solve,
@@ -220,7 +232,7 @@ impl Solver {
         match (finding, &self.external) {
             (Some(finding), _) => finding,
             _ if effort < Effort::Thorough || self.is_out_of_time() => Finding::Open,
-            (None, Some(external)) => external.solve(trial, deadline),
+            (None, Some(external)) => external.solve(trial, deadline.time),
             (None, None) => {
                 self.statistics.wanted_external += 1;
                 Finding::Open

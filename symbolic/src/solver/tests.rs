@@ -304,11 +304,14 @@ fn every_method_agrees_with_z3() {
             Answer::Unsatisfiable(_) => Finding::Refuted,
             other => panic!("seed {seed}: {other:?}"),
         };
-        let complete = [chain, sat::decide(&mut trial(), Effort::Normal, None, true)];
+        let complete = [
+            chain,
+            sat::decide(&mut trial(), Effort::Normal, &Deadline::default(), true),
+        ];
         let partial = [
             order::solve(&mut trial()),
             linear::solve(&mut trial()),
-            sat::decide(&mut trial(), Effort::Normal, None, false),
+            sat::decide(&mut trial(), Effort::Normal, &Deadline::default(), false),
         ];
         findings.push((complete, partial));
     }
@@ -389,7 +392,7 @@ fn float_circuits_compute_what_the_cpu_does() {
                 sat::decide(
                     &mut Trial::new(&terms, problem, &Model::default()),
                     Effort::Normal,
-                    None,
+                    &Deadline::default(),
                     true,
                 )
             };

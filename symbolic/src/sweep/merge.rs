@@ -45,6 +45,7 @@ pub(super) fn merge(engine: &Engine, mut a: State, b: &State) -> State {
     {
         *value = terms.ite(is_a, *value, other);
     }
+    a.history = [0, 1].map(|age| terms.ite(is_a, a.history[age], b.history[age]));
     if a.cpu.flags != b.cpu.flags {
         a.cpu.flags = Flags::UNKNOWN;
     }

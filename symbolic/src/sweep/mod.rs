@@ -37,7 +37,7 @@ pub struct Bounds {
 /// A round that adds no condition counts for this fraction of one that does.
 const PLAIN_ROUNDS: usize = 16;
 
-/// What a sweep found out about one decision.
+/// What a sweep found out about one aim.
 #[derive(Clone, Debug)]
 pub enum Reach {
     /// These values lead there, unless something on the way was approximated.
@@ -63,7 +63,12 @@ struct Loop {
 struct Sweep<'a> {
     engine: &'a Engine,
     bounds: Bounds,
-    findings: BTreeMap<Decision, Reach>,
+    aims: &'a [Vec<Decision>],
+    findings: Vec<Reach>,
+    /// The aims that end with each decision.
+    endings: FxHashMap<Decision, Vec<usize>>,
+    /// The function whose decisions make up a state's history, if any aim needs one.
+    root: Option<FunctionId>,
     /// Each with whether it has come round a loop.
     waiting: BTreeMap<Key, (State, bool)>,
     loops: FxHashMap<Key, Loop>,
@@ -72,42 +77,55 @@ struct Sweep<'a> {
 }
 
 impl Engine {
-    /// Finds out which of the `wanted` decisions a run from `start` can make.
+    /// Finds out, for each aim, whether a run from `start` can make its decisions. An aim of several
+    /// is of the starting function alone, which must make them one straight after another.
     /// Only under [`crate::Stance::Prove`] is any of them [`Reach::Never`].
-    pub fn sweep(
-        &self,
-        start: &State,
-        wanted: &[Decision],
-        bounds: Bounds,
-    ) -> BTreeMap<Decision, Reach> {
-        let findings = wanted
-            .iter()
-            .map(|&decision| (decision, Reach::Never(Vec::new())))
-            .collect();
+    pub fn sweep(&self, start: &State, aims: &[Vec<Decision>], bounds: Bounds) -> Vec<Reach> {
         let mut sweep = Sweep {
             engine: self,
             bounds,
-            findings,
+            aims,
+            findings: vec![Reach::Never(Vec::new()); aims.len()],
+            endings: FxHashMap::default(),
+            root: aims
+                .iter()
+                .any(|aim| aim.len() > 1)
+                .then(|| start.function()),
             waiting: BTreeMap::new(),
             loops: FxHashMap::default(),
             unseen: FxHashSet::default(),
             watcher: None,
         };
-        sweep.wait(start.clone(), false);
+        for (index, aim) in aims.iter().enumerate() {
+            sweep
+                .endings
+                .entry(aim[aim.len() - 1])
+                .or_default()
+                .push(index);
+        }
+        let mut state = start.clone();
+        sweep.forget_history(&mut state);
+        sweep.wait(state, false);
         let failure = sweep
             .run(self.work().saturating_add(bounds.work))
             .err()
             .or((!self.proves()).then_some(Limit::Steps));
         let gaps = reentry::Gaps::new(self, start, &sweep.unseen);
-        for (decision, reach) in &mut sweep.findings {
-            if let (Reach::Never(_), Some(limit)) =
-                (&reach, failure.or_else(|| gaps.hide(decision.branch)))
-            {
+        for (aim, reach) in aims.iter().zip(&mut sweep.findings) {
+            if let (Reach::Never(_), Some(limit)) = (
+                &reach,
+                failure.or_else(|| gaps.hide(aim[aim.len() - 1].branch)),
+            ) {
                 *reach = Reach::Unknown(limit);
             }
         }
         sweep.findings
     }
+}
+
+/// What stands for a decision in a state's history. Two that shared it would only prove less.
+fn number(decision: Decision) -> Term {
+    Term::constant(decision.branch.0 << 8 ^ decision.outcome as u64, 32)
 }
 
 fn key(state: &State, has_come_round: bool) -> Key {
@@ -140,7 +158,7 @@ impl Sweep<'_> {
             self.engine.within_limits(end)?;
             if self
                 .findings
-                .values()
+                .iter()
                 .all(|reach| matches!(reach, Reach::Model(_)))
                 && self
                     .watcher
@@ -197,13 +215,14 @@ impl Sweep<'_> {
             Step::Unseen(limit, step) => {
                 self.unseen.insert(limit);
                 state.definitions.note_unseen();
+                self.forget_history(&mut state);
                 self.settle(state, *step, from, depth)?;
             }
             Step::Fork(ways) => {
                 for way in ways {
                     let mut state = state.clone();
                     let step = self.engine.follow(&mut state, &way, self.policy());
-                    if self.may_take(&mut state, way.condition) {
+                    if self.may_take(&mut state, way.condition, from.routine.id) {
                         self.settle(state, step, from, depth)?;
                     }
                 }
@@ -231,23 +250,40 @@ impl Sweep<'_> {
     }
 
     /// Asks the solver only about the decisions that are still in question.
-    fn may_take(&mut self, state: &mut State, condition: Term) -> bool {
-        let decision = state.decision.take();
-        if let (Some(watcher), Some(decision)) = (&mut self.watcher, decision) {
-            watcher.decided(self.engine, state, decision);
-        }
-        let reach = decision.and_then(|decision| self.findings.get_mut(&decision));
-        let Some(reach) = reach.filter(|reach| !matches!(reach, Reach::Model(_))) else {
+    fn may_take(&mut self, state: &mut State, condition: Term, function: FunctionId) -> bool {
+        let Some(decision) = state.decision.take() else {
             return condition != Term::FALSE;
         };
-        let effort = if let Reach::Never(_) = reach {
-            self.bounds.effort
-        } else {
-            Effort::Quick
+        if let Some(watcher) = &mut self.watcher {
+            watcher.decided(self.engine, state, decision);
+        }
+        let mut is_possible = condition != Term::FALSE;
+        for index in self.endings.get(&decision).cloned().unwrap_or_default() {
+            is_possible &= self.may_reach(state, index) || self.aims[index].len() > 1;
+        }
+        if self.root == Some(function) {
+            state.history = [number(decision), state.history[0]];
+        }
+        is_possible
+    }
+
+    /// Whether a state that has just made an aim's last decision may have made them all.
+    fn may_reach(&mut self, state: &mut State, index: usize) -> bool {
+        let terms = self.engine.terms();
+        let effort = match self.findings[index] {
+            Reach::Model(_) => return true,
+            Reach::Never(_) => self.bounds.effort,
+            Reach::Unknown(_) => Effort::Quick,
         };
-        match (self.engine.check(state, effort), &mut *reach) {
-            (Answer::Satisfiable(model), _) => *reach = Reach::Model(model),
-            (Answer::Unknown(limit), _) => *reach = Reach::Unknown(limit),
+        let earlier = self.aims[index].iter().rev().skip(1).zip(state.history);
+        let mut aimed = (earlier.len() > 0).then(|| state.clone());
+        let state = aimed.as_mut().unwrap_or(state);
+        for (&decision, made) in earlier {
+            state.assume(terms.eq(made, number(decision)), Origin::Decision(decision));
+        }
+        match (self.engine.check(state, effort), &mut self.findings[index]) {
+            (Answer::Satisfiable(model), reach) => *reach = Reach::Model(model),
+            (Answer::Unknown(limit), reach) => *reach = Reach::Unknown(limit),
             (Answer::Unsatisfiable(conditions), Reach::Never(refutations)) => {
                 refutations.push(Refutation::new(state, &conditions));
                 return false;
@@ -255,6 +291,16 @@ impl Sweep<'_> {
             (Answer::Unsatisfiable(_), _) => return false,
         }
         true
+    }
+
+    /// The root's latest decisions are unknown wherever another call of it may just have run.
+    fn forget_history(&self, state: &mut State) {
+        if self
+            .root
+            .is_some_and(|root| self.engine.proves() && self.engine.is_reentrant(root))
+        {
+            state.history = [32; 2].map(|width| self.engine.terms().variable(width));
+        }
     }
 
     fn wait(&mut self, state: State, has_come_round: bool) {

@@ -30,7 +30,7 @@ impl Gaps {
             .path
             .iter()
             .any(|condition| matches!(condition.origin, Origin::Assumption(_)));
-        let again = elsewhere.filter(|_| is_narrowed && is_reentrant(&engine.binary, root.id));
+        let again = elsewhere.filter(|_| is_narrowed && engine.is_reentrant(root.id));
         Gaps {
             after_unwinding: root.reachable(root.side_entries()),
             root,
@@ -49,8 +49,18 @@ impl Gaps {
     }
 }
 
-/// Whether the root can be reached from itself, or from any function whose address is taken.
-pub(super) fn is_reentrant(binary: &Binary, root: FunctionId) -> bool {
+impl Engine {
+    /// Whether a function can be reached from itself, or from any function whose address is taken.
+    pub fn is_reentrant(&self, function: FunctionId) -> bool {
+        *self
+            .reentrant
+            .borrow_mut()
+            .entry(function)
+            .or_insert_with(|| is_reentrant(&self.binary, function))
+    }
+}
+
+fn is_reentrant(binary: &Binary, root: FunctionId) -> bool {
     let functions = (0..binary.functions().len() as u32).map(FunctionId);
     let references: Vec<Vec<(FunctionId, bool)>> = functions
         .map(|function| references(binary, function))

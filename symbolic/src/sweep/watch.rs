@@ -40,7 +40,10 @@ impl Engine {
         let mut sweep = Sweep {
             engine: self,
             bounds,
-            findings: BTreeMap::new(),
+            aims: &[],
+            findings: Vec::new(),
+            endings: FxHashMap::default(),
+            root: None,
             waiting: BTreeMap::new(),
             loops: FxHashMap::default(),
             unseen: FxHashSet::default(),
@@ -49,10 +52,5 @@ impl Engine {
         sweep.wait(start.clone(), false);
         sweep.run(self.work().saturating_add(bounds.work))?;
         Ok(Unseen(reentry::Gaps::new(self, start, &sweep.unseen)))
-    }
-
-    /// Whether a call of `function` may lead to another.
-    pub fn is_reentrant(&self, function: FunctionId) -> bool {
-        reentry::is_reentrant(&self.binary, function)
     }
 }

@@ -20,6 +20,7 @@ enum Place {
     Register(usize),
     /// Half of an XMM register.
     Vector(usize),
+    History(usize),
     Cell {
         base: Term,
         offset: i64,
@@ -32,6 +33,7 @@ impl Place {
     fn get(self, engine: &Engine, state: &State) -> Term {
         match self {
             Place::Register(number) => state.cpu.registers[number],
+            Place::History(age) => state.history[age],
             Place::Vector(half) => state.cpu.vectors.as_flattened()[half],
             Place::Cell {
                 base,
@@ -45,6 +47,7 @@ impl Place {
     fn set(self, engine: &Engine, state: &mut State, value: Term) {
         match self {
             Place::Register(number) => state.cpu.registers[number] = value,
+            Place::History(age) => state.history[age] = value,
             Place::Vector(half) => state.cpu.vectors.as_flattened_mut()[half] = value,
             Place::Cell {
                 base,
@@ -216,6 +219,7 @@ impl Generalisation {
                 is_private: is_private(offset),
             }));
         }
+        places.extend([0, 1].map(Place::History));
         places.extend(
             (0..16)
                 .map(Place::Register)

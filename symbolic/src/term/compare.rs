@@ -122,6 +122,11 @@ impl Terms {
         self.not(self.slt(b, a))
     }
 
+    /// `a <= b` for floats of 32 or 64 bits.
+    pub fn float_at_most(&self, a: Term, b: Term) -> Term {
+        self.float(super::FloatOp::Le, a, b, 1)
+    }
+
     /// Whether `a` is one of the values met when counting from `first` up to `last`.
     pub fn between(&self, a: Term, first: u64, last: u64) -> Term {
         self.ule(

@@ -12,7 +12,9 @@ pub struct Model(FxHashMap<Term, u64>);
 
 impl Model {
     pub fn set(&mut self, variable: Term, value: u64) {
-        self.0.insert(variable, value & super::mask(variable.width));
+        if !variable.is_constant {
+            self.0.insert(variable, value & super::mask(variable.width));
+        }
     }
 
     /// The variables that have been given values.

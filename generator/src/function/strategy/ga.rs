@@ -36,6 +36,8 @@ pub struct Genetics {
     pub crossover_rate: Option<f64>,
     pub mutation_rate: Option<f64>,
     pub elitism: bool,
+    /// After how many rounds of a loop a prefix gives no more constraints. None for no constraints.
+    pub prefix_rounds: Option<usize>,
 }
 
 /// Moves inputs onto a group's common prefix before they are run.

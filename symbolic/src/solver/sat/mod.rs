@@ -5,7 +5,7 @@ mod float;
 mod search;
 mod word;
 
-use std::time::Instant;
+use crate::Deadline;
 
 use circuit::{Bit, Circuit};
 use search::Outcome;
@@ -26,7 +26,7 @@ pub(super) fn is_costly(tape: &Tape, slot: &Slot) -> bool {
 }
 
 /// Tries first with the results of costly operations left free, which often suffices for a refutation.
-pub(super) fn solve(trial: &mut Trial, effort: Effort, deadline: Option<Instant>) -> Finding {
+pub(super) fn solve(trial: &mut Trial, effort: Effort, deadline: &Deadline) -> Finding {
     if trial
         .tape
         .slots
@@ -44,7 +44,7 @@ pub(super) fn solve(trial: &mut Trial, effort: Effort, deadline: Option<Instant>
 pub(super) fn decide(
     trial: &mut Trial,
     effort: Effort,
-    deadline: Option<Instant>,
+    deadline: &Deadline,
     is_exact: bool,
 ) -> Finding {
     let mut circuit = Circuit::new();

@@ -1,6 +1,6 @@
 //! Hands the part of a circuit that matters to batsat, within limits.
 
-use std::time::Instant;
+use crate::Deadline;
 
 use batsat::{Callbacks, ClauseKind, Lit, SolverInterface, lbool};
 
@@ -23,18 +23,16 @@ impl Values {
 }
 
 /// Stops batsat after a number of conflicts, or at a deadline.
-struct Brake {
+struct Brake<'a> {
     conflicts_left: i64,
-    deadline: Option<Instant>,
+    deadline: &'a Deadline,
     is_late: bool,
 }
 
-impl Callbacks for Brake {
+impl Callbacks for Brake<'_> {
     fn on_new_clause(&mut self, _: &[Lit], _: ClauseKind) {
         self.conflicts_left -= 1;
-        self.is_late = self
-            .deadline
-            .is_some_and(|deadline| Instant::now() >= deadline);
+        self.is_late = self.deadline.has_passed();
     }
 
     fn stop(&self) -> bool {
@@ -47,7 +45,7 @@ pub(super) fn run(
     circuit: &Circuit,
     required: &[Bit],
     effort: Effort,
-    deadline: Option<Instant>,
+    deadline: &Deadline,
     work: &mut u64,
 ) -> Outcome {
     let brake = Brake {

@@ -1,0 +1,244 @@
+//! The symbolic strategy for one function: cheap proofs, then inputs, then dear proofs.
+
+mod call;
+mod hunt;
+mod prefix;
+mod tree;
+mod values;
+
+use std::collections::{BTreeSet, VecDeque};
+
+use pathlode_symbolic::{Bounds, Effort};
+
+pub(crate) use call::setup;
+pub use call::{Plain, SymbolicCall};
+use hunt::Hunt;
+pub use prefix::PrefixRepair;
+use tree::Tree;
+
+use super::proofs::{self, DEEP, LOCAL, SHALLOW};
+use super::{solver, undecided};
+use crate::Result;
+use crate::function::Function;
+use crate::function::input::Input;
+use crate::search::Search;
+use crate::strategy::{Step, Strategy, StrategyName};
+use crate::target::TargetId;
+
+/// Work is counted in units of about ten nanoseconds. One step of exploring does this much.
+const SLICE: u64 = 2_000_000;
+/// Beside other strategies, the solver starts once they have had this many runs.
+const HEAD_START: u64 = 4000;
+
+const SHORT_SEARCH: Bounds = Bounds {
+    depth: 6,
+    rounds: 12,
+    effort: Effort::Normal,
+    work: 40_000_000,
+};
+const LONG_SEARCH: Bounds = Bounds {
+    rounds: 130,
+    work: 80_000_000,
+    ..SHORT_SEARCH
+};
+
+#[derive(Clone, Copy)]
+enum Stage {
+    /// One merging sweep, for proofs or with a `Plain` for tests.
+    Sweep(Option<Plain>, Bounds),
+    /// Proofs of the callees' branches, whoever calls them.
+    Callees,
+    /// Path by path, until this much work has brought nothing.
+    Hunt(Plain, u64),
+    /// Along the open paths, until this much work has brought nothing.
+    Tree(Option<Plain>, u64),
+}
+
+const STAGES: [Stage; 11] = [
+    Stage::Tree(None, 200_000_000),
+    Stage::Tree(Some(Plain::Apart), 100_000_000),
+    Stage::Hunt(Plain::Apart, 4_000_000),
+    Stage::Sweep(None, SHALLOW),
+    Stage::Sweep(Some(Plain::Apart), SHORT_SEARCH),
+    Stage::Hunt(Plain::Aliased, 10_000_000),
+    Stage::Sweep(None, LOCAL),
+    Stage::Callees,
+    Stage::Hunt(Plain::Apart, 100_000_000),
+    Stage::Sweep(Some(Plain::Apart), LONG_SEARCH),
+    Stage::Sweep(None, DEEP),
+];
+
+pub struct Symbolic {
+    /// Runs to let other strategies have first.
+    head_start: u64,
+    stages: VecDeque<Stage>,
+    /// The work of the current stage since it last decided a target.
+    fruitless: u64,
+    /// How many targets there were when the stages began.
+    targets: usize,
+    hunts: [Option<Hunt>; 2],
+    trees: [Option<Tree>; 2],
+}
+
+/// Work of the engine as a number of runs of a function, which take about a microsecond.
+fn runs(work: u64) -> u64 {
+    work / 100
+}
+
+impl Symbolic {
+    pub fn new(is_alone: bool) -> Self {
+        let head_start = if is_alone { 0 } else { HEAD_START };
+        Self {
+            head_start,
+            stages: VecDeque::new(),
+            fruitless: 0,
+            targets: 0,
+            hunts: [None, None],
+            trees: [None, None],
+        }
+    }
+
+    /// Does the next piece of work, and gives its amount. Starts over if new targets have come up.
+    fn advance(&mut self, search: &mut Search<Function>) -> Result<Option<u64>> {
+        if self.stages.is_empty() && undecided(search).any(|target| target.index() >= self.targets)
+        {
+            (self.stages, self.targets) = (STAGES.into(), search.ledger.ids().len());
+        }
+        let Some(&stage) = self.stages.front() else {
+            return Ok(None);
+        };
+        let progress =
+            |search: &Search<Function>| (undecided(search).count(), search.ledger.covered_count());
+        let before = progress(search);
+        let (inputs, work) = self.run_stage(search, stage).unwrap_or_default();
+        if let Some(inputs) = inputs.as_ref().filter(|inputs| !inputs.is_empty()) {
+            search.run(inputs)?;
+        }
+        self.fruitless = if progress(search) == before {
+            self.fruitless + work.max(SLICE / 100)
+        } else {
+            0
+        };
+        let patience = match stage {
+            Stage::Hunt(_, patience) | Stage::Tree(_, patience) if inputs.is_some() => patience,
+            _ => 0,
+        };
+        if self.fruitless >= patience {
+            self.stages.pop_front();
+            self.fruitless = 0;
+            // With no limit but time, exploring goes on after all else has been tried.
+            if self.stages.is_empty()
+                && search.settings.max_iterations.is_none()
+                && (inputs.is_some() || !matches!(stage, Stage::Hunt(..)))
+            {
+                self.stages.push_back(Stage::Hunt(Plain::Apart, SLICE));
+            }
+        }
+        Ok(Some(work))
+    }
+
+    /// The inputs to run, unless the stage has run dry, and the work done.
+    fn run_stage(
+        &mut self,
+        search: &mut Search<Function>,
+        stage: Stage,
+    ) -> Option<(Option<Vec<Input>>, u64)> {
+        let (aims, model) = (proofs::aims(search), search.model.clone());
+        let call = |search: &Search<Function>, plain| {
+            SymbolicCall::new(&search.subject, plain, solver(search))
+        };
+        match stage {
+            Stage::Tree(plain, _) => {
+                tree::has_open_paths(search).then_some(())?;
+                let slot = &mut self.trees[usize::from(plain.is_some())];
+                let tree = if let Some(tree) = slot {
+                    tree
+                } else {
+                    slot.insert(Tree::new(call(search, plain)?, model))
+                };
+                let before = tree.call.engine.work();
+                Some((
+                    tree.advance(search, 5 * SLICE),
+                    tree.call.engine.work() - before,
+                ))
+            }
+            _ if aims.is_empty() => None,
+            Stage::Hunt(plain, _) => {
+                (plain == Plain::Apart || SymbolicCall::may_alias(search.subject.signature()))
+                    .then_some(())?;
+                let slot = &mut self.hunts[plain as usize];
+                let hunt = if let Some(hunt) = slot {
+                    hunt
+                } else {
+                    slot.insert(Hunt::new(call(search, Some(plain))?, model))
+                };
+                let before = hunt.call.engine.work();
+                Some((
+                    hunt.advance(search, SLICE),
+                    hunt.call.engine.work() - before,
+                ))
+            }
+            Stage::Sweep(plain, bounds) => {
+                let call = call(search, plain)?;
+                let models = proofs::sweep(search, call.as_start(), &aims, bounds);
+                Some((
+                    Some(
+                        models
+                            .iter()
+                            .flat_map(|values| call.inputs(values))
+                            .collect(),
+                    ),
+                    call.engine.work(),
+                ))
+            }
+            Stage::Callees => {
+                let mut callees: BTreeSet<_> = aims
+                    .iter()
+                    .map(|aim| model.branch_of(aim.last()).function)
+                    .collect();
+                callees.remove(&search.subject.interface.function);
+                let bounds = Bounds {
+                    work: SHALLOW.work / callees.len().clamp(1, 10) as u64,
+                    ..SHALLOW
+                };
+                let prove = |callee| {
+                    proofs::prove_alone(search, callee, setup(&search.subject, false), bounds)
+                };
+                Some((None, callees.into_iter().map(prove).sum()))
+            }
+        }
+    }
+}
+
+impl Strategy<Function> for Symbolic {
+    fn name(&self) -> StrategyName {
+        StrategyName::Symbolic
+    }
+
+    fn step(&mut self, search: &mut Search<Function>) -> Result<Step> {
+        if self.head_start > 0 {
+            return Ok(Step::Worked {
+                scored: Vec::new(),
+                extra_cost: std::mem::take(&mut self.head_start),
+            });
+        }
+        let scored = search.active();
+        Ok(match self.advance(search)? {
+            Some(0) => Step::scored(Vec::new()),
+            Some(work) => Step::Worked {
+                scored,
+                extra_cost: runs(work),
+            },
+            None => Step::Idle,
+        })
+    }
+
+    /// Goes through all the stages that are left, unless they decide these targets sooner.
+    fn last_chance(&mut self, search: &mut Search<Function>, targets: &[TargetId]) -> Result<()> {
+        while targets.iter().any(|&target| search.ledger.is_open(target))
+            && !search.should_stop()
+            && self.advance(search)?.is_some()
+        {}
+        Ok(())
+    }
+}

@@ -1,0 +1,52 @@
+//! The uses of symbolic execution: inputs for what search cannot reach, and proofs for what is dead.
+
+mod function;
+mod proofs;
+pub(crate) mod reason;
+
+use pathlode_symbolic::{Deadline, Decision, ExternalSolver, Solver};
+
+pub(crate) use function::setup;
+pub use function::{Plain, PrefixRepair, Symbolic, SymbolicCall};
+pub use reason::EXTERNAL_SOLVER_WANTED;
+
+use crate::Subject;
+use crate::model::{Model, OutcomeId};
+use crate::search::{Search, State};
+use crate::target::TargetId;
+
+/// A solver that stops when the search must.
+pub fn solver<S: Subject>(search: &Search<S>) -> Solver {
+    let deadline = Deadline {
+        time: search.deadline(),
+        interrupt: search.settings.interrupt.clone(),
+    };
+    Solver::new(ExternalSolver::find(), deadline)
+}
+
+pub fn decision_of(model: &Model, outcome: OutcomeId) -> Decision {
+    Decision {
+        branch: model.branch_of(outcome).address,
+        outcome: model.outcome(outcome).index,
+    }
+}
+
+pub fn outcome_of(model: &Model, decision: Decision) -> Option<OutcomeId> {
+    model
+        .branch(model.branch_at(decision.branch)?)
+        .outcomes()
+        .nth(decision.outcome)
+}
+
+/// Whether a target is neither reached nor proved, even if the other strategies have given it up.
+fn is_undecided<S: Subject>(search: &Search<S>, target: TargetId) -> bool {
+    let account = search.ledger.account(target);
+    account.state == State::Open || (account.state == State::GivenUp && account.feasible.is_none())
+}
+
+fn undecided<S: Subject>(search: &Search<S>) -> impl Iterator<Item = TargetId> {
+    search
+        .ledger
+        .ids()
+        .filter(|&target| is_undecided(search, target))
+}
