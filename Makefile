@@ -8,7 +8,7 @@ export PATHLODE_BIN ?= $(abspath $(TARGET)/release)
 AREAS := $(filter-out make_suites mutants,$(basename $(notdir $(wildcard benches/*.py))))
 LINTERS := $(TARGET)/linters
 
-.PHONY: build help demo test lint bench install dist packages
+.PHONY: build help demo test test-slurm lint bench install dist packages
 .NOTPARALLEL:
 
 build: ## Build the commands into target/release
@@ -24,6 +24,9 @@ demo: packages-demo build ## Run the pipeline on gzip and cflow, in target/demo
 test: packages-test ## Run all tests
 	@fixtures/programs.sh gzip-O0 gzip-O2 gzip-gcov cflow-O0 cflow-O2 cflow-gcov >/dev/null
 	$(CARGO) test --locked --no-fail-fast
+
+test-slurm: packages-slurm build ## Try the Slurm recipe on a cluster of one node; needs root
+	scripts/slurm.sh "$(PATHLODE_BIN)"
 
 lint: packages-lint $(LINTERS)/ready ## Check formatting, lints and types
 	$(CARGO) fmt --all --check

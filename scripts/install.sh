@@ -22,4 +22,4 @@ done
 "$built/pathlode" extras "$prefix/share" "${commands[@]}"
 
 mkdir -p "$manual"
-cp -R "$repository"/{LICENSE-*,docs/*} "$manual"
+cp -R "$repository"/{LICENSE-*,README.md,docs,recipes} "$manual"

@@ -15,6 +15,7 @@ const USAGE: &str = "\
 trace [OPTIONS] [--] PROGRAM [ARGS...]
        trace --suite FILE [OPTIONS] PROGRAM
        trace --corpus DIR [OPTIONS] PROGRAM [ARGS...]
+       trace --merge DIR... [-o DIR]
        trace -r TRACE|DIR... [--format FORMAT]";
 
 const EXAMPLES: &str = "\
@@ -38,7 +39,7 @@ pub struct Arguments {
     #[arg(
         value_name = "PROGRAM",
         trailing_var_arg = true,
-        required_unless_present = "read"
+        required_unless_present_any = ["read", "merge"]
     )]
     pub(super) command: Vec<OsString>,
 
@@ -118,6 +119,23 @@ pub struct Arguments {
     /// Run corpus files and tests that have a `dir` without the sandbox
     #[arg(long, help_heading = "Many runs", requires = "many")]
     pub(super) no_sandbox: bool,
+
+    /// Write the runs' results to this file as JUnit XML
+    #[arg(
+        long,
+        value_name = "FILE",
+        help_heading = "Many runs",
+        requires = "many"
+    )]
+    pub(super) junit: Option<PathBuf>,
+
+    /// Print the runs' results as JSON
+    #[arg(long, help_heading = "Many runs", requires = "many")]
+    pub(super) json: bool,
+
+    /// Check that these folders hold every shard, and copy their runs into the output folder
+    #[arg(long, value_name = "DIR", num_args = 1.., help_heading = "Many runs", conflicts_with_all = ["command", "many", "read"])]
+    pub(super) merge: Vec<PathBuf>,
 
     #[command(flatten)]
     pub(super) reading: crate::views::Arguments,

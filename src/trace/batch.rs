@@ -1,35 +1,35 @@
 //! Records a suite or a corpus, several runs at once.
 
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::sync::mpsc;
 use std::sync::{Mutex, PoisonError};
-use std::time::Instant;
 use std::{fs, thread};
 
 use anyhow::{Context, bail};
-use pathlode_tracer::format::{EarlierRuns, Status};
-use pathlode_tracer::record::{Recorder, Recording};
+use pathlode_tracer::format::EarlierRuns;
+use pathlode_tracer::record::Recorder;
 use pathlode_tracer::sandbox::Sandbox;
 use pathlode_tracer::suite::Suite;
 
 use super::job::Job;
-use super::{Arguments, corpus};
+use super::results::{Done, Results};
+use super::{Arguments, corpus, junit, shard};
 use crate::console::{Console, Usage, counted, interrupt};
 
-#[derive(Default)]
-struct Tally {
-    recorded: usize,
-    skipped: usize,
-    calls: u64,
-    crashed: usize,
-    timed_out: usize,
-    differing: usize,
-}
-
 pub(super) fn record(arguments: &Arguments, console: &Console) -> anyhow::Result<ExitCode> {
-    let started = Instant::now();
-    let jobs = list_jobs(arguments)?;
+    let mut results = Results::new();
+    let all = list_jobs(arguments)?;
+    let total = all.len();
+    let in_shard =
+        |(place, _): &(usize, Job)| arguments.shard.is_none_or(|shard| shard.holds(*place));
+    let jobs: Vec<_> = all
+        .into_iter()
+        .enumerate()
+        .filter(in_shard)
+        .map(|(_, job)| job)
+        .collect();
     if !arguments.no_sandbox && jobs.iter().any(Job::runs_on_copies) {
         Sandbox::check()
             .context("these runs need the sandbox; --no-sandbox runs them without it")?;
@@ -43,28 +43,44 @@ pub(super) fn record(arguments: &Arguments, console: &Console) -> anyhow::Result
         earlier: super::earlier_runs(arguments)?,
     };
 
-    let mut tally = Tally::default();
+    if let Some(shard) = arguments.shard {
+        shard::begin(&arguments.output, shard)?;
+    }
+
     let bar = console.progress("recording", jobs.len() as u64);
     let outcome = batch.run(&jobs, |job, done| {
-        tally.add(job, &done, console);
+        results.add(job, &done, console);
         bar.inc(1);
         bar.set_message(job.name().to_owned());
     });
     drop(bar);
     outcome?;
-    console.note(tally.summary(arguments, started));
+    console.note(results.summary(&arguments.output));
     if interrupt::requested() {
-        let left = counted(jobs.len() - tally.recorded - tally.skipped, "run");
+        let left = counted(jobs.len() - results.count(), "run");
         console.warn(format_args!(
             "interrupted with {left} to go; add --resume to record the rest"
         ));
+    } else if let Some(shard) = arguments.shard {
+        shard::finish(&arguments.output, shard, total, jobs.iter().map(Job::name))?;
     }
-    Ok(ExitCode::from(u8::from(tally.differing > 0)))
+    report(arguments, results)
+}
+
+fn report(arguments: &Arguments, results: Results) -> anyhow::Result<ExitCode> {
+    let runs = results.into_runs();
+    if let Some(path) = &arguments.junit {
+        junit::write(path, &arguments.command[0], &runs)?;
+    }
+    if arguments.json {
+        writeln!(io::stdout(), "{:#}", serde_json::json!({ "runs": runs }))?;
+    }
+    Ok(ExitCode::from(u8::from(runs.iter().any(|run| run.differs))))
 }
 
 fn list_jobs(arguments: &Arguments) -> anyhow::Result<Vec<Job>> {
     let extra = &arguments.command[1..];
-    let jobs: Vec<_> = match (&arguments.suite, &arguments.corpus) {
+    Ok(match (&arguments.suite, &arguments.corpus) {
         (Some(_), _) if !extra.is_empty() => {
             let word = extra[0].display();
             bail!(Usage(format!(
@@ -84,27 +100,13 @@ fn list_jobs(arguments: &Arguments) -> anyhow::Result<Vec<Job>> {
             .into_iter()
             .map(Job::File)
             .collect(),
-    };
-    let in_shard =
-        |(position, _): &(usize, Job)| arguments.shard.is_none_or(|shard| shard.holds(*position));
-    Ok(jobs
-        .into_iter()
-        .enumerate()
-        .filter(in_shard)
-        .map(|(_, job)| job)
-        .collect())
+    })
 }
 
 struct Batch<'a> {
     arguments: &'a Arguments,
     recorder: Recorder,
     earlier: EarlierRuns,
-}
-
-enum Done {
-    Recorded(Recording),
-    /// By an earlier `trace`.
-    Before(Status),
 }
 
 impl Batch<'_> {
@@ -142,13 +144,13 @@ impl Batch<'_> {
     /// `None` if the run was interrupted.
     fn record(&self, job: &Job) -> anyhow::Result<Option<Done>> {
         let name = job.name();
-        if let Some(status) = self
+        if let Some((_, end)) = self
             .arguments
             .resume
-            .then(|| self.earlier.status_of(name))
+            .then(|| self.earlier.complete(name))
             .flatten()
         {
-            return Ok(Some(Done::Before(status)));
+            return Ok(Some(Done::Before(end)));
         }
         let recording = job.record(
             &self.recorder,
@@ -161,56 +163,8 @@ impl Batch<'_> {
             return Ok(None);
         }
         self.earlier
-            .remove(name)
+            .remove_others(name, &recording.trace)
             .with_context(|| format!("cannot remove the earlier run named {name}"))?;
         Ok(Some(Done::Recorded(recording)))
-    }
-}
-
-impl Tally {
-    fn add(&mut self, job: &Job, done: &Done, console: &Console) {
-        let name = job.name();
-        let status = match done {
-            Done::Before(status) => {
-                self.skipped += 1;
-                *status
-            }
-            Done::Recorded(recording) => {
-                self.recorded += 1;
-                self.calls += recording.calls;
-                recording
-                    .warnings
-                    .iter()
-                    .for_each(|warning| console.warn(format_args!("{name}: {warning}")));
-                recording.end.status
-            }
-        };
-        self.crashed += usize::from(matches!(status, Status::Signalled(_)));
-        self.timed_out += usize::from(status == Status::TimedOut);
-        if let Some(expected) = job
-            .expected_status()
-            .filter(|&expected| expected != status.code())
-        {
-            self.differing += 1;
-            console.warn(format_args!(
-                "{name}: {status}, but the suite has status {expected}"
-            ));
-        }
-    }
-
-    fn summary(&self, arguments: &Arguments, started: Instant) -> String {
-        let (runs, calls) = (counted(self.recorded, "run"), counted(self.calls, "call"));
-        let (folder, seconds) = (arguments.output.display(), started.elapsed().as_secs_f64());
-        let remarks = [
-            (self.skipped, "recorded before"),
-            (self.crashed, "ended by a signal"),
-            (self.timed_out, "timed out"),
-            (self.differing, "with another status than the suite has"),
-        ];
-        let remarks = remarks.iter().filter(|(count, _)| *count > 0);
-        let remarks: String = remarks
-            .map(|(count, what)| format!("; {count} {what}"))
-            .collect();
-        format!("Recorded {runs} with {calls} into {folder} in {seconds:.1} s{remarks}.")
     }
 }

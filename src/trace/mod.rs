@@ -4,6 +4,9 @@ mod arguments;
 mod batch;
 mod corpus;
 mod job;
+mod junit;
+mod results;
+mod shard;
 mod single;
 
 use std::process::ExitCode;
@@ -26,6 +29,12 @@ pub fn run(arguments: Arguments) -> ExitCode {
     let console = Console::new(arguments.quiet);
     if !arguments.reading.read.is_empty() {
         return console::finish(read(&arguments, &console), FAILED);
+    }
+    if !arguments.merge.is_empty() {
+        return console::finish(
+            shard::merge(&arguments.merge, &arguments.output, &console),
+            FAILED,
+        );
     }
     let outcome = match arguments.suite.is_some() || arguments.corpus.is_some() {
         true => batch::record(&arguments, &console),

@@ -22,7 +22,7 @@ pub(super) fn record(arguments: &Arguments, console: &Console) -> anyhow::Result
     let recording = Recorder::new(arguments.options()).record_in_foreground(launch)?;
     if let Some((name, earlier)) = replaced {
         earlier
-            .remove(name)
+            .remove_others(name, &recording.trace)
             .with_context(|| format!("cannot remove the earlier run named {name}"))?;
     }
     recording

@@ -1,6 +1,8 @@
 //! The commands, run as users run them.
 
+mod batches;
 mod install;
+mod manual;
 mod mine;
 mod suites;
 pub mod support;

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::error::FormatError;
 use super::reader::{ReadOptions, Record, TraceReader};
-use super::run::{Run, Status};
+use super::run::{End, Run, Status};
 
 /// A trace file, and the name that readers give its run.
 #[derive(Clone, Debug)]
@@ -115,23 +115,26 @@ impl EarlierRuns {
         Ok(earlier)
     }
 
-    /// How the run that was given this name ended, if it is there, complete and undamaged.
-    pub fn status_of(&self, name: &str) -> Option<Status> {
+    /// The trace and the end of the run that was given this name, if it is complete and undamaged.
+    pub fn complete(&self, name: &str) -> Option<(&Path, End)> {
         let options = ReadOptions {
             events: false,
             ..ReadOptions::default()
         };
         self.named(name).find_map(|path| {
             match TraceReader::open(path, &options).ok()?.last()?.ok()? {
-                Record::End(end) if end.status != Status::Interrupted => Some(end.status),
+                Record::End(end) if end.status != Status::Interrupted => {
+                    Some((path.as_path(), end))
+                }
                 _ => None,
             }
         })
     }
 
-    /// Deletes the runs that were given this name. Call it once their replacement is complete.
-    pub fn remove(&self, name: &str) -> io::Result<()> {
+    /// Deletes the runs that were given this name, now that `replacement` is complete.
+    pub fn remove_others(&self, name: &str, replacement: &Path) -> io::Result<()> {
         self.named(name)
+            .filter(|path| path.as_path() != replacement)
             .try_for_each(|path| match fs::remove_file(path) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
                 removed => removed,

@@ -242,9 +242,9 @@ fn a_named_run_replaces_only_its_own_earlier_traces() {
     record("../a b");
     let other = record("../a_b");
     let earlier = EarlierRuns::scan(folder.path()).unwrap();
-    assert!(earlier.status_of("../a b").is_some() && earlier.status_of("a").is_none());
+    assert!(earlier.complete("../a b").is_some() && earlier.complete("a").is_none());
     let replacement = record("../a b");
-    earlier.remove("../a b").unwrap();
+    earlier.remove_others("../a b", &replacement).unwrap();
     let listing = list_runs(&trace_files(folder.path()).unwrap());
     let paths: Vec<_> = listing.runs.into_iter().map(|listed| listed.path).collect();
     assert_eq!(paths, [replacement, other]);

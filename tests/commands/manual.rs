@@ -1,0 +1,115 @@
+//! The commands that the manual prints, run as they stand there.
+
+use crate::support::*;
+
+/// The first block of shell commands under a heading.
+fn commands(page: &str, heading: &str) -> String {
+    let text = std::fs::read_to_string(repository(page)).unwrap();
+    let section = text.split_once(&format!("## {heading}\n")).unwrap().1;
+    let block = section.split_once("```sh\n").unwrap().1;
+    block.split_once("```").unwrap().0.to_owned()
+}
+
+/// Builds the small project with `build`, follows a recipe, and returns what that printed.
+fn follow_recipe(heading: &str, build: &str) -> (Workspace, String) {
+    let workspace = Workspace::new();
+    workspace
+        .command("cp")
+        .arg("-R")
+        .arg(fixture("project/."))
+        .arg(".")
+        .succeeds();
+    workspace.shell(build).succeeds();
+    let mut recipe = workspace.shell(&commands("docs/ci.md", heading));
+    let printed = recipe.env_remove("CARGO_TARGET_DIR").succeeds().stdout;
+    (workspace, printed)
+}
+
+fn runs(workspace: &Workspace, kept: &str) -> Vec<String> {
+    let rows = workspace.rows("mined/runs.csv").into_iter();
+    rows.filter(|row| row["kept"] == kept)
+        .map(|row| row["name"].clone())
+        .collect()
+}
+
+#[track_caller]
+fn assert_drops_one_of_the_twins(workspace: &Workspace) {
+    let dropped = runs(workspace, "false");
+    assert!(dropped == ["one"] || dropped == ["two"], "{dropped:?}");
+    assert_eq!(runs(workspace, "true").len(), 2);
+}
+
+#[test]
+fn the_automake_recipe_reruns_two_of_three_scripts() {
+    let build = r#"script() { printf '#!/bin/sh\n./sign %s\n' "$2" > "$1"; chmod +x "$1"; }
+        script one 1; script two 2; script minus -1; autoreconf -i; ./configure CFLAGS=-g"#;
+    let (workspace, printed) = follow_recipe("automake", build);
+    assert_drops_one_of_the_twins(&workspace);
+    assert!(
+        printed.contains("# PASS:  3") && printed.contains("# PASS:  2"),
+        "{printed}"
+    );
+}
+
+#[test]
+fn the_ctest_recipe_reruns_two_of_three_tests() {
+    let build = "cmake -B build -DCMAKE_BUILD_TYPE=Debug; cmake --build build";
+    let (workspace, printed) = follow_recipe("CTest", build);
+    assert_drops_one_of_the_twins(&workspace);
+    assert!(printed.contains("0 tests failed out of 2"), "{printed}");
+}
+
+#[test]
+fn the_meson_recipe_reruns_two_of_three_tests() {
+    let (workspace, printed) = follow_recipe("Meson", "meson setup build; meson compile -C build");
+    assert_drops_one_of_the_twins(&workspace);
+    assert!(printed.contains("2/2 "), "{printed}");
+}
+
+/// Each test is a function of its own, so none is redundant.
+#[test]
+fn the_cargo_recipe_records_each_test_by_itself() {
+    let build = "cargo init --lib --name sign --vcs none";
+    let (workspace, printed) = follow_recipe("cargo test", build);
+    assert_eq!(runs(&workspace, "true"), ["minus", "one", "two"]);
+    assert!(printed.contains("3 passed"), "{printed}");
+    let calls = workspace
+        .shell("trace -r traces/one-* --format calls")
+        .succeeds()
+        .rows();
+    let called = |name: &str| {
+        calls
+            .iter()
+            .any(|row| row["function"] == name && row["calls"] != "0")
+    };
+    assert!(called("sign::one") && !called("sign::two"));
+}
+
+#[test]
+fn the_parallel_recipe_records_every_row_once() {
+    let workspace = Workspace::new();
+    let rows: String = (0..20).map(|n| format!("t{n:02},{}\n", n - 10)).collect();
+    workspace.write("tests/suite.csv", format!("name,args\n{rows}"));
+    std::fs::copy(
+        workspace.compile("gcc", "project/sign.c", ""),
+        workspace.path("gzip"),
+    )
+    .unwrap();
+    std::os::unix::fs::symlink(repository("recipes"), workspace.path("recipes")).unwrap();
+    let recipe = commands("docs/clusters.md", "GNU parallel");
+    workspace
+        .shell(&format!("{recipe}{recipe}mine traces"))
+        .env("HOME", workspace.root())
+        .succeeds();
+
+    let names: Vec<_> = workspace
+        .rows("mined/runs.csv")
+        .iter()
+        .map(|row| row["name"].clone())
+        .collect();
+    assert_eq!(
+        names,
+        (0..20).map(|n| format!("t{n:02}")).collect::<Vec<_>>()
+    );
+    assert_eq!(workspace.read("shards.joblog").lines().count(), 1 + 8);
+}
