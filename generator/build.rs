@@ -28,6 +28,7 @@ fn main() {
     println!("cargo::rerun-if-env-changed=CC");
     compile("harness");
     compile("shadow");
+    compile("server");
 }
 
 fn compile(name: &str) {

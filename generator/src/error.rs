@@ -16,6 +16,8 @@ pub enum Error {
         path: PathBuf,
         source: std::io::Error,
     },
+    #[error("{} ends before its own code begins: run it by hand to see why, such as a missing library", .0.display())]
+    DoesNotStart(PathBuf),
     #[error("cannot assemble a probe: {0}")]
     Assembly(#[from] iced_x86::IcedError),
     /// A failure of the tracer, the miner or one kind of subject, which explains itself.

@@ -5,6 +5,7 @@ pub mod concolic;
 #[doc(hidden)]
 pub mod dataflow;
 mod error;
+mod injected;
 #[doc(hidden)]
 pub mod feedback;
 #[doc(hidden)]
@@ -14,11 +15,14 @@ mod injected;
 pub mod model;
 #[doc(hidden)]
 pub mod probes;
+#[doc(hidden)]
+pub mod program;
 mod random;
 #[doc(hidden)]
 pub mod search;
 #[doc(hidden)]
 pub mod strategy;
+mod stack;
 mod subject;
 mod sys;
 #[doc(hidden)]

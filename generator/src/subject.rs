@@ -8,6 +8,7 @@ pub trait Subject {
     type Input: Clone + Send + Sync;
 
     /// Runs each input from the same initial state, and returns their feedback in the same order.
+    /// It may leave out the last of them, if runs hang or the search must stop.
     /// This is the only place where a search uses several cores, so their number cannot show.
     fn run(&mut self, inputs: &[Self::Input], detail: Detail) -> Result<Vec<Feedback>>;
 

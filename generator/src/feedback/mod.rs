@@ -101,6 +101,8 @@ pub struct Feedback {
     pub flows: Vec<u64>,
     /// The log filled up, so `decisions` and `compared` stop early. The counts are complete.
     pub truncated: bool,
+    /// What it cost apart from its branches, as for a process of its own, in ordinary runs.
+    pub overhead: u32,
 }
 
 impl Feedback {
@@ -121,6 +123,27 @@ impl Feedback {
         self.counts
             .get(position)
             .is_some_and(|&(taken, _)| model.outcome(taken).branch == model.outcome(outcome).branch)
+    }
+
+    /// Adds what the subject did before its snapshot. The operands seen there are the same in every
+    /// run, so they are left out unless `detail` asks for all.
+    pub fn prepend(&mut self, prefix: &Self, detail: Detail) {
+        if !prefix.counts.is_empty() {
+            self.counts.extend(&prefix.counts);
+            self.counts.sort_by_key(|&(outcome, _)| outcome);
+            self.counts.dedup_by(|later, first| {
+                let is_same = later.0 == first.0;
+                first.1 = first.1.saturating_add(if is_same { later.1 } else { 0 });
+                is_same
+            });
+        }
+        if !prefix.functions.is_empty() {
+            self.functions.retain(|function| !prefix.functions.contains(function));
+            self.functions.splice(..0, prefix.functions.iter().copied());
+        }
+        if detail.operands && !detail.decisions {
+            self.compared.splice(..0, prefix.compared.iter().cloned());
+        }
     }
 
     /// How many branches ran: a measure of the run's length that does not depend on a clock.

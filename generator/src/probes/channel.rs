@@ -96,6 +96,16 @@ impl Channel {
         bytes[offset(slots)..offset(log)].fill(0);
     }
 
+    /// Does from outside, for a subject that is stopped, what its `begin_run` does after a reset.
+    pub fn begin_run(&mut self) {
+        let log = self.layout.log;
+        let floor = if self.detail.decisions { u32::MAX } else { log };
+        let bytes = self.memory.bytes_mut();
+        for (address, value) in [(log, 0), (log + 4, 0), (CURSOR, log + COUNT_RECORD), (LIMIT, log + RUN_BYTES), (FLOOR, floor)] {
+            bytes[offset(address)..][..4].copy_from_slice(&value.to_le_bytes());
+        }
+    }
+
     /// The feedback of each run begun since the reset, also of one that did not finish. The caller
     /// knows how they ended, except that one that was cut off as endless is marked as hung.
     pub fn read(&mut self, model: &Model) -> Vec<Feedback> {

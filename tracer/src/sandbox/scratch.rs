@@ -14,10 +14,27 @@ pub struct Scratch {
 impl Scratch {
     /// Makes an empty one.
     pub fn new() -> io::Result<Self> {
+        Self::within(&std::env::temp_dir())
+    }
+
+    /// Makes one in /dev/shm, where files are several times quicker to make, unless that is small,
+    /// as in a container, or the user has set `TMPDIR`.
+    pub fn in_memory() -> io::Result<Self> {
+        let memory = Path::new("/dev/shm");
+        let is_large = nix::sys::statvfs::statvfs(memory)
+            .is_ok_and(|space| space.blocks_available() * space.fragment_size() >= 2 << 30);
+        if is_large && std::env::var_os("TMPDIR").is_none() {
+            Self::within(memory).or_else(|_| Self::new())
+        } else {
+            Self::new()
+        }
+    }
+
+    fn within(parent: &Path) -> io::Result<Self> {
         let folder = tempfile::Builder::new()
             .prefix("pathlode-")
             .permissions(owner_only())
-            .tempdir()?;
+            .tempdir_in(parent)?;
         let path = folder.keep().canonicalize()?;
         Ok(Self { path })
     }

@@ -23,6 +23,8 @@ pub struct Case {
     pub files: Vec<Input>,
     /// The expected exit status, 128 + n for signal n.
     pub status: Option<u8>,
+    /// Its status or its output differed between two replays.
+    pub flaky: bool,
 }
 
 impl Case {
@@ -34,6 +36,7 @@ impl Case {
             stdin: None,
             files: Vec::new(),
             status: None,
+            flaky: false,
         }
     }
 

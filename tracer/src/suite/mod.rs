@@ -20,6 +20,6 @@ pub use argument::named_paths;
 pub use case::Case;
 pub use error::SuiteError;
 pub use reader::Suite;
-pub use test::Test;
+pub use test::{Test, open_stdin};
 pub use words::{join_words, split_words};
 pub use writer::SuiteWriter;

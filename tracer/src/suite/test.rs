@@ -51,7 +51,8 @@ impl Test {
     }
 }
 
-fn open_stdin(path: &Path, as_pipe: bool) -> io::Result<Stdio> {
+/// A file as a command's stdin, directly or through a pipe.
+pub fn open_stdin(path: &Path, as_pipe: bool) -> io::Result<Stdio> {
     let mut file = File::open(path)?;
     if !as_pipe {
         return Ok(file.into());

@@ -11,7 +11,7 @@ use crate::format::InputKind;
 use crate::table::TableWriter;
 
 const FILE: &str = "suite.csv";
-const COLUMNS: [&str; 6] = ["name", "args", "stdin", "dir", "status", "stdin_kind"];
+const COLUMNS: [&str; 7] = ["name", "args", "stdin", "dir", "status", "stdin_kind", "flaky"];
 const LONGEST_FOLDER_NAME: usize = 80;
 
 /// A suite being written, one test at a time.
@@ -66,7 +66,7 @@ impl SuiteWriter {
         self.table
             .verbatim_cell(&words::join_for_cell(&case.arguments))?;
         self.table
-            .row([stdin, dir, &status.unwrap_or_default(), stdin_kind])
+            .row([stdin, dir, &status.unwrap_or_default(), stdin_kind, if case.flaky { "true" } else { "" }])
     }
 
     /// A file name like the test's. It has no dot, so it cannot be another test's stdin.

@@ -2,8 +2,9 @@
 
 use std::sync::LazyLock;
 
-use object::{Object, ObjectSection, ObjectSymbol};
 use rustc_hash::FxHashMap;
+
+use crate::injected::Injected;
 
 const OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/harness.o"));
 const STUB_BYTES: u64 = 16;
@@ -18,25 +19,11 @@ impl Harness {
     pub const ADDRESS: u64 = 0x2000_0000_0000;
 
     pub fn get() -> &'static Self {
-        static HARNESS: LazyLock<Harness> =
-            LazyLock::new(|| Harness::read().expect("the build script makes an object with code"));
+        static HARNESS: LazyLock<Harness> = LazyLock::new(|| {
+            let Injected { code, offsets } = Injected::new(OBJECT);
+            Harness { code, offsets }
+        });
         &HARNESS
-    }
-
-    fn read() -> Option<Self> {
-        // The parser wants its data aligned, which a copy on the heap is.
-        let bytes = OBJECT.to_vec();
-        let file = object::File::parse(&*bytes).ok()?;
-        let text = file
-            .section_by_name(".text")
-            .filter(|text| text.relocations().count() == 0)?;
-        let offsets = file
-            .symbols()
-            .filter_map(|symbol| Some((symbol.name().ok()?.to_owned(), symbol.address())));
-        Some(Self {
-            code: text.data().ok()?.to_vec(),
-            offsets: offsets.collect(),
-        })
     }
 
     /// The address in a process of one of the harness's `EXPORT` functions.

@@ -1,0 +1,123 @@
+//! What one run of a whole program is given: arguments, stdin and files.
+
+use std::ffi::OsString;
+use std::hash::{Hash, Hasher};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+use std::sync::Arc;
+
+use pathlode_tracer::format::{Input, InputKind};
+use pathlode_tracer::suite::Case;
+use rustc_hash::FxHasher;
+
+/// The name that `@@` stands for.
+pub(super) const INPUT_FILE: &str = "input";
+const PLACEHOLDER: &[u8] = b"@@";
+
+/// One input of a whole program. Copies share whatever they have not changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ProgramInput {
+    /// Without `argv[0]`.
+    pub arguments: Arc<Vec<OsString>>,
+    /// Stdin first, if there is one, and then what the working folder holds.
+    pub parts: Vec<Part>,
+}
+
+/// Stdin, a file, a folder or a symbolic link.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Part {
+    /// Its kind, path, mode and time. It holds no bytes.
+    pub about: Arc<Input>,
+    pub bytes: Arc<Vec<u8>>,
+}
+
+impl Part {
+    pub fn new(mut input: Input) -> Self {
+        let bytes = Arc::new(std::mem::take(&mut input.bytes));
+        Self { about: Arc::new(input), bytes }
+    }
+
+    pub fn is_stdin(&self) -> bool {
+        matches!(self.about.kind, InputKind::StdinFile | InputKind::StdinPipe)
+    }
+
+    /// Whether its bytes are for the search to choose.
+    pub fn is_data(&self) -> bool {
+        self.is_stdin() || self.about.kind == InputKind::File
+    }
+
+    /// Relative to the working folder; empty for stdin.
+    pub fn path(&self) -> &Path {
+        &self.about.path
+    }
+
+    fn whole(&self) -> Input {
+        Input { bytes: self.bytes.to_vec(), ..Input::clone(&self.about) }
+    }
+}
+
+impl ProgramInput {
+    /// A command line as the user typed it, with an empty file for `@@`, or else an empty stdin.
+    pub fn from_command(arguments: &[OsString]) -> Self {
+        let filled: Vec<OsString> = (arguments.iter().map(|argument| argument.as_bytes()))
+            .map(|argument| match argument.windows(2).position(|pair| pair == PLACEHOLDER) {
+                Some(at) => [&argument[..at], INPUT_FILE.as_bytes(), &argument[at + 2..]].concat(),
+                None => argument.to_vec(),
+            })
+            .map(OsString::from_vec)
+            .collect();
+        let data = if filled == arguments { Input::stdin(Vec::new()) } else { Input::file(INPUT_FILE, Vec::new()) };
+        Self { arguments: Arc::new(filled), parts: vec![Part::new(data)] }
+    }
+
+    pub fn from_case(case: Case) -> Self {
+        let parts = case.stdin.into_iter().chain(case.files).map(Part::new);
+        Self { arguments: Arc::new(case.arguments), parts: parts.collect() }
+    }
+
+    pub fn to_case(&self, name: &str) -> Case {
+        let mut case = Case::new(name, self.arguments.to_vec());
+        case.stdin = self.stdin().map(Part::whole);
+        case.files = self.parts.iter().filter(|part| !part.is_stdin()).map(Part::whole).collect();
+        case
+    }
+
+    pub fn stdin(&self) -> Option<&Part> {
+        self.parts.first().filter(|part| part.is_stdin())
+    }
+
+    /// The positions in `parts` of those whose bytes can be chosen.
+    pub fn data_parts(&self) -> impl Iterator<Item = usize> + Clone + '_ {
+        (0..self.parts.len()).filter(|&index| self.parts[index].is_data())
+    }
+
+    /// The same, with other bytes in one part.
+    pub fn with_bytes(&self, part: usize, bytes: Vec<u8>) -> Self {
+        let mut changed = self.clone();
+        changed.parts[part].bytes = Arc::new(bytes);
+        changed
+    }
+
+    /// The same, with stdin and each file cut off after `length` bytes.
+    pub fn truncated(&self, length: usize) -> Self {
+        let mut short = self.clone();
+        for part in short.parts.iter_mut().filter(|part| part.is_data() && part.bytes.len() > length) {
+            part.bytes = Arc::new(part.bytes[..length].to_vec());
+        }
+        short
+    }
+
+    /// A hash of its arguments and data.
+    pub(super) fn fingerprint(&self) -> u64 {
+        let mut hasher = FxHasher::default();
+        self.arguments.hash(&mut hasher);
+        self.parts.iter().for_each(|part| part.bytes.hash(&mut hasher));
+        hasher.finish()
+    }
+
+    /// All its bytes, with one more for each argument and part.
+    pub fn size(&self) -> usize {
+        let arguments = self.arguments.iter().map(|argument| argument.len());
+        arguments.chain(self.parts.iter().map(|part| part.bytes.len())).map(|bytes| bytes + 1).sum()
+    }
+}

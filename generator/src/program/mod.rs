@@ -1,0 +1,183 @@
+//! A whole program as a subject: its inputs are stdin, files and perhaps arguments.
+
+mod executor;
+mod failures;
+mod input;
+mod mutation;
+mod operands;
+mod results;
+
+use std::ffi::OsString;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+use pathlode_tracer::process::Tracee;
+
+use executor::{Executor, Fresh, Launcher, Limits};
+pub use failures::{Failure, triage};
+pub use input::{Part, ProgramInput};
+use mutation::Mutator;
+pub use operands::OperandSearch;
+pub use results::{write_failures, write_suite};
+
+use crate::feedback::{Detail, End, Feedback};
+use crate::model::Model;
+use crate::search::Search;
+use crate::{Random, Result, Subject, probes};
+
+/// The least limits on a run of the search. Slow starting inputs raise them.
+const LEAST_LOOPS: u32 = 1 << 18;
+const LEAST_SEARCH_TIME: Duration = Duration::from_millis(50);
+const LEAST_HANG_TIME: Duration = Duration::from_secs(1);
+/// How long a starting input may take, unless the user says.
+const START_TIME: Duration = Duration::from_secs(5);
+/// Large starting inputs are also tried cut off at these lengths, since short runs are cheap.
+const SHORT_LENGTHS: [usize; 3] = [64, 512, 4096];
+/// So many branches, or logged operands, take about as long as an empty run.
+const STEPS_A_RUN: u64 = 8192;
+const OPERANDS_A_RUN: u64 = 1024;
+/// The generation of a program that is reset in place, and of one that must be forked.
+const POPULATIONS: [usize; 2] = [512, 64];
+
+/// How a program is run.
+pub struct Options {
+    pub argv0: OsString,
+    pub workers: usize,
+    pub sandboxed: bool,
+    pub vary_arguments: bool,
+    /// A run that takes longer is a hang.
+    pub timeout: Option<Duration>,
+    pub interrupt: Arc<AtomicBool>,
+}
+
+/// A program, ready to be searched.
+pub struct Program {
+    executor: Executor,
+    fresh: Fresh,
+    mutator: Mutator,
+}
+
+impl Program {
+    /// `starts` give the command lines and files to vary, and show how long a run takes.
+    pub fn new(model: Arc<Model>, options: Options, starts: &[ProgramInput]) -> Result<Self> {
+        let instrumented = probes::instrument(&model)?;
+        let launcher = Launcher { model: model.clone(), instrumented, argv0: options.argv0, sandboxed: options.sandboxed };
+        let launcher = Arc::new(launcher);
+        let time = options.timeout.unwrap_or(START_TIME);
+        let limits = Limits { loops: u32::MAX, search_time: time, hang_time: time };
+        let mut executor = Executor::new(launcher.clone(), options.workers, limits, options.interrupt)?;
+        let mut fresh = Fresh::new(launcher)?;
+        let mut mutator = Mutator::new(&model, starts);
+        if options.vary_arguments {
+            mutator.vary_arguments(&model, &mut fresh)?;
+        } else if starts.iter().all(|start| start.arguments == starts[0].arguments) {
+            executor.usual_arguments = starts.first().map(|start| start.arguments.clone());
+        }
+        let mut program = Self { executor, fresh, mutator };
+        program.calibrate(starts, options.timeout)?;
+        Ok(program)
+    }
+
+    fn calibrate(&mut self, starts: &[ProgramInput], timeout: Option<Duration>) -> Result<()> {
+        let (mut slowest, mut loops, mut all_forked) = (Duration::ZERO, 0, true);
+        for start in starts {
+            let began = Instant::now();
+            for run in self.run(std::slice::from_ref(start), Detail::COUNTS)? {
+                if run.end != End::Hung {
+                    slowest = slowest.max(began.elapsed());
+                    loops = run.counts.iter().fold(loops, |most, &(_, count)| most.max(count));
+                }
+                all_forked &= run.overhead > 0 && !run.end.is_failure();
+            }
+        }
+        let hang_time = timeout.unwrap_or(LEAST_HANG_TIME.max(10 * slowest));
+        self.executor.always_fork = all_forked;
+        self.executor.limits = Limits {
+            loops: LEAST_LOOPS.max(loops.saturating_mul(4)),
+            search_time: LEAST_SEARCH_TIME.max(4 * slowest).min(hang_time),
+            hang_time,
+        };
+        Ok(())
+    }
+
+    /// How many inputs make a generation unless the user says.
+    pub fn population(&self) -> usize {
+        POPULATIONS[usize::from(self.executor.always_fork)]
+    }
+
+    /// How many options were learned from the program, if its arguments are varied.
+    pub fn option_count(&self) -> Option<usize> {
+        self.mutator.option_count()
+    }
+
+    /// From now on a batch of runs is abandoned at `deadline`.
+    pub fn stop_at(&mut self, deadline: Option<Instant>) {
+        self.executor.deadline = deadline;
+    }
+
+    /// The original program with `input` in place, in the sandbox, stopped before its first
+    /// instruction. It is ended by the next call of this or of [`Subject::replay`].
+    pub fn start_traced(&mut self, input: &ProgramInput) -> Result<Tracee> {
+        self.fresh.start(input)
+    }
+}
+
+/// Runs the starting inputs, and shorter forms of them.
+pub fn sow(search: &mut Search<Program>, starts: &[ProgramInput]) -> Result<()> {
+    let shorter = SHORT_LENGTHS.iter().flat_map(|&length| {
+        let pairs = starts.iter().map(move |start| (start, start.truncated(length)));
+        pairs.filter(|(start, short)| start.size() > 2 * short.size()).map(|(_, short)| short)
+    });
+    let inputs: Vec<ProgramInput> = shorter.chain(starts.iter().cloned()).collect();
+    let mut rest = &inputs[..];
+    while !rest.is_empty() && !search.should_stop() {
+        rest = &rest[search.run(rest)?.len().max(1)..];
+    }
+    Ok(())
+}
+
+impl Subject for Program {
+    type Input = ProgramInput;
+
+    fn run(&mut self, inputs: &[ProgramInput], detail: Detail) -> Result<Vec<Feedback>> {
+        Ok(self.executor.run(inputs, detail)?.into_iter().map(|run| run.feedback).collect())
+    }
+
+    fn replay(&mut self, input: &ProgramInput, detail: Detail) -> Result<Feedback> {
+        // The probes slow a program down several times.
+        self.fresh.probed(input, detail, u32::MAX, 4 * self.executor.limits.hang_time)
+    }
+
+    fn watch(&mut self, comparisons: &[bool]) {
+        self.executor.watched = comparisons.to_vec();
+    }
+
+    fn random(&self, random: &mut Random) -> ProgramInput {
+        self.mutator.random(random)
+    }
+
+    fn mutate(&self, input: &mut ProgramInput, random: &mut Random) {
+        self.mutator.mutate(input, random);
+    }
+
+    fn crossover(&self, first: &ProgramInput, second: &ProgramInput, random: &mut Random) -> ProgramInput {
+        self.mutator.crossover(first, second, random)
+    }
+
+    fn size(&self, input: &ProgramInput) -> usize {
+        input.size()
+    }
+
+    fn simpler(&self, input: &ProgramInput) -> Box<dyn Iterator<Item = ProgramInput>> {
+        Box::new(mutation::simpler(input.clone(), self.option_count().is_some()))
+    }
+
+    fn cost(&self, run: &Feedback) -> u64 {
+        1 + u64::from(run.overhead) + run.steps() / STEPS_A_RUN + run.compared.len() as u64 / OPERANDS_A_RUN
+    }
+
+    fn has_fixed_surroundings(&self) -> bool {
+        true
+    }
+}
