@@ -209,7 +209,7 @@ static void pipe_stdin(void) {
 
 /* Job 7 works in the folder `07`, and its stdin is the file `07i`. */
 static void open_inputs(void) {
-    char *name = STATE->folder + STATE->folder_length;
+    volatile char *name = STATE->folder + STATE->folder_length;
     u32 number = BATCH->next % MOST_JOBS;
     name[0] = '0' + number / 10, name[1] = '0' + number % 10, name[2] = 0;
     CALL(chdir, STATE->folder);

@@ -45,7 +45,7 @@ pub(crate) fn unwind(tracee: &Tracee, program: &Binary) -> Vec<Frame> {
     let mut machine: Machine = [
         r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip,
     ];
-    let own_bias = tracee.memory().bias_of_executable(program.elf());
+    let own_bias = tracee.memory().bias_of_executable(program.entry());
     let mut modules: FxHashMap<PathBuf, Option<Module>> = FxHashMap::default();
     let mut frames = Vec::new();
     for depth in 0..MOST_FRAMES {

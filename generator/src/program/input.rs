@@ -10,12 +10,14 @@ use pathlode_tracer::format::{Input, InputKind};
 use pathlode_tracer::suite::Case;
 use rustc_hash::FxHasher;
 
+use crate::{Error, Result};
+
 /// The name that `@@` stands for.
 pub(super) const INPUT_FILE: &str = "input";
 const PLACEHOLDER: &[u8] = b"@@";
 
 /// One input of a whole program. Copies share whatever they have not changed.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ProgramInput {
     /// Without `argv[0]`.
     pub arguments: Arc<Vec<OsString>>,
@@ -57,17 +59,43 @@ impl Part {
 }
 
 impl ProgramInput {
-    /// A command line as the user typed it, with an empty file for `@@`, or else an empty stdin.
-    pub fn from_command(arguments: &[OsString]) -> Self {
-        let filled: Vec<OsString> = (arguments.iter().map(|argument| argument.as_bytes()))
-            .map(|argument| match argument.windows(2).position(|pair| pair == PLACEHOLDER) {
-                Some(at) => [&argument[..at], INPUT_FILE.as_bytes(), &argument[at + 2..]].concat(),
-                None => argument.to_vec(),
-            })
-            .map(OsString::from_vec)
-            .collect();
-        let data = if filled == arguments { Input::stdin(Vec::new()) } else { Input::file(INPUT_FILE, Vec::new()) };
-        Self { arguments: Arc::new(filled), parts: vec![Part::new(data)] }
+    /// A command line as the user typed it, with copies of the files that it names, and with an
+    /// empty file for `@@` or else an empty stdin.
+    pub fn from_command(arguments: &[OsString]) -> Result<Self> {
+        let folder = std::env::current_dir().map_err(Error::system("find the working folder"))?;
+        let mut case = Case::from_arguments("", &folder, arguments).map_err(Error::other)?;
+        let mut name = INPUT_FILE.to_owned();
+        while case.files.iter().any(|file| file.path.starts_with(&name)) {
+            name.push('_');
+        }
+        let mut has_placeholder = false;
+        for argument in &mut case.arguments {
+            let bytes = argument.as_bytes();
+            if let Some(at) = bytes.windows(2).position(|pair| pair == PLACEHOLDER) {
+                *argument = OsString::from_vec([&bytes[..at], name.as_bytes(), &bytes[at + 2..]].concat());
+                has_placeholder = true;
+            }
+        }
+        if has_placeholder {
+            case.files.insert(0, Input::file(name, Vec::new()));
+        } else {
+            case.stdin = Some(Input::stdin(Vec::new()));
+        }
+        Ok(Self::from_case(case))
+    }
+
+    /// The same, with an empty stdin if it has no data at all.
+    pub fn with_some_data(mut self) -> Self {
+        if self.data_parts().next().is_none() {
+            self.parts.insert(0, Part::new(Input::stdin(Vec::new())));
+        }
+        self
+    }
+
+    /// The same, with `bytes` as its stdin, or else as its first file.
+    pub fn with_main_data(&self, bytes: Vec<u8>) -> Self {
+        let input = self.clone().with_some_data();
+        input.with_bytes(input.data_parts().next().unwrap_or(0), bytes)
     }
 
     pub fn from_case(case: Case) -> Self {

@@ -62,3 +62,16 @@ pub(crate) fn share_unconfined(command: &mut std::process::Command, shared: &[Ra
     // SAFETY: the closure only makes system calls, and allocates nothing.
     unsafe { command.pre_exec(keep_open) };
 }
+
+/// Turns address randomisation off for a command. A container may refuse that, and then only
+/// programs that depend on addresses vary from one search to the next.
+pub(crate) fn fix_addresses(command: &mut std::process::Command) {
+    use std::os::unix::process::CommandExt;
+    let fix = || {
+        // SAFETY: personality touches no memory.
+        unsafe { libc::personality(libc::ADDR_NO_RANDOMIZE as libc::c_ulong) };
+        Ok(())
+    };
+    // SAFETY: the closure only makes a system call, and allocates nothing.
+    unsafe { command.pre_exec(fix) };
+}

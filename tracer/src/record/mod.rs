@@ -32,6 +32,7 @@ use serde::{Deserialize, Serialize};
 use crate::format::{End, Run, TraceWriter};
 use cache::Cache;
 use control::Control;
+pub use selection::find_program;
 pub use error::{RecordError, RecordErrorKind};
 use selection::Selection;
 use sink::Sink;

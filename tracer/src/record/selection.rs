@@ -183,7 +183,7 @@ fn is_system(path: &Path) -> bool {
 }
 
 /// The absolute path of the file that a shell would run for `name`.
-pub(super) fn find_program(name: &Path) -> Result<PathBuf, RecordError> {
+pub fn find_program(name: &Path) -> Result<PathBuf, RecordError> {
     let search_path = std::env::var_os("PATH").unwrap_or_else(|| "/bin:/usr/bin".into());
     let is_path = name.as_os_str().as_encoded_bytes().contains(&b'/');
     let mut candidates: Vec<_> = match is_path {

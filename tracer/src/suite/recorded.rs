@@ -1,11 +1,12 @@
 //! Makes a self-contained test of a recorded run.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use super::relocation::Relocation;
-use super::{Case, SuiteError, named_paths};
+use super::{Case, SuiteError, files, named_paths};
 use crate::format::{Input, InputKind, Note, ReadOptions, Record, Run, Status, TraceReader};
 use crate::path::{MOST_LINKS, as_path, is_system, normalize};
 
@@ -38,12 +39,36 @@ impl Case {
         Ok(Self { status, ..case })
     }
 
+    /// A command line that would be run in `folder`, with copies of the files and folders that it
+    /// names.
+    pub fn from_arguments(name: &str, folder: &Path, arguments: &[OsString]) -> Result<Self, SuiteError> {
+        let mut inputs = Vec::new();
+        for path in arguments.iter().flat_map(|word| named_paths(word)) {
+            let path = normalize(&folder.join(path));
+            if is_system(&path) || folder.starts_with(&path) {
+                continue;
+            }
+            if path.is_file() {
+                inputs.push(Input { path: path.clone(), ..files::read_stdin(&path, InputKind::File)? });
+            } else if path.is_dir() {
+                inputs.push(Input::folder(&path));
+                let inner = files::read_folder(&path)?.into_iter();
+                inputs.extend(inner.map(|input| Input { path: path.join(&input.path), ..input }));
+            }
+        }
+        Ok(Self::relocated(name, folder, arguments, inputs))
+    }
+
     pub(super) fn from_run(name: &str, run: &Run, inputs: Vec<Input>) -> Self {
+        Self::relocated(name, &run.working_folder, run.arguments.get(1..).unwrap_or_default(), inputs)
+    }
+
+    fn relocated(name: &str, folder: &Path, arguments: &[OsString], inputs: Vec<Input>) -> Self {
         let is_stdin = |kind| matches!(kind, InputKind::StdinFile | InputKind::StdinPipe);
         let (stdin, files): (Vec<_>, _) =
             inputs.into_iter().partition(|input| is_stdin(input.kind));
-        let mut relocation = Relocation::new(&run.working_folder, &files);
-        let arguments = run.arguments.iter().skip(1);
+        let mut relocation = Relocation::new(folder, &files);
+        let arguments = arguments.iter();
         let arguments = arguments.map(|word| relocation.rewrite(word)).collect();
         let append = |mut whole: Input, part: Input| {
             whole.bytes.extend(part.bytes);

@@ -11,7 +11,6 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use nix::sys::personality::{self, Persona};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use pathlode_tracer::address::ProcessAddress;
@@ -91,14 +90,10 @@ impl Cell {
             Some(sandbox) => sandbox.confine_sharing(&mut command, shared),
             None => crate::sys::share_unconfined(command.process_group(0), shared),
         }
-        // A container may refuse this. Only programs that depend on addresses then vary.
-        let before = personality::get().ok().filter(|_| !randomised);
-        let fixed = before.filter(|&before| personality::set(before | Persona::ADDR_NO_RANDOMIZE).is_ok());
-        let tracee = Tracee::spawn(&mut command);
-        if let Some(before) = fixed {
-            personality::set(before).map_err(Error::system("restore address randomisation"))?;
+        if !randomised {
+            crate::sys::fix_addresses(&mut command);
         }
-        tracee.map_err(Error::other)
+        Tracee::spawn(&mut command).map_err(Error::other)
     }
 
     /// Ends whatever still runs in the sandbox.
@@ -127,7 +122,7 @@ impl Process {
 
     /// Puts the probes in, and begins a run in `channel`, which the process must have inherited.
     pub fn instrument(&mut self, launcher: &Launcher, channel: &mut Channel) -> Result<Placement> {
-        let bias = self.tracee.memory().bias_of_executable(launcher.model.binary().elf());
+        let bias = self.tracee.memory().bias_of_executable(launcher.model.binary().entry());
         let placement = launcher.instrumented.install(&mut self.tracee, bias, channel)?;
         channel.begin_run();
         Ok(*self.placement.insert(placement))

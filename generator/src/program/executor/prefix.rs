@@ -1,5 +1,6 @@
 //! Runs the program for as long as nothing that it does can depend on its input, so that the
 //! snapshot is taken as late as possible.
+#![allow(non_upper_case_globals, reason = "libc names system calls so")]
 
 use std::io;
 use std::path::Path;
@@ -45,7 +46,6 @@ pub(super) fn run_to_input(process: &mut Process, launcher: &Launcher, scratch: 
     Ok(None)
 }
 
-#[allow(non_upper_case_globals)]
 fn is_independent(call: &Registers, memory: &Memory, scratch: &Path) -> bool {
     let path = |address| memory.read_path(ProcessAddress(address));
     let is_outside = |address| {

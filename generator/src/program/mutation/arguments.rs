@@ -63,7 +63,7 @@ fn add_option(input: &mut ProgramInput, options: &[KnownOption], dictionary: &Di
     let is_guessing = options.iter().all(|option| option.value == Value::Unknown) && random.random_ratio(1, 3);
     let KnownOption { name, value: takes } = options.choose(random).filter(|_| !is_guessing).unwrap_or(&guess);
     let value = value(input, dictionary, random);
-    let joined = || [name, if name.starts_with(b"--") { &b"="[..] } else { b"" }, &value].concat();
+    let joined = || [&name[..], if name.starts_with(b"--") { &b"="[..] } else { b"" }, &value].concat();
     let words = match (takes, random.random_range(0..4)) {
         (Value::No, _) | (Value::Optional | Value::Unknown, 0..2) => vec![name.clone()],
         (Value::Required, _) if value.is_empty() => vec![name.clone(), value],

@@ -10,7 +10,6 @@ mod simplify;
 use std::sync::Arc;
 
 use rand::RngExt;
-use rand::seq::IteratorRandom;
 
 pub(super) use arguments::is_harmless;
 pub(super) use dictionary::Dictionary;
@@ -40,7 +39,7 @@ impl Mutator {
         let mut shapes: Vec<ProgramInput> = starts.iter().map(|start| start.truncated(0)).collect();
         shapes.dedup();
         if shapes.is_empty() {
-            shapes.push(ProgramInput::from_command(&[]));
+            shapes.push(ProgramInput::default().with_some_data());
         }
         Self { dictionary: Dictionary::new(model), shapes, options: None }
     }
@@ -76,7 +75,7 @@ impl Mutator {
                 return;
             }
         }
-        if let Some(part) = input.data_parts().choose(random) {
+        if let Some(part) = choose_part(input, random) {
             bytes::mutate(Arc::make_mut(&mut input.parts[part].bytes), &self.dictionary, random);
         }
     }
@@ -88,7 +87,7 @@ impl Mutator {
             arguments::borrow_options(&mut child, second, random);
             return child;
         }
-        let Some((part, other)) = first.data_parts().choose(random).zip(second.data_parts().choose(random)) else {
+        let Some((part, other)) = choose_part(first, random).zip(choose_part(second, random)) else {
             return first.clone();
         };
         let (own, others) = (&first.parts[part].bytes, &second.parts[other].bytes);
@@ -97,4 +96,12 @@ impl Mutator {
         }
         first.with_bytes(part, bytes::splice(own, others, random))
     }
+}
+
+/// Stdin or a file. An empty one beside a full one is seldom read, and so is seldom chosen.
+fn choose_part(input: &ProgramInput, random: &mut Random) -> Option<usize> {
+    let weight = |part: usize| input.parts[part].bytes.len().min(64) + 4;
+    let total: usize = input.data_parts().map(weight).sum();
+    let mut drawn = random.random_range(0..total.max(1));
+    input.data_parts().find(|&part| drawn.checked_sub(weight(part)).map(|rest| drawn = rest).is_none())
 }

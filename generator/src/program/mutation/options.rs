@@ -59,7 +59,7 @@ pub(super) fn learn(model: &Model, fresh: &mut Fresh, input: &ProgramInput, dict
 }
 
 fn read_call(model: &Model, tracee: &mut Tracee, call: FileAddress, parser: &str, found: &mut Found) -> Option<()> {
-    let bias = tracee.memory().bias_of_executable(model.binary().elf());
+    let bias = tracee.memory().bias_of_executable(model.binary().entry());
     if tracee.run_to(bias.to_process(call)).ok()?.is_some() {
         return None;
     }

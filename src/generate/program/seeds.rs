@@ -1,0 +1,90 @@
+//! The inputs that a search starts from: the plan's, and those of `--seeds`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use pathlode_generator::program::ProgramInput;
+use pathlode_tracer::suite::{Case, Suite, Test};
+
+use super::plan::Plan;
+use crate::generate::session::Session;
+
+const LARGEST_SEED: u64 = 16 << 20;
+const MOST_SEED_BYTES: usize = 1 << 30;
+/// Each seed file is tried with so many of the mined command lines.
+const COMMAND_LINES: usize = 4;
+
+pub(super) fn starts(session: &Session, plan: &Plan) -> Result<Vec<ProgramInput>> {
+    let mut shapes: Vec<&ProgramInput> = Vec::new();
+    for start in &plan.starts {
+        if shapes.len() < COMMAND_LINES && shapes.iter().all(|known| known.arguments != start.arguments) {
+            shapes.push(start);
+        }
+    }
+    let mut starts = Vec::new();
+    let mut bytes = 0;
+    for source in &session.arguments.program.seeds {
+        let suite = if source.is_dir() { source.join("suite.csv") } else { source.clone() };
+        if suite.ends_with("suite.csv") && suite.is_file() {
+            starts.extend(tests_of(&suite)?);
+            continue;
+        }
+        let files = files_in(source)?;
+        if files.is_empty() {
+            bail!("{} holds no files: put sample inputs in it, or leave --seeds out", source.display());
+        }
+        for file in files {
+            if file.metadata().is_ok_and(|about| about.len() > LARGEST_SEED) {
+                session.console.warn(format!("{} is left out: a seed may have {} MiB", file.display(), LARGEST_SEED >> 20));
+                continue;
+            }
+            let data = fs::read(&file).with_context(|| format!("cannot read the seed {}", file.display()))?;
+            bytes += data.len() * shapes.len();
+            if bytes > MOST_SEED_BYTES {
+                bail!("{} holds more than {} MiB of seeds: give fewer", source.display(), MOST_SEED_BYTES >> 20);
+            }
+            starts.extend(shapes.iter().map(|shape| shape.with_main_data(data.clone())));
+        }
+    }
+    starts.extend(plan.starts.iter().cloned());
+    Ok(starts)
+}
+
+/// The tests of a suite, each with its own arguments.
+pub(super) fn tests_of(suite: &Path) -> Result<Vec<ProgramInput>> {
+    let tests = Suite::read(suite)?.tests;
+    let input = |test: &Test| match test.dir {
+        Some(_) => Ok(ProgramInput::from_case(Case::load(test)?)),
+        None => {
+            let mut case = Case::from_arguments(&test.name, &test.suite_folder, &test.arguments)?;
+            case.stdin = Case::load(test)?.stdin;
+            Ok(ProgramInput::from_case(case))
+        }
+    };
+    tests.iter().map(input).collect()
+}
+
+/// `source` itself, or the files beneath it in order of name. Hidden ones and linked folders are left out.
+fn files_in(source: &Path) -> Result<Vec<PathBuf>> {
+    let unreadable = |path: &Path| format!("cannot read the seeds in {}", path.display());
+    if !source.metadata().with_context(|| unreadable(source))?.is_dir() {
+        return Ok(vec![source.to_owned()]);
+    }
+    let (mut files, mut folders) = (Vec::new(), vec![source.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(&folder).with_context(|| unreadable(&folder))? {
+            let entry = entry.with_context(|| unreadable(&folder))?;
+            if entry.file_name().as_encoded_bytes().starts_with(b".") {
+                continue;
+            }
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                folders.push(entry.path());
+            } else if entry.path().is_file() {
+                files.push(entry.path());
+            }
+        }
+    }
+    files.sort();
+    Ok(files)
+}
