@@ -5,11 +5,11 @@ pub mod concolic;
 #[doc(hidden)]
 pub mod dataflow;
 mod error;
-mod injected;
 #[doc(hidden)]
 pub mod feedback;
 #[doc(hidden)]
 pub mod function;
+mod injected;
 mod injected;
 #[doc(hidden)]
 pub mod model;
@@ -20,9 +20,9 @@ pub mod program;
 mod random;
 #[doc(hidden)]
 pub mod search;
+mod stack;
 #[doc(hidden)]
 pub mod strategy;
-mod stack;
 mod subject;
 mod sys;
 #[doc(hidden)]

@@ -138,7 +138,8 @@ impl Feedback {
             });
         }
         if !prefix.functions.is_empty() {
-            self.functions.retain(|function| !prefix.functions.contains(function));
+            self.functions
+                .retain(|function| !prefix.functions.contains(function));
             self.functions.splice(..0, prefix.functions.iter().copied());
         }
         if detail.operands && !detail.decisions {

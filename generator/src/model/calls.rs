@@ -154,12 +154,20 @@ pub(crate) fn address_taken(binary: &Binary, instruction: &Instruction) -> Optio
 
 impl Model {
     /// Each call in the model of a function with one of `names`, and that name.
-    pub fn calls_of<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = (FileAddress, &'a str)> {
-        let instructions = self.functions.iter().flat_map(|&function| &self.code(function).instructions);
-        instructions.filter(|instruction| instruction.mnemonic() == Mnemonic::Call).filter_map(|call| {
-            let name = callee_name(&self.binary, call).filter(|name| names.contains(name))?;
-            Some((FileAddress(call.ip()), name))
-        })
+    pub fn calls_of<'a>(
+        &'a self,
+        names: &'a [&str],
+    ) -> impl Iterator<Item = (FileAddress, &'a str)> {
+        let instructions = self
+            .functions
+            .iter()
+            .flat_map(|&function| &self.code(function).instructions);
+        instructions
+            .filter(|instruction| instruction.mnemonic() == Mnemonic::Call)
+            .filter_map(|call| {
+                let name = callee_name(&self.binary, call).filter(|name| names.contains(name))?;
+                Some((FileAddress(call.ip()), name))
+            })
     }
 
     pub(super) fn link_calls(&mut self, callees: &Callees<'_>) {

@@ -101,7 +101,13 @@ impl Channel {
         let log = self.layout.log;
         let floor = if self.detail.decisions { u32::MAX } else { log };
         let bytes = self.memory.bytes_mut();
-        for (address, value) in [(log, 0), (log + 4, 0), (CURSOR, log + COUNT_RECORD), (LIMIT, log + RUN_BYTES), (FLOOR, floor)] {
+        for (address, value) in [
+            (log, 0),
+            (log + 4, 0),
+            (CURSOR, log + COUNT_RECORD),
+            (LIMIT, log + RUN_BYTES),
+            (FLOOR, floor),
+        ] {
             bytes[offset(address)..][..4].copy_from_slice(&value.to_le_bytes());
         }
     }

@@ -42,10 +42,17 @@ impl Failure {
     fn is_like(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.behaviour, &other.behaviour);
         let same_place = if self.is_crash() {
-            self.own_frames().take(TELLING_FRAMES).eq(other.own_frames().take(TELLING_FRAMES))
+            self.own_frames()
+                .take(TELLING_FRAMES)
+                .eq(other.own_frames().take(TELLING_FRAMES))
         } else {
             // A loop is stopped on any of its lines, or in anything that it calls.
-            let functions = |failure: &Self| failure.own_frames().map(|f| f.function.clone()).collect::<Vec<_>>();
+            let functions = |failure: &Self| {
+                failure
+                    .own_frames()
+                    .map(|f| f.function.clone())
+                    .collect::<Vec<_>>()
+            };
             functions(self) == functions(other)
         };
         ours.end == theirs.end && ours.breach == theirs.breach && same_place
@@ -62,7 +69,9 @@ impl fmt::Display for Failure {
             },
             _ => write!(out, "hang")?,
         }
-        self.own_frames().next().map_or(Ok(()), |frame| write!(out, " in {frame}"))
+        self.own_frames()
+            .next()
+            .map_or(Ok(()), |frame| write!(out, " in {frame}"))
     }
 }
 
@@ -76,7 +85,11 @@ pub fn triage(search: &mut Search<Program>) -> Result<Vec<Failure>> {
     for suspect in suspects {
         let busiest = busiest_function(search, &suspect.feedback);
         let may_hang = suspect.feedback.end == End::Hung;
-        if may_hang && (search.is_interrupted() || endless_loops.len() >= MOST_HANGS || busiest.is_some() && endless_loops.contains(&busiest)) {
+        if may_hang
+            && (search.is_interrupted()
+                || endless_loops.len() >= MOST_HANGS
+                || busiest.is_some() && endless_loops.contains(&busiest))
+        {
             continue;
         }
         let Some(failure) = confirm(search, suspect.input.clone())? else {
@@ -88,8 +101,14 @@ pub fn triage(search: &mut Search<Program>) -> Result<Vec<Failure>> {
         }
         if !failures.iter().any(|known| known.is_like(&failure)) {
             let smaller = minimise(search, &suspect)?;
-            let smaller = if smaller == failure.input { None } else { confirm(search, smaller)? };
-            let is_same = |smaller: &Failure| smaller.is_like(&failure) || !smaller.is_crash() && !failure.is_crash();
+            let smaller = if smaller == failure.input {
+                None
+            } else {
+                confirm(search, smaller)?
+            };
+            let is_same = |smaller: &Failure| {
+                smaller.is_like(&failure) || !smaller.is_crash() && !failure.is_crash()
+            };
             failures.push(smaller.filter(is_same).unwrap_or(failure));
         }
     }
@@ -99,22 +118,38 @@ pub fn triage(search: &mut Search<Program>) -> Result<Vec<Failure>> {
 /// The function in whose loop a run was cut off.
 fn busiest_function(search: &Search<Program>, run: &Feedback) -> Option<FunctionId> {
     let &(outcome, count) = run.counts.iter().max_by_key(|(_, count)| *count)?;
-    (count >= search.subject.executor.limits.loops).then(|| search.model.branch_of(outcome).function)
+    (count >= search.subject.executor.limits.loops)
+        .then(|| search.model.branch_of(outcome).function)
 }
 
 fn confirm(search: &mut Search<Program>, input: ProgramInput) -> Result<Option<Failure>> {
     let program = &mut search.subject;
-    let behaviour = program.fresh.plain(&input, program.executor.limits.hang_time)?;
-    Ok(behaviour.end.is_failure().then_some(Failure { input, behaviour }))
+    let behaviour = program
+        .fresh
+        .plain(&input, program.executor.limits.hang_time)?;
+    Ok(behaviour
+        .end
+        .is_failure()
+        .then_some(Failure { input, behaviour }))
 }
 
 /// Like [`Search::shrink`], but lengths and checksums are mended after each cut. A smaller input must
 /// end in the same way, in no function that the first did not enter.
-fn minimise(search: &mut Search<Program>, suspect: &Arc<Entry<ProgramInput>>) -> Result<ProgramInput> {
+fn minimise(
+    search: &mut Search<Program>,
+    suspect: &Arc<Entry<ProgramInput>>,
+) -> Result<ProgramInput> {
     let mut input = suspect.input.clone();
-    let Some(base) = search.run_with(std::slice::from_ref(&input), Detail::OPERANDS)?.pop() else { return Ok(input) };
+    let Some(base) = search
+        .run_with(std::slice::from_ref(&input), Detail::OPERANDS)?
+        .pop()
+    else {
+        return Ok(input);
+    };
     let seals = seals::find(search, &input, &base)?;
-    let fails_alike = |run: &Feedback| run.end == base.end && run.functions.iter().all(|f| base.functions.contains(f));
+    let fails_alike = |run: &Feedback| {
+        run.end == base.end && run.functions.iter().all(|f| base.functions.contains(f))
+    };
     let mut spent = 0;
     'smaller: loop {
         let mut candidates = search.subject.simpler(&input);

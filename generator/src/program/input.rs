@@ -36,7 +36,10 @@ pub struct Part {
 impl Part {
     pub fn new(mut input: Input) -> Self {
         let bytes = Arc::new(std::mem::take(&mut input.bytes));
-        Self { about: Arc::new(input), bytes }
+        Self {
+            about: Arc::new(input),
+            bytes,
+        }
     }
 
     pub fn is_stdin(&self) -> bool {
@@ -54,7 +57,10 @@ impl Part {
     }
 
     fn whole(&self) -> Input {
-        Input { bytes: self.bytes.to_vec(), ..Input::clone(&self.about) }
+        Input {
+            bytes: self.bytes.to_vec(),
+            ..Input::clone(&self.about)
+        }
     }
 }
 
@@ -72,7 +78,8 @@ impl ProgramInput {
         for argument in &mut case.arguments {
             let bytes = argument.as_bytes();
             if let Some(at) = bytes.windows(2).position(|pair| pair == PLACEHOLDER) {
-                *argument = OsString::from_vec([&bytes[..at], name.as_bytes(), &bytes[at + 2..]].concat());
+                *argument =
+                    OsString::from_vec([&bytes[..at], name.as_bytes(), &bytes[at + 2..]].concat());
                 has_placeholder = true;
             }
         }
@@ -100,13 +107,21 @@ impl ProgramInput {
 
     pub fn from_case(case: Case) -> Self {
         let parts = case.stdin.into_iter().chain(case.files).map(Part::new);
-        Self { arguments: Arc::new(case.arguments), parts: parts.collect() }
+        Self {
+            arguments: Arc::new(case.arguments),
+            parts: parts.collect(),
+        }
     }
 
     pub fn to_case(&self, name: &str) -> Case {
         let mut case = Case::new(name, self.arguments.to_vec());
         case.stdin = self.stdin().map(Part::whole);
-        case.files = self.parts.iter().filter(|part| !part.is_stdin()).map(Part::whole).collect();
+        case.files = self
+            .parts
+            .iter()
+            .filter(|part| !part.is_stdin())
+            .map(Part::whole)
+            .collect();
         case
     }
 
@@ -129,7 +144,11 @@ impl ProgramInput {
     /// The same, with stdin and each file cut off after `length` bytes.
     pub fn truncated(&self, length: usize) -> Self {
         let mut short = self.clone();
-        for part in short.parts.iter_mut().filter(|part| part.is_data() && part.bytes.len() > length) {
+        for part in short
+            .parts
+            .iter_mut()
+            .filter(|part| part.is_data() && part.bytes.len() > length)
+        {
             part.bytes = Arc::new(part.bytes[..length].to_vec());
         }
         short
@@ -139,13 +158,18 @@ impl ProgramInput {
     pub(super) fn fingerprint(&self) -> u64 {
         let mut hasher = FxHasher::default();
         self.arguments.hash(&mut hasher);
-        self.parts.iter().for_each(|part| part.bytes.hash(&mut hasher));
+        self.parts
+            .iter()
+            .for_each(|part| part.bytes.hash(&mut hasher));
         hasher.finish()
     }
 
     /// All its bytes, with one more for each argument and part.
     pub fn size(&self) -> usize {
         let arguments = self.arguments.iter().map(|argument| argument.len());
-        arguments.chain(self.parts.iter().map(|part| part.bytes.len())).map(|bytes| bytes + 1).sum()
+        arguments
+            .chain(self.parts.iter().map(|part| part.bytes.len()))
+            .map(|bytes| bytes + 1)
+            .sum()
     }
 }

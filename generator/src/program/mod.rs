@@ -62,19 +62,36 @@ impl Program {
     /// `starts` give the command lines and files to vary, and show how long a run takes.
     pub fn new(model: Arc<Model>, options: Options, starts: &[ProgramInput]) -> Result<Self> {
         let instrumented = probes::instrument(&model)?;
-        let launcher = Launcher { model: model.clone(), instrumented, argv0: options.argv0, sandboxed: options.sandboxed };
+        let launcher = Launcher {
+            model: model.clone(),
+            instrumented,
+            argv0: options.argv0,
+            sandboxed: options.sandboxed,
+        };
         let launcher = Arc::new(launcher);
         let time = options.timeout.unwrap_or(START_TIME);
-        let limits = Limits { loops: u32::MAX, search_time: time, hang_time: time };
-        let mut executor = Executor::new(launcher.clone(), options.workers, limits, options.interrupt)?;
+        let limits = Limits {
+            loops: u32::MAX,
+            search_time: time,
+            hang_time: time,
+        };
+        let mut executor =
+            Executor::new(launcher.clone(), options.workers, limits, options.interrupt)?;
         let mut fresh = Fresh::new(launcher)?;
         let mut mutator = Mutator::new(&model, starts);
         if options.vary_arguments {
             mutator.vary_arguments(&model, &mut fresh)?;
-        } else if starts.iter().all(|start| start.arguments == starts[0].arguments) {
+        } else if starts
+            .iter()
+            .all(|start| start.arguments == starts[0].arguments)
+        {
             executor.usual_arguments = starts.first().map(|start| start.arguments.clone());
         }
-        let mut program = Self { executor, fresh, mutator };
+        let mut program = Self {
+            executor,
+            fresh,
+            mutator,
+        };
         program.calibrate(starts, options.timeout)?;
         Ok(program)
     }
@@ -86,7 +103,10 @@ impl Program {
             for run in self.run(std::slice::from_ref(start), Detail::COUNTS)? {
                 if run.end != End::Hung {
                     slowest = slowest.max(began.elapsed());
-                    loops = run.counts.iter().fold(loops, |most, &(_, count)| most.max(count));
+                    loops = run
+                        .counts
+                        .iter()
+                        .fold(loops, |most, &(_, count)| most.max(count));
                 }
                 all_forked &= run.overhead > 0 && !run.end.is_failure();
             }
@@ -126,8 +146,12 @@ impl Program {
 /// Runs the starting inputs, and shorter forms of them.
 pub fn sow(search: &mut Search<Program>, starts: &[ProgramInput]) -> Result<()> {
     let shorter = SHORT_LENGTHS.iter().flat_map(|&length| {
-        let pairs = starts.iter().map(move |start| (start, start.truncated(length)));
-        pairs.filter(|(start, short)| start.size() > 2 * short.size()).map(|(_, short)| short)
+        let pairs = starts
+            .iter()
+            .map(move |start| (start, start.truncated(length)));
+        pairs
+            .filter(|(start, short)| start.size() > 2 * short.size())
+            .map(|(_, short)| short)
     });
     let inputs: Vec<ProgramInput> = shorter.chain(starts.iter().cloned()).collect();
     let mut rest = &inputs[..];
@@ -141,12 +165,18 @@ impl Subject for Program {
     type Input = ProgramInput;
 
     fn run(&mut self, inputs: &[ProgramInput], detail: Detail) -> Result<Vec<Feedback>> {
-        Ok(self.executor.run(inputs, detail)?.into_iter().map(|run| run.feedback).collect())
+        Ok(self
+            .executor
+            .run(inputs, detail)?
+            .into_iter()
+            .map(|run| run.feedback)
+            .collect())
     }
 
     fn replay(&mut self, input: &ProgramInput, detail: Detail) -> Result<Feedback> {
         // The probes slow a program down several times.
-        self.fresh.probed(input, detail, u32::MAX, 4 * self.executor.limits.hang_time)
+        self.fresh
+            .probed(input, detail, u32::MAX, 4 * self.executor.limits.hang_time)
     }
 
     fn watch(&mut self, comparisons: &[bool]) {
@@ -161,7 +191,12 @@ impl Subject for Program {
         self.mutator.mutate(input, random);
     }
 
-    fn crossover(&self, first: &ProgramInput, second: &ProgramInput, random: &mut Random) -> ProgramInput {
+    fn crossover(
+        &self,
+        first: &ProgramInput,
+        second: &ProgramInput,
+        random: &mut Random,
+    ) -> ProgramInput {
         self.mutator.crossover(first, second, random)
     }
 
@@ -170,11 +205,16 @@ impl Subject for Program {
     }
 
     fn simpler(&self, input: &ProgramInput) -> Box<dyn Iterator<Item = ProgramInput>> {
-        Box::new(mutation::simpler(input.clone(), self.option_count().is_some()))
+        Box::new(mutation::simpler(
+            input.clone(),
+            self.option_count().is_some(),
+        ))
     }
 
     fn cost(&self, run: &Feedback) -> u64 {
-        1 + u64::from(run.overhead) + run.steps() / STEPS_A_RUN + run.compared.len() as u64 / OPERANDS_A_RUN
+        1 + u64::from(run.overhead)
+            + run.steps() / STEPS_A_RUN
+            + run.compared.len() as u64 / OPERANDS_A_RUN
     }
 
     fn has_fixed_surroundings(&self) -> bool {

@@ -20,13 +20,21 @@ fn status(end: End) -> Option<u8> {
 
 /// Writes `suite.csv` and `inputs/` into `folder`. Each test is run twice more, without probes, and
 /// is marked if its status or its output differs. Returns how many were marked.
-pub fn write_suite(program: &mut Program, tests: &[Test<ProgramInput>], folder: &Path) -> Result<usize> {
+pub fn write_suite(
+    program: &mut Program,
+    tests: &[Test<ProgramInput>],
+    folder: &Path,
+) -> Result<usize> {
     let mut suite = SuiteWriter::create(folder).map_err(Error::other)?;
     let mut flaky = 0;
     for test in tests {
         let mut case = test.input.to_case(&test.name);
         if test.feedback.end != End::Hung {
-            let mut replay = || program.fresh.plain(&test.input, 4 * program.executor.limits.hang_time);
+            let mut replay = || {
+                program
+                    .fresh
+                    .plain(&test.input, 4 * program.executor.limits.hang_time)
+            };
             let (first, second) = (replay()?, replay()?);
             let keeps_status = first.end == test.feedback.end && second.end == first.end;
             case.status = status(first.end).filter(|_| keeps_status);
@@ -40,7 +48,11 @@ pub fn write_suite(program: &mut Program, tests: &[Test<ProgramInput>], folder: 
 }
 
 /// Makes `folder` a suite of `failures`, with a text file for each. Returns a line about each.
-pub fn write_failures(executable: &Path, failures: &[Failure], folder: &Path) -> Result<Vec<String>> {
+pub fn write_failures(
+    executable: &Path,
+    failures: &[Failure],
+    folder: &Path,
+) -> Result<Vec<String>> {
     if failures.is_empty() {
         return Ok(Vec::new());
     }
@@ -71,7 +83,10 @@ fn describe(executable: &Path, name: &str, failure: &Failure) -> String {
     }
     let program = vec![executable.as_os_str().to_owned()];
     let command = join_words(&[&program[..], &failure.input.arguments].concat());
-    let stdin = failure.input.stdin().map_or("/dev/null".to_owned(), |_| format!("../{name}.stdin"));
+    let stdin = failure
+        .input
+        .stdin()
+        .map_or("/dev/null".to_owned(), |_| format!("../{name}.stdin"));
     let program = join_words(&program);
     _ = write!(
         text,

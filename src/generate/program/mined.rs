@@ -31,7 +31,10 @@ pub(super) fn plan(session: &Session) -> Result<Plan> {
     let model = model_of(open_program(session, &mined)?)?;
     let recorded = recorded_inputs(session, &mined)?;
     let is_fresh = session.arguments.program.fresh;
-    let mut starts: Vec<ProgramInput> = recorded.iter().map(|(_, input)| input.clone().with_some_data()).collect();
+    let mut starts: Vec<ProgramInput> = recorded
+        .iter()
+        .map(|(_, input)| input.clone().with_some_data())
+        .collect();
     if is_fresh {
         starts = starts.iter().map(|start| start.truncated(0)).collect();
     }
@@ -54,30 +57,48 @@ fn find(session: &Session) -> Result<Mined> {
     let default = Path::new(DEFAULT_FOLDER);
     let (mined, place) = match &session.arguments.source {
         Some(path) if path.is_file() => {
-            if Binary::open(path).is_ok() || path.extension().is_some_and(|extension| extension == "c") {
+            if Binary::open(path).is_ok()
+                || path.extension().is_some_and(|extension| extension == "c")
+            {
                 let path = path.display();
-                bail!("{path} is no mined folder: write `generate -- {path}` for a program, or add --function NAME");
+                bail!(
+                    "{path} is no mined folder: write `generate -- {path}` for a program, or add --function NAME"
+                );
             }
-            (Mined::from_selection(std::fs::File::open(path)?, path, default)?, path.display().to_string())
+            (
+                Mined::from_selection(std::fs::File::open(path)?, path, default)?,
+                path.display().to_string(),
+            )
         }
         Some(folder) => (Mined::open(folder)?, folder.display().to_string()),
-        None if stdin_has_data(session)? => {
-            (Mined::from_selection(io::stdin().lock(), Path::new("stdin"), default)?, "stdin".to_owned())
-        }
+        None if stdin_has_data(session)? => (
+            Mined::from_selection(io::stdin().lock(), Path::new("stdin"), default)?,
+            "stdin".to_owned(),
+        ),
         None => (Mined::open(default)?, format!("./{DEFAULT_FOLDER}")),
     };
-    session.console.note(format!("Read {} from {place}", counted(mined.runs.len(), "mined run")));
+    session.console.note(format!(
+        "Read {} from {place}",
+        counted(mined.runs.len(), "mined run")
+    ));
     Ok(mined)
 }
 
 fn stdin_has_data(session: &Session) -> Result<bool> {
     let stdin = io::stdin();
-    let kind = fstat(stdin.as_fd()).map(|status| SFlag::from_bits_truncate(status.st_mode) & SFlag::S_IFMT);
+    let kind = fstat(stdin.as_fd())
+        .map(|status| SFlag::from_bits_truncate(status.st_mode) & SFlag::S_IFMT);
     if !matches!(kind, Ok(SFlag::S_IFIFO | SFlag::S_IFREG)) {
         return Ok(false);
     }
-    if poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], SILENCE) == Ok(0) {
-        session.console.note("Waiting for `mine`'s output on stdin; name a mined folder to read that instead");
+    if poll(
+        &mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)],
+        SILENCE,
+    ) == Ok(0)
+    {
+        session
+            .console
+            .note("Waiting for `mine`'s output on stdin; name a mined folder to read that instead");
     }
     Ok(!stdin.lock().fill_buf()?.is_empty())
 }
@@ -86,7 +107,10 @@ fn open_program(session: &Session, mined: &Mined) -> Result<Binary> {
     let moved_to = session.arguments.program.moved_to.as_ref();
     let path = moved_to.unwrap_or(&mined.program);
     if moved_to.is_none() && !path.exists() {
-        bail!("{}, the program that was traced, is gone: say where it is now with --program FILE", path.display());
+        bail!(
+            "{}, the program that was traced, is gone: say where it is now with --program FILE",
+            path.display()
+        );
     }
     let binary = Binary::open(path)?;
     if binary.build_id() != mined.build_id {
@@ -111,8 +135,15 @@ fn usual_argv0(mined: &Mined) -> OsString {
 fn recorded_inputs(session: &Session, mined: &Mined) -> Result<Vec<(String, ProgramInput)>> {
     let selected: HashSet<&str> = mined.runs.iter().map(|run| run.name.trim()).collect();
     let tests = Suite::read(&mined.suite())?.tests;
-    let tests = tests.iter().filter(|test| selected.contains(test.name.as_str()));
-    let inputs = tests.map(|test| Ok((test.name.clone(), ProgramInput::from_case(Case::load(test)?))));
+    let tests = tests
+        .iter()
+        .filter(|test| selected.contains(test.name.as_str()));
+    let inputs = tests.map(|test| {
+        Ok((
+            test.name.clone(),
+            ProgramInput::from_case(Case::load(test)?),
+        ))
+    });
     let inputs = inputs.collect::<Result<Vec<_>>>()?;
     if inputs.len() < mined.runs.len() {
         session.console.warn(format!(
@@ -130,15 +161,32 @@ fn targets(model: &Model, mined: &Mined) -> Vec<Target> {
     let mut vectors = HashSet::new();
     let paths = whole.map(|run| MinedPaths::target(&run.name, functions(model, &run.functions)));
     let paths = paths.filter(|path| vectors.insert(path.goal.clone()));
-    let taken: HashSet<OutcomeId> = mined.runs.iter().flat_map(|run| outcomes(model, &run.outcomes)).collect();
+    let taken: HashSet<OutcomeId> = mined
+        .runs
+        .iter()
+        .flat_map(|run| outcomes(model, &run.outcomes))
+        .collect();
     let missed = model.outcomes().filter(|outcome| !taken.contains(outcome));
-    paths.chain(missed.map(|outcome| Branches::target(model, outcome))).collect()
+    paths
+        .chain(missed.map(|outcome| Branches::target(model, outcome)))
+        .collect()
 }
 
 fn functions(model: &Model, addresses: &[FileAddress]) -> Vec<FunctionId> {
-    addresses.iter().filter_map(|&address| model.binary().function_at(address)).collect()
+    addresses
+        .iter()
+        .filter_map(|&address| model.binary().function_at(address))
+        .collect()
 }
 
-fn outcomes<'a>(model: &'a Model, ways: &'a [(FileAddress, u32)]) -> impl Iterator<Item = OutcomeId> + 'a {
-    ways.iter().filter_map(|&(address, way)| model.branch(model.branch_at(address)?).outcomes().nth(way as usize))
+fn outcomes<'a>(
+    model: &'a Model,
+    ways: &'a [(FileAddress, u32)],
+) -> impl Iterator<Item = OutcomeId> + 'a {
+    ways.iter().filter_map(|&(address, way)| {
+        model
+            .branch(model.branch_at(address)?)
+            .outcomes()
+            .nth(way as usize)
+    })
 }

@@ -24,7 +24,11 @@ const SHRINKING_COST: u64 = 400;
 
 pub(super) fn list(session: &Session) -> Result<Vec<Row>> {
     let plan = plan(session)?;
-    Ok(plan.targets.iter().map(|target| Row::listing(&plan.model, target)).collect())
+    Ok(plan
+        .targets
+        .iter()
+        .map(|target| Row::listing(&plan.model, target))
+        .collect())
 }
 
 pub(super) fn generate(session: &Session, output: &OutputFolder) -> Result<Generated> {
@@ -42,7 +46,10 @@ pub(super) fn generate(session: &Session, output: &OutputFolder) -> Result<Gener
     interrupt::catch()?;
     let program = Program::new(plan.model.clone(), options, &starts)?;
     if let Some(count) = program.option_count() {
-        session.console.note(format!("Learned {} from the program", counted(count, "option")));
+        session.console.note(format!(
+            "Learned {} from the program",
+            counted(count, "option")
+        ));
     }
     let mut search = new_search(session, &plan, program);
     let mut meter = session.meter("generate");
@@ -53,16 +60,25 @@ pub(super) fn generate(session: &Session, output: &OutputFolder) -> Result<Gener
     search.subject.stop_at(deadline);
     program::sow(&mut search, &starts)?;
     let mut strategies = strategies(session, &search);
-    schedule(&mut search, &mut strategies, |search| meter.update(search.progress()))?;
+    schedule(&mut search, &mut strategies, |search| {
+        meter.update(search.progress())
+    })?;
     search.subject.stop_at(None);
     let (executions, timeline) = (search.executions(), meter.finish(search.progress()));
-    Ok(Generated { executions, timeline, ..conclude(&plan, search, output)? })
+    Ok(Generated {
+        executions,
+        timeline,
+        ..conclude(&plan, search, output)?
+    })
 }
 
 fn plan(session: &Session) -> Result<Plan> {
     let arguments = &session.arguments;
     if arguments.cover != Cover::Branches {
-        bail!(Usage("a whole program is covered by branches; for another criterion, name a --function".into()));
+        bail!(Usage(
+            "a whole program is covered by branches; for another criterion, name a --function"
+                .into()
+        ));
     }
     let mut plan = match arguments.command.split_first() {
         Some((program, arguments)) => Plan::for_command(program, arguments)?,
@@ -85,9 +101,18 @@ fn new_search(session: &Session, plan: &Plan, program: Program) -> Search<Progra
     }
     let mut criteria: Vec<Box<dyn Criterion>> = vec![Box::new(Branches::new(&plan.model, &ledger))];
     if !plan.nodes.is_empty() {
-        criteria.push(Box::new(MinedPaths::new(plan.nodes.iter().copied(), &ledger)));
+        criteria.push(Box::new(MinedPaths::new(
+            plan.nodes.iter().copied(),
+            &ledger,
+        )));
     }
-    Search::new(plan.model.clone(), program, ledger, criteria, session.settings())
+    Search::new(
+        plan.model.clone(),
+        program,
+        ledger,
+        criteria,
+        session.settings(),
+    )
 }
 
 fn strategies(session: &Session, search: &Search<Program>) -> Vec<Box<dyn Strategy<Program>>> {
@@ -105,14 +130,23 @@ fn strategies(session: &Session, search: &Search<Program>) -> Vec<Box<dyn Strate
 /// Writes the failures and the tests.
 fn conclude(plan: &Plan, mut search: Search<Program>, output: &OutputFolder) -> Result<Generated> {
     let failures = program::triage(&mut search)?;
-    let taken: HashSet<&str> = plan.recorded.iter().map(|(name, _)| name.as_str()).collect();
-    let mut names = (1..).map(|number| format!("test-{number:03}")).filter(|name| !taken.contains(name.as_str()));
+    let taken: HashSet<&str> = plan
+        .recorded
+        .iter()
+        .map(|(name, _)| name.as_str())
+        .collect();
+    let mut names = (1..)
+        .map(|number| format!("test-{number:03}"))
+        .filter(|name| !taken.contains(name.as_str()));
     let conclusion = search.conclude(SHRINKING_COST, |_, _, _| names.next().unwrap_or_default())?;
     let flaky = program::write_suite(&mut search.subject, &conclusion.tests, output.staging())?;
     let path = plan.model.binary().path();
     let mut notes = Vec::new();
     if flaky > 0 {
-        notes.push(format!("{} gave different results on two replays: see the column `flaky`", counted(flaky, "test")));
+        notes.push(format!(
+            "{} gave different results on two replays: see the column `flaky`",
+            counted(flaky, "test")
+        ));
     }
     Ok(Generated {
         subject: path.display().to_string(),

@@ -31,7 +31,10 @@ impl Plan {
     pub fn for_command(program: &OsStr, arguments: &[OsString]) -> Result<Self> {
         let model = model_of(Binary::open(find_program(Path::new(program))?)?)?;
         Ok(Self {
-            targets: model.outcomes().map(|outcome| Branches::target(&model, outcome)).collect(),
+            targets: model
+                .outcomes()
+                .map(|outcome| Branches::target(&model, outcome))
+                .collect(),
             model,
             argv0: program.to_owned(),
             recorded: Vec::new(),
@@ -43,9 +46,14 @@ impl Plan {
 }
 
 pub(super) fn model_of(binary: Binary) -> Result<Arc<Model>> {
-    let is_executable = binary.elf().interpreter().is_some() || !binary.is_position_independent() || binary.symbol("main").is_some();
+    let is_executable = binary.elf().interpreter().is_some()
+        || !binary.is_position_independent()
+        || binary.symbol("main").is_some();
     if !is_executable {
-        bail!("{} is a library, not a program: test its functions with --function NAME", binary.path().display());
+        bail!(
+            "{} is a library, not a program: test its functions with --function NAME",
+            binary.path().display()
+        );
     }
     Ok(Arc::new(Model::whole(Arc::new(binary))))
 }

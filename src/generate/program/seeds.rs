@@ -18,33 +18,60 @@ const COMMAND_LINES: usize = 4;
 pub(super) fn starts(session: &Session, plan: &Plan) -> Result<Vec<ProgramInput>> {
     let mut shapes: Vec<&ProgramInput> = Vec::new();
     for start in &plan.starts {
-        if shapes.len() < COMMAND_LINES && shapes.iter().all(|known| known.arguments != start.arguments) {
+        if shapes.len() < COMMAND_LINES
+            && shapes
+                .iter()
+                .all(|known| known.arguments != start.arguments)
+        {
             shapes.push(start);
         }
     }
     let mut starts = Vec::new();
     let mut bytes = 0;
     for source in &session.arguments.program.seeds {
-        let suite = if source.is_dir() { source.join("suite.csv") } else { source.clone() };
+        let suite = if source.is_dir() {
+            source.join("suite.csv")
+        } else {
+            source.clone()
+        };
         if suite.ends_with("suite.csv") && suite.is_file() {
             starts.extend(tests_of(&suite)?);
             continue;
         }
         let files = files_in(source)?;
         if files.is_empty() {
-            bail!("{} holds no files: put sample inputs in it, or leave --seeds out", source.display());
+            bail!(
+                "{} holds no files: put sample inputs in it, or leave --seeds out",
+                source.display()
+            );
         }
         for file in files {
-            if file.metadata().is_ok_and(|about| about.len() > LARGEST_SEED) {
-                session.console.warn(format!("{} is left out: a seed may have {} MiB", file.display(), LARGEST_SEED >> 20));
+            if file
+                .metadata()
+                .is_ok_and(|about| about.len() > LARGEST_SEED)
+            {
+                session.console.warn(format!(
+                    "{} is left out: a seed may have {} MiB",
+                    file.display(),
+                    LARGEST_SEED >> 20
+                ));
                 continue;
             }
-            let data = fs::read(&file).with_context(|| format!("cannot read the seed {}", file.display()))?;
+            let data = fs::read(&file)
+                .with_context(|| format!("cannot read the seed {}", file.display()))?;
             bytes += data.len() * shapes.len();
             if bytes > MOST_SEED_BYTES {
-                bail!("{} holds more than {} MiB of seeds: give fewer", source.display(), MOST_SEED_BYTES >> 20);
+                bail!(
+                    "{} holds more than {} MiB of seeds: give fewer",
+                    source.display(),
+                    MOST_SEED_BYTES >> 20
+                );
             }
-            starts.extend(shapes.iter().map(|shape| shape.with_main_data(data.clone())));
+            starts.extend(
+                shapes
+                    .iter()
+                    .map(|shape| shape.with_main_data(data.clone())),
+            );
         }
     }
     starts.extend(plan.starts.iter().cloned());
@@ -68,7 +95,11 @@ pub(super) fn tests_of(suite: &Path) -> Result<Vec<ProgramInput>> {
 /// `source` itself, or the files beneath it in order of name. Hidden ones and linked folders are left out.
 fn files_in(source: &Path) -> Result<Vec<PathBuf>> {
     let unreadable = |path: &Path| format!("cannot read the seeds in {}", path.display());
-    if !source.metadata().with_context(|| unreadable(source))?.is_dir() {
+    if !source
+        .metadata()
+        .with_context(|| unreadable(source))?
+        .is_dir()
+    {
         return Ok(vec![source.to_owned()]);
     }
     let (mut files, mut folders) = (Vec::new(), vec![source.to_owned()]);

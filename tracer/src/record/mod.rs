@@ -32,9 +32,9 @@ use serde::{Deserialize, Serialize};
 use crate::format::{End, Run, TraceWriter};
 use cache::Cache;
 use control::Control;
-pub use selection::find_program;
 pub use error::{RecordError, RecordErrorKind};
 use selection::Selection;
+pub use selection::find_program;
 use sink::Sink;
 
 /// What to record, and where.

@@ -41,7 +41,11 @@ impl Case {
 
     /// A command line that would be run in `folder`, with copies of the files and folders that it
     /// names.
-    pub fn from_arguments(name: &str, folder: &Path, arguments: &[OsString]) -> Result<Self, SuiteError> {
+    pub fn from_arguments(
+        name: &str,
+        folder: &Path,
+        arguments: &[OsString],
+    ) -> Result<Self, SuiteError> {
         let mut inputs = Vec::new();
         for path in arguments.iter().flat_map(|word| named_paths(word)) {
             let path = normalize(&folder.join(path));
@@ -49,18 +53,29 @@ impl Case {
                 continue;
             }
             if path.is_file() {
-                inputs.push(Input { path: path.clone(), ..files::read_stdin(&path, InputKind::File)? });
+                inputs.push(Input {
+                    path: path.clone(),
+                    ..files::read_stdin(&path, InputKind::File)?
+                });
             } else if path.is_dir() {
                 inputs.push(Input::folder(&path));
                 let inner = files::read_folder(&path)?.into_iter();
-                inputs.extend(inner.map(|input| Input { path: path.join(&input.path), ..input }));
+                inputs.extend(inner.map(|input| Input {
+                    path: path.join(&input.path),
+                    ..input
+                }));
             }
         }
         Ok(Self::relocated(name, folder, arguments, inputs))
     }
 
     pub(super) fn from_run(name: &str, run: &Run, inputs: Vec<Input>) -> Self {
-        Self::relocated(name, &run.working_folder, run.arguments.get(1..).unwrap_or_default(), inputs)
+        Self::relocated(
+            name,
+            &run.working_folder,
+            run.arguments.get(1..).unwrap_or_default(),
+            inputs,
+        )
     }
 
     fn relocated(name: &str, folder: &Path, arguments: &[OsString], inputs: Vec<Input>) -> Self {

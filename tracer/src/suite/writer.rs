@@ -11,7 +11,15 @@ use crate::format::InputKind;
 use crate::table::TableWriter;
 
 const FILE: &str = "suite.csv";
-const COLUMNS: [&str; 7] = ["name", "args", "stdin", "dir", "status", "stdin_kind", "flaky"];
+const COLUMNS: [&str; 7] = [
+    "name",
+    "args",
+    "stdin",
+    "dir",
+    "status",
+    "stdin_kind",
+    "flaky",
+];
 const LONGEST_FOLDER_NAME: usize = 80;
 
 /// A suite being written, one test at a time.
@@ -65,8 +73,13 @@ impl SuiteWriter {
         self.table.cell(&case.name)?;
         self.table
             .verbatim_cell(&words::join_for_cell(&case.arguments))?;
-        self.table
-            .row([stdin, dir, &status.unwrap_or_default(), stdin_kind, if case.flaky { "true" } else { "" }])
+        self.table.row([
+            stdin,
+            dir,
+            &status.unwrap_or_default(),
+            stdin_kind,
+            if case.flaky { "true" } else { "" },
+        ])
     }
 
     /// A file name like the test's. It has no dot, so it cannot be another test's stdin.

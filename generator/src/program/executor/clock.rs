@@ -16,12 +16,19 @@ pub(super) struct RunClock {
 impl RunClock {
     pub fn start(process: i32) -> Self {
         let waited = time_waiting(process).unwrap_or_default();
-        Self { process, started: Instant::now(), waited_before: waited, waited }
+        Self {
+            process,
+            started: Instant::now(),
+            waited_before: waited,
+            waited,
+        }
     }
 
     pub fn elapsed(&mut self) -> Duration {
         self.waited = time_waiting(self.process).unwrap_or(self.waited);
-        self.started.elapsed().saturating_sub(self.waited.saturating_sub(self.waited_before))
+        self.started
+            .elapsed()
+            .saturating_sub(self.waited.saturating_sub(self.waited_before))
     }
 }
 

@@ -29,7 +29,10 @@ pub(super) const WRITING: c_int = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
 /// The filter's instructions, each as the eight bytes of a `struct sock_filter`.
 pub(super) fn runner_filter() -> Vec<u64> {
     let instruction = |code: u32, if_true: u8, if_false: u8, operand: u32| {
-        u64::from(code) | u64::from(if_true) << 16 | u64::from(if_false) << 24 | u64::from(operand) << 32
+        u64::from(code)
+            | u64::from(if_true) << 16
+            | u64::from(if_false) << 24
+            | u64::from(operand) << 32
     };
     let load = |offset: usize| instruction(BPF_LD | BPF_W | BPF_ABS, 0, 0, offset as u32);
     let unless_equal_skip = |value: u32, skip: u8| instruction(BPF_JMP | BPF_JEQ, 0, skip, value);

@@ -37,7 +37,12 @@ impl Folders {
     pub fn new() -> Result<Self> {
         let scratch = Scratch::in_memory().map_err(Error::system("make a scratch folder"))?;
         let root = File::open(scratch.path()).map_err(Error::file(scratch.path()))?;
-        Ok(Self { scratch, root, contents: vec![Content::Absent; MOST_JOBS], remade: 0 })
+        Ok(Self {
+            scratch,
+            root,
+            contents: vec![Content::Absent; MOST_JOBS],
+            remade: 0,
+        })
     }
 
     pub fn root(&self) -> &Path {
@@ -67,7 +72,10 @@ impl Folders {
     /// Gives each input the folder of its position. No run may be going on.
     pub fn fill(&mut self, inputs: &[ProgramInput]) -> Result<()> {
         let fill_all = |folders: &mut Self| {
-            inputs.iter().enumerate().try_for_each(|(job, input)| folders.fill_one(job, input))
+            inputs
+                .iter()
+                .enumerate()
+                .try_for_each(|(job, input)| folders.fill_one(job, input))
         };
         if self.remade < REMAKES_BETWEEN_SWEEPS && fill_all(self).is_ok() {
             return Ok(());
@@ -100,9 +108,14 @@ impl Folders {
         // Unlike `write_files`, this fails if a run has left a link under the folder's name.
         fs::create_dir(&folder).map_err(Error::file(&folder))?;
         if input.parts.iter().any(|part| !part.is_stdin()) {
-            input.to_case("").write_files(&folder).map_err(Error::other)?;
+            input
+                .to_case("")
+                .write_files(&folder)
+                .map_err(Error::other)?;
         }
-        let Some(stdin) = input.stdin() else { return Ok(()) };
+        let Some(stdin) = input.stdin() else {
+            return Ok(());
+        };
         let write = || {
             let file = File::create_new(self.stdin(job))?;
             file.set_permissions(Permissions::from_mode(stdin.about.mode & 0o777 | 0o400))?;
@@ -113,7 +126,9 @@ impl Folders {
 
     /// Rewrites the bytes that differ, if nothing else does.
     fn update(&self, job: usize, old: &[Part], new: &[Part]) -> io::Result<bool> {
-        let is_alike = |(old, new): (&Part, &Part)| old.about == new.about && (new.is_data() || old.bytes == new.bytes);
+        let is_alike = |(old, new): (&Part, &Part)| {
+            old.about == new.about && (new.is_data() || old.bytes == new.bytes)
+        };
         if old.len() != new.len() || !old.iter().zip(new).all(is_alike) {
             return Ok(false);
         }
@@ -127,7 +142,11 @@ impl Folders {
                 let how = OpenHow::new()
                     .flags(OFlag::O_WRONLY | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC)
                     .resolve(ResolveFlag::RESOLVE_BENEATH | ResolveFlag::RESOLVE_NO_SYMLINKS);
-                overwrite(openat2(&self.root, &path, how)?.into(), new, old.bytes.len())?;
+                overwrite(
+                    openat2(&self.root, &path, how)?.into(),
+                    new,
+                    old.bytes.len(),
+                )?;
             }
         }
         Ok(true)

@@ -38,7 +38,10 @@ pub(crate) struct Fresh {
 
 impl Fresh {
     pub fn new(launcher: Arc<Launcher>) -> Result<Self> {
-        Ok(Self { channel: Channel::new(&launcher.model)?, cell: Cell::new(launcher)? })
+        Ok(Self {
+            channel: Channel::new(&launcher.model)?,
+            cell: Cell::new(launcher)?,
+        })
     }
 
     /// The original program, stopped before its first instruction.
@@ -48,19 +51,35 @@ impl Fresh {
     }
 
     /// Does `work` on the original program, which is ended if that takes longer than `limit`.
-    pub fn inspect<T>(&mut self, input: &ProgramInput, limit: Duration, work: impl FnOnce(&mut Tracee) -> T) -> Result<T> {
+    pub fn inspect<T>(
+        &mut self,
+        input: &ProgramInput,
+        limit: Duration,
+        work: impl FnOnce(&mut Tracee) -> T,
+    ) -> Result<T> {
         let mut process = Process::plain(self.start(input)?);
         Ok(process.within(limit, |process| work(&mut process.tracee)).0)
     }
 
-    pub fn probed(&mut self, input: &ProgramInput, detail: Detail, loops: u32, limit: Duration) -> Result<Feedback> {
+    pub fn probed(
+        &mut self,
+        input: &ProgramInput,
+        detail: Detail,
+        loops: u32,
+        limit: Duration,
+    ) -> Result<Feedback> {
         let command = self.cell.command_for(input)?;
         let launcher = &self.cell.launcher;
-        let mut process = Process::plain(self.cell.spawn(command, &[self.channel.descriptor()], false)?);
+        let mut process = Process::plain(self.cell.spawn(
+            command,
+            &[self.channel.descriptor()],
+            false,
+        )?);
         self.channel.limit_loops(loops);
         self.channel.reset(detail);
         process.instrument(launcher, &mut self.channel)?;
-        let (end, timed_out) = process.within(limit, |process| follow(process, launcher, |_, _| false));
+        let (end, timed_out) =
+            process.within(limit, |process| follow(process, launcher, |_, _| false));
         drop(process);
         let end = end.map_err(Error::system("follow the program"))?;
         let mut feedback = self.channel.read(&launcher.model).pop().unwrap_or_default();
@@ -75,7 +94,11 @@ impl Fresh {
     pub fn plain(&mut self, input: &ProgramInput, limit: Duration) -> Result<Behaviour> {
         let mut command = self.cell.command_for(input)?;
         let mut printed = self.cell.output_file()?;
-        command.stdout(printed.try_clone().map_err(Error::system("keep the program's output"))?);
+        command.stdout(
+            printed
+                .try_clone()
+                .map_err(Error::system("keep the program's output"))?,
+        );
         let launcher = &self.cell.launcher;
         let mut process = Process::plain(self.cell.spawn(command, &[], true)?);
         let mut stack = Vec::new();
@@ -93,21 +116,39 @@ impl Fresh {
         drop(process);
         let breach = self.cell.take_breach();
         let end = end.map_err(Error::system("follow the program"))?;
-        let end = if is_hung || timed_out || breach.is_some() { End::Hung } else { end };
+        let end = if is_hung || timed_out || breach.is_some() {
+            End::Hung
+        } else {
+            end
+        };
         let mut output = Vec::new();
-        let read = printed.rewind().and_then(|()| printed.take(OUTPUT_COMPARED).read_to_end(&mut output));
+        let read = printed
+            .rewind()
+            .and_then(|()| printed.take(OUTPUT_COMPARED).read_to_end(&mut output));
         read.map_err(Error::system("read the program's output"))?;
-        Ok(Behaviour { end, output, stack, breach })
+        Ok(Behaviour {
+            end,
+            output,
+            stack,
+            breach,
+        })
     }
 }
 
 fn is_fault(signal: i32) -> bool {
     use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP, SIGXFSZ};
-    [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS, SIGXFSZ].contains(&signal)
+    [
+        SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS, SIGXFSZ,
+    ]
+    .contains(&signal)
 }
 
 /// Lets the process run to its end, or until `gives_up` says so of a signal that it is about to get.
-fn follow(process: &mut Process, launcher: &Launcher, mut gives_up: impl FnMut(&Tracee, i32) -> bool) -> io::Result<End> {
+fn follow(
+    process: &mut Process,
+    launcher: &Launcher,
+    mut gives_up: impl FnMut(&Tracee, i32) -> bool,
+) -> io::Result<End> {
     let mut signal = 0;
     loop {
         let stop = match process.resume(launcher, Resume::Freely, signal) {

@@ -48,17 +48,30 @@ impl Cell {
         let folders = Folders::new()?;
         let mut limits = Limits::default();
         (limits.file_size, limits.disk) = (128 << 20, 512 << 20);
-        let sandbox = launcher.sandboxed.then(|| Sandbox::new(folders.root(), limits));
-        Ok(Self { launcher, sandbox: sandbox.transpose().map_err(Error::other)?, folders })
+        let sandbox = launcher
+            .sandboxed
+            .then(|| Sandbox::new(folders.root(), limits));
+        Ok(Self {
+            launcher,
+            sandbox: sandbox.transpose().map_err(Error::other)?,
+            folders,
+        })
     }
 
     /// The program with no arguments, and nothing on its standard streams.
     pub fn command(&self) -> Result<Command> {
         let path = self.launcher.model.binary().path();
         let mut command = Command::new(std::path::absolute(path).map_err(Error::file(path))?);
-        command.arg0(&self.launcher.argv0).current_dir(self.folders.root());
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        command.env("PWD", self.folders.folder(0)).env("TMPDIR", self.folders.root());
+        command
+            .arg0(&self.launcher.argv0)
+            .current_dir(self.folders.root());
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        command
+            .env("PWD", self.folders.folder(0))
+            .env("TMPDIR", self.folders.root());
         // Otherwise each run would look up the library functions that it calls.
         command.env("LD_BIND_NOW", "1");
         Ok(command)
@@ -70,9 +83,14 @@ impl Cell {
         self.folders.sweep()?;
         self.folders.fill(std::slice::from_ref(input))?;
         let mut command = self.command()?;
-        command.args(input.arguments.iter()).current_dir(self.folders.folder(0));
+        command
+            .args(input.arguments.iter())
+            .current_dir(self.folders.folder(0));
         if let Some(stdin) = input.stdin() {
-            let (path, as_pipe) = (self.folders.stdin(0), stdin.about.kind == InputKind::StdinPipe);
+            let (path, as_pipe) = (
+                self.folders.stdin(0),
+                stdin.about.kind == InputKind::StdinPipe,
+            );
             command.stdin(open_stdin(&path, as_pipe).map_err(Error::file(&path))?);
         }
         Ok(command)
@@ -85,7 +103,12 @@ impl Cell {
 
     /// Starts `command` in a process group of its own, with the descriptors `shared`. It stops
     /// before its first instruction. Addresses are the same each time, unless `randomised`.
-    pub fn spawn(&self, mut command: Command, shared: &[RawFd], randomised: bool) -> Result<Tracee> {
+    pub fn spawn(
+        &self,
+        mut command: Command,
+        shared: &[RawFd],
+        randomised: bool,
+    ) -> Result<Tracee> {
         match &self.sandbox {
             Some(sandbox) => sandbox.confine_sharing(&mut command, shared),
             None => crate::sys::share_unconfined(command.process_group(0), shared),
@@ -117,19 +140,32 @@ pub(super) struct Process {
 
 impl Process {
     pub fn plain(tracee: Tracee) -> Self {
-        Self { tracee, placement: None }
+        Self {
+            tracee,
+            placement: None,
+        }
     }
 
     /// Puts the probes in, and begins a run in `channel`, which the process must have inherited.
     pub fn instrument(&mut self, launcher: &Launcher, channel: &mut Channel) -> Result<Placement> {
-        let bias = self.tracee.memory().bias_of_executable(launcher.model.binary().entry());
-        let placement = launcher.instrumented.install(&mut self.tracee, bias, channel)?;
+        let bias = self
+            .tracee
+            .memory()
+            .bias_of_executable(launcher.model.binary().entry());
+        let placement = launcher
+            .instrumented
+            .install(&mut self.tracee, bias, channel)?;
         channel.begin_run();
         Ok(*self.placement.insert(placement))
     }
 
     /// Like [`Tracee::resume`], but a stray jump into the old code is sent on to its copy.
-    pub fn resume(&mut self, launcher: &Launcher, how: Resume, mut signal: i32) -> std::io::Result<Stop> {
+    pub fn resume(
+        &mut self,
+        launcher: &Launcher,
+        how: Resume,
+        mut signal: i32,
+    ) -> std::io::Result<Stop> {
         loop {
             let stop = self.tracee.resume(how, std::mem::take(&mut signal))?;
             let (Stop::Signal(libc::SIGTRAP), Some(placement)) = (stop, self.placement) else {
@@ -140,7 +176,10 @@ impl Process {
             let Some(copy) = launcher.instrumented.image().redirect(placement, trap) else {
                 return Ok(stop);
             };
-            self.tracee.set_registers(&Registers { rip: copy.0, ..registers })?;
+            self.tracee.set_registers(&Registers {
+                rip: copy.0,
+                ..registers
+            })?;
         }
     }
 

@@ -64,10 +64,20 @@ pub(super) struct Executor {
 }
 
 impl Executor {
-    pub fn new(launcher: Arc<Launcher>, workers: usize, limits: Limits, interrupt: Arc<AtomicBool>) -> Result<Self> {
-        let threads = ThreadPoolBuilder::new().num_threads(workers).build().map_err(Error::other)?;
+    pub fn new(
+        launcher: Arc<Launcher>,
+        workers: usize,
+        limits: Limits,
+        interrupt: Arc<AtomicBool>,
+    ) -> Result<Self> {
+        let threads = ThreadPoolBuilder::new()
+            .num_threads(workers)
+            .build()
+            .map_err(Error::other)?;
         Ok(Self {
-            workers: (0..threads.current_num_threads()).map(|_| Mutex::new(None)).collect(),
+            workers: (0..threads.current_num_threads())
+                .map(|_| Mutex::new(None))
+                .collect(),
             watched: vec![true; launcher.model.comparisons().len()],
             launcher,
             threads,
@@ -82,7 +92,8 @@ impl Executor {
     /// The runs of `inputs`, or of the first of them if some were slow or we must stop.
     pub fn run(&mut self, inputs: &[ProgramInput], detail: Detail) -> Result<Vec<Run>> {
         let should_stop = || {
-            self.interrupt.load(Ordering::Relaxed) || self.deadline.is_some_and(|end| Instant::now() >= end)
+            self.interrupt.load(Ordering::Relaxed)
+                || self.deadline.is_some_and(|end| Instant::now() >= end)
         };
         let order = Order {
             detail,
@@ -92,21 +103,31 @@ impl Executor {
             usual_arguments: self.usual_arguments.as_ref(),
             should_stop: &should_stop,
         };
-        let length = inputs.len().div_ceil(self.workers.len()).clamp(FEWEST_JOBS, MOST_JOBS);
+        let length = inputs
+            .len()
+            .div_ceil(self.workers.len())
+            .clamp(FEWEST_JOBS, MOST_JOBS);
         let chunks: Vec<&[ProgramInput]> = inputs.chunks(length).collect();
         let (next, slow) = (AtomicUsize::new(0), AtomicUsize::new(0));
         let work = |thread: usize| -> Result<Vec<(usize, Vec<Run>)>> {
             let mut done = Vec::new();
-            let mut worker = self.workers[thread].lock().unwrap_or_else(PoisonError::into_inner);
+            let mut worker = self.workers[thread]
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
             while thread < chunks.len() && slow.load(Ordering::SeqCst) < MOST_SLOW_RUNS {
                 let index = next.fetch_add(1, Ordering::SeqCst);
-                let Some(chunk) = chunks.get(index).filter(|_| index == 0 || !should_stop()) else { break };
+                let Some(chunk) = chunks.get(index).filter(|_| index == 0 || !should_stop()) else {
+                    break;
+                };
                 let worker = match &mut *worker {
                     Some(worker) => worker,
                     empty => empty.insert(Worker::new(self.launcher.clone())?),
                 };
                 let runs = worker.run(chunk, &order, MOST_SLOW_RUNS)?;
-                slow.fetch_add(runs.iter().filter(|run| run.was_slow).count(), Ordering::SeqCst);
+                slow.fetch_add(
+                    runs.iter().filter(|run| run.was_slow).count(),
+                    Ordering::SeqCst,
+                );
                 done.push((index, runs));
             }
             Ok(done)
@@ -116,7 +137,12 @@ impl Executor {
         } else {
             self.threads.broadcast(|thread| work(thread.index()))
         };
-        let mut done: Vec<_> = done.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        let mut done: Vec<_> = done
+            .into_iter()
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect();
         done.sort_by_key(|(index, _)| *index);
         Ok(unbroken_start(&chunks, done))
     }

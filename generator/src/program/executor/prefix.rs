@@ -18,7 +18,11 @@ const SYSCALL_LENGTH: u64 = 2;
 /// Stops the program at the first system call that may meet its input, or do what a forked copy
 /// would not inherit. Returns the registers with which a copy makes that call; none if the program
 /// has ended, or has files open whose positions the copies would share.
-pub(super) fn run_to_input(process: &mut Process, launcher: &Launcher, scratch: &Path) -> io::Result<Option<Registers>> {
+pub(super) fn run_to_input(
+    process: &mut Process,
+    launcher: &Launcher,
+    scratch: &Path,
+) -> io::Result<Option<Registers>> {
     let mut open_files = 0;
     for _ in 0..MOST_CALLS {
         if process.resume(launcher, Resume::ToSyscall, 0)? != Stop::Syscall {
@@ -27,13 +31,20 @@ pub(super) fn run_to_input(process: &mut Process, launcher: &Launcher, scratch: 
         let call = process.tracee.registers()?;
         let goes_on = is_independent(&call, process.tracee.memory(), scratch);
         if !goes_on {
-            process.tracee.set_registers(&Registers { orig_rax: u64::MAX, ..call })?;
+            process.tracee.set_registers(&Registers {
+                orig_rax: u64::MAX,
+                ..call
+            })?;
         }
         if process.resume(launcher, Resume::ToSyscall, 0)? != Stop::Syscall {
             break;
         }
         if !goes_on {
-            let again = Registers { rip: call.rip - SYSCALL_LENGTH, rax: call.orig_rax, ..call };
+            let again = Registers {
+                rip: call.rip - SYSCALL_LENGTH,
+                rax: call.orig_rax,
+                ..call
+            };
             return Ok((open_files == 0).then_some(again));
         }
         let succeeded = process.tracee.registers()?.rax as i64 >= 0;
@@ -50,17 +61,40 @@ fn is_independent(call: &Registers, memory: &Memory, scratch: &Path) -> bool {
     let path = |address| memory.read_path(ProcessAddress(address));
     let is_outside = |address| {
         let changing = [scratch, Path::new("/proc"), Path::new("/dev")];
-        path(address).is_some_and(|path| path.is_absolute() && !changing.iter().any(|root| path.starts_with(root)))
+        path(address).is_some_and(|path| {
+            path.is_absolute() && !changing.iter().any(|root| path.starts_with(root))
+        })
     };
     let descriptor = call.rdi as c_int;
     match call.orig_rax as c_long {
-        SYS_brk | SYS_munmap | SYS_mremap | SYS_mprotect | SYS_madvise | SYS_rt_sigprocmask | SYS_getrandom
-        | SYS_getuid | SYS_geteuid | SYS_getgid | SYS_getegid | SYS_uname | SYS_sysinfo | SYS_umask
-        | SYS_arch_prctl | SYS_set_tid_address | SYS_set_robust_list | SYS_rseq | SYS_futex
-        | SYS_sched_getaffinity | SYS_getrlimit | SYS_clock_gettime => true,
+        SYS_brk
+        | SYS_munmap
+        | SYS_mremap
+        | SYS_mprotect
+        | SYS_madvise
+        | SYS_rt_sigprocmask
+        | SYS_getrandom
+        | SYS_getuid
+        | SYS_geteuid
+        | SYS_getgid
+        | SYS_getegid
+        | SYS_uname
+        | SYS_sysinfo
+        | SYS_umask
+        | SYS_arch_prctl
+        | SYS_set_tid_address
+        | SYS_set_robust_list
+        | SYS_rseq
+        | SYS_futex
+        | SYS_sched_getaffinity
+        | SYS_getrlimit
+        | SYS_clock_gettime => true,
         SYS_prlimit64 => call.rdx == 0,
         SYS_rt_sigaction => call.rdi != SIGCHLD as u64,
-        SYS_mmap => call.r8 as c_int != 0 && (call.r10 as c_int & MAP_SHARED == 0 || call.rdx as c_int & PROT_WRITE == 0),
+        SYS_mmap => {
+            call.r8 as c_int != 0
+                && (call.r10 as c_int & MAP_SHARED == 0 || call.rdx as c_int & PROT_WRITE == 0)
+        }
         SYS_ioctl => call.rsi == TCGETS || call.rsi == TIOCGWINSZ,
         SYS_write | SYS_writev | SYS_fstat => descriptor > 0,
         SYS_read | SYS_pread64 | SYS_lseek | SYS_getdents64 | SYS_close => descriptor > 2,
@@ -68,7 +102,8 @@ fn is_independent(call: &Registers, memory: &Memory, scratch: &Path) -> bool {
         SYS_openat => is_outside(call.rsi) && call.rdx as c_int & WRITING == 0,
         SYS_stat | SYS_lstat | SYS_access | SYS_readlink => is_outside(call.rdi),
         SYS_newfstatat | SYS_statx | SYS_faccessat | SYS_faccessat2 => {
-            is_outside(call.rsi) || descriptor > 0 && path(call.rsi).is_some_and(|path| path.as_os_str().is_empty())
+            is_outside(call.rsi)
+                || descriptor > 0 && path(call.rsi).is_some_and(|path| path.as_os_str().is_empty())
         }
         _ => false,
     }

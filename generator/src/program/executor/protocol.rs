@@ -48,17 +48,29 @@ impl Snapshot<'_> {
         let r = &self.registers;
         let folder = [self.folder.as_os_str().as_bytes(), b"/"].concat();
         let mut words = vec![r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rdi];
-        words.extend([r.rsi, r.rbp, r.rbx, r.rdx, r.rax, r.rcx, r.rsp, r.rip, r.eflags]);
+        words.extend([
+            r.rsi, r.rbp, r.rbx, r.rdx, r.rax, r.rcx, r.rsp, r.rip, r.eflags,
+        ]);
         words.extend([self.begin_run.0, self.takes_arguments.into()]);
-        words.extend([self.regions.len(), self.filter.len(), folder.len()].map(|count| count as u64));
+        words.extend(
+            [self.regions.len(), self.filter.len(), folder.len()].map(|count| count as u64),
+        );
         let filter_start = words.len() + 3 * MOST_REGIONS;
         for region in self.regions {
-            words.extend([region.range.start, region.range.end, region.is_anonymous.into()]);
+            words.extend([
+                region.range.start,
+                region.range.end,
+                region.is_anonymous.into(),
+            ]);
         }
         words.resize(filter_start, 0);
         words.extend(self.filter);
         words.resize(filter_start + FILTER_WORDS, 0);
-        words.into_iter().flat_map(u64::to_le_bytes).chain(folder).collect()
+        words
+            .into_iter()
+            .flat_map(u64::to_le_bytes)
+            .chain(folder)
+            .collect()
     }
 }
 
@@ -100,7 +112,10 @@ impl Batch {
     pub const BYTES: usize = (TEXT_START + TEXT_BYTES).next_multiple_of(4096);
 
     pub fn new() -> std::io::Result<Self> {
-        Ok(Self { memory: SharedMemory::new(Self::BYTES)?, text_used: 0 })
+        Ok(Self {
+            memory: SharedMemory::new(Self::BYTES)?,
+            text_used: 0,
+        })
     }
 
     pub fn clear(&mut self) {
@@ -113,7 +128,11 @@ impl Batch {
     /// Adds a job, unless there is no room for it.
     pub fn push(&mut self, input: &ProgramInput, must_fork: bool) -> bool {
         let (count, start) = (self.get(Field::Count), self.text_used);
-        let bytes: usize = input.arguments.iter().map(|argument| argument.len() + 1).sum();
+        let bytes: usize = input
+            .arguments
+            .iter()
+            .map(|argument| argument.len() + 1)
+            .sum();
         if count >= MOST_JOBS || start + bytes > TEXT_BYTES {
             return false;
         }
@@ -129,7 +148,15 @@ impl Batch {
             Some(_) => 1,
         };
         let effects = if must_fork { FORKED } else { 0 };
-        let job = [input.arguments.len() as u32, start as u32, bytes as u32, stdin_kind, 0, u32::MAX, effects];
+        let job = [
+            input.arguments.len() as u32,
+            start as u32,
+            bytes as u32,
+            stdin_kind,
+            0,
+            u32::MAX,
+            effects,
+        ];
         for (word, value) in job.into_iter().enumerate() {
             self.set(HEADER_WORDS + count * JOB_WORDS + word, value);
         }
@@ -142,7 +169,8 @@ impl Batch {
     }
 
     pub fn report(&self, job: usize) -> Report {
-        let [status, run, effects] = [4, 5, 6].map(|word| self.word(HEADER_WORDS + job * JOB_WORDS + word));
+        let [status, run, effects] =
+            [4, 5, 6].map(|word| self.word(HEADER_WORDS + job * JOB_WORDS + word));
         let status = status as i32;
         Report {
             end: if libc::WIFEXITED(status) {

@@ -21,7 +21,8 @@ use crate::injected::Injected;
 use crate::probes::Channel;
 use crate::{Error, Result};
 
-static SERVER: LazyLock<Injected> = LazyLock::new(|| Injected::new(include_bytes!(concat!(env!("OUT_DIR"), "/server.o"))));
+static SERVER: LazyLock<Injected> =
+    LazyLock::new(|| Injected::new(include_bytes!(concat!(env!("OUT_DIR"), "/server.o"))));
 
 /// How long the loader and the program may take to get to the snapshot.
 const START_TIME: Duration = Duration::from_secs(20);
@@ -57,30 +58,51 @@ impl Server {
     pub fn start(cell: &Cell, arguments: Option<&[OsString]>) -> Result<Option<Self>> {
         let launcher = &cell.launcher;
         let failed = || Error::system("start the program's fork server");
-        let (mut channel, batch) = (Channel::new(&launcher.model)?, Batch::new().map_err(failed())?);
+        let (mut channel, batch) = (
+            Channel::new(&launcher.model)?,
+            Batch::new().map_err(failed())?,
+        );
         let (their_requests, requests) = io::pipe().map_err(failed())?;
         let (replies, their_replies) = io::pipe().map_err(failed())?;
-        let nowhere = File::options().read(true).write(true).open("/dev/null").map_err(failed())?;
-        let moved = [their_requests.as_raw_fd(), their_replies.as_raw_fd(), nowhere.as_raw_fd()];
+        let nowhere = File::options()
+            .read(true)
+            .write(true)
+            .open("/dev/null")
+            .map_err(failed())?;
+        let moved = [
+            their_requests.as_raw_fd(),
+            their_replies.as_raw_fd(),
+            nowhere.as_raw_fd(),
+        ];
 
         let mut command = cell.command()?;
         command.args(arguments.unwrap_or_default());
-        let shared = [&moved[..], &[channel.descriptor(), batch.memory.descriptor()]].concat();
+        let shared = [
+            &moved[..],
+            &[channel.descriptor(), batch.memory.descriptor()],
+        ]
+        .concat();
         let mut process = Process::plain(cell.spawn(command, &shared, false)?);
         channel.reset(Detail::OPERANDS);
         let placement = process.instrument(launcher, &mut channel)?;
         map_server(&mut process.tracee, &batch, moved).map_err(failed())?;
 
         let entry = placement.bias.to_process(launcher.model.binary().entry());
-        let (registers, _) = process.within(START_TIME, |process| match process.tracee.run_to(entry)? {
-            Some(_) => Ok(None),
-            None if arguments.is_some() => run_to_input(process, launcher, cell.folders.root()),
-            None => process.tracee.registers().map(Some),
+        let (registers, _) = process.within(START_TIME, |process| {
+            match process.tracee.run_to(entry)? {
+                Some(_) => Ok(None),
+                None if arguments.is_some() => run_to_input(process, launcher, cell.folders.root()),
+                None => process.tracee.registers().map(Some),
+            }
         });
         let registers = match (registers, arguments) {
             (Ok(Some(registers)), _) => registers,
             (_, Some(_)) => return Ok(None),
-            (Ok(None), None) => return Err(Error::DoesNotStart(launcher.model.binary().path().to_owned())),
+            (Ok(None), None) => {
+                return Err(Error::DoesNotStart(
+                    launcher.model.binary().path().to_owned(),
+                ));
+            }
             (Err(error), None) => return Err(failed()(error)),
         };
         let snapshot = Snapshot {
@@ -93,7 +115,14 @@ impl Server {
         };
         hand_over(&mut process.tracee, &snapshot).map_err(failed())?;
         let prefix = channel.read(&launcher.model).pop().unwrap_or_default();
-        Ok(Some(Self { _process: process, channel, batch, prefix, requests, replies }))
+        Ok(Some(Self {
+            _process: process,
+            channel,
+            batch,
+            prefix,
+            requests,
+            replies,
+        }))
     }
 
     /// Has the batch run, and waits. Each job may take `limit`.
@@ -103,8 +132,15 @@ impl Server {
         }
         let tick = PollTimeout::try_from(TICK).unwrap_or(PollTimeout::MAX);
         let mut watched: Option<((usize, usize), RunClock)> = None;
-        while poll(&mut [PollFd::new(self.replies.as_fd(), PollFlags::POLLIN)], tick) != Ok(1) {
-            let job = (self.batch.get(Field::RunsBegun), self.batch.get(Field::Child));
+        while poll(
+            &mut [PollFd::new(self.replies.as_fd(), PollFlags::POLLIN)],
+            tick,
+        ) != Ok(1)
+        {
+            let job = (
+                self.batch.get(Field::RunsBegun),
+                self.batch.get(Field::Child),
+            );
             match &mut watched {
                 _ if should_stop() => return Reply::Abandoned,
                 Some((same, clock)) if *same == job => {
@@ -115,7 +151,9 @@ impl Server {
                 _ => watched = Some((job, RunClock::start(job.1 as i32))),
             }
         }
-        self.replies.read_exact(&mut [0]).map_or(Reply::Died, |()| Reply::Done)
+        self.replies
+            .read_exact(&mut [0])
+            .map_or(Reply::Died, |()| Reply::Done)
     }
 }
 
@@ -127,10 +165,26 @@ fn map_server(tracee: &mut Tracee, batch: &Batch, descriptors: [i32; 3]) -> io::
     for (range, protection, flags, descriptor) in [
         (CODE, libc::PROT_READ | libc::PROT_EXEC, private, -1),
         (STATE, writable, private, -1),
-        (BATCH..BATCH + Batch::BYTES as u64, writable, libc::MAP_SHARED, shared),
+        (
+            BATCH..BATCH + Batch::BYTES as u64,
+            writable,
+            libc::MAP_SHARED,
+            shared,
+        ),
     ] {
-        let [protection, flags, descriptor] = [protection, flags | libc::MAP_FIXED_NOREPLACE, descriptor].map(|n| n as u64);
-        tracee.syscall(libc::SYS_mmap, &[range.start, range.end - range.start, protection, flags, descriptor, 0])?;
+        let [protection, flags, descriptor] =
+            [protection, flags | libc::MAP_FIXED_NOREPLACE, descriptor].map(|n| n as u64);
+        tracee.syscall(
+            libc::SYS_mmap,
+            &[
+                range.start,
+                range.end - range.start,
+                protection,
+                flags,
+                descriptor,
+                0,
+            ],
+        )?;
     }
     for (descriptor, place) in descriptors.into_iter().zip(FIRST_DESCRIPTOR..) {
         tracee.syscall(libc::SYS_dup2, &[descriptor as u64, place])?;
@@ -138,7 +192,9 @@ fn map_server(tracee: &mut Tracee, batch: &Batch, descriptors: [i32; 3]) -> io::
     for descriptor in descriptors.into_iter().chain([shared]) {
         tracee.syscall(libc::SYS_close, &[descriptor as u64])?;
     }
-    tracee.memory().write(ProcessAddress(CODE.start), &SERVER.code)
+    tracee
+        .memory()
+        .write(ProcessAddress(CODE.start), &SERVER.code)
 }
 
 /// The program's own writable memory; none if that is too much to reset.
@@ -156,13 +212,21 @@ fn regions(tracee: &mut Tracee, stack_pointer: u64) -> io::Result<Vec<Region>> {
         }
         let is_anonymous = !name.starts_with('/');
         match regions.last_mut() {
-            Some(last) if last.range.end == mapping.range.start && last.is_anonymous == is_anonymous => {
+            Some(last)
+                if last.range.end == mapping.range.start && last.is_anonymous == is_anonymous =>
+            {
                 last.range.end = mapping.range.end;
             }
-            _ => regions.push(Region { range: mapping.range, is_anonymous }),
+            _ => regions.push(Region {
+                range: mapping.range,
+                is_anonymous,
+            }),
         }
     }
-    let bytes: u64 = regions.iter().map(|region| region.range.end - region.range.start).sum();
+    let bytes: u64 = regions
+        .iter()
+        .map(|region| region.range.end - region.range.start)
+        .sum();
     if bytes > MOST_RESET_BYTES || regions.len() > MOST_REGIONS {
         regions.clear();
     }
@@ -170,7 +234,13 @@ fn regions(tracee: &mut Tracee, stack_pointer: u64) -> io::Result<Vec<Region>> {
 }
 
 fn hand_over(tracee: &mut Tracee, snapshot: &Snapshot<'_>) -> io::Result<()> {
-    tracee.memory().write(ProcessAddress(STATE.start), &snapshot.encode())?;
-    tracee.set_registers(&Registers { rip: CODE.start + SERVER.offsets["start"], orig_rax: u64::MAX, ..snapshot.registers })?;
+    tracee
+        .memory()
+        .write(ProcessAddress(STATE.start), &snapshot.encode())?;
+    tracee.set_registers(&Registers {
+        rip: CODE.start + SERVER.offsets["start"],
+        orig_rax: u64::MAX,
+        ..snapshot.registers
+    })?;
     tracee.detach()
 }

@@ -60,10 +60,17 @@ impl Worker {
     }
 
     /// Runs `inputs` in order. It stops early when asked to, or once `most_slow` have run out of time.
-    pub fn run(&mut self, inputs: &[ProgramInput], order: &Order<'_>, most_slow: usize) -> Result<Vec<Run>> {
+    pub fn run(
+        &mut self,
+        inputs: &[ProgramInput],
+        order: &Order<'_>,
+        most_slow: usize,
+    ) -> Result<Vec<Run>> {
         let mut runs = Vec::with_capacity(inputs.len());
         let mut retry = Retry::default();
-        while runs.len() < inputs.len() && runs.iter().filter(|run: &&Run| run.was_slow).count() < most_slow {
+        while runs.len() < inputs.len()
+            && runs.iter().filter(|run: &&Run| run.was_slow).count() < most_slow
+        {
             let rest = &inputs[runs.len()..];
             let jobs = if retry.alone { &rest[..1] } else { rest };
             match self.attempt(jobs, order, retry, &mut runs)? {
@@ -76,8 +83,12 @@ impl Worker {
 
     /// The server that suits all of `inputs`, by its position.
     fn server_for(&mut self, inputs: &[ProgramInput], order: &Order<'_>) -> Result<usize> {
-        let shared = order.usual_arguments.filter(|usual| inputs.iter().all(|input| input.arguments == **usual));
-        if let Some(arguments) = shared.filter(|_| self.has_late_snapshot && !order.detail.decisions) {
+        let shared = order
+            .usual_arguments
+            .filter(|usual| inputs.iter().all(|input| input.arguments == **usual));
+        if let Some(arguments) =
+            shared.filter(|_| self.has_late_snapshot && !order.detail.decisions)
+        {
             if self.servers[1].is_none() {
                 self.servers[1] = Server::start(&self.cell, Some(arguments))?;
                 self.has_late_snapshot = self.servers[1].is_some();
@@ -93,15 +104,30 @@ impl Worker {
     }
 
     /// Sends one batch, and adds the runs that it finishes. Says how to go on, unless we must stop.
-    fn attempt(&mut self, inputs: &[ProgramInput], order: &Order<'_>, retry: Retry, runs: &mut Vec<Run>) -> Result<Option<Retry>> {
+    fn attempt(
+        &mut self,
+        inputs: &[ProgramInput],
+        order: &Order<'_>,
+        retry: Retry,
+        runs: &mut Vec<Run>,
+    ) -> Result<Option<Retry>> {
         let position = self.server_for(inputs, order)?;
-        let Some(mut server) = self.servers[position].take() else { return Ok(None) };
+        let Some(mut server) = self.servers[position].take() else {
+            return Ok(None);
+        };
         server.batch.clear();
         let must_fork = |job| order.always_fork || retry.forked && job == 0;
-        let jobs = inputs.iter().enumerate().take_while(|(job, input)| server.batch.push(input, must_fork(*job))).count();
+        let jobs = inputs
+            .iter()
+            .enumerate()
+            .take_while(|(job, input)| server.batch.push(input, must_fork(*job)))
+            .count();
         if jobs == 0 {
             self.servers[position] = Some(server);
-            runs.push(Run { feedback: self.trace(&inputs[0], order)?, was_slow: false });
+            runs.push(Run {
+                feedback: self.trace(&inputs[0], order)?,
+                was_slow: false,
+            });
             return Ok(Some(Retry::default()));
         }
         self.cell.folders.fill(&inputs[..jobs])?;
@@ -113,7 +139,10 @@ impl Worker {
         let done = server.batch.get(Field::Next).min(jobs);
         let mut logged = server.channel.read(&self.cell.launcher.model);
         let mut feedback_of = |job: usize| {
-            let mut feedback = logged.get_mut(server.batch.report(job).run).map(std::mem::take).unwrap_or_default();
+            let mut feedback = logged
+                .get_mut(server.batch.report(job).run)
+                .map(std::mem::take)
+                .unwrap_or_default();
             feedback.prepend(&server.prefix, order.detail);
             feedback
         };
@@ -127,8 +156,15 @@ impl Worker {
                 (_, End::Crashed(libc::SIGTRAP)) => feedback = self.trace(input, order)?,
                 (_, end) => feedback.end = end,
             }
-            feedback.overhead = if report.forked && !order.always_fork { FORK_OVERHEAD } else { 0 };
-            runs.push(Run { feedback, was_slow: false });
+            feedback.overhead = if report.forked && !order.always_fork {
+                FORK_OVERHEAD
+            } else {
+                0
+            };
+            runs.push(Run {
+                feedback,
+                was_slow: false,
+            });
         }
         if reply == Reply::Done && server.batch.get(Field::HasStrays) == 0 {
             let forked = done < jobs && server.batch.report(done).forked;
@@ -136,7 +172,10 @@ impl Worker {
                 self.cell.folders.spoil(done);
             }
             self.servers[position] = Some(server);
-            return Ok(Some(Retry { forked, ..Retry::default() }));
+            return Ok(Some(Retry {
+                forked,
+                ..Retry::default()
+            }));
         }
         let unfinished = (done < jobs).then(|| feedback_of(done));
         drop(server);
@@ -151,11 +190,21 @@ impl Worker {
     }
 
     fn time_limit(&self, order: &Order<'_>, retry: Retry) -> Duration {
-        if retry.with_more_time { order.limits.hang_time } else { order.limits.search_time }
+        if retry.with_more_time {
+            order.limits.hang_time
+        } else {
+            order.limits.search_time
+        }
     }
 
     /// Deals with the job during which the server was lost.
-    fn blame(&mut self, reply: Reply, retry: Retry, mut feedback: Feedback, runs: &mut Vec<Run>) -> Retry {
+    fn blame(
+        &mut self,
+        reply: Reply,
+        retry: Retry,
+        mut feedback: Feedback,
+        runs: &mut Vec<Run>,
+    ) -> Retry {
         let breached = self.cell.take_breach().is_some();
         let gets_second_chance = match reply {
             Reply::TimedOut => !retry.with_more_time && self.hangs < SECOND_CHANCES,
@@ -163,12 +212,23 @@ impl Worker {
             _ => !retry.alone,
         };
         if gets_second_chance {
-            return Retry { with_more_time: true, alone: true, ..retry };
+            return Retry {
+                with_more_time: true,
+                alone: true,
+                ..retry
+            };
         }
         self.hangs += 1;
         feedback.overhead = SLOW_OVERHEAD;
-        feedback.end = if reply == Reply::Died && !breached { End::Crashed(libc::SIGKILL) } else { End::Hung };
-        runs.push(Run { feedback, was_slow: true });
+        feedback.end = if reply == Reply::Died && !breached {
+            End::Crashed(libc::SIGKILL)
+        } else {
+            End::Hung
+        };
+        runs.push(Run {
+            feedback,
+            was_slow: true,
+        });
         Retry::default()
     }
 
@@ -177,6 +237,11 @@ impl Worker {
             Some(fresh) => fresh,
             empty => empty.insert(Fresh::new(self.cell.launcher.clone())?),
         };
-        fresh.probed(input, order.detail, order.limits.loops, order.limits.hang_time)
+        fresh.probed(
+            input,
+            order.detail,
+            order.limits.loops,
+            order.limits.hang_time,
+        )
     }
 }

@@ -12,8 +12,28 @@ use crate::Random;
 const LONGEST: usize = 128 << 10;
 /// Values at which arithmetic and range checks tend to change their ways.
 const EDGES: [i64; 22] = [
-    0, 1, 2, 16, 32, 64, 100, 127, 128, 255, 256, 1000, 1024, 4096, 32767, 32768, 65535, 65536,
-    0x7fff_ffff, -0x8000_0000, -128, -1,
+    0,
+    1,
+    2,
+    16,
+    32,
+    64,
+    100,
+    127,
+    128,
+    255,
+    256,
+    1000,
+    1024,
+    4096,
+    32767,
+    32768,
+    65535,
+    65536,
+    0x7fff_ffff,
+    -0x8000_0000,
+    -128,
+    -1,
 ];
 /// How far from the start a length field is looked for, and how much may follow what it measures.
 const HEADER_BYTES: usize = 64;
@@ -23,8 +43,14 @@ const TRAILER_BYTES: usize = 16;
 pub(super) fn mutate(bytes: &mut Vec<u8>, dictionary: &Dictionary, random: &mut Random) {
     let longest = LONGEST.max(bytes.len());
     let is_text = is_text(bytes);
-    let changes = *[1, 1, 1, 2, 2, 2, 3, 4, 4, 6, 8, 16].choose(random).unwrap_or(&1);
-    let mut editor = Editor { bytes, dictionary, random };
+    let changes = *[1, 1, 1, 2, 2, 2, 3, 4, 4, 6, 8, 16]
+        .choose(random)
+        .unwrap_or(&1);
+    let mut editor = Editor {
+        bytes,
+        dictionary,
+        random,
+    };
     for _ in 0..changes {
         match editor.random.random_range(0..10) {
             _ if editor.bytes.is_empty() => editor.grow(),
@@ -59,14 +85,19 @@ pub(super) fn length_fields(bytes: &[u8], block: &Range<usize>) -> Vec<usize> {
     let measures = |&at: &usize| {
         let length = usize::from(bytes[at]);
         let end = at + 1 + length;
-        length >= block.len() && (length == bytes.len() || end.abs_diff(bytes.len()) <= TRAILER_BYTES)
+        length >= block.len()
+            && (length == bytes.len() || end.abs_diff(bytes.len()) <= TRAILER_BYTES)
     };
-    (0..block.start.min(HEADER_BYTES)).filter(measures).collect()
+    (0..block.start.min(HEADER_BYTES))
+        .filter(measures)
+        .collect()
 }
 
 fn is_text(bytes: &[u8]) -> bool {
     let sample = &bytes[..bytes.len().min(256)];
-    let readable = sample.iter().filter(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
+    let readable = sample
+        .iter()
+        .filter(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
     8 * readable.count() >= 7 * sample.len()
 }
 
@@ -87,8 +118,17 @@ fn boundary(bytes: &[u8], random: &mut Random) -> usize {
 
 /// The longest range around `at` whose bytes all `belong`, up to a limit.
 fn stretch(bytes: &[u8], at: usize, belongs: impl Fn(u8) -> bool) -> Range<usize> {
-    let before = bytes[..at].iter().rev().take(256).take_while(|&&byte| belongs(byte)).count();
-    let after = bytes[at..].iter().take(256).take_while(|&&byte| belongs(byte)).count();
+    let before = bytes[..at]
+        .iter()
+        .rev()
+        .take(256)
+        .take_while(|&&byte| belongs(byte))
+        .count();
+    let after = bytes[at..]
+        .iter()
+        .take(256)
+        .take_while(|&&byte| belongs(byte))
+        .count();
     at - before..at + after
 }
 
@@ -103,13 +143,20 @@ impl Editor<'_> {
     fn position(&mut self) -> usize {
         let length = self.bytes.len();
         let near_start = length > 4 * HEADER_BYTES && self.random.random_bool(0.3);
-        self.random.random_range(0..if near_start { 2 * HEADER_BYTES } else { length })
+        self.random
+            .random_range(0..if near_start { 2 * HEADER_BYTES } else { length })
     }
 
     /// From 1 up to `most`, the shorter the likelier.
     fn length(&mut self, most: usize) -> usize {
-        let scale = *[2, 4, 4, 8, 8, 16, 32, 128].choose(self.random).unwrap_or(&1);
-        let scale = if self.random.random_ratio(1, 64) { most } else { scale };
+        let scale = *[2, 4, 4, 8, 8, 16, 32, 128]
+            .choose(self.random)
+            .unwrap_or(&1);
+        let scale = if self.random.random_ratio(1, 64) {
+            most
+        } else {
+            scale
+        };
         self.random.random_range(1..=scale.min(most).max(1))
     }
 
@@ -131,7 +178,10 @@ impl Editor<'_> {
         match self.random.random_range(0..10) {
             0..3 => self.bytes[at] ^= 1 << self.random.random_range(0..8),
             3..5 => self.bytes[at] = self.random.random(),
-            5 => self.bytes[at] = self.bytes[at].wrapping_add_signed(self.random.random_range(-16..=16)),
+            5 => {
+                self.bytes[at] =
+                    self.bytes[at].wrapping_add_signed(self.random.random_range(-16..=16))
+            }
             6 => {
                 let token = self.dictionary.token(self.random);
                 self.overwrite(at, token);
@@ -142,7 +192,8 @@ impl Editor<'_> {
 
     /// Treats the bytes at `at` as a number of some width and byte order.
     fn change_field(&mut self, at: usize) {
-        let width = (*[1, 1, 2, 2, 4, 4, 8].choose(self.random).unwrap_or(&1)).min(self.bytes.len() - at);
+        let width =
+            (*[1, 1, 2, 2, 4, 4, 8].choose(self.random).unwrap_or(&1)).min(self.bytes.len() - at);
         let (is_big_endian, total) = (self.random.random(), self.bytes.len() as i64);
         let field = &mut self.bytes[at..at + width];
         if is_big_endian {
@@ -163,11 +214,20 @@ impl Editor<'_> {
 
     fn grow(&mut self) {
         let end = self.bytes.len();
-        let at = if self.random.random_ratio(1, 4) { end } else { self.random.random_range(0..=end) };
+        let at = if self.random.random_ratio(1, 4) {
+            end
+        } else {
+            self.random.random_range(0..=end)
+        };
         let length = self.length(1024);
         let added: Vec<u8> = match self.random.random_range(0..5) {
             0 => (0..length).map(|_| self.random.random()).collect(),
-            1 => vec![*[0, 0xff, b'a', self.random.random()].choose(self.random).unwrap_or(&0); length],
+            1 => vec![
+                *[0, 0xff, b'a', self.random.random()]
+                    .choose(self.random)
+                    .unwrap_or(&0);
+                length
+            ],
             2 if end > 0 => {
                 let block = self.block();
                 self.bytes[block].to_vec()
@@ -190,7 +250,11 @@ impl Editor<'_> {
                 let (copy, at) = (self.bytes[block].to_vec(), self.position());
                 self.overwrite(at, &copy);
             }
-            11 => self.bytes[block].fill(*[0, 0xff, self.random.random()].choose(self.random).unwrap_or(&0)),
+            11 => self.bytes[block].fill(
+                *[0, 0xff, self.random.random()]
+                    .choose(self.random)
+                    .unwrap_or(&0),
+            ),
             12 | 13 => self.random.fill(&mut self.bytes[block]),
             _ => self.repeat(block),
         }
@@ -198,7 +262,11 @@ impl Editor<'_> {
 
     /// Mostly a few times, and now and then enough to fill a buffer or a table.
     fn repeat(&mut self, block: Range<usize>) {
-        let bits = if self.random.random_ratio(1, 24) { 16 } else { 4 };
+        let bits = if self.random.random_ratio(1, 24) {
+            16
+        } else {
+            4
+        };
         let times = (1 << self.random.random_range(0..=bits)).min(LONGEST / block.len().max(1));
         let copies = self.bytes[block.clone()].repeat(times);
         self.replace(block.end..block.end, &copies);
@@ -234,7 +302,11 @@ impl Editor<'_> {
                 let word = self.word();
                 self.bytes[word].to_vec()
             }
-            7 => EDGES.choose(self.random).unwrap_or(&0).to_string().into_bytes(),
+            7 => EDGES
+                .choose(self.random)
+                .unwrap_or(&0)
+                .to_string()
+                .into_bytes(),
             8 => vec![self.random.random_range(b' '..=b'~')],
             _ => punctuation(self.random).to_vec(),
         }
@@ -255,7 +327,11 @@ impl Editor<'_> {
                 let mut phrases = Vec::new();
                 for _ in 0..self.random.random_range(1..=3) {
                     phrases.extend(self.phrase());
-                    phrases.extend(if self.random.random() { b" " } else { punctuation(self.random) });
+                    phrases.extend(if self.random.random() {
+                        b" "
+                    } else {
+                        punctuation(self.random)
+                    });
                 }
                 self.replace(at..at, &phrases);
             }
@@ -274,10 +350,22 @@ impl Editor<'_> {
     }
 
     fn enclose(&mut self, range: Range<usize>) {
-        const PAIRS: [[&str; 2]; 8] =
-            [["(", ")"], ["(", ")"], ["{", "}"], ["[", "]"], ["\"", "\""], ["'", "'"], ["<", ">"], ["/*", "*/"]];
+        const PAIRS: [[&str; 2]; 8] = [
+            ["(", ")"],
+            ["(", ")"],
+            ["{", "}"],
+            ["[", "]"],
+            ["\"", "\""],
+            ["'", "'"],
+            ["<", ">"],
+            ["/*", "*/"],
+        ];
         let [open, close] = PAIRS[self.random.random_range(0..PAIRS.len())];
-        let end = if self.random.random() { range.end } else { stretch(self.bytes, range.start, is_in_word).end };
+        let end = if self.random.random() {
+            range.end
+        } else {
+            stretch(self.bytes, range.start, is_in_word).end
+        };
         self.replace(end..end, close.as_bytes());
         self.replace(range.start..range.start, open.as_bytes());
     }

@@ -31,15 +31,32 @@ pub(crate) struct Dictionary {
 impl Dictionary {
     pub fn new(model: &Model) -> Self {
         let binary = model.binary();
-        let code = model.functions().iter().flat_map(|&function| &model.code(function).instructions);
-        let named = code.clone().filter_map(|instruction| address_in(binary, instruction));
-        let texts: BTreeSet<&[u8]> = named.chain(pointers(binary)).filter_map(|at| string_at(binary, at)).collect();
-        let is_token = |text: &[u8]| text.len() <= LONGEST_TOKEN && !text.contains(&b' ') && !text.contains(&b'%');
-        let (strings, longer): (Vec<&[u8]>, Vec<&[u8]>) = texts.into_iter().partition(|text| is_token(text));
+        let code = model
+            .functions()
+            .iter()
+            .flat_map(|&function| &model.code(function).instructions);
+        let named = code
+            .clone()
+            .filter_map(|instruction| address_in(binary, instruction));
+        let texts: BTreeSet<&[u8]> = named
+            .chain(pointers(binary))
+            .filter_map(|at| string_at(binary, at))
+            .collect();
+        let is_token = |text: &[u8]| {
+            text.len() <= LONGEST_TOKEN && !text.contains(&b' ') && !text.contains(&b'%')
+        };
+        let (strings, longer): (Vec<&[u8]>, Vec<&[u8]>) =
+            texts.into_iter().partition(|text| is_token(text));
         let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
-        let words = longer.into_iter().flat_map(|text| text.split(|byte| !is_in_word(byte)));
-        let words: BTreeSet<&[u8]> = words.filter(|word| (2..=LONGEST_TOKEN).contains(&word.len())).collect();
-        let constants: BTreeSet<Vec<u8>> = code.flat_map(|instruction| constants(model, instruction)).collect();
+        let words = longer
+            .into_iter()
+            .flat_map(|text| text.split(|byte| !is_in_word(byte)));
+        let words: BTreeSet<&[u8]> = words
+            .filter(|word| (2..=LONGEST_TOKEN).contains(&word.len()))
+            .collect();
+        let constants: BTreeSet<Vec<u8>> = code
+            .flat_map(|instruction| constants(model, instruction))
+            .collect();
         Self {
             learned: Vec::new(),
             strings: strings.into_iter().map(<[u8]>::to_vec).collect(),
@@ -50,7 +67,9 @@ impl Dictionary {
 
     /// Whether `token` is one of the binary's strings, and so not something that an input brought.
     pub fn is_constant(&self, token: &[u8]) -> bool {
-        self.strings.binary_search_by(|known| known.as_slice().cmp(token)).is_ok()
+        self.strings
+            .binary_search_by(|known| known.as_slice().cmp(token))
+            .is_ok()
     }
 
     pub fn learn(&mut self, token: &[u8]) {
@@ -94,18 +113,33 @@ fn address_in(binary: &Binary, instruction: &Instruction) -> Option<FileAddress>
         return Some(FileAddress(instruction.ip_rel_memory_address()));
     }
     let is_absolute = !binary.is_position_independent() && instruction.mnemonic() == Mnemonic::Mov;
-    instruction.try_immediate(1).ok().filter(|_| is_absolute).map(FileAddress)
+    instruction
+        .try_immediate(1)
+        .ok()
+        .filter(|_| is_absolute)
+        .map(FileAddress)
 }
 
 /// What the binary's data points to, as a table of keywords does. At a fixed address there are no
 /// relocations, so any aligned word may be a pointer.
 fn pointers(binary: &Binary) -> impl Iterator<Item = FileAddress> {
-    let relocated = binary.relocations().iter().filter_map(|relocation| match relocation.target {
-        RelocationTarget::Local(address) => Some(address),
-        _ => None,
+    let relocated = binary
+        .relocations()
+        .iter()
+        .filter_map(|relocation| match relocation.target {
+            RelocationTarget::Local(address) => Some(address),
+            _ => None,
+        });
+    let data = binary
+        .segments()
+        .iter()
+        .filter(|segment| !binary.is_position_independent() && !segment.executable);
+    let words = data.flat_map(|segment| {
+        binary
+            .bytes_at(FileAddress(segment.address.0.next_multiple_of(8)))
+            .as_chunks()
+            .0
     });
-    let data = binary.segments().iter().filter(|segment| !binary.is_position_independent() && !segment.executable);
-    let words = data.flat_map(|segment| binary.bytes_at(FileAddress(segment.address.0.next_multiple_of(8))).as_chunks().0);
     relocated.chain(words.map(|word| FileAddress(u64::from_le_bytes(*word))))
 }
 
@@ -115,17 +149,28 @@ fn string_at(binary: &Binary, address: FileAddress) -> Option<&[u8]> {
     }
     let bytes = binary.bytes_at(address);
     let is_text = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
-    let length = bytes.iter().take(LONGEST_STRING).take_while(|byte| is_text(byte)).count();
-    (length > 0 && (length == LONGEST_STRING || bytes.get(length) == Some(&0))).then(|| &bytes[..length])
+    let length = bytes
+        .iter()
+        .take(LONGEST_STRING)
+        .take_while(|byte| is_text(byte))
+        .count();
+    (length > 0 && (length == LONGEST_STRING || bytes.get(length) == Some(&0)))
+        .then(|| &bytes[..length])
 }
 
 /// The constant that a comparison holds, in as few bytes as it needs.
 fn constants(model: &Model, instruction: &Instruction) -> Vec<Vec<u8>> {
-    let comparison = model.comparison_at(FileAddress(instruction.ip())).map(|id| model.comparison(id).kind);
-    let (Some(ComparisonKind::Integer { bytes, .. }), Ok(value)) = (comparison, instruction.try_immediate(1)) else {
+    let comparison = model
+        .comparison_at(FileAddress(instruction.ip()))
+        .map(|id| model.comparison(id).kind);
+    let (Some(ComparisonKind::Integer { bytes, .. }), Ok(value)) =
+        (comparison, instruction.try_immediate(1))
+    else {
         return Vec::new();
     };
-    let needed = (value.max(1).ilog2() as usize / 8 + 1).next_power_of_two().min(bytes.into());
+    let needed = (value.max(1).ilog2() as usize / 8 + 1)
+        .next_power_of_two()
+        .min(bytes.into());
     let little = value.to_le_bytes()[..needed].to_vec();
     vec![little.iter().rev().copied().collect(), little]
 }

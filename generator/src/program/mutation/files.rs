@@ -20,19 +20,34 @@ const MODES: [u32; 4] = [0o400, 0o600, 0o755, 0o1644];
 
 pub(super) fn mutate(input: &mut ProgramInput, dictionary: &Dictionary, random: &mut Random) {
     let chosen = input.data_parts().choose(random);
-    let data = chosen.map(|part| input.parts[part].bytes.clone()).unwrap_or_default();
+    let data = chosen
+        .map(|part| input.parts[part].bytes.clone())
+        .unwrap_or_default();
     let file = chosen.filter(|&part| !input.parts[part].is_stdin());
-    let Some(name) = fresh_name(input, file, dictionary, random) else { return };
-    let new = |kind, path: &Path, bytes| Part { about: Arc::new(Input { kind, ..Input::file(path, Vec::new()) }), bytes };
+    let Some(name) = fresh_name(input, file, dictionary, random) else {
+        return;
+    };
+    let new = |kind, path: &Path, bytes| Part {
+        about: Arc::new(Input {
+            kind,
+            ..Input::file(path, Vec::new())
+        }),
+        bytes,
+    };
     match (random.random_range(0..16), file) {
         (0..4, Some(file)) => rename(input, file, name),
         (4, Some(file)) => {
             let about = Arc::make_mut(&mut input.parts[file].about);
             about.mode = *MODES.choose(random).unwrap_or(&0o644);
-            about.modified = UNIX_EPOCH + Duration::from_secs(random.random_range(0..3) * 2_100_000_000);
+            about.modified =
+                UNIX_EPOCH + Duration::from_secs(random.random_range(0..3) * 2_100_000_000);
         }
         (5 | 6, _) => {
-            let kind = if random.random() { InputKind::StdinPipe } else { InputKind::StdinFile };
+            let kind = if random.random() {
+                InputKind::StdinPipe
+            } else {
+                InputKind::StdinFile
+            };
             input.parts.retain(|part| !part.is_stdin());
             input.parts.insert(0, new(kind, Path::new(""), data));
         }
@@ -44,7 +59,9 @@ pub(super) fn mutate(input: &mut ProgramInput, dictionary: &Dictionary, random: 
             add_operand(input, new(InputKind::Symlink, &name, target));
         }
         (9 | 10, _) => {
-            let inner = file.and_then(|file| input.parts[file].path().file_name()).unwrap_or("a".as_ref());
+            let inner = file
+                .and_then(|file| input.parts[file].path().file_name())
+                .unwrap_or("a".as_ref());
             let inner = new(InputKind::File, &name.join(inner), data);
             add_operand(input, new(InputKind::Folder, &name, Arc::default()));
             input.parts.push(inner);
@@ -60,27 +77,51 @@ fn add_operand(input: &mut ProgramInput, part: Part) {
 
 /// Gives a file another name, also in the arguments.
 fn rename(input: &mut ProgramInput, file: usize, name: PathBuf) {
-    let old = std::mem::replace(&mut Arc::make_mut(&mut input.parts[file].about).path, name.clone());
-    for argument in Arc::make_mut(&mut input.arguments).iter_mut().filter(|argument| **argument == old) {
+    let old = std::mem::replace(
+        &mut Arc::make_mut(&mut input.parts[file].about).path,
+        name.clone(),
+    );
+    for argument in Arc::make_mut(&mut input.arguments)
+        .iter_mut()
+        .filter(|argument| **argument == old)
+    {
         *argument = name.clone().into();
     }
 }
 
 /// A name that no part has or lies beneath. It is often another file's, with a suffix more or less.
-fn fresh_name(input: &ProgramInput, like: Option<usize>, dictionary: &Dictionary, random: &mut Random) -> Option<PathBuf> {
+fn fresh_name(
+    input: &ProgramInput,
+    like: Option<usize>,
+    dictionary: &Dictionary,
+    random: &mut Random,
+) -> Option<PathBuf> {
     let letter = [random.random_range(b'a'..=b'd')];
-    let model = like.and_then(|part| input.parts[part].path().file_name()).map_or(&letter[..], OsStr::as_bytes);
-    let suffix = (0..16).map(|_| dictionary.word(random)).find(|word| word.starts_with(b"."));
+    let model = like
+        .and_then(|part| input.parts[part].path().file_name())
+        .map_or(&letter[..], OsStr::as_bytes);
+    let suffix = (0..16)
+        .map(|_| dictionary.word(random))
+        .find(|word| word.starts_with(b"."));
     let name = match (random.random_range(0..8), suffix) {
         (0..3, Some(suffix)) => [model, suffix].concat(),
         (3, Some(suffix)) => [&letter, suffix].concat(),
-        (4, _) => Path::new(OsStr::from_bytes(model)).file_stem()?.as_bytes().to_vec(),
+        (4, _) => Path::new(OsStr::from_bytes(model))
+            .file_stem()?
+            .as_bytes()
+            .to_vec(),
         (5, _) => [model, dictionary.word(random)].concat(),
         _ => letter.to_vec(),
     };
-    let is_usable = is_harmless(&name) && name.len() <= LONGEST_NAME && name.first()?.is_ascii_alphanumeric();
+    let is_usable =
+        is_harmless(&name) && name.len() <= LONGEST_NAME && name.first()?.is_ascii_alphanumeric();
     let name = PathBuf::from(OsStr::from_bytes(&name));
     // A suite may be checked out where letter case does not count.
-    let clashes = |part: &Part| part.path().iter().next().is_some_and(|first| first.eq_ignore_ascii_case(&name));
+    let clashes = |part: &Part| {
+        part.path()
+            .iter()
+            .next()
+            .is_some_and(|first| first.eq_ignore_ascii_case(&name))
+    };
     (is_usable && !input.parts.iter().any(clashes)).then_some(name)
 }

@@ -41,11 +41,20 @@ impl Mutator {
         if shapes.is_empty() {
             shapes.push(ProgramInput::default().with_some_data());
         }
-        Self { dictionary: Dictionary::new(model), shapes, options: None }
+        Self {
+            dictionary: Dictionary::new(model),
+            shapes,
+            options: None,
+        }
     }
 
     pub fn vary_arguments(&mut self, model: &Model, fresh: &mut Fresh) -> Result<()> {
-        self.options = Some(options::learn(model, fresh, &self.shapes[0], &self.dictionary)?);
+        self.options = Some(options::learn(
+            model,
+            fresh,
+            &self.shapes[0],
+            &self.dictionary,
+        )?);
         Ok(())
     }
 
@@ -76,18 +85,28 @@ impl Mutator {
             }
         }
         if let Some(part) = choose_part(input, random) {
-            bytes::mutate(Arc::make_mut(&mut input.parts[part].bytes), &self.dictionary, random);
+            bytes::mutate(
+                Arc::make_mut(&mut input.parts[part].bytes),
+                &self.dictionary,
+                random,
+            );
         }
     }
 
     /// The first parent with some of the second's data, or of its options.
-    pub fn crossover(&self, first: &ProgramInput, second: &ProgramInput, random: &mut Random) -> ProgramInput {
+    pub fn crossover(
+        &self,
+        first: &ProgramInput,
+        second: &ProgramInput,
+        random: &mut Random,
+    ) -> ProgramInput {
         if self.options.is_some() && random.random_bool(ARGUMENT_RATE) {
             let mut child = first.clone();
             arguments::borrow_options(&mut child, second, random);
             return child;
         }
-        let Some((part, other)) = choose_part(first, random).zip(choose_part(second, random)) else {
+        let Some((part, other)) = choose_part(first, random).zip(choose_part(second, random))
+        else {
             return first.clone();
         };
         let (own, others) = (&first.parts[part].bytes, &second.parts[other].bytes);
@@ -103,5 +122,10 @@ fn choose_part(input: &ProgramInput, random: &mut Random) -> Option<usize> {
     let weight = |part: usize| input.parts[part].bytes.len().min(64) + 4;
     let total: usize = input.data_parts().map(weight).sum();
     let mut drawn = random.random_range(0..total.max(1));
-    input.data_parts().find(|&part| drawn.checked_sub(weight(part)).map(|rest| drawn = rest).is_none())
+    input.data_parts().find(|&part| {
+        drawn
+            .checked_sub(weight(part))
+            .map(|rest| drawn = rest)
+            .is_none()
+    })
 }

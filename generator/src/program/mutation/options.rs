@@ -16,8 +16,15 @@ use crate::program::executor::Fresh;
 
 /// gnulib's replacements begin with `rpl_`.
 const PARSERS: [&str; 9] = [
-    "getopt", "__posix_getopt", "rpl_getopt", "getopt_long", "rpl_getopt_long", "getopt_long_only",
-    "rpl_getopt_long_only", "argp_parse", "rpl_argp_parse",
+    "getopt",
+    "__posix_getopt",
+    "rpl_getopt",
+    "getopt_long",
+    "rpl_getopt_long",
+    "getopt_long_only",
+    "rpl_getopt_long_only",
+    "argp_parse",
+    "rpl_argp_parse",
 ];
 const MOST_CALLS: usize = 16;
 const MOST_ENTRIES: u64 = 2000;
@@ -45,20 +52,42 @@ pub(crate) enum Value {
 type Found = BTreeMap<Vec<u8>, Value>;
 
 /// Runs the program on `input` up to each call of a parser, and reads that call's arguments.
-pub(super) fn learn(model: &Model, fresh: &mut Fresh, input: &ProgramInput, dictionary: &Dictionary) -> Result<Vec<KnownOption>> {
+pub(super) fn learn(
+    model: &Model,
+    fresh: &mut Fresh,
+    input: &ProgramInput,
+    dictionary: &Dictionary,
+) -> Result<Vec<KnownOption>> {
     let mut found = Found::new();
     for (call, parser) in model.calls_of(&PARSERS).take(MOST_CALLS) {
-        fresh.inspect(input, TIME_TO_PARSER, |tracee| read_call(model, tracee, call, parser, &mut found))?;
+        fresh.inspect(input, TIME_TO_PARSER, |tracee| {
+            read_call(model, tracee, call, parser, &mut found)
+        })?;
     }
     // A program that parses by hand, or only after a subcommand, still holds its options as text.
     if found.is_empty() {
-        let is_option = |text: &&[u8]| text.starts_with(b"-") && text.iter().any(u8::is_ascii_alphanumeric);
-        found.extend(dictionary.texts().filter(is_option).map(|text| (text.to_vec(), Value::Unknown)));
+        let is_option =
+            |text: &&[u8]| text.starts_with(b"-") && text.iter().any(u8::is_ascii_alphanumeric);
+        found.extend(
+            dictionary
+                .texts()
+                .filter(is_option)
+                .map(|text| (text.to_vec(), Value::Unknown)),
+        );
     }
-    Ok(found.into_iter().map(|(name, value)| KnownOption { name, value }).collect())
+    Ok(found
+        .into_iter()
+        .map(|(name, value)| KnownOption { name, value })
+        .collect())
 }
 
-fn read_call(model: &Model, tracee: &mut Tracee, call: FileAddress, parser: &str, found: &mut Found) -> Option<()> {
+fn read_call(
+    model: &Model,
+    tracee: &mut Tracee,
+    call: FileAddress,
+    parser: &str,
+    found: &mut Found,
+) -> Option<()> {
     let bias = tracee.memory().bias_of_executable(model.binary().entry());
     if tracee.run_to(bias.to_process(call)).ok()?.is_some() {
         return None;
@@ -69,11 +98,18 @@ fn read_call(model: &Model, tracee: &mut Tracee, call: FileAddress, parser: &str
         return read_argp(memory, registers.rdi, 0, found);
     }
     read_letters(&text(memory, registers.rdx)?, found);
-    parser.contains("long").then(|| read_long_options(memory, registers.rcx, found))?
+    parser
+        .contains("long")
+        .then(|| read_long_options(memory, registers.rcx, found))?
 }
 
 fn text(memory: &Memory, address: u64) -> Option<Vec<u8>> {
-    Some(memory.read_path(ProcessAddress(address))?.into_os_string().into_vec())
+    Some(
+        memory
+            .read_path(ProcessAddress(address))?
+            .into_os_string()
+            .into_vec(),
+    )
 }
 
 fn word(memory: &Memory, address: u64) -> Option<u64> {
@@ -82,7 +118,11 @@ fn word(memory: &Memory, address: u64) -> Option<u64> {
 
 /// getopt(3)'s option string.
 fn read_letters(letters: &[u8], found: &mut Found) {
-    for (at, &letter) in letters.iter().enumerate().filter(|(_, letter)| !b":;+-".contains(letter)) {
+    for (at, &letter) in letters
+        .iter()
+        .enumerate()
+        .filter(|(_, letter)| !b":;+-".contains(letter))
+    {
         let value = match letters[at + 1..] {
             [b':', b':', ..] => Value::Optional,
             [b':', ..] => Value::Required,
@@ -113,7 +153,10 @@ fn read_argp(memory: &Memory, argp: u64, depth: u32, found: &mut Found) -> Optio
     const DOC: u64 = 8;
     let table = word(memory, argp)?;
     let mut value = Value::No;
-    for entry in (0..MOST_ENTRIES).filter(|_| table != 0).map(|index| table.wrapping_add(48 * index)) {
+    for entry in (0..MOST_ENTRIES)
+        .filter(|_| table != 0)
+        .map(|index| table.wrapping_add(48 * index))
+    {
         let field = |index: u64| word(memory, entry.wrapping_add(8 * index));
         let (name, key, flags) = (field(0)?, field(1)? as u32, field(3)?);
         if name == 0 && key == 0 && field(4)? == 0 && field(5)? as u32 == 0 {
@@ -133,7 +176,12 @@ fn read_argp(memory: &Memory, argp: u64, depth: u32, found: &mut Found) -> Optio
     }
     let children = word(memory, argp + 32).filter(|_| depth < DEEPEST_ARGP)?;
     for entry in (0..MOST_ENTRIES).map(|index| children.wrapping_add(32 * index)) {
-        read_argp(memory, word(memory, entry).filter(|&child| child != 0)?, depth + 1, found);
+        read_argp(
+            memory,
+            word(memory, entry).filter(|&child| child != 0)?,
+            depth + 1,
+            found,
+        );
     }
     Some(())
 }
@@ -146,7 +194,14 @@ mod tests {
     fn colons_say_which_letters_take_a_value() {
         let mut found = Found::new();
         read_letters(b"+:ab:c::", &mut found);
-        let expected = [("-a", Value::No), ("-b", Value::Required), ("-c", Value::Optional)];
-        assert_eq!(found, expected.map(|(name, value)| (name.into(), value)).into());
+        let expected = [
+            ("-a", Value::No),
+            ("-b", Value::Required),
+            ("-c", Value::Optional),
+        ];
+        assert_eq!(
+            found,
+            expected.map(|(name, value)| (name.into(), value)).into()
+        );
     }
 }

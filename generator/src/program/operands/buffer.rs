@@ -19,22 +19,45 @@ pub(super) enum Buffer {
 
 impl Buffer {
     pub fn all(input: &ProgramInput, with_arguments: bool) -> Vec<Self> {
-        let arguments = 0..if with_arguments { input.arguments.len() } else { 0 };
-        arguments.map(Self::Argument).chain(input.data_parts().map(Self::Part)).collect()
+        let arguments = 0..if with_arguments {
+            input.arguments.len()
+        } else {
+            0
+        };
+        arguments
+            .map(Self::Argument)
+            .chain(input.data_parts().map(Self::Part))
+            .collect()
     }
 
     /// Empty if the input has no such buffer.
     pub fn of(self, input: &ProgramInput) -> &[u8] {
         match self {
-            Self::Part(part) => input.parts.get(part).filter(|part| part.is_data()).map_or(&[], |part| &part.bytes),
-            Self::Argument(position) => input.arguments.get(position).map_or(&[], |word| word.as_bytes()),
+            Self::Part(part) => input
+                .parts
+                .get(part)
+                .filter(|part| part.is_data())
+                .map_or(&[], |part| &part.bytes),
+            Self::Argument(position) => input
+                .arguments
+                .get(position)
+                .map_or(&[], |word| word.as_bytes()),
         }
     }
 
     /// `input` with `new` in place of `length` bytes at `at`; none if an argument cannot hold that.
-    pub fn replace(self, input: &ProgramInput, at: usize, length: usize, new: &[u8]) -> Option<ProgramInput> {
+    pub fn replace(
+        self,
+        input: &ProgramInput,
+        at: usize,
+        length: usize,
+        new: &[u8],
+    ) -> Option<ProgramInput> {
         let old = self.of(input);
-        self.with(input, [old.get(..at)?, new, old.get(at + length..)?].concat())
+        self.with(
+            input,
+            [old.get(..at)?, new, old.get(at + length..)?].concat(),
+        )
     }
 
     pub fn with(self, input: &ProgramInput, bytes: Vec<u8>) -> Option<ProgramInput> {
@@ -50,9 +73,16 @@ impl Buffer {
 }
 
 /// Where `pattern` starts in `bytes`.
-pub(super) fn occurrences<'a>(bytes: &'a [u8], pattern: &'a [u8]) -> impl Iterator<Item = usize> + 'a {
-    let windows = bytes[..bytes.len().min(SEARCHED_BYTES)].windows(pattern.len().max(1)).enumerate();
-    windows.filter(move |(_, window)| window.first() == pattern.first() && *window == pattern).map(|(at, _)| at)
+pub(super) fn occurrences<'a>(
+    bytes: &'a [u8],
+    pattern: &'a [u8],
+) -> impl Iterator<Item = usize> + 'a {
+    let windows = bytes[..bytes.len().min(SEARCHED_BYTES)]
+        .windows(pattern.len().max(1))
+        .enumerate();
+    windows
+        .filter(move |(_, window)| window.first() == pattern.first() && *window == pattern)
+        .map(|(at, _)| at)
 }
 
 /// One way to write an integer.
@@ -66,7 +96,9 @@ pub(super) enum Encoding {
 impl Encoding {
     /// Those that an operand of `bytes` bytes may have been read from, the widest first.
     pub fn up_to(bytes: u8) -> impl Iterator<Item = Self> {
-        let widths = [8, 4, 3, 2].into_iter().filter(move |&width| width <= usize::from(bytes));
+        let widths = [8, 4, 3, 2]
+            .into_iter()
+            .filter(move |&width| width <= usize::from(bytes));
         let wide = widths.flat_map(|width| [Self::LittleEndian(width), Self::BigEndian(width)]);
         wide.chain([Self::LittleEndian(1), Self::Decimal])
     }
@@ -74,7 +106,10 @@ impl Encoding {
     /// None if `value`, an operand of `bytes` bytes, does not fit with or without a sign.
     pub fn encode(self, value: u64, bytes: u8) -> Option<Vec<u8>> {
         let unused = 64 - 8 * u32::from(bytes);
-        let (unsigned, signed) = (value << unused >> unused, (value << unused) as i64 >> unused);
+        let (unsigned, signed) = (
+            value << unused >> unused,
+            (value << unused) as i64 >> unused,
+        );
         let (Self::LittleEndian(width) | Self::BigEndian(width)) = self else {
             return Some(signed.to_string().into_bytes());
         };

@@ -18,8 +18,14 @@ pub(super) fn wanted_values(model: &Model, comparison: &Comparison, other: u64) 
     if comparison.guards_table && other <= LARGEST_TABLE {
         return (0..=other + 1).collect();
     }
-    let of_branches = comparison.branches.iter().filter_map(|&branch| model.branch(branch).condition);
-    if of_branches.chain(comparison.flags.iter().copied()).any(|condition| condition.is_signed().is_some()) {
+    let of_branches = comparison
+        .branches
+        .iter()
+        .filter_map(|&branch| model.branch(branch).condition);
+    if of_branches
+        .chain(comparison.flags.iter().copied())
+        .any(|condition| condition.is_signed().is_some())
+    {
         vec![other, other.wrapping_add(1), other.wrapping_sub(1)]
     } else {
         vec![other]
@@ -60,10 +66,16 @@ impl Copier<'_> {
     /// Says whether `old` stands anywhere.
     fn substitute(&mut self, old: &[u8], new: &[Vec<u8>]) -> bool {
         let input = self.input;
-        let places = self.buffers.iter().flat_map(|&buffer| occurrences(buffer.of(input), old).map(move |at| (buffer, at)));
+        let places = self
+            .buffers
+            .iter()
+            .flat_map(|&buffer| occurrences(buffer.of(input), old).map(move |at| (buffer, at)));
         let places = places.sample(self.random, (PLACES * 3 / new.len().max(3)).max(1));
         for &(buffer, at) in &places {
-            let changed = new.iter().filter(|new| *new != old).filter_map(|new| buffer.replace(input, at, old.len(), new));
+            let changed = new
+                .iter()
+                .filter(|new| *new != old)
+                .filter_map(|new| buffer.replace(input, at, old.len(), new));
             self.candidates.extend(changed);
         }
         !places.is_empty()
@@ -71,7 +83,10 @@ impl Copier<'_> {
 
     fn copy_integer(&mut self, old: u64, wanted: &[u64], bytes: u8) {
         for encoding in Encoding::up_to(bytes) {
-            let new: Vec<Vec<u8>> = wanted.iter().filter_map(|&value| encoding.encode(value, bytes)).collect();
+            let new: Vec<Vec<u8>> = wanted
+                .iter()
+                .filter_map(|&value| encoding.encode(value, bytes))
+                .collect();
             if let Some(old) = encoding.encode(old, bytes).filter(|_| !new.is_empty()) {
                 self.substitute(&old, &new);
             }
@@ -79,20 +94,34 @@ impl Copier<'_> {
     }
 
     fn copy_float(&mut self, old: f64, new: f64, kind: ComparisonKind) {
-        let near = [new, new + new.abs().max(1.0) / 8.0, new - new.abs().max(1.0) / 8.0];
+        let near = [
+            new,
+            new + new.abs().max(1.0) / 8.0,
+            new - new.abs().max(1.0) / 8.0,
+        ];
         let binary = |value: f64| match kind {
             ComparisonKind::Float => (value as f32).to_le_bytes().to_vec(),
             _ => value.to_le_bytes().to_vec(),
         };
         self.substitute(&binary(old), &near.map(binary));
-        self.substitute(old.to_string().as_bytes(), &near.map(|value| format!("{value:?}").into_bytes()));
+        self.substitute(
+            old.to_string().as_bytes(),
+            &near.map(|value| format!("{value:?}").into_bytes()),
+        );
     }
 
     /// The operand may run on past the end of the input, or have been cut out of a longer word.
     fn copy_bytes(&mut self, old: &[u8], new: &[u8]) {
         let new = [new.to_vec()];
-        let shorter = [old.len(), old.len().min(new[0].len()), old.len().min(4), old.len().min(2)];
-        let is_found = shorter.into_iter().any(|length| length > 0 && self.substitute(&old[..length], &new));
+        let shorter = [
+            old.len(),
+            old.len().min(new[0].len()),
+            old.len().min(4),
+            old.len().min(2),
+        ];
+        let is_found = shorter
+            .into_iter()
+            .any(|length| length > 0 && self.substitute(&old[..length], &new));
         if !is_found && old.iter().all(|&byte| byte == 0) {
             let appended = self.buffers.iter().filter_map(|&buffer| {
                 buffer.replace(self.input, buffer.of(self.input).len(), 0, &new[0])

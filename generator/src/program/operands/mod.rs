@@ -67,26 +67,33 @@ impl OperandSearch {
 
     /// Only the part that solves linear approximations.
     pub fn linear(search: &Search<Program>) -> Self {
-        Self { is_linear: true, ..Self::new(search) }
+        Self {
+            is_linear: true,
+            ..Self::new(search)
+        }
     }
 
     /// The input closest to the outcome that has had fewest attempts, unless it was nudged before.
     fn next_closest(&mut self, search: &Search<Program>) -> Option<(u32, OutcomeId, Parent)> {
         let blocked = search.model.outcomes().filter_map(|outcome| {
             let closest = search.archive.closest(outcome)?;
-            let moves = search.archive.has_moved(search.model.branch_of(outcome).comparison?);
+            let moves = search
+                .archive
+                .has_moved(search.model.branch_of(outcome).comparison?);
             let attempts = self.attempts.get(&outcome).copied().unwrap_or(0);
             ((moves || self.is_linear) && !self.nudged.contains(&closest.entry.execution))
                 .then_some((attempts, outcome, &closest.entry))
         });
-        let (attempts, outcome, entry) = blocked.min_by_key(|(attempts, _, entry)| (*attempts, entry.size))?;
+        let (attempts, outcome, entry) =
+            blocked.min_by_key(|(attempts, _, entry)| (*attempts, entry.size))?;
         Some((attempts, outcome, entry.clone()))
     }
 
     /// The next entry to look at, and whether to nudge its bytes, which costs a run for each.
     fn next_entry(&mut self, search: &Search<Program>) -> Option<(Parent, bool)> {
         if !self.is_linear {
-            self.waiting.extend_from_slice(&search.archive.corpus()[self.seen..]);
+            self.waiting
+                .extend_from_slice(&search.archive.corpus()[self.seen..]);
             self.seen = search.archive.corpus().len();
         }
         if let Some((attempts, outcome, entry)) = self.next_closest(search)
@@ -97,8 +104,15 @@ impl OperandSearch {
             return Some((entry, true));
         }
         let rarity = |entry: &Parent| {
-            let rarest = entry.feedback.counts.iter().map(|&(outcome, _)| search.archive.runs_taking(outcome)).min();
-            rarest.unwrap_or(0).saturating_mul(search.subject.cost(&entry.feedback))
+            let rarest = entry
+                .feedback
+                .counts
+                .iter()
+                .map(|&(outcome, _)| search.archive.runs_taking(outcome))
+                .min();
+            rarest
+                .unwrap_or(0)
+                .saturating_mul(search.subject.cost(&entry.feedback))
         };
         let latest = self.waiting.len().saturating_sub(16)..self.waiting.len();
         let best = latest.min_by_key(|&index| rarity(&self.waiting[index]))?;
@@ -108,11 +122,24 @@ impl OperandSearch {
     /// Whether a comparison gets more candidates: the more it has had, the less often.
     fn takes_up(&mut self, search: &Search<Program>, comparison: ComparisonId) -> bool {
         let is_open = search.archive.is_unsettled(&search.model, comparison);
-        let patience = if is_open && search.archive.has_moved(comparison) { PATIENCE } else { PATIENCE_WHEN_SETTLED };
-        self.random.random_ratio(patience, patience.saturating_add(self.candidates_for[comparison.index()]))
+        let patience = if is_open && search.archive.has_moved(comparison) {
+            PATIENCE
+        } else {
+            PATIENCE_WHEN_SETTLED
+        };
+        self.random.random_ratio(
+            patience,
+            patience.saturating_add(self.candidates_for[comparison.index()]),
+        )
     }
 
-    fn copies(&mut self, search: &Search<Program>, input: &ProgramInput, base: &Feedback, buffers: &[Buffer]) -> Vec<ProgramInput> {
+    fn copies(
+        &mut self,
+        search: &Search<Program>,
+        input: &ProgramInput,
+        base: &Feedback,
+        buffers: &[Buffer],
+    ) -> Vec<ProgramInput> {
         let mut compared: Vec<&Compared> = base.compared.iter().collect();
         compared.sort_by_key(|compared| compared.comparison);
         let mut candidates = Vec::new();
@@ -122,11 +149,21 @@ impl OperandSearch {
                 continue;
             }
             executions.shuffle(&mut self.random);
-            let mut copier = Copier { model: &search.model, input, buffers, random: &mut self.random, candidates: Vec::new() };
+            let mut copier = Copier {
+                model: &search.model,
+                input,
+                buffers,
+                random: &mut self.random,
+                candidates: Vec::new(),
+            };
             let mut used: Vec<&Operands> = Vec::new();
             for Compared { operands, .. } in executions.iter().copied() {
                 // A table of keywords is one comparison with many operands.
-                let most = if let Operands::Bytes(_) = operands { 8 * INSTANCES } else { INSTANCES };
+                let most = if let Operands::Bytes(_) = operands {
+                    8 * INSTANCES
+                } else {
+                    INSTANCES
+                };
                 if used.len() < most && !used.contains(&operands) {
                     used.push(operands);
                     copier.copy(search.model.comparison(id), operands);
@@ -138,21 +175,48 @@ impl OperandSearch {
         candidates
     }
 
-    fn solutions(&mut self, search: &mut Search<Program>, base: (&ProgramInput, &Feedback), buffers: &[Buffer], seals: &[Seal]) -> Result<Vec<ProgramInput>> {
+    fn solutions(
+        &mut self,
+        search: &mut Search<Program>,
+        base: (&ProgramInput, &Feedback),
+        buffers: &[Buffer],
+        seals: &[Seal],
+    ) -> Result<Vec<ProgramInput>> {
         let (nudges, mut nudged) = slopes::nudges(base.0, buffers, &mut self.random);
         nudged.truncate((4 * STEP_COST / search.subject.cost(base.1)) as usize);
         let runs = run_mended(search, &mut nudged, seals, Detail::OPERANDS)?;
         let ids = (0..search.model.comparisons().len()).map(ComparisonId::at);
-        let wanted: Vec<bool> = ids.map(|id| search.archive.is_unsettled(&search.model, id)).collect();
-        Ok(slopes::solve(&search.model, base, (&nudges, &runs), &wanted))
+        let wanted: Vec<bool> = ids
+            .map(|id| search.archive.is_unsettled(&search.model, id))
+            .collect();
+        Ok(slopes::solve(
+            &search.model,
+            base,
+            (&nudges, &runs),
+            &wanted,
+        ))
     }
 
-    fn examine(&mut self, search: &mut Search<Program>, entry: &Parent, nudges: bool) -> Result<()> {
+    fn examine(
+        &mut self,
+        search: &mut Search<Program>,
+        entry: &Parent,
+        nudges: bool,
+    ) -> Result<()> {
         let input = &entry.input;
-        let Some(base) = search.run_with(std::slice::from_ref(input), Detail::OPERANDS)?.pop() else { return Ok(()) };
+        let Some(base) = search
+            .run_with(std::slice::from_ref(input), Detail::OPERANDS)?
+            .pop()
+        else {
+            return Ok(());
+        };
         let buffers = Buffer::all(input, search.subject.option_count().is_some());
         learn_tokens(search, input, &base, &buffers);
-        let seals = if nudges { seals::find(search, input, &base)? } else { Vec::new() };
+        let seals = if nudges {
+            seals::find(search, input, &base)?
+        } else {
+            Vec::new()
+        };
         let mut batches = Vec::new();
         if nudges {
             batches.push(self.solutions(search, (input, &base), &buffers, &seals)?);
@@ -176,24 +240,42 @@ impl OperandSearch {
     /// Mutates a sealed input blindly, as the GA would if the seals did not stop it.
     fn mutate_sealed(&mut self, search: &mut Search<Program>) -> Result<()> {
         let recent = &self.sealed[self.sealed.len().saturating_sub(32)..];
-        let Some((entry, seals)) = recent.choose(&mut self.random) else { return Ok(()) };
+        let Some((entry, seals)) = recent.choose(&mut self.random) else {
+            return Ok(());
+        };
         let count = SEALED_MUTANTS / search.subject.cost(&entry.feedback) as usize;
         let mut mutants = vec![entry.input.clone(); count.max(1)];
-        mutants.iter_mut().for_each(|mutant| search.subject.mutate(mutant, &mut self.random));
+        mutants
+            .iter_mut()
+            .for_each(|mutant| search.subject.mutate(mutant, &mut self.random));
         run_mended(search, &mut mutants, seals, Detail::COUNTS).map(drop)
     }
 }
 
 /// What the program compares with a piece of the input is likely to be a keyword.
-fn learn_tokens(search: &mut Search<Program>, input: &ProgramInput, run: &Feedback, buffers: &[Buffer]) {
-    let is_input = |text: &[u8]| buffers.iter().any(|buffer| occurrences(buffer.of(input), text).next().is_some());
-    let texts = run.compared.iter().filter_map(|compared| match &compared.operands {
-        Operands::Bytes(bytes) => Some(bytes),
-        _ => None,
-    });
+fn learn_tokens(
+    search: &mut Search<Program>,
+    input: &ProgramInput,
+    run: &Feedback,
+    buffers: &[Buffer],
+) {
+    let is_input = |text: &[u8]| {
+        buffers
+            .iter()
+            .any(|buffer| occurrences(buffer.of(input), text).next().is_some())
+    };
+    let texts = run
+        .compared
+        .iter()
+        .filter_map(|compared| match &compared.operands {
+            Operands::Bytes(bytes) => Some(bytes),
+            _ => None,
+        });
     for bytes in texts.take(512) {
         for token in [&bytes.left, &bytes.right] {
-            if search.subject.mutator.dictionary.is_constant(token) && (is_input(&bytes.left) || is_input(&bytes.right)) {
+            if search.subject.mutator.dictionary.is_constant(token)
+                && (is_input(&bytes.left) || is_input(&bytes.right))
+            {
                 search.subject.mutator.dictionary.learn(token);
             }
         }
@@ -202,7 +284,11 @@ fn learn_tokens(search: &mut Search<Program>, input: &ProgramInput, run: &Feedba
 
 impl Strategy<Program> for OperandSearch {
     fn name(&self) -> StrategyName {
-        if self.is_linear { StrategyName::Linear } else { StrategyName::Operands }
+        if self.is_linear {
+            StrategyName::Linear
+        } else {
+            StrategyName::Operands
+        }
     }
 
     fn step(&mut self, search: &mut Search<Program>) -> Result<Step> {
@@ -217,7 +303,11 @@ impl Strategy<Program> for OperandSearch {
             None => self.mutate_sealed(search)?,
         }
         // A step is a small part of a generation, and is about one input, so it counts only alone.
-        Ok(Step::scored(if self.is_linear { active } else { Vec::new() }))
+        Ok(Step::scored(if self.is_linear {
+            active
+        } else {
+            Vec::new()
+        }))
     }
 
     fn share(&self) -> f64 {

@@ -34,7 +34,10 @@ pub(crate) struct Seal {
 
 impl Seal {
     fn operands(&self, run: &Feedback) -> Option<[u64; 2]> {
-        let mut executions = run.compared.iter().filter(|compared| compared.comparison == self.comparison);
+        let mut executions = run
+            .compared
+            .iter()
+            .filter(|compared| compared.comparison == self.comparison);
         match executions.nth(self.instance)?.operands {
             Operands::Integers(left, right) => Some([left, right]),
             _ => None,
@@ -47,25 +50,54 @@ impl Seal {
         let stored = self.encoding.encode(operands[self.side], self.bytes)?;
         let computed = self.encoding.encode(operands[1 - self.side], self.bytes)?;
         let bytes = self.buffer.of(input);
-        let drift = |at: &usize| at.abs_diff(self.offset).min((bytes.len() - at).abs_diff(self.from_end));
-        self.buffer.replace(input, occurrences(bytes, &stored).min_by_key(drift)?, stored.len(), &computed)
+        let drift = |at: &usize| {
+            at.abs_diff(self.offset)
+                .min((bytes.len() - at).abs_diff(self.from_end))
+        };
+        self.buffer.replace(
+            input,
+            occurrences(bytes, &stored).min_by_key(drift)?,
+            stored.len(),
+            &computed,
+        )
     }
 }
 
 /// The seals of `input`, whose run with all operands is `base`. A suspect is a comparison of two
 /// variables that were equal and whose value stands in the input. It is a seal if changing that
 /// place changes one operand to match.
-pub(crate) fn find(search: &mut Search<Program>, input: &ProgramInput, base: &Feedback) -> Result<Vec<Seal>> {
+pub(crate) fn find(
+    search: &mut Search<Program>,
+    input: &ProgramInput,
+    base: &Feedback,
+) -> Result<Vec<Seal>> {
     let suspects = suspects(&search.model, input, base);
     let broken: Vec<ProgramInput> = (suspects.iter())
-        .filter_map(|seal| seal.buffer.replace(input, seal.offset, 1, &[seal.buffer.of(input)[seal.offset] ^ 1]))
+        .filter_map(|seal| {
+            seal.buffer.replace(
+                input,
+                seal.offset,
+                1,
+                &[seal.buffer.of(input)[seal.offset] ^ 1],
+            )
+        })
         .collect();
     let runs = search.run_with(&broken, Detail::OPERANDS)?;
     let mut seals: Vec<Seal> = Vec::new();
     for ((suspect, broken), run) in suspects.iter().zip(&broken).zip(&runs) {
         let mends = |seal: &Seal| seal.mend(broken, run).as_ref() == Some(input);
-        let is_known = seals.iter().any(|seal| (seal.comparison, seal.instance) == (suspect.comparison, suspect.instance));
-        seals.extend((0..2).map(|side| Seal { side, ..suspect.clone() }).find(mends).filter(|_| !is_known));
+        let is_known = seals
+            .iter()
+            .any(|seal| (seal.comparison, seal.instance) == (suspect.comparison, suspect.instance));
+        seals.extend(
+            (0..2)
+                .map(|side| Seal {
+                    side,
+                    ..suspect.clone()
+                })
+                .find(mends)
+                .filter(|_| !is_known),
+        );
     }
     Ok(seals)
 }
@@ -73,7 +105,11 @@ pub(crate) fn find(search: &mut Search<Program>, input: &ProgramInput, base: &Fe
 fn suspects(model: &Model, input: &ProgramInput, base: &Feedback) -> Vec<Seal> {
     let mut executions: FxHashMap<ComparisonId, usize> = FxHashMap::default();
     let mut equal = Vec::new();
-    for compared in base.compared.iter().filter(|compared| tests_two_variables(model, compared.comparison)) {
+    for compared in base
+        .compared
+        .iter()
+        .filter(|compared| tests_two_variables(model, compared.comparison))
+    {
         let count = executions.entry(compared.comparison).or_default();
         if let Operands::Integers(left, right) = compared.operands
             && left == right
@@ -85,13 +121,30 @@ fn suspects(model: &Model, input: &ProgramInput, base: &Feedback) -> Vec<Seal> {
     equal.retain(|(comparison, ..)| executions[comparison] <= MOST_INSTANCES);
     let mut suspects = Vec::new();
     for (comparison, instance, value) in equal {
-        let ComparisonKind::Integer { bytes, .. } = model.comparison(comparison).kind else { continue };
-        for (buffer, encoding) in Buffer::all(input, false).into_iter().flat_map(|b| Encoding::up_to(bytes).map(move |e| (b, e))) {
-            let (data, Some(pattern)) = (buffer.of(input), encoding.encode(value, bytes)) else { continue };
+        let ComparisonKind::Integer { bytes, .. } = model.comparison(comparison).kind else {
+            continue;
+        };
+        for (buffer, encoding) in Buffer::all(input, false)
+            .into_iter()
+            .flat_map(|b| Encoding::up_to(bytes).map(move |e| (b, e)))
+        {
+            let (data, Some(pattern)) = (buffer.of(input), encoding.encode(value, bytes)) else {
+                continue;
+            };
             let places: Vec<usize> = occurrences(data, &pattern).collect();
-            let ends = places.iter().enumerate().filter(|(nth, _)| *nth < PLACES - 1 || nth + 1 == places.len());
-            suspects.extend(ends.map(|(_, &offset)| {
-                Seal { comparison, instance, side: 0, bytes, encoding, buffer, offset, from_end: data.len() - offset }
+            let ends = places
+                .iter()
+                .enumerate()
+                .filter(|(nth, _)| *nth < PLACES - 1 || nth + 1 == places.len());
+            suspects.extend(ends.map(|(_, &offset)| Seal {
+                comparison,
+                instance,
+                side: 0,
+                bytes,
+                encoding,
+                buffer,
+                offset,
+                from_end: data.len() - offset,
             }));
         }
     }
@@ -101,20 +154,36 @@ fn suspects(model: &Model, input: &ProgramInput, base: &Feedback) -> Vec<Seal> {
 
 fn tests_two_variables(model: &Model, comparison: ComparisonId) -> bool {
     let comparison = model.comparison(comparison);
-    let of_branches = comparison.branches.iter().filter_map(|&branch| model.branch(branch).condition);
+    let of_branches = comparison
+        .branches
+        .iter()
+        .filter_map(|&branch| model.branch(branch).condition);
     let mut conditions = of_branches.chain(comparison.flags.iter().copied());
-    !comparison.constant && conditions.any(|condition| matches!(condition, Condition::Equal | Condition::NotEqual))
+    !comparison.constant
+        && conditions.any(|condition| matches!(condition, Condition::Equal | Condition::NotEqual))
 }
 
 /// Runs `inputs`, then mends and runs again those that broke a seal. Each is left as it last ran.
-pub(crate) fn run_mended(search: &mut Search<Program>, inputs: &mut [ProgramInput], seals: &[Seal], detail: Detail) -> Result<Vec<Feedback>> {
+pub(crate) fn run_mended(
+    search: &mut Search<Program>,
+    inputs: &mut [ProgramInput],
+    seals: &[Seal],
+    detail: Detail,
+) -> Result<Vec<Feedback>> {
     if seals.is_empty() {
         return search.run_with(inputs, detail);
     }
     let mut runs = search.run_with(inputs, Detail::OPERANDS)?;
     let mut pending: Vec<usize> = (0..runs.len()).collect();
     for _ in 0..MENDING_ROUNDS {
-        let mend = |index: usize| Some((index, seals.iter().find_map(|seal| seal.mend(&inputs[index], &runs[index]))?));
+        let mend = |index: usize| {
+            Some((
+                index,
+                seals
+                    .iter()
+                    .find_map(|seal| seal.mend(&inputs[index], &runs[index]))?,
+            ))
+        };
         let mended: Vec<ProgramInput>;
         (pending, mended) = pending.into_iter().filter_map(mend).unzip();
         let again = search.run_with(&mended, Detail::OPERANDS)?;
