@@ -10,7 +10,6 @@ pub mod feedback;
 #[doc(hidden)]
 pub mod function;
 mod injected;
-mod injected;
 #[doc(hidden)]
 pub mod model;
 #[doc(hidden)]
