@@ -6,3 +6,4 @@ mod manual;
 mod mine;
 mod suites;
 pub mod support;
+mod trace;

@@ -1,0 +1,16 @@
+//! `trace`: recording any program exactly, and reading it back.
+
+mod builds;
+mod code_shapes;
+mod coverage;
+mod endings;
+mod inputs;
+mod many_runs;
+mod real_programs;
+mod refusals;
+mod signals;
+mod subject;
+mod tasks;
+mod terminal;
+mod unwinding;
+mod views;
