@@ -45,6 +45,8 @@ pub struct Symbol<'a> {
     pub is_code: bool,
     pub is_global: bool,
     pub is_weak: bool,
+    /// An `ifunc`: its address is that of the function that chooses what to call.
+    pub(super) is_indirect: bool,
     /// Local symbols of one object file share this number.
     pub(super) object: u32,
 }
@@ -203,6 +205,7 @@ impl Elf {
                     is_code,
                     is_global: symbol.is_global(),
                     is_weak: symbol.is_weak(),
+                    is_indirect: kind == elf::STT_GNU_IFUNC,
                     object,
                 });
             }

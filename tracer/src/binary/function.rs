@@ -50,8 +50,10 @@ impl Functions {
     pub fn read(file: &Elf, lines: &LineTable) -> Self {
         let mut symbols = file.symbols();
         symbols.retain(|s| s.is_code && s.size > 0);
-        symbols
-            .sort_unstable_by_key(|s| (s.address, !s.is_global, s.is_weak, s.name.len(), s.name));
+        symbols.sort_unstable_by_key(|s| {
+            let rank = (s.is_indirect, !s.is_global, s.is_weak);
+            (s.address, rank, s.name.len(), s.name)
+        });
         let (cold, hot): (Vec<_>, Vec<_>) = bodies(&symbols)
             .into_iter()
             .partition(|body| body.cold_part_of().is_some());
