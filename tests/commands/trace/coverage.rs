@@ -80,10 +80,11 @@ fn the_lines_that_ran_are_gcovs() {
     for name in ["gzip", "cflow"] {
         let (lcov, gcov) = with_gcov(name);
         let ours = lines(&lcov);
-        let shared = ours
-            .iter()
-            .filter_map(|(at, &n)| Some((at, n, *gcov.lines.get(at)?)));
-        assert!(shared.clone().count() * 10 > gcov.lines.len() * 9);
+        // flex's `#line` marks give unrelated code one line, and gcov then counts only some of it.
+        let own = ours.iter().filter(|((file, _), _)| file != "c.l");
+        let shared = own.filter_map(|(at, &n)| Some((at, n, *gcov.lines.get(at)?)));
+        let equal = shared.clone().filter(|(_, n, gcov)| n == gcov).count();
+        assert!(equal > 2000 && equal * 100 >= shared.clone().count() * 99);
         let differing: Vec<_> = shared
             .filter(|&(_, n, gcov)| (n > 0) != (gcov > 0))
             .collect();

@@ -108,7 +108,7 @@ fn only_warns_if_the_file_never_ran_and_refuses_one_that_is_missing() {
     let subject = Subject::build("gcc", "loops.c", "");
     script(&subject, "trace --only $0 true")
         .says("warning")
-        .says("loops");
+        .says("the trace is empty");
     subject
         .trace()
         .args(["--only", "absent", "true"])

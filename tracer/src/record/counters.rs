@@ -61,6 +61,8 @@ pub(super) struct Counters {
     /// each instruction.
     first_outcomes: FxHashMap<FileAddress, u32>,
     instruction_lines: Vec<Option<u32>>,
+    /// Whether a jump may lead to each of its instructions.
+    is_joined: Vec<bool>,
 }
 
 impl Counters {
@@ -120,6 +122,7 @@ impl Counters {
         self.instruction_lines = locations
             .map(|at| at.map(|at| self.line_number(at)))
             .collect();
+        self.is_joined = joins(site.code);
     }
 
     fn line_number(&mut self, at: Location) -> u32 {
@@ -132,20 +135,38 @@ impl Counters {
         })
     }
 
+    /// The lines that have surely just run when control leaves the instruction `last`. The code
+    /// of a statement that spans lines goes back and forth among them, and enters each just once.
+    fn lines_of_block(&self, code: &Code, last: usize) -> Vec<u32> {
+        let starts_block = |&index: &usize| {
+            self.is_joined[index]
+                || code.instructions[index - 1].flow_control() != FlowControl::Next
+        };
+        let first = (1..=last).rev().find(starts_block).unwrap_or(0);
+        let mut lines: Vec<_> = self.instruction_lines[first..=last]
+            .iter()
+            .flatten()
+            .copied()
+            .collect();
+        lines.sort_unstable();
+        lines.dedup();
+        lines
+    }
+
     /// The lines that control enters from `start` to the next branch, call or exit.
     fn lines_from(&self, code: &Code, from: Option<FileAddress>, start: FileAddress) -> Vec<u32> {
         let mut lines = Vec::new();
         let mut jumps = Vec::new();
         let mut previous = from.and_then(|from| code.index_of(from));
-        let mut current_line = previous.and_then(|index| self.instruction_lines[index]);
+        let mut current = previous.map_or(Vec::new(), |last| self.lines_of_block(code, last));
         let mut next = code.index_of(start);
         while let Some(index) = next {
-            if let Some(line) = self.instruction_lines[index] {
-                if current_line != Some(line) || previous >= Some(index) {
-                    lines.push(line);
-                }
-                current_line = Some(line);
+            if previous >= Some(index) {
+                current.clear();
             }
+            lines.extend(
+                self.instruction_lines[index].filter(|line| current.binary_search(line).is_err()),
+            );
             previous = Some(index);
             let instruction = &code.instructions[index];
             next = match (instruction.flow_control(), Code::direct_target(instruction)) {
@@ -163,4 +184,18 @@ impl Counters {
         lines.dedup();
         lines
     }
+}
+
+fn joins(code: &Code) -> Vec<bool> {
+    let direct = code.instructions.iter().filter_map(Code::direct_target);
+    let tables = code.branches.iter().flat_map(|branch| &branch.targets);
+    let indirect = tables.chain(&code.labels).chain(&code.landing_pads);
+    let mut is_joined = vec![false; code.instructions.len()];
+    for index in direct
+        .chain(indirect.copied())
+        .filter_map(|at| code.index_of(at))
+    {
+        is_joined[index] = true;
+    }
+    is_joined
 }
