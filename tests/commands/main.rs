@@ -1,6 +1,7 @@
 //! The commands, run as users run them.
 
 mod batches;
+mod functions;
 mod install;
 mod manual;
 mod mine;

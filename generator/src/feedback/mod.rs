@@ -18,31 +18,47 @@ pub struct Detail {
     /// The operands of every comparison, watched or not, in order. Without `decisions`, a comparison
     /// in a loop gives only its first few hundred.
     pub operands: bool,
+    /// With neither of those, the feedback of a run that did nothing new may be left empty.
+    pub news_only: bool,
 }
 
 impl Detail {
     pub const COUNTS: Self = Self {
         decisions: false,
         operands: false,
+        news_only: false,
     };
     pub const DECISIONS: Self = Self {
         decisions: true,
         operands: false,
+        news_only: false,
     };
     pub const OPERANDS: Self = Self {
         decisions: false,
         operands: true,
+        news_only: false,
     };
     pub const ALL: Self = Self {
         decisions: true,
         operands: true,
+        news_only: false,
     };
+
+    pub const NEWS: Self = Self {
+        news_only: true,
+        ..Self::COUNTS
+    };
+
+    pub fn is_sifted(self) -> bool {
+        self == Self::NEWS
+    }
 
     /// What either of the two asks for.
     pub fn and(self, other: Self) -> Self {
         Self {
             decisions: self.decisions || other.decisions,
             operands: self.operands || other.operands,
+            news_only: self.news_only || other.news_only,
         }
     }
 }

@@ -5,8 +5,9 @@ use super::Function;
 use super::executor::Ending;
 use super::input::Input;
 use super::input::placement::{Guard, slot_at};
-use super::signature::{Length, Signature};
+use super::signature::{Field, Kind, Length, Role, Signature};
 use super::subject::HANG_LIMITS;
+use super::types::{Encoding, Type};
 use crate::feedback::Detail;
 use crate::{Random, Result};
 
@@ -15,49 +16,162 @@ const CALLS_A_ROUND: usize = 48;
 const LONGEST_GUESS: usize = 1024;
 const FALLBACK_GUESS: usize = 8;
 
-pub(super) fn calibrate(function: &mut Function, random: &mut Random) -> Result<()> {
-    let mut hopeless = vec![false; function.signature().sites.len()];
-    loop {
-        let signature = function.signature();
+/// Some random inputs, and how the calls with them ended.
+struct Sample {
+    inputs: Vec<Input>,
+    endings: Vec<Ending>,
+}
+
+impl Sample {
+    fn take(function: &mut Function, random: &mut Random) -> Result<Self> {
         let inputs: Vec<Input> = (0..CALLS_A_ROUND)
-            .map(|_| signature.random(random))
+            .map(|_| function.signature().random(random))
             .collect();
         let endings = function
             .call(&inputs, Detail::COUNTS, Guard::After)?
             .endings;
-        if is_slow(function, &inputs, &endings)? {
-            continue;
-        }
-        let signature = &mut function.interface.signature;
+        Ok(Self { inputs, endings })
+    }
+
+    /// For each site, how many calls overran an object of it.
+    fn overruns(&self, signature: &Signature) -> Vec<usize> {
         let mut overruns = vec![0; signature.sites.len()];
-        for (input, &ending) in inputs.iter().zip(&endings) {
-            if let Some(object) = too_short(signature, input, ending, Guard::After) {
+        for (input, &ending) in self.inputs.iter().zip(&self.endings) {
+            if let Some(object) = overrun(input, ending) {
                 overruns[input.object(object).site] += 1;
             }
         }
-        let mut changed = false;
-        for ((site, overruns), hopeless) in
-            signature.sites.iter_mut().zip(overruns).zip(&mut hopeless)
-        {
-            if overruns >= 3 && !*hopeless {
-                site.usual = if site.usual < 16 {
-                    site.usual.max(1) + 1
-                } else {
-                    2 * site.usual
-                };
-                *hopeless = site.usual > LONGEST_GUESS.min(site.maximum);
-                site.usual = if *hopeless {
-                    FALLBACK_GUESS
-                } else {
-                    site.usual
-                };
-                changed = true;
+        overruns
+    }
+}
+
+pub(super) fn calibrate(function: &mut Function, random: &mut Random) -> Result<()> {
+    let sites = function.signature().sites.len();
+    let (mut hopeless, mut was_tied) = (vec![false; sites], vec![false; sites]);
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        let sample = Sample::take(function, random)?;
+        changed = is_slow(function, &sample.inputs, &sample.endings)?;
+        let signature = function.signature();
+        let short = sample
+            .inputs
+            .iter()
+            .zip(&sample.endings)
+            .filter_map(|(input, &ending)| {
+                Some(
+                    input
+                        .object(too_short(signature, input, ending, Guard::After)?)
+                        .site,
+                )
+            });
+        let short: Vec<usize> = short.collect();
+        for index in 0..sites {
+            let overruns = short.iter().filter(|&&site| site == index).count();
+            if overruns < 3 || hopeless[index] {
+                continue;
             }
-        }
-        if !changed {
-            return Ok(());
+            changed = true;
+            if overruns >= 8
+                && !std::mem::replace(&mut was_tied[index], true)
+                && tie_to_a_parameter(function, index, random)?
+            {
+                continue;
+            }
+            let site = &mut function.interface.signature.sites[index];
+            site.usual = if site.usual < 16 {
+                site.usual.max(1) + 1
+            } else {
+                2 * site.usual
+            };
+            hopeless[index] = site.usual > LONGEST_GUESS.min(site.maximum);
+            site.usual = if hopeless[index] {
+                FALLBACK_GUESS
+            } else {
+                site.usual
+            };
         }
     }
+    find_needed_pointers(function, random)
+}
+
+/// Tries each integer parameter as the length of a pointer parameter, until one ends its overruns.
+fn tie_to_a_parameter(function: &mut Function, site: usize, random: &mut Random) -> Result<bool> {
+    let untied = function.signature().clone();
+    let fields = &untied.shapes[0].fields;
+    let is_parameter = |field: &Field| {
+        matches!(untied.root_at(field.bit).role, Role::Parameter(_)) && !field.in_union
+    };
+    let Some(pointer) = fields.iter().position(|field| {
+        matches!(field.kind, Kind::Pointer(found) if found == site) && is_parameter(field)
+    }) else {
+        return Ok(false);
+    };
+    let is_integer = |field: &Field| {
+        matches!(
+            untied.types.bare(field.ty),
+            Type::Scalar {
+                encoding: Encoding::Signed | Encoding::Unsigned,
+                size: 2..,
+                ..
+            }
+        )
+    };
+    let mut lengths: Vec<usize> = (0..fields.len())
+        .filter(|&index| is_integer(&fields[index]) && is_parameter(&fields[index]))
+        .collect();
+    lengths.sort_by_key(|&index| (index.abs_diff(pointer), index < pointer));
+    for length in lengths.into_iter().take(4) {
+        let signature = &mut function.interface.signature;
+        signature.shapes[0].fields[length].is_length = true;
+        let tied = &mut signature.sites[site];
+        (tied.length, tied.text, tied.minimum, tied.usual) = (Length::Field(length), false, 0, 0);
+        if Sample::take(function, random)?.overruns(function.signature())[site] == 0 {
+            return Ok(true);
+        }
+        function.interface.signature = untied.clone();
+    }
+    Ok(false)
+}
+
+/// Marks the pointer parameters that nearly always make the function crash when they are NULL.
+fn find_needed_pointers(function: &mut Function, random: &mut Random) -> Result<()> {
+    let signature = function.signature().clone();
+    if signature.shapes[0].pointers.is_empty() {
+        return Ok(());
+    }
+    let sample = Sample::take(function, random)?;
+    let sound = sample
+        .inputs
+        .iter()
+        .zip(&sample.endings)
+        .filter(|(_, ending)| **ending == Ending::Returned);
+    let sound: Vec<&Input> = sound.map(|(input, _)| input).take(12).collect();
+    for &field in signature.shapes[0].pointers.iter().take(16) {
+        let Kind::Pointer(site) = signature.shapes[0].fields[field].kind else {
+            continue;
+        };
+        let inputs: Vec<Input> = sound
+            .iter()
+            .map(|input| signature.with_pointer(input, &signature.leaf(input, 0, 0, field), true))
+            .collect();
+        let endings = function
+            .call(&inputs, Detail::COUNTS, Guard::After)?
+            .endings;
+        let crashes = endings
+            .iter()
+            .filter(|ending| matches!(ending, Ending::Crashed { .. }))
+            .count();
+        function.interface.signature.sites[site].needed = 4 * crashes > 3 * endings.len();
+    }
+    Ok(())
+}
+
+/// The object of the input that a call went past the end of, or before the start.
+fn overrun(input: &Input, ending: Ending) -> Option<usize> {
+    let Ending::Crashed { fault, .. } = ending else {
+        return None;
+    };
+    slot_at(fault.address).filter(|object| (1..input.object_count()).contains(object))
 }
 
 /// Raises the limits if nearly all calls ran into them, though one of those does end.
@@ -100,8 +214,7 @@ pub(super) fn too_short(
     let Ending::Crashed { fault, .. } = ending else {
         return None;
     };
-    let object =
-        slot_at(fault.address).filter(|object| (1..input.object_count()).contains(object))?;
+    let object = overrun(input, ending)?;
     let site = signature.site_of(input, object);
     let is_guess = site.length == Length::Free
         && !site.stated
@@ -116,7 +229,7 @@ impl Signature {
     fn has_end(&self, input: &Input, object: usize) -> bool {
         let mut pointers = (0..object).flat_map(|holder| self.pointers_in(input, holder));
         pointers.any(|leaf| {
-            matches!(leaf.field.kind, super::signature::Kind::Pointer(site) if matches!(self.sites[site].length, Length::EndOf(_)))
+            matches!(leaf.field.kind, Kind::Pointer(site) if matches!(self.sites[site].length, Length::EndOf(_)))
                 && matches!(input.pointer(&leaf), super::input::Pointer::To { object: end, .. } if end == object)
         })
     }

@@ -17,6 +17,9 @@ use crate::{Result, Subject};
 const MOST_SUSPECTS: usize = 64;
 /// Each takes a second to confirm.
 const MOST_SLOW_SUSPECTS: usize = 6;
+const LONGEST_GROWN: usize = 4096;
+/// A fault further from an object than this is not put down to it.
+const BESIDE: u64 = 4096;
 const SHRINK_RUNS: usize = 2000;
 const SHRINK_RUNS_OF_A_HANG: usize = 100;
 /// An address below this is a member of NULL.
@@ -59,6 +62,8 @@ enum Place {
 #[derive(Default)]
 pub(super) struct Suspects {
     by_symptom: BTreeMap<Symptom, (Input, Guard)>,
+    /// The latest inputs that overran a buffer of guessed length, with that buffer made longer.
+    lengthened: Vec<Input>,
 }
 
 fn symptom(
@@ -79,8 +84,14 @@ fn symptom(
     if calibration::too_short(signature, input, ending, guard).is_some() {
         return None;
     }
+    let is_beside = |&object: &usize| {
+        let start = signature.address_of(input, object, guard);
+        (start - BESIDE..start + signature.bytes_of(input, object).len() as u64 + BESIDE)
+            .contains(&fault.address)
+    };
     let place = match slot_at(fault.address)
         .filter(|object| (1..input.object_count()).contains(object))
+        .filter(is_beside)
     {
         Some(object) => Place::Beside(input.object(object).site),
         None if HEAP.contains(&fault.address) => Place::Heap,
@@ -102,6 +113,21 @@ fn symptom(
     })
 }
 
+/// The input with one object twice as long: numbers repeat, and anything else is followed by zeros.
+fn lengthened(signature: &Signature, input: &Input, object: usize) -> Option<Input> {
+    let (shape, count) = (
+        signature.shape_of(input, object),
+        signature.open_count(input, object),
+    );
+    let mut more = signature.bytes_of(input, object).to_vec();
+    if shape.fields.len() > 1 || !shape.pointers.is_empty() {
+        more.fill(0);
+    }
+    let mut longer = input.clone();
+    signature.splice(&mut longer, object, count..count, &more);
+    (more.len() <= LONGEST_GROWN && longer.bytes.len() > input.bytes.len()).then_some(longer)
+}
+
 impl Suspects {
     pub fn note(
         &mut self,
@@ -112,7 +138,11 @@ impl Suspects {
         guard: Guard,
     ) {
         let Some(symptom) = symptom(signature, input, run, ending, guard) else {
-            return;
+            let object = calibration::too_short(signature, input, ending, guard)
+                .filter(|_| self.lengthened.len() < MOST_SUSPECTS);
+            return self
+                .lengthened
+                .extend(object.and_then(|object| lengthened(signature, input, object)));
         };
         let is_better = match self.by_symptom.get(&symptom) {
             Some((known, _)) => input.bytes.len() < known.bytes.len(),
@@ -125,6 +155,11 @@ impl Suspects {
 }
 
 impl Function {
+    /// Inputs that failed only because a buffer's length was guessed too short, made longer.
+    pub fn take_lengthened(&mut self) -> Vec<Input> {
+        std::mem::take(&mut self.suspects.lengthened)
+    }
+
     /// One failure for each line that crashes, and at most one hang. `should_stop` cuts it short.
     pub fn failures(&mut self, should_stop: impl Fn() -> bool) -> Result<Vec<Failure>> {
         let mut suspects = Vec::from_iter(std::mem::take(&mut self.suspects.by_symptom));
@@ -148,17 +183,20 @@ impl Function {
             if failure.is_none() && small != input {
                 failure = self.confirm_failure(&input, guard)?;
             }
-            // A wild index lands in many places, and is one fault all the same.
-            let is_vague = matches!(
+            // A wild index lands in many places, and one NULL is used on many lines.
+            let is_vague = !matches!(
                 symptom,
                 Symptom::Crash {
-                    place: Place::Elsewhere,
+                    place: Place::Null,
                     ..
                 }
             );
             let repeats = |new: &Failure, known: &Failure| {
-                known.stack.first() == new.stack.first()
-                    && (is_vague || known.description == new.description)
+                if is_vague {
+                    known.stack.first() == new.stack.first()
+                } else {
+                    known.description == new.description
+                }
             };
             failures
                 .extend(failure.filter(|new| !failures.iter().any(|known| repeats(new, known))));
@@ -200,10 +238,26 @@ impl Function {
 
     fn confirm_failure(&mut self, input: &Input, guard: Guard) -> Result<Option<Failure>> {
         let (run, ending) = self.call_alone(input, Detail::COUNTS, guard, true)?;
+        let frames = self
+            .executor
+            .aftermath(guard)
+            .map(|aftermath| aftermath.stack())
+            .unwrap_or_default();
         let description = match (
             symptom(self.signature(), input, &run, ending, guard),
             ending,
         ) {
+            (
+                Some(
+                    null @ Symptom::Crash {
+                        place: Place::Null, ..
+                    },
+                ),
+                _,
+            ) => match self.blame(input, null)? {
+                Some(pointer) => format!("crashes when {pointer} is NULL"),
+                None => "uses a NULL pointer".to_owned(),
+            },
             (Some(Symptom::Crash { signal, place, .. }), Ending::Crashed { fault, .. }) => {
                 self.describe(input, signal, fault, place, guard)
             }
@@ -213,11 +267,6 @@ impl Function {
             ),
             (None, _) => return Ok(None),
         };
-        let frames = self
-            .executor
-            .aftermath(guard)
-            .map(|aftermath| aftermath.stack())
-            .unwrap_or_default();
         let stack = frames
             .into_iter()
             .filter_map(|address| self.frame_name(address))
@@ -228,6 +277,31 @@ impl Function {
             description,
             stack,
         }))
+    }
+
+    /// The name of the NULL in the input without which the symptom goes away.
+    fn blame(&mut self, input: &Input, wanted: Symptom) -> Result<Option<String>> {
+        let signature = self.shared_signature();
+        let pointers =
+            (0..input.object_count()).flat_map(|object| signature.pointers_in(input, object));
+        for leaf in pointers
+            .filter(|leaf| input.get(leaf) == 0)
+            .take(MOST_SUSPECTS)
+        {
+            let mended = signature.with_pointer(input, &leaf, false);
+            let calls = self.call(std::slice::from_ref(&mended), Detail::COUNTS, Guard::After)?;
+            if symptom(
+                &signature,
+                &mended,
+                &calls.runs[0],
+                calls.endings[0],
+                Guard::After,
+            ) != Some(wanted)
+            {
+                return Ok(Some(signature.name(input, &leaf)));
+            }
+        }
+        Ok(None)
     }
 
     fn frame_name(&self, address: FileAddress) -> Option<String> {
@@ -271,13 +345,11 @@ impl Function {
                 };
                 format!("{access} {side} of {}", signature.sites[site].key)
             }
-            (Place::Null, _) if fault.instruction == 0 && fault.address == 0 && !fault.is_write => {
-                "uses a NULL pointer".to_owned()
-            }
-            (Place::Null, _) => format!("{access} through a NULL pointer"),
+
             (Place::Heap, _) => format!("{access} outside a block from malloc"),
             (Place::Stack, _) => "overflows the stack".to_owned(),
-            (Place::Elsewhere, _) => format!(
+            (_, libc::SIGSEGV) => "uses an address at which there is no memory".to_owned(),
+            _ => format!(
                 "is ended by {}",
                 Signal::try_from(signal).map_or("a signal", Signal::as_str)
             ),

@@ -46,6 +46,8 @@ pub struct Interface {
     pub imports: Vec<String>,
     /// Whether each call needs a process of its own.
     pub isolated: bool,
+    /// Whether it could overstep an array of its own, which no guard page would notice.
+    pub indexes_own_memory: bool,
     pub vocabulary: Vocabulary,
 }
 
@@ -151,6 +153,7 @@ impl Interface {
         let mut interface = Self {
             isolated: reach.needs_isolation,
             vocabulary: reach.vocabulary(),
+            indexes_own_memory: reach.indexes_own_memory,
             imports: reach.imports.into_iter().collect(),
             functions: reach.functions,
             function,

@@ -10,6 +10,7 @@ mod interface;
 mod library;
 pub mod plan;
 mod reach;
+mod sanitizer;
 pub mod signature;
 mod source;
 pub mod strategy;

@@ -31,6 +31,8 @@ pub enum Cover {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     Auto,
+    /// All but symbolic execution.
+    AutoWithoutSolver,
     Ga,
     Linear,
     Symbolic,
@@ -127,7 +129,10 @@ pub fn strategies(
         POPULATION
     };
     let mut strategies: Vec<Box<dyn Strategy<Function>>> = Vec::new();
-    if matches!(method, Method::Auto | Method::Ga) {
+    if matches!(
+        method,
+        Method::Auto | Method::AutoWithoutSolver | Method::Ga
+    ) {
         if others {
             strategies.push(Box::new(Evolve::new(search, population)));
         }
@@ -139,12 +144,14 @@ pub fn strategies(
         }
     }
     match method {
-        Method::Auto => {
+        Method::Auto | Method::AutoWithoutSolver => {
             strategies.push(Box::new(Linear::new(search, false)));
             if others {
                 strategies.push(Box::new(Operands::default()));
             }
-            strategies.push(Box::new(Symbolic::new(false)));
+            if method == Method::Auto {
+                strategies.push(Box::new(Symbolic::new(false)));
+            }
         }
         Method::Ga => {}
         Method::Symbolic => strategies.push(Box::new(Symbolic::new(true))),

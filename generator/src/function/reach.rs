@@ -24,6 +24,8 @@ pub struct Reach {
     /// Whether it keeps state where the harness cannot put it back.
     pub needs_isolation: bool,
     pub calls_indirectly: bool,
+    /// Whether it indexes, or takes the address of, a local or a global.
+    pub indexes_own_memory: bool,
     integers: BTreeSet<i64>,
     reals: BTreeSet<u64>,
     words: BTreeSet<Vec<u8>>,
@@ -135,6 +137,10 @@ impl Walk<'_, '_> {
         instruction: &Instruction,
         factory: &mut InstructionInfoFactory,
     ) -> gimli::Result<()> {
+        let is_local = matches!(instruction.memory_base(), Register::RBP | Register::RSP);
+        self.reach.indexes_own_memory |= is_local
+            && (instruction.memory_index() != Register::None
+                || instruction.mnemonic() == Mnemonic::Lea);
         let is_fixed = !self.binary.is_position_independent();
         for operand in 0..instruction.op_count() {
             if let Ok(value) = instruction.try_immediate(operand) {
@@ -207,6 +213,7 @@ impl Walk<'_, '_> {
             read: false,
             written: false,
         });
+        self.reach.indexes_own_memory |= access == OpAccess::NoMemAccess;
         used.read |= access != OpAccess::Write;
         used.written |= !matches!(access, OpAccess::Read | OpAccess::CondRead);
         if !is_new {

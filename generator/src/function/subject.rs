@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::executor::{Conditions, Ending, Executor};
 use super::failure::Suspects;
@@ -53,6 +53,8 @@ pub struct Function {
     vetted: Vec<bool>,
     observations: FxHashMap<Input, Observation>,
     pub(super) suspects: Suspects,
+    /// Inputs that return, but not without overstepping an array.
+    pub(super) rejected: FxHashSet<Input>,
 }
 
 impl Function {
@@ -74,6 +76,7 @@ impl Function {
             vetted: vec![false; model.outcomes().len()],
             observations: FxHashMap::default(),
             suspects: Suspects::default(),
+            rejected: FxHashSet::default(),
             interface,
             model,
             execution,
@@ -213,6 +216,16 @@ impl Subject for Function {
         if !self.signature.shapes[0].pointers.is_empty() {
             self.vet(inputs, &mut runs)?;
         }
+        if !self.rejected.is_empty() {
+            let rejected = inputs
+                .iter()
+                .zip(&mut runs)
+                .filter(|(input, _)| self.rejected.contains(input));
+            rejected.for_each(|(_, run)| run.end = End::Crashed(libc::SIGABRT));
+        }
+        if detail.is_sifted() {
+            self.executor.learn(&runs);
+        }
         Ok(runs)
     }
 
@@ -220,6 +233,9 @@ impl Subject for Function {
     /// calls did counts, and only what both left behind is checked by the test.
     fn replay(&mut self, input: &Input, detail: Detail) -> Result<Feedback> {
         let (mut run, ending) = self.call_alone(input, detail, Guard::After, true)?;
+        if self.rejected.contains(input) {
+            run.end = End::Crashed(libc::SIGABRT);
+        }
         if run.end.is_failure() {
             return Ok(run);
         }

@@ -2,6 +2,7 @@
 
 use std::os::fd::RawFd;
 
+use super::Sieve;
 use super::layout::*;
 use crate::feedback::{Compared, ComparedBytes, Decision, Detail, End, Feedback, Operands};
 use crate::model::{ComparisonId, ComparisonKind, Model, OutcomeId};
@@ -115,6 +116,15 @@ impl Channel {
     /// The feedback of each run begun since the reset, also of one that did not finish. The caller
     /// knows how they ended, except that one that was cut off as endless is marked as hung.
     pub fn read(&mut self, model: &Model) -> Vec<Feedback> {
+        self.read_sifted(model, |_| None)
+    }
+
+    /// The same, but a run's feedback is empty if it is no news to the sieve given for its position.
+    pub fn read_sifted<'s>(
+        &mut self,
+        model: &Model,
+        sieve: impl Fn(usize) -> Option<&'s Sieve>,
+    ) -> Vec<Feedback> {
         let bytes = self.memory.bytes();
         let cursor = offset(word(bytes, offset(CURSOR)).max(self.layout.log)).min(bytes.len());
         let mut reader = Reader {
@@ -126,10 +136,20 @@ impl Channel {
             rest: &bytes[offset(self.layout.log)..cursor],
         };
         let mut runs: Vec<Feedback> = Vec::new();
-        while let Some(run) = reader.run(runs.last()) {
-            runs.push(run);
+        let mut previous = None;
+        loop {
+            if let Some(length) =
+                sieve(runs.len()).and_then(|sieve| sieve.skip(reader.rest, reader.count_start))
+            {
+                reader.rest = &reader.rest[length..];
+                runs.push(Feedback::default());
+            } else if let Some(run) = reader.run(previous.map(|previous| &runs[previous])) {
+                previous = Some(runs.len());
+                runs.push(run);
+            } else {
+                return runs;
+            }
         }
-        runs
     }
 }
 
@@ -137,13 +157,13 @@ fn offset(address: u32) -> usize {
     (address - BASE) as usize
 }
 
-fn word(bytes: &[u8], at: usize) -> u32 {
+pub(super) fn word(bytes: &[u8], at: usize) -> u32 {
     bytes[at..]
         .first_chunk()
         .map_or(0, |word| u32::from_le_bytes(*word))
 }
 
-fn quad(bytes: &[u8], at: usize) -> u64 {
+pub(super) fn quad(bytes: &[u8], at: usize) -> u64 {
     bytes[at..]
         .first_chunk()
         .map_or(0, |quad| u64::from_le_bytes(*quad))

@@ -4,6 +4,7 @@ mod channel;
 mod layout;
 mod operand;
 mod routines;
+mod sieve;
 
 use iced_x86::code_asm::*;
 use iced_x86::{Code, IcedError, Instruction};
@@ -19,6 +20,7 @@ pub use channel::Channel;
 pub(crate) use layout::FLOW_LOG;
 use layout::{BASE, FLOOR, Layout, RUN_START, WATCH};
 use routines::{Extent, Order, Routines, field};
+pub use sieve::Sieve;
 
 use crate::dataflow::{FlowProbes, Shadow};
 use crate::model::{ComparisonId, ComparisonKind, Model};

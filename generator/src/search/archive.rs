@@ -87,7 +87,7 @@ impl<I: Clone> Run<'_, I> {
 }
 
 /// The bit of the range 1, 2, 3, 4-7, 8-15, 16-31, 32-127 or 128+ that holds `count`.
-fn range_bit(count: u32) -> u8 {
+pub(crate) fn range_bit(count: u32) -> u8 {
     match count {
         0 => 0,
         1..=3 => 1 << (count - 1),

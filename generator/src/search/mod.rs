@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use archive::Run;
+pub(crate) use archive::range_bit;
 pub use archive::{Archive, Closest, Entry};
 pub use conclusion::{Conclusion, Test};
 pub use ledger::{Account, Ledger, State};
@@ -98,6 +99,10 @@ impl<S: Subject> Search<S> {
         let feedback = self.subject.run(inputs, detail)?;
         let mut found = Vec::new();
         for (input, feedback) in inputs.iter().zip(&feedback) {
+            if detail.is_sifted() && feedback.functions.is_empty() && !feedback.end.is_failure() {
+                (self.executions, self.cost) = (self.executions + 1, self.cost + 1);
+                continue;
+            }
             self.observe(input, feedback, detail, &mut found);
         }
         Ok(feedback)

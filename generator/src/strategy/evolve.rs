@@ -12,7 +12,7 @@ use rand::seq::IndexedRandom;
 use rustc_hash::FxHashMap;
 
 use super::{Step, Strategy, StrategyName};
-use crate::feedback::{Distance, Feedback};
+use crate::feedback::{Detail, Distance, Feedback};
 use crate::search::{Entry, Obstacles, Search};
 use crate::target::{Goal, TargetId};
 use crate::{Random, Result, Subject};
@@ -237,7 +237,7 @@ impl<S: Subject> Strategy<S> for Evolve<S> {
                 .collect();
         }
         let (offspring, parents) = self.breed(search, &elite);
-        let runs = search.run(&offspring)?;
+        let runs = search.run_with(&offspring, Detail::NEWS)?;
         for (run, parent) in runs.iter().zip(parents) {
             *self.spent.entry(parent).or_default() += search.subject.cost(run);
         }

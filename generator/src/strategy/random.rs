@@ -1,6 +1,7 @@
 //! Random search: the baseline that learns nothing from its runs.
 
 use super::{Step, Strategy, StrategyName};
+use crate::feedback::Detail;
 use crate::search::Search;
 use crate::{Random, Result, Subject};
 
@@ -31,7 +32,7 @@ impl<S: Subject> Strategy<S> for RandomSearch {
         };
         let draw = |_| search.subject.random(&mut self.random);
         let inputs: Vec<S::Input> = (0..self.population).map(draw).collect();
-        search.run(&inputs)?;
+        search.run_with(&inputs, Detail::NEWS)?;
         Ok(Step::scored(scored))
     }
 }

@@ -5,6 +5,12 @@ use pathlode_generator::function::criteria::Bounds;
 use pathlode_generator::function::signature::Argument;
 use pathlode_generator::function::strategy::Genetics;
 
+use crate::generate::arguments::{Cover, StrategyChoice};
+use crate::generate::session::Session;
+
+/// As in Zhu's experiment.
+const DEFAULT_GROUPS: u32 = 4;
+
 #[derive(Debug, clap::Args)]
 #[group(
     id = "one_function",
@@ -31,6 +37,10 @@ pub(in crate::generate) struct FunctionArguments {
     #[arg(long)]
     pub callees: bool,
 
+    /// Use no symbolic execution: nothing is proved, and the GA has no prefix constraints
+    #[arg(long)]
+    pub no_solver: bool,
+
     /// How often a path may take one outcome, and so go round one loop
     #[arg(long, value_name = "N", default_value_t = 32, value_parser = clap::value_parser!(u32).range(1..=10_000))]
     pub max_loop: u32,
@@ -40,7 +50,7 @@ pub(in crate::generate) struct FunctionArguments {
     pub max_paths: u32,
 
     /// Into how many groups the GA splits the target paths, each with a population
-    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u32).range(1..=128))]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_GROUPS, value_parser = clap::value_parser!(u32).range(1..=128))]
     #[arg(help_heading = "The GA for paths")]
     pub groups: u32,
 
@@ -78,6 +88,23 @@ pub(in crate::generate) struct FunctionArguments {
 }
 
 impl FunctionArguments {
+    /// Refuses options that would have no effect on this search.
+    pub(super) fn check(&self, session: &Session) -> anyhow::Result<()> {
+        let arguments = &session.arguments;
+        if self.no_solver && arguments.strategy == StrategyChoice::Symbolic {
+            anyhow::bail!("--strategy symbolic needs the solver: leave out --no-solver");
+        }
+        let tunes_the_ga = self.equal_groups
+            || self.paper_operators
+            || self.no_elitism
+            || self.crossover_rate.or(self.mutation_rate).is_some()
+            || self.groups != DEFAULT_GROUPS;
+        if tunes_the_ga && arguments.cover != Cover::Paths && arguments.targets.is_none() {
+            session.console.warn("--groups and the other options of the GA for paths apply only with --cover paths or --targets");
+        }
+        Ok(())
+    }
+
     pub(super) fn wishes(&self) -> Wishes {
         Wishes {
             arguments: self.inputs.clone(),
@@ -100,7 +127,8 @@ impl FunctionArguments {
             crossover_rate: self.crossover_rate,
             mutation_rate: self.mutation_rate,
             elitism: !self.no_elitism,
-            prefix_rounds: (!self.no_prefix_constraints).then_some(self.prefix_rounds as usize),
+            prefix_rounds: (!self.no_prefix_constraints && !self.no_solver)
+                .then_some(self.prefix_rounds as usize),
         }
     }
 }

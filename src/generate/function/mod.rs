@@ -7,9 +7,10 @@ mod results;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use pathlode_generator::function::input::Input;
 use pathlode_generator::function::plan::{self, Method};
-use pathlode_generator::function::{Execution, Function, FunctionError, Source};
-use pathlode_generator::search::{Search, Settings, schedule};
+use pathlode_generator::function::{Execution, Failure, Function, FunctionError, Source};
+use pathlode_generator::search::{Conclusion, Search, Settings, schedule};
 use pathlode_generator::table::Row;
 use pathlode_generator::{Error, stream};
 use pathlode_tracer::output::OutputFolder;
@@ -63,6 +64,7 @@ pub(super) fn generate(session: &Session, output: &OutputFolder) -> Result<Gener
         sandboxed: session.is_sandboxed()?,
         jobs: session.workers(),
     };
+    session.arguments.function.check(session)?;
     let source = open(session)?;
     let jobs = jobs::jobs(session, &source)?;
     interrupt::catch()?;
@@ -142,15 +144,45 @@ fn test(
     results.generated.timeline.extend(
         timeline.map(|(seconds, covered)| (elapsed.as_secs_f64() + seconds, earlier + covered)),
     );
-    let conclusion = search.conclude(shrink_runs, |search, number, targets| {
-        results.name_test(search, number, targets)
-    })?;
-    let failures = search.subject.failures(interrupt::requested)?;
+    let (mut conclusion, mut failures) = conclude(&mut search, results.source, shrink_runs)?;
+    results.name_tests(&search, &mut conclusion);
+    failures.splice(..0, search.subject.failures(interrupt::requested)?);
     results.add(&search, conclusion, &failures)
+}
+
+/// Picks the tests again for as long as AddressSanitizer objects to one. Each is named by its number.
+fn conclude(
+    search: &mut Search<Function>,
+    source: &Source,
+    shrink_runs: u64,
+) -> Result<(Conclusion<Input>, Vec<Failure>)> {
+    let mut failures: Vec<Failure> = Vec::new();
+    let mut round = 0;
+    loop {
+        round += 1;
+        // Shrinking could lead to ever more such inputs, while those that the search kept are few.
+        let shrink_runs = if round <= 3 { shrink_runs } else { 0 };
+        let conclusion = search.conclude(shrink_runs, |_, number, _| number.to_string())?;
+        let rejected = search
+            .subject
+            .reject_unsafe_tests(source, &conclusion.tests)?;
+        if rejected.is_empty() {
+            return Ok((conclusion, failures));
+        }
+        for failure in rejected {
+            if !failures
+                .iter()
+                .any(|known| known.description == failure.description)
+            {
+                failures.push(failure);
+            }
+        }
+    }
 }
 
 fn method(session: &Session) -> Method {
     match session.arguments.strategy {
+        StrategyChoice::Auto if session.arguments.function.no_solver => Method::AutoWithoutSolver,
         StrategyChoice::Auto => Method::Auto,
         StrategyChoice::Ga => Method::Ga,
         StrategyChoice::Linear => Method::Linear,

@@ -1,6 +1,6 @@
 //! Turns what the searches found into `tests.c`, `crashes/` and the summary.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use pathlode_generator::function::input::Input;
@@ -17,7 +17,7 @@ use crate::generate::session::Generated;
 const NAMED_TARGETS: usize = 8;
 
 pub(super) struct Results<'a> {
-    source: &'a Source,
+    pub source: &'a Source,
     output: &'a OutputFolder,
     file: TestFile,
     names: HashSet<String>,
@@ -45,8 +45,23 @@ impl<'a> Results<'a> {
         }
     }
 
+    /// Gives the tests, which are numbered so far, names that no other function's tests have.
+    pub fn name_tests(&mut self, search: &Search<Function>, conclusion: &mut Conclusion<Input>) {
+        let mut names = HashMap::new();
+        for (index, test) in conclusion.tests.iter_mut().enumerate() {
+            let name = self.name_test(search, index + 1, &test.targets);
+            names.insert(std::mem::replace(&mut test.name, name.clone()), name);
+        }
+        for row in &mut conclusion.rows {
+            row.test = row
+                .test
+                .take()
+                .and_then(|number| names.get(&number).cloned());
+        }
+    }
+
     /// Such as `test_mid_line_23_jump`, after the last line that the test is there for.
-    pub fn name_test(
+    fn name_test(
         &mut self,
         search: &Search<Function>,
         number: usize,

@@ -22,7 +22,7 @@ use super::input::Input;
 use super::input::placement::Guard;
 use crate::feedback::{Detail, End, Feedback};
 use crate::model::Model;
-use crate::probes::{Instrumented, instrument};
+use crate::probes::{Instrumented, Sieve, instrument};
 use crate::{Error, Result};
 
 const PAGE: u64 = 4096;
@@ -41,6 +41,8 @@ pub struct Executor {
     /// Each is started when it is first needed.
     processes: Vec<Option<Process>>,
     watched: Vec<bool>,
+    /// It learns only between batches, so that their split among processes cannot show.
+    sieve: Sieve,
     /// A call that takes one outcome more often than this counts as a hang.
     pub loop_limit: u32,
     /// How long the processes were waited for, for each call of late.
@@ -57,6 +59,7 @@ pub struct Calls {
 impl Executor {
     pub fn new(model: Arc<Model>, sandboxed: bool, jobs: usize, loop_limit: u32) -> Result<Self> {
         Ok(Self {
+            sieve: Sieve::new(&model),
             watched: vec![true; model.comparisons().len()],
             blueprint: Blueprint {
                 instrumented: instrument(&model)?,
@@ -67,6 +70,13 @@ impl Executor {
             loop_limit,
             wait_per_call: Duration::ZERO,
         })
+    }
+
+    /// Tells the sieve of runs that the search has accepted.
+    pub fn learn(&mut self, runs: &[Feedback]) {
+        runs.iter()
+            .filter(|run| !run.end.is_failure())
+            .for_each(|run| self.sieve.learn(run));
     }
 
     pub fn watch(&mut self, comparisons: &[bool]) {
@@ -121,7 +131,10 @@ impl Executor {
             }
             let started = Instant::now();
             for (index, count) in sent {
-                careful |= !self.collect(index, count, &mut parts[index].1);
+                let first = detail
+                    .is_sifted()
+                    .then_some(index * share + parts[index].1.runs.len());
+                careful |= !self.collect(index, count, first, &mut parts[index].1);
             }
             waited += started.elapsed();
         }
@@ -159,11 +172,16 @@ impl Executor {
 
     /// Adds what a process has done with `count` calls. If the sandbox has ended it, that is the
     /// doing of its one call; of several, none is taken as done. Says whether it is still there.
-    fn collect(&mut self, index: usize, count: usize, calls: &mut Calls) -> bool {
-        match self.processes[index]
-            .as_mut()
-            .and_then(|process| process.receive(&self.blueprint))
-        {
+    fn collect(
+        &mut self,
+        index: usize,
+        count: usize,
+        first: Option<usize>,
+        calls: &mut Calls,
+    ) -> bool {
+        match self.processes[index].as_mut().and_then(|process| {
+            process.receive(&self.blueprint, first.map(|first| (&self.sieve, first)))
+        }) {
             Some((runs, endings)) if calls.runs.is_empty() => *calls = Calls { runs, endings },
             Some((runs, endings)) => {
                 calls.runs.extend(runs);

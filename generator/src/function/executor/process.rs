@@ -16,9 +16,12 @@ use crate::function::Interface;
 use crate::function::input::Input;
 use crate::function::signature::Signature;
 use crate::function::signature::abi::Returning;
-use crate::probes::Channel;
+use crate::probes::{Channel, Sieve};
 use crate::sys::SharedMemory;
 use crate::{Error, Result};
+
+/// One run in this many is decoded whatever it did, so that the search learns which outcomes are rare.
+const SAMPLE: usize = 16;
 
 pub struct Process {
     pub launch: Launch,
@@ -85,10 +88,23 @@ impl Process {
     }
 
     /// Waits for the batch, and gives the calls that were made. Nothing if the process is gone.
-    pub fn receive(&mut self, blueprint: &Blueprint) -> Option<(Vec<Feedback>, Vec<Ending>)> {
+    /// `sifting` is a sieve, and the position of the batch's first call among all that are sifted.
+    pub fn receive(
+        &mut self,
+        blueprint: &Blueprint,
+        sifting: Option<(&Sieve, usize)>,
+    ) -> Option<(Vec<Feedback>, Vec<Ending>)> {
         self.replies.read_exact(&mut [0]).ok()?;
         let mut endings: Vec<Ending> = protocol::endings(self.shared.bytes()).collect();
-        let mut runs = self.channel.read(&blueprint.model);
+        let mut runs = self.channel.read_sifted(&blueprint.model, |index| {
+            let is_sifted = |first: usize| {
+                !(first + index).is_multiple_of(SAMPLE)
+                    && endings.get(index) == Some(&Ending::Returned)
+            };
+            sifting
+                .filter(|&(_, first)| is_sifted(first))
+                .map(|(sieve, _)| sieve)
+        });
         // A wild write may have damaged the log: the calls after it are made again.
         runs.resize_with(runs.len().clamp(1, endings.len().max(1)), Feedback::default);
         endings.resize(runs.len(), Ending::Hung);

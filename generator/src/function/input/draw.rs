@@ -66,10 +66,20 @@ impl Signature {
             }
             return;
         }
+        // Counts, indices and codes are small throughout, which chance alone would not give.
+        let small =
+            (elements.len() > 2 && random.random_ratio(1, 3)).then(|| pick(&[2, 4, 8, 16], random));
         for element in elements {
             for field in 0..shape.fields.len() {
                 let leaf = self.leaf(input, object, element, field);
-                if !leaf.field.in_union || random.random_bool(0.5) {
+                if let Some((scalar, limit)) = leaf
+                    .field
+                    .scalar()
+                    .filter(|scalar| scalar.range.is_none() && shape.fields.len() == 1)
+                    .zip(small)
+                {
+                    input.set(&leaf, scalar.of_integer(random.random_range(0..limit)));
+                } else if !leaf.field.in_union || random.random_bool(0.5) {
                     self.draw_leaf(input, &leaf, random);
                 }
             }
@@ -113,7 +123,8 @@ impl Signature {
         {
             return present;
         }
-        if site.nullable && (crowded || random.random_ratio(1, 12)) {
+        if site.nullable && (crowded || random.random_ratio(1, if site.needed { 200 } else { 12 }))
+        {
             return Pointer::Null;
         }
         let is_array = site.text || site.stated || site.length != Length::Free;

@@ -134,18 +134,20 @@ impl Input {
     }
 }
 
+#[inline]
 pub fn read_bits(bytes: &[u8], bit: usize, width: usize) -> u128 {
     let (start, shift) = (bit / 8, bit % 8);
-    let word = match bytes[start..].first_chunk() {
-        Some(chunk) => u128::from_le_bytes(*chunk),
-        None => (bytes[start..start + (shift + width).div_ceil(8)]
-            .iter()
-            .rev())
-        .fold(0, |word, &byte| word << 8 | u128::from(byte)),
+    let rest = &bytes[start..];
+    let word = match (rest.first_chunk(), rest.first_chunk()) {
+        (Some(word), _) if shift + width <= 64 => u64::from_le_bytes(*word).into(),
+        (_, Some(half)) if shift + width <= 32 => u32::from_le_bytes(*half).into(),
+        _ => (rest[..(shift + width).div_ceil(8).min(16)].iter().rev())
+            .fold(0, |word, &byte| word << 8 | u128::from(byte)),
     };
     word >> shift & u128::MAX >> (128 - width)
 }
 
+#[inline]
 pub fn write_bits(bytes: &mut [u8], bit: usize, width: usize, bits: u128) {
     let (start, shift) = (bit / 8, bit % 8);
     match (shift, width) {

@@ -4,7 +4,7 @@ use rand::{Rng, RngExt};
 
 use super::draw::{draw_character, draw_length, pick};
 use super::{Input, Leaf, Pointer, Scalar};
-use crate::function::signature::{Kind, Length, Signature};
+use crate::function::signature::{Field, Kind, Length, Signature};
 
 /// The constants in the code of a function and of those that it calls.
 #[derive(Clone, Debug, Default)]
@@ -26,7 +26,7 @@ impl Signature {
             let site = self.site_of(input, object);
             let share = if self.shapes[site.shape].is_byte() {
                 12
-            } else if site.length == Length::Free && !site.stated {
+            } else if site.length == Length::Free && !site.stated && site.usual == 0 {
                 1
             } else {
                 4
@@ -109,7 +109,35 @@ impl Signature {
             _ if scalar.float => nudge_float(scalar, old, random),
             _ => nudge_integer(scalar, old, random),
         };
+        if !leaf.field.is_length
+            && input.bytes.len() <= 4 * USUAL_BYTES
+            && random.random_ratio(1, 8)
+        {
+            self.set_twins(input, leaf, bits);
+        }
         self.assign(input, leaf, bits);
+    }
+
+    /// Sets the other numbers of the same type and value as `leaf`, which a guard may hold equal to it.
+    pub fn set_twins(&self, input: &mut Input, leaf: &Leaf, bits: u128) {
+        let old = input.get(leaf);
+        for object in 0..input.object_count() {
+            let fields = self.shape_of(input, object).fields.iter().enumerate();
+            let is_twin = |field: &Field| {
+                field.scalar() == leaf.field.scalar()
+                    && !field.is_length
+                    && !field.in_union
+                    && (object == 0 || field.path == leaf.field.path)
+            };
+            for (index, _) in fields.filter(|(_, field)| is_twin(field)) {
+                for element in 0..self.open_count(input, object) {
+                    let twin = self.leaf(input, object, element, index);
+                    if twin.bit != leaf.bit && input.get(&twin) == old {
+                        input.set(&twin, bits);
+                    }
+                }
+            }
+        }
     }
 
     /// Copies another number, or lands just beside it, or swaps with it: branches often compare inputs.
@@ -157,7 +185,11 @@ impl Signature {
             .filter(|&object| self.site_of(input, object).shape == shape)
             .collect();
         match random.random_range(0..8) {
-            0 => input.set(leaf, 0),
+            0 if !self.sites[site].needed => input.set(leaf, 0),
+            3 | 4 if !alike.is_empty() => {
+                let copy = self.duplicate(input, pick(&alike, random), site, 3);
+                return self.assign(input, leaf, copy.word().into());
+            }
             1 | 2 if !alike.is_empty() => {
                 let (object, exclusive) = (pick(&alike, random), self.sites[site].exclusive);
                 // A link back to an earlier node makes a cycle, on which most code never ends.
@@ -185,6 +217,39 @@ impl Signature {
             }
         }
         self.fill_from(input, known + 1, random);
+    }
+
+    /// Copies an object, and what it points to down to `depth`.
+    fn duplicate(&self, input: &mut Input, original: usize, site: usize, depth: usize) -> Pointer {
+        let pointer = self.allocate(input, site, input.object(original).count);
+        let Pointer::To { object, .. } = pointer else {
+            return pointer;
+        };
+        let length = self
+            .bytes_of(input, object)
+            .len()
+            .min(self.bytes_of(input, original).len());
+        let (from, to) = (input.object(original).start, input.object(object).start);
+        input.bytes.copy_within(from..from + length, to);
+        for leaf in self
+            .pointers_in(input, object)
+            .take(if depth > 0 { 16 } else { 0 })
+            .collect::<Vec<_>>()
+        {
+            if let (
+                Pointer::To {
+                    object: next,
+                    element: 0,
+                },
+                &Kind::Pointer(site),
+                false,
+            ) = (input.pointer(&leaf), &leaf.field.kind, leaf.field.in_union)
+            {
+                let copy = self.duplicate(input, next, site, depth - 1);
+                input.set(&leaf, copy.word().into());
+            }
+        }
+        pointer
     }
 
     /// Inserts, removes or repeats elements of a buffer.
@@ -349,16 +414,6 @@ fn from_vocabulary(
         (true, 64, 1 | 2) => scalar.conform(sign | u128::from(constant as u32) << 32),
         (true, 32, 0..=2) => scalar.conform(sign | u128::from(constant as u32)),
         (false, _, 0) => scalar.conform(old ^ constant as u128),
-        // A multiple of a modulus, or of two, leaves the remainders as they are.
-        (false, 16.., 1) => {
-            let stride = (constant - step)
-                .wrapping_mul(pick(&[1, pick(&vocabulary.integers, random)], random).into());
-            scalar.of_integer(
-                scalar
-                    .integer(old)
-                    .wrapping_add(stride.wrapping_mul(random.random_range(-64..1024))),
-            )
-        }
         _ => scalar.of_integer(constant),
     }
 }

@@ -330,6 +330,7 @@ impl<'a> Flattener<'a> {
             maximum: (MAX_SEARCHED_BYTES / size).max(1),
             usual: 0,
             nullable: true,
+            needed: false,
             text: is_character || self.types.is_called(target, "wchar_t"),
             exclusive: false,
             stated: false,

@@ -56,6 +56,8 @@ pub struct Site {
     /// How many elements a new object gets at least, as learnt from the function's overruns.
     pub usual: usize,
     pub nullable: bool,
+    /// Whether NULL has only ever made the function crash, so that search does not bother with it.
+    pub needed: bool,
     /// Whether the last element is a NUL that ends a string.
     pub text: bool,
     /// Whether it may not alias another pointer, as `restrict` says.

@@ -17,6 +17,7 @@ use crate::search::{Entry, Search};
 use crate::strategy::{Step, Strategy, StrategyName};
 use crate::target::{Goal, TargetId};
 
+const SWEEP: i128 = 2048;
 const MOST_PATCHES: usize = 512;
 /// Of a longer run, only so many comparisons are made equal together.
 const MOST_PREDICATES: usize = 512;
@@ -190,6 +191,64 @@ impl Operands {
         .map(drop)
     }
 
+    /// Where earlier guards test remainders, only steps of their moduli keep an input on its way.
+    /// Those are among the code's constants, and the multiples of their product are swept.
+    fn stride(search: &mut Search<Function>, input: &Input, (comparison, _): Wish) -> Result<()> {
+        let signature = search.subject.shared_signature();
+        let moduli: Vec<i128> = search
+            .subject
+            .interface
+            .vocabulary
+            .integers
+            .iter()
+            .filter(|constant| (3..1 << 20).contains(*constant))
+            .map(|&constant| constant.into())
+            .take(24)
+            .collect();
+        let products = moduli
+            .iter()
+            .enumerate()
+            .flat_map(|(index, first)| moduli[..index].iter().map(move |second| first * second));
+        let strides: Vec<i128> = moduli.iter().copied().chain(products).collect();
+        let leaves = numbers(&signature, input)
+            .into_iter()
+            .filter(|leaf| leaf.field.width() >= 32 && !leaf.field.is_length);
+        for (leaf, scalar) in leaves
+            .filter_map(|leaf| Some((leaf, leaf.field.scalar().filter(|scalar| !scalar.float)?)))
+            .take(4)
+        {
+            let value = scalar.integer(input.get(&leaf));
+            let inward = if value > scalar.bounds().1 / 2 { -1 } else { 1 };
+            let moved = |step: i128| {
+                let mut moved = input.clone();
+                moved.set(&leaf, scalar.of_integer(value + inward * step));
+                moved
+            };
+            let arrives = |run: &Feedback| {
+                run.compared
+                    .iter()
+                    .any(|compared| compared.comparison == comparison)
+            };
+            if search.run(&[moved(1), moved(-1)])?.iter().any(arrives) {
+                continue;
+            }
+            let runs = search.run(
+                &strides
+                    .iter()
+                    .map(|&stride| moved(stride))
+                    .collect::<Vec<_>>(),
+            )?;
+            if let Some((_, stride)) = runs.iter().zip(&strides).find(|(run, _)| arrives(run)) {
+                search.run(
+                    &(2..SWEEP)
+                        .map(|times| moved(times * stride))
+                        .collect::<Vec<_>>(),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
     fn is_open(search: &Search<Function>, wish: Wish) -> bool {
         let branches = search.model.comparison(wish.0).branches.iter();
         let mut outcomes = branches.flat_map(|&branch| search.model.branch(branch).outcomes());
@@ -215,10 +274,17 @@ impl Strategy<Function> for Operands {
 
     fn step(&mut self, search: &mut Search<Function>) -> Result<Step> {
         self.steps += 1;
+        if self.steps.is_multiple_of(2) {
+            // A buffer may have to double several times.
+            for _ in 0..4 {
+                let lengthened = search.subject.take_lengthened();
+                search.run(&lengthened)?;
+            }
+        }
         let unread = search.archive.corpus().get(self.read).cloned();
         let wish = self
             .next_wish(search)
-            .filter(|_| unread.is_none() || self.steps.is_multiple_of(4));
+            .filter(|_| unread.is_none() || self.steps.is_multiple_of(3));
         let entry = wish.as_ref().map(|(_, entry)| entry.clone()).or(unread);
         let Some(entry) = entry.filter(|_| search.next_generation().is_some()) else {
             return Ok(Step::Idle);
@@ -241,6 +307,9 @@ impl Strategy<Function> for Operands {
         }
         if Self::is_open(search, wish) {
             Self::equalise(search, &entry.input, run)?;
+        }
+        if Self::is_open(search, wish) && wish.1 == Condition::Equal && turns.is_multiple_of(4) {
+            Self::stride(search, &entry.input, wish)?;
         }
         self.worked.insert(wish, (entry.execution, turns + 1));
         Ok(Step::scored(scored))

@@ -105,7 +105,14 @@ impl<'a> Patcher<'a> {
                 self.part_of_float(&leaf, &scalar, seen & mask, wanted & mask);
             } else if scalar.integer(bits) as u64 & mask == seen & mask && found < 2 * MOST_PLACES {
                 found += 1;
-                self.assign(&leaf, scalar.of_integer(extend(wanted).into()));
+                let bits = scalar.of_integer(extend(wanted).into());
+                self.assign(&leaf, bits);
+                if found == 2 && !leaf.field.is_length && !leaf.field.in_union {
+                    let mut together = self.input.clone();
+                    self.signature.set_twins(&mut together, &leaf, bits);
+                    together.set(&leaf, bits);
+                    self.patched.push(together);
+                }
             }
         }
         let is_byte = |value: u64| (-128..256).contains(&extend(value));

@@ -62,7 +62,8 @@ impl<'a> Arrangement<'a> {
             name.clone()
         };
         let bytes = signature.bytes_of(self.input, object);
-        let is_string = shape.is_byte()
+        let is_string = self.names.is_array(object)
+            && shape.is_byte()
             && !matches!(
                 types.bare(ty),
                 Type::Record(_) | Type::Enum(_) | Type::Array { .. }
@@ -87,9 +88,15 @@ impl<'a> Arrangement<'a> {
             let used =
                 (bytes.iter().rposition(|&byte| byte != 0)).map_or(0, |last| last / shape.size + 1);
             let shown = if count <= 16 { count } else { used };
-            let elements: Vec<String> = (0..shown)
-                .map(|element| self.element(object, element))
-                .collect();
+            let is_text = shape.is_byte()
+                && matches!(types.bare(ty), Type::Scalar { .. })
+                && bytes.iter().all(|byte| matches!(byte, 0 | b' '..=b'~'));
+            let element = |element: usize| {
+                literal::character(bytes[element])
+                    .filter(|_| is_text)
+                    .unwrap_or_else(|| self.element(object, element))
+            };
+            let elements: Vec<String> = (0..shown).map(element).collect();
             (format!("{variable}[{}]", count.max(1)), braces(elements))
         } else {
             (variable.clone(), self.element(object, 0))

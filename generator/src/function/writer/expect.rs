@@ -14,7 +14,7 @@ const DEPTH: usize = 3;
 /// The most checks on one value, such as the result with all that it points to.
 const MOST_CHECKS: usize = 48;
 /// In a value with more parts than this, only those that changed are checked.
-const FEW_PARTS: usize = 8;
+const FEW_PARTS: usize = 4;
 const LONGEST_STRING: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -148,8 +148,8 @@ impl Inspector<'_> {
         if now == before && !is_writable {
             return;
         }
-        let is_small = shape.fields.len() <= FEW_PARTS
-            && (count <= FEW_PARTS || shape.fields.len() == 1 && count <= 8 * FEW_PARTS);
+        let is_small = shape.fields.len() * count <= FEW_PARTS
+            || shape.fields.len() == 1 && count <= 16 * FEW_PARTS;
         let bytes = Bytes {
             now: &now,
             before: (!is_small).then_some(&before),

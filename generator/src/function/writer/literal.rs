@@ -16,10 +16,18 @@ pub fn number(types: &Types, ty: TypeId, scalar: &Scalar, bits: u128) -> String 
     {
         return name.clone();
     }
-    match u8::try_from(value) {
-        Ok(quoted @ (b'\'' | b'\\')) if types.is_char(ty) => format!("'\\{}'", quoted as char),
-        Ok(letter @ b' '..=b'~') if types.is_char(ty) => format!("'{}'", letter as char),
-        _ => integer(value, scalar),
+    let character = u8::try_from(value)
+        .ok()
+        .filter(|_| types.is_char(ty))
+        .and_then(character);
+    character.unwrap_or_else(|| integer(value, scalar))
+}
+
+pub fn character(byte: u8) -> Option<String> {
+    match byte {
+        b'\'' | b'\\' => Some(format!("'\\{}'", byte as char)),
+        b' '..=b'~' => Some(format!("'{}'", byte as char)),
+        _ => None,
     }
 }
 
@@ -85,8 +93,8 @@ fn real(scalar: &Scalar, bits: u128) -> String {
         {
             format!("{sign}{:#x}p{}L", bits as u64, exponent.max(1) - 16383 - 63)
         }
-        _ if value.is_nan() => format!("{sign}NAN"),
-        _ if value.is_infinite() => format!("{sign}INFINITY"),
+        _ if value.is_nan() => format!("{sign}NOT_A_NUMBER"),
+        _ if value.is_infinite() => format!("{sign}INFINITE"),
         32 => format!("{:?}f", value as f32),
         64 => format!("{value:?}"),
         // A double with so few bits has an exact decimal of at most ten places.

@@ -237,7 +237,7 @@ impl TestFile {
         }
         text += " */\n\n";
         text += &self.opening();
-        text += include_str!("support.c");
+        text += &self.support();
         for part in self.supports.iter().chain(&self.tests) {
             text += "\n";
             text += part;
@@ -245,6 +245,34 @@ impl TestFile {
         text += "\n/* The status with which a test ends unless the function calls exit. */\nenum { TEST_RETURNS = 213 };\n\n";
         text += "static const struct test_case {\n    const char *name;\n    void (*run)(void);\n    int status;\n} test_cases[] = {\n";
         text + &self.rows.concat() + "    {NULL, NULL, 0},\n};\n\n" + include_str!("runner.c")
+    }
+
+    /// The macros and declarations that these tests use.
+    fn support(&self) -> String {
+        const OPTIONAL: [&str; 11] = [
+            "EXPECT_NAN",
+            "EXPECT_STRING",
+            "EXPECT_BYTES",
+            "EXPECT_ARRAY",
+            "ON_HEAP",
+            "STUB_RETURNS",
+            "NOT_A_NUMBER",
+            "INFINITE",
+            "test_malloc",
+            "test_realloc",
+            "test_free",
+        ];
+        let is_used = |name: &str| self.tests.iter().any(|test| test.contains(name));
+        let is_needed = |line: &&str| {
+            OPTIONAL
+                .iter()
+                .find(|name| line.contains(**name))
+                .is_none_or(|name| is_used(name) || *name == "test_malloc" && is_used("ON_HEAP"))
+        };
+        include_str!("support.c")
+            .split_inclusive('\n')
+            .filter(is_needed)
+            .collect()
     }
 
     fn opening(&self) -> String {

@@ -15,7 +15,7 @@ int main(int argc, char **argv) {
         if (child == 0) {
             test_close(0);
             test->run();
-            __builtin_exit(TEST_RETURNS);
+            test_exit(TEST_RETURNS);
         }
         if (child > 0 && test_wait(child, &status, 0) == child && status == test->status << 8) {
             passed++;

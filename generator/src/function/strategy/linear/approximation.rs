@@ -217,6 +217,13 @@ impl<'s> Approximation<'s> {
         input
     }
 
+    /// Whether some input could be changed without leaving the path, so that a slice says something.
+    pub fn is_complete(&self) -> bool {
+        let is_tied =
+            |&leaf: &usize| self.known[leaf] < self.slopes.len() && self.leaves[leaf].1.width >= 32;
+        (0..self.leaves.len()).filter(is_tied).count() < self.leaves.len().max(1)
+    }
+
     /// The leaves that a predicate depends on: its slice.
     pub fn slice(&self, predicate: usize) -> Vec<usize> {
         (0..self.leaves.len())
@@ -352,19 +359,8 @@ impl<'s> Approximation<'s> {
         for predicate in welcome {
             require(predicate, 0);
         }
-        let mut input = self.input.clone();
-        for ((leaf, scalar), &change) in self
-            .leaves
-            .iter()
-            .zip(&system.point)
-            .filter(|(_, change)| **change != 0)
-        {
-            input.set(
-                leaf,
-                scalar.conform(self.input.get(leaf).wrapping_add(change as i64 as u128)),
-            );
-        }
-        Some(self.finish(input))
+        let leaves: Vec<Leaf> = self.leaves.iter().map(|(leaf, _)| *leaf).collect();
+        Some(self.finish(super::wrapping::moved(&self.input, &leaves, &system.point)))
     }
 
     /// The predicates that ask whether two numbers are equal.

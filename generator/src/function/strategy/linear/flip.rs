@@ -6,6 +6,7 @@ use rustc_hash::{FxHashSet, FxHasher};
 
 use super::approximation::Approximation;
 use super::program::Row;
+use super::wrapping;
 use crate::Result;
 use crate::feedback::{Detail, Distance, Feedback};
 use crate::function::Function;
@@ -105,6 +106,14 @@ impl Flip {
             self.input.clone(),
             self.run.clone(),
         );
+        if model.condition(self.wanted) == Some(Condition::Equal) {
+            let wrapped = wrapping::equalise(search, &self.input, &self.run, self.position)?;
+            if let Some((Distance::ZERO, input, run)) =
+                self.best_of(search, Vec::from_iter(wrapped))?
+            {
+                return Ok(Flipped::To(input, run));
+            }
+        }
         let (mut slice, mut unsolvable) = (Vec::new(), None);
         for round in 0..NEWTON_ROUNDS {
             let Some((predicate, condition)) = best.2.decisions[self.position]
@@ -133,7 +142,8 @@ impl Flip {
             );
             let key = fingerprint(&linear, &rows, &goal);
             if round == 0
-                && (slice.is_empty() && goal.value.is_finite() || contradictions.0.contains(&key))
+                && (slice.is_empty() && goal.value.is_finite() && linear.is_complete()
+                    || contradictions.0.contains(&key))
             {
                 return Ok(Flipped::Infeasible);
             }

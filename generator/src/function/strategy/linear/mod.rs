@@ -5,6 +5,7 @@ mod approximation;
 mod flip;
 mod modular;
 mod program;
+mod wrapping;
 
 pub(super) use approximation::Approximation;
 pub(super) use flip::numbers;

@@ -4,7 +4,7 @@
 #[derive(Clone)]
 pub struct Congruences {
     pub point: Vec<u64>,
-    directions: Vec<Vec<u64>>,
+    pub directions: Vec<Vec<u64>>,
 }
 
 impl Congruences {
@@ -27,14 +27,19 @@ impl Congruences {
                 .iter()
                 .zip(vector)
                 .fold(0u64, |sum, (a, b)| sum.wrapping_add(a.wrapping_mul(*b)))
-                << (64 - bits)
         };
-        let missing = (value << (64 - bits)).wrapping_sub(dot(&self.point));
-        let effects: Vec<u64> = self
+        let effects = self
             .directions
             .iter()
             .map(|direction| dot(direction))
             .collect();
+        self.advance(effects, value.wrapping_sub(dot(&self.point)), bits)
+    }
+
+    /// The same, given what each direction adds to the left side and what that side still lacks.
+    pub fn advance(&mut self, mut effects: Vec<u64>, missing: u64, bits: u32) -> bool {
+        effects.iter_mut().for_each(|effect| *effect <<= 64 - bits);
+        let missing = missing << (64 - bits);
         let moving = (0..effects.len()).filter(|&index| effects[index] != 0);
         let Some(pivot) = moving.min_by_key(|&index| {
             (
