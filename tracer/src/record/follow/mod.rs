@@ -154,7 +154,9 @@ impl Follower<'_> {
     }
 
     fn handle(&mut self, thread: Thread, stop: Stop) -> io::Result<()> {
-        if !self.tasks.contains_key(&thread) && thread != self.program && stop != Stop::Exec {
+        // A program that was let go is no task, but its end still comes here.
+        let is_program = thread == self.program && !self.has_ended;
+        if !self.tasks.contains_key(&thread) && !is_program && stop != Stop::Exec {
             self.unannounced.insert(thread, stop);
             return Ok(());
         }
