@@ -18,6 +18,8 @@ pub mod probes;
 pub mod program;
 mod random;
 #[doc(hidden)]
+pub mod report;
+#[doc(hidden)]
 pub mod search;
 mod stack;
 #[doc(hidden)]

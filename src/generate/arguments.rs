@@ -26,7 +26,8 @@ Verdicts: covered (a stored test reaches it), infeasible (proved), likely-infeas
 #[command(name = "generate", version, after_help = EXAMPLES)]
 #[command(override_usage = "generate [MINED] [OPTIONS]
        generate [OPTIONS] -- PROGRAM [ARGS]...
-       generate --function NAME [OPTIONS] BINARY")]
+       generate --function NAME [OPTIONS] BINARY
+       generate --merge DIR... [-o DIR]")]
 pub struct Arguments {
     /// A folder that `mine` wrote [default: `mine`'s output on stdin, else ./mined]. With
     /// --function: an executable, a shared library or a .c file
@@ -52,6 +53,20 @@ pub struct Arguments {
     /// Exit with 1 if less than this percentage of the targets is covered or proved infeasible
     #[arg(long, value_name = "PERCENT", value_parser = percentage, conflicts_with = "list")]
     pub(super) fail_under: Option<f64>,
+
+    /// Exit with 1 if a crash or a hang is found
+    #[arg(long, conflicts_with = "list")]
+    pub(super) fail_on_crash: bool,
+
+    /// Go on from the results in the output folder, if there are any
+    #[arg(long, conflicts_with = "list")]
+    pub(super) resume: bool,
+
+    /// Join the results in these folders, such as those of shards, and search for nothing
+    #[arg(long, value_name = "DIR", num_args = 1..)]
+    #[arg(conflicts_with_all = ["source", "command", "list", "targets", "shard", "resume", "whole_program", "functions"])]
+    #[arg(conflicts_with_all = ["cover", "strategy", "max_iter", "max_time", "population", "seed"])]
+    pub(super) merge: Vec<PathBuf>,
 
     /// Run the subject unconfined, where the kernel has no sandbox. It may then change any file
     #[arg(long)]

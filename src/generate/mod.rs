@@ -1,7 +1,9 @@
 //! The `generate` command: searches a program or a function, and writes tests and verdicts.
 
 mod arguments;
+mod earlier;
 mod function;
+mod merge;
 mod program;
 mod session;
 mod summary;
@@ -16,13 +18,14 @@ use pathlode_tracer::output::OutputFolder;
 
 pub use arguments::Arguments;
 use session::{Generated, Session};
+use summary::SUMMARY_FILE;
 
 use crate::console::{Console, finish};
 
 /// What the output folder may hold.
 const RESULTS: [&str; 7] = [
     "targets.csv",
-    "summary.json",
+    SUMMARY_FILE,
     "report.html",
     "suite.csv",
     "inputs",
@@ -49,36 +52,46 @@ fn generate(session: &Session) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let started = Instant::now();
+    if is_function
+        && arguments.resume
+        && let Some((generated, seconds)) = function::finished(session)?
+    {
+        return announce(session, &generated, seconds);
+    }
     let output = OutputFolder::begin(&arguments.output, "generate", &RESULTS)?;
-    let generated = if is_function {
+    let generated = if !arguments.merge.is_empty() {
+        merge::merge(&arguments.merge, &output)?
+    } else if is_function {
         function::generate(session, &output)?
     } else {
         program::generate(session, &output)?
     };
-    publish(session, output, &generated, started.elapsed().as_secs_f64())
+    let seconds = started.elapsed().as_secs_f64();
+    let summary = generated.summary(arguments, seconds);
+    output.write("targets.csv", |file| write_targets(file, &generated.rows))?;
+    output.write(SUMMARY_FILE, |file| {
+        Ok(serde_json::to_writer(file, &summary)?)
+    })?;
+    output.write("report.html", |file| generated.write_report(file))?;
+    output.commit()?;
+    announce(session, &generated, seconds)
 }
 
-fn publish(
-    session: &Session,
-    output: OutputFolder,
-    generated: &Generated,
-    seconds: f64,
-) -> Result<ExitCode> {
-    output.write("targets.csv", |file| write_targets(file, &generated.rows))?;
-    output.write("summary.json", |file| {
-        Ok(serde_json::to_writer(file, &generated.json(seconds))?)
-    })?;
-    output.commit()?;
+/// Prints the results, and fails if they fall short of what the user asked for.
+fn announce(session: &Session, generated: &Generated, seconds: f64) -> Result<ExitCode> {
+    let arguments = &session.arguments;
     let printed = write_targets(io::stdout().lock(), &generated.rows);
-    generated.tell(&session.console, &session.arguments.output, seconds);
+    generated.tell(&session.console, &arguments.output, seconds);
     let percent = generated.percent_decided();
-    if let Some(least) = session
-        .arguments
-        .fail_under
-        .filter(|&least| percent < least)
-    {
+    if let Some(least) = arguments.fail_under.filter(|&least| percent < least) {
         bail!(
             "{percent:.1}% of the targets are covered or proved infeasible, and --fail-under asks for {least}%"
+        );
+    }
+    if arguments.fail_on_crash && !generated.failures.is_empty() {
+        bail!(
+            "the subject crashes or hangs: see {}",
+            arguments.output.join("crashes").display()
         );
     }
     printed?;

@@ -5,6 +5,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 
 use anyhow::{Result, anyhow, bail};
 use indicatif::ProgressBar;
+use pathlode_generator::report::FlowGraph;
 use pathlode_generator::search::{Progress, Settings};
 use pathlode_generator::table::{Row, read_target_ids};
 use pathlode_generator::target::Target;
@@ -26,7 +27,10 @@ pub(super) struct Session {
 pub(super) struct Generated {
     /// What was tested, for the summary and the report.
     pub subject: String,
+    /// Tells one build of the subject from another.
+    pub build: String,
     pub rows: Vec<Row>,
+    pub graphs: Vec<FlowGraph>,
     pub tests: usize,
     /// The file in the output folder that holds or lists the tests.
     pub tests_file: &'static str,

@@ -1,18 +1,41 @@
-//! Sums a search up, in words for stderr and as JSON for scripts.
+//! Sums a search up, in words for stderr, as JSON for scripts, and as a report.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::path::Path;
 
+use pathlode_generator::report::Report;
 use pathlode_generator::table::Row;
 use pathlode_generator::target::Verdict;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
+use super::Arguments;
 use super::session::Generated;
-use crate::console::{Console, counted};
+use crate::console::{Console, counted, interrupt};
 
-const FORMAT_VERSION: u32 = 1;
+pub(super) const SUMMARY_FILE: &str = "summary.json";
+pub(super) const FORMAT_VERSION: u32 = 1;
 /// How many obstacles and failures are named on stderr.
 const NAMED: usize = 5;
+
+/// What summary.json holds.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Summary {
+    pub version: u32,
+    pub subject: String,
+    pub build: String,
+    /// K and N of `--shard K/N`.
+    pub shard: Option<(usize, usize)>,
+    pub interrupted: bool,
+    pub targets: usize,
+    pub verdicts: BTreeMap<String, usize>,
+    pub tests: usize,
+    pub failures: Vec<String>,
+    pub executions: u64,
+    pub seconds: f64,
+    pub timeline: Vec<(f64, usize)>,
+}
 
 impl Generated {
     pub fn count(&self, verdict: Verdict) -> usize {
@@ -43,20 +66,39 @@ impl Generated {
         rows
     }
 
-    pub fn json(&self, seconds: f64) -> Value {
-        let verdicts =
-            Verdict::ALL.map(|verdict| (verdict.to_string(), json!(self.count(verdict))));
-        json!({
-            "version": FORMAT_VERSION,
-            "subject": self.subject,
-            "targets": self.rows.len(),
-            "verdicts": serde_json::Map::from_iter(verdicts),
-            "tests": self.tests,
-            "failures": self.failures,
-            "executions": self.executions,
-            "seconds": seconds,
-            "timeline": self.timeline,
-        })
+    pub fn summary(&self, arguments: &Arguments, seconds: f64) -> Summary {
+        Summary {
+            version: FORMAT_VERSION,
+            subject: self.subject.clone(),
+            build: self.build.clone(),
+            shard: arguments.shard.map(|shard| (shard.index(), shard.count())),
+            interrupted: interrupt::requested(),
+            targets: self.rows.len(),
+            verdicts: Verdict::ALL
+                .iter()
+                .map(|&verdict| (verdict.to_string(), self.count(verdict)))
+                .collect(),
+            tests: self.tests,
+            failures: self.failures.clone(),
+            executions: self.executions,
+            seconds,
+            timeline: self.timeline.clone(),
+        }
+    }
+
+    pub fn write_report(&self, out: &mut dyn Write) -> io::Result<()> {
+        Report {
+            subject: &self.subject,
+            rows: &self.rows,
+            blocked: &self.blocked(),
+            tests: self.tests,
+            tests_file: self.tests_file,
+            failures: &self.failures,
+            executions: self.executions,
+            timeline: &self.timeline,
+            graphs: &self.graphs,
+        }
+        .write(out)
     }
 
     pub fn tell(&self, console: &Console, folder: &Path, seconds: f64) {

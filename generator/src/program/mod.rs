@@ -143,7 +143,8 @@ impl Program {
     }
 }
 
-/// Runs the starting inputs, and shorter forms of them.
+/// Runs the starting inputs, and shorter forms of them. All of them run even if the search must
+/// stop, or a resumed search could lose tests.
 pub fn sow(search: &mut Search<Program>, starts: &[ProgramInput]) -> Result<()> {
     let shorter = SHORT_LENGTHS.iter().flat_map(|&length| {
         let pairs = starts
@@ -155,7 +156,7 @@ pub fn sow(search: &mut Search<Program>, starts: &[ProgramInput]) -> Result<()> 
     });
     let inputs: Vec<ProgramInput> = shorter.chain(starts.iter().cloned()).collect();
     let mut rest = &inputs[..];
-    while !rest.is_empty() && !search.should_stop() {
+    while !rest.is_empty() {
         rest = &rest[search.run(rest)?.len().max(1)..];
     }
     Ok(())

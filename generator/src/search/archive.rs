@@ -158,6 +158,11 @@ impl<I: Clone> Archive<I> {
         self.movements[comparison.index()].moved
     }
 
+    /// Takes an earlier search's word for it that the comparison moves.
+    pub(super) fn assume_moved(&mut self, comparison: ComparisonId) {
+        self.movements[comparison.index()].moved = true;
+    }
+
     /// How often a run has been nearer to something than all before it.
     pub fn improvements(&self) -> u64 {
         self.improvements

@@ -4,6 +4,7 @@ mod archive;
 mod conclusion;
 mod ledger;
 mod obstacle;
+mod resume;
 mod scheduler;
 mod shrink;
 

@@ -25,6 +25,17 @@ pub enum StrategyName {
     Symbolic,
 }
 
+impl StrategyName {
+    pub const ALL: [Self; 6] = [
+        Self::Seed,
+        Self::Random,
+        Self::Ga,
+        Self::Operands,
+        Self::Linear,
+        Self::Symbolic,
+    ];
+}
+
 impl fmt::Display for StrategyName {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {

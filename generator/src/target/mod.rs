@@ -47,6 +47,19 @@ pub enum TargetKind {
     DefUsePath,
 }
 
+impl TargetKind {
+    pub const ALL: [Self; 8] = [
+        Self::Mined,
+        Self::Branch,
+        Self::Path,
+        Self::Prefix,
+        Self::EdgePair,
+        Self::ComputationUse,
+        Self::PredicateUse,
+        Self::DefUsePath,
+    ];
+}
+
 impl fmt::Display for TargetKind {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {

@@ -20,6 +20,7 @@ use jobs::Job;
 use results::Results;
 
 use super::arguments::StrategyChoice;
+use super::earlier::Earlier;
 use super::session::{Generated, Session};
 use crate::console::interrupt;
 
@@ -59,6 +60,45 @@ pub(super) fn list(session: &Session) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
+/// Tells one subject from another: the file's bytes, the functions and the criterion.
+fn build(session: &Session) -> Result<String> {
+    let arguments = &session.arguments;
+    let path = arguments
+        .source
+        .as_deref()
+        .context("name the file that holds the function")?;
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let functions = arguments.function.functions.join(",");
+    Ok(format!(
+        "{:016x} {functions} {:?}",
+        xxhash_rust::xxh3::xxh3_64(&bytes),
+        arguments.cover
+    ))
+}
+
+/// For `--resume`: the results in the output folder and the seconds that they took, if that search
+/// came to its end. One that did not is done again, since it takes seconds.
+pub(super) fn finished(session: &Session) -> Result<Option<(Generated, f64)>> {
+    let arguments = &session.arguments;
+    let shard = arguments.shard.map(|shard| (shard.index(), shard.count()));
+    let earlier = Earlier::to_resume(&arguments.output, &build(session)?)?;
+    let earlier =
+        earlier.filter(|earlier| !earlier.summary.interrupted && earlier.summary.shard == shard);
+    Ok(earlier.map(|Earlier { summary, rows, .. }| {
+        let generated = Generated {
+            subject: summary.subject,
+            rows,
+            tests: summary.tests,
+            tests_file: "tests.c",
+            failures: summary.failures,
+            executions: summary.executions,
+            notes: vec!["That search had finished, so nothing was done again".to_owned()],
+            ..Generated::default()
+        };
+        (generated, summary.seconds)
+    }))
+}
+
 pub(super) fn generate(session: &Session, output: &OutputFolder) -> Result<Generated> {
     let execution = Execution {
         sandboxed: session.is_sandboxed()?,
@@ -90,7 +130,10 @@ pub(super) fn generate(session: &Session, output: &OutputFolder) -> Result<Gener
             other => other?,
         }
     }
-    results.finish()
+    Ok(Generated {
+        build: build(session)?,
+        ..results.finish()?
+    })
 }
 
 fn is_refusal(error: &anyhow::Error) -> bool {

@@ -7,6 +7,7 @@ use pathlode_generator::function::input::Input;
 use pathlode_generator::function::writer::{Case, Observation, TestFile};
 use pathlode_generator::function::{Failure, Function, Source};
 use pathlode_generator::model::Model;
+use pathlode_generator::report::FlowGraph;
 use pathlode_generator::search::{Conclusion, Search};
 use pathlode_generator::target::{Target, TargetId, TargetKind};
 use pathlode_tracer::output::OutputFolder;
@@ -141,6 +142,11 @@ impl<'a> Results<'a> {
             .try_for_each(|failure| self.add_failure(function, failure, is_builtin))?;
         self.functions
             .push(function.signature().function.name.clone());
+        self.generated.graphs.extend(FlowGraph::of_tests(
+            model,
+            &search.ledger,
+            &conclusion.tests,
+        ));
         self.generated.tests += conclusion.tests.len();
         self.generated.executions += search.executions();
         self.generated.rows.extend(conclusion.rows);

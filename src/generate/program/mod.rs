@@ -8,6 +8,7 @@ use std::collections::HashSet;
 
 use anyhow::{Result, bail};
 use pathlode_generator::program::{self, OperandSearch, Options, Program};
+use pathlode_generator::report::FlowGraph;
 use pathlode_generator::search::{Ledger, Search, schedule};
 use pathlode_generator::strategy::{Evolve, RandomSearch, Strategy};
 use pathlode_generator::table::Row;
@@ -15,6 +16,7 @@ use pathlode_generator::target::{Branches, Criterion, Goal, MinedPaths, Reason};
 use pathlode_tracer::output::OutputFolder;
 
 use super::arguments::{Cover, StrategyChoice};
+use super::earlier::Earlier;
 use super::session::{Generated, Session};
 use crate::console::{Usage, counted, interrupt};
 use plan::Plan;
@@ -33,7 +35,17 @@ pub(super) fn list(session: &Session) -> Result<Vec<Row>> {
 
 pub(super) fn generate(session: &Session, output: &OutputFolder) -> Result<Generated> {
     let plan = plan(session)?;
-    let starts = seeds::starts(session, &plan)?;
+    let mut starts = seeds::starts(session, &plan)?;
+    let mut earlier = None;
+    if session.arguments.resume {
+        earlier = Earlier::to_resume(&session.arguments.output, &plan.build())?;
+    }
+    if let Some(earlier) = &earlier {
+        starts.extend(seeds::kept_in(&earlier.folder)?);
+        session
+            .console
+            .note(format!("Going on from {}", earlier.folder.display()));
+    }
     let options = Options {
         argv0: plan.argv0.clone(),
         workers: session.workers(),
@@ -56,9 +68,12 @@ pub(super) fn generate(session: &Session, output: &OutputFolder) -> Result<Gener
     for (name, input) in &plan.recorded {
         search.pin(name.clone(), input.clone())?;
     }
+    program::sow(&mut search, &starts)?;
+    if let Some(earlier) = &earlier {
+        search.resume(&earlier.rows);
+    }
     let deadline = search.deadline();
     search.subject.stop_at(deadline);
-    program::sow(&mut search, &starts)?;
     let mut strategies = strategies(session, &search);
     schedule(&mut search, &mut strategies, |search| {
         meter.update(search.progress())
@@ -150,6 +165,8 @@ fn conclude(plan: &Plan, mut search: Search<Program>, output: &OutputFolder) -> 
     }
     Ok(Generated {
         subject: path.display().to_string(),
+        build: plan.build(),
+        graphs: FlowGraph::of_tests(&plan.model, &search.ledger, &conclusion.tests),
         tests: conclusion.tests.len(),
         tests_file: "suite.csv",
         rows: conclusion.rows,

@@ -27,6 +27,16 @@ pub(super) struct Plan {
 }
 
 impl Plan {
+    /// The program's build id, in hexadecimal.
+    pub fn build(&self) -> String {
+        self.model
+            .binary()
+            .build_id()
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect()
+    }
+
     /// Every outcome of a program that the user names.
     pub fn for_command(program: &OsStr, arguments: &[OsString]) -> Result<Self> {
         let model = model_of(Binary::open(find_program(Path::new(program))?)?)?;

@@ -78,8 +78,18 @@ pub(super) fn starts(session: &Session, plan: &Plan) -> Result<Vec<ProgramInput>
     Ok(starts)
 }
 
+/// The tests and the failing inputs in an earlier output folder.
+pub(super) fn kept_in(folder: &Path) -> Result<Vec<ProgramInput>> {
+    let mut inputs = tests_of(&folder.join("suite.csv"))?;
+    let failures = folder.join("crashes/suite.csv");
+    if failures.exists() {
+        inputs.extend(tests_of(&failures)?);
+    }
+    Ok(inputs)
+}
+
 /// The tests of a suite, each with its own arguments.
-pub(super) fn tests_of(suite: &Path) -> Result<Vec<ProgramInput>> {
+fn tests_of(suite: &Path) -> Result<Vec<ProgramInput>> {
     let tests = Suite::read(suite)?.tests;
     let input = |test: &Test| match test.dir {
         Some(_) => Ok(ProgramInput::from_case(Case::load(test)?)),

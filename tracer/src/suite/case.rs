@@ -56,6 +56,7 @@ impl Case {
             stdin: stdin.transpose()?,
             files: files.transpose()?.unwrap_or_default(),
             status: test.status,
+            flaky: test.flaky,
             ..Self::new(&test.name, test.arguments.clone())
         })
     }

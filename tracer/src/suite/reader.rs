@@ -24,6 +24,7 @@ struct Layout {
     stdin_kind: Column,
     dir: Column,
     status: Column,
+    flaky: Column,
 }
 
 impl Suite {
@@ -45,6 +46,7 @@ impl Suite {
             stdin_kind: table.column("stdin_kind"),
             dir: table.column("dir"),
             status: table.column("status"),
+            flaky: table.column("flaky"),
         };
         let (mut tests, mut lines) = (Vec::new(), HashMap::new());
         while let Some(row) = table.next_row()? {
@@ -78,6 +80,7 @@ impl Layout {
             }
         };
         Ok(Test {
+            flaky: row.get(self.flaky).eq_ignore_ascii_case("true"),
             name: name.to_owned(),
             arguments,
             stdin: self.existing(row, self.stdin, "stdin", false)?,

@@ -27,6 +27,8 @@ pub struct Test {
     pub suite_folder: PathBuf,
     /// The expected exit status, 128 + n for signal n.
     pub status: Option<u8>,
+    /// Its result differed between two replays when it was generated.
+    pub flaky: bool,
 }
 
 impl Test {

@@ -1,9 +1,12 @@
 //! targets.csv: one row for each target.
 
-use std::io::{self, Write};
-use std::path::Path;
+mod reader;
 
-use pathlode_tracer::table::{Table, TableError, TableWriter};
+use std::io::{self, Write};
+
+use pathlode_tracer::table::TableWriter;
+
+pub use reader::{read_target_ids, read_targets};
 
 use crate::model::Model;
 use crate::strategy::StrategyName;
@@ -127,22 +130,4 @@ pub fn write_targets(sink: impl Write, rows: &[Row]) -> io::Result<()> {
         table.row(row.cells())?;
     }
     table.flush()
-}
-
-/// The `target` column of a list or a targets.csv, with the line of each.
-pub fn read_target_ids(path: &Path) -> Result<Vec<(u64, String)>, TableError> {
-    let mut table = Table::open(path, &["target"])?;
-    let column = table.column("target");
-    let mut ids = Vec::new();
-    while let Some(row) = table.next_row()? {
-        ids.push((row.line(), row.get(column).to_owned()));
-    }
-    if ids.is_empty() {
-        return Err(TableError::new(
-            path,
-            None,
-            "it has a header but no targets: add rows of `generate --list`",
-        ));
-    }
-    Ok(ids)
 }

@@ -1,0 +1,193 @@
+//! `generate --merge`: joins the results of shards, or of several searches of one build.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use pathlode_generator::table::Row;
+use pathlode_tracer::output::OutputFolder;
+use pathlode_tracer::suite::{Case, Suite, SuiteWriter};
+
+use super::earlier::Earlier;
+use super::session::Generated;
+
+pub(super) fn merge(folders: &[PathBuf], output: &OutputFolder) -> Result<Generated> {
+    let mut parts = read_parts(folders)?;
+    let is_suite = parts[0].folder.join("suite.csv").exists();
+    let tests = if is_suite {
+        join_suites(&mut parts, output)?
+    } else {
+        copy_c_tests(&parts, output)?
+    };
+    let summaries = || parts.iter().map(|part| &part.summary);
+    Ok(Generated {
+        subject: parts[0].summary.subject.clone(),
+        build: parts[0].summary.build.clone(),
+        rows: best_rows(&parts),
+        tests,
+        tests_file: if is_suite { "suite.csv" } else { "tests" },
+        failures: copy_failures(&parts, output)?,
+        executions: summaries().map(|summary| summary.executions).sum(),
+        ..Generated::default()
+    })
+}
+
+/// In an order that does not depend on the command line's, each once.
+fn read_parts(folders: &[PathBuf]) -> Result<Vec<Earlier>> {
+    let mut parts = folders
+        .iter()
+        .map(|folder| Earlier::read(folder))
+        .collect::<Result<Vec<_>>>()?;
+    let key = |part: &Earlier| {
+        (
+            part.summary.shard,
+            fs::read(part.folder.join("targets.csv")).ok(),
+        )
+    };
+    parts.sort_by_cached_key(key);
+    parts.dedup_by_key(|part| key(part));
+    let first = &parts[0];
+    let shard_count = |part: &Earlier| part.summary.shard.map(|(_, count)| count);
+    for part in &parts {
+        let (one, other) = (first.folder.display(), part.folder.display());
+        if part.summary.build != first.summary.build {
+            bail!(
+                "{one} and {other} are results for different builds or subjects: merge those of one"
+            );
+        }
+        if shard_count(part) != shard_count(first) {
+            bail!(
+                "{one} and {other} were not split into the same number of shards: merge those of one split"
+            );
+        }
+        if part.summary.interrupted {
+            bail!("{other} was interrupted: run it again with --resume, then merge");
+        }
+    }
+    let count = shard_count(first).unwrap_or(0);
+    let present: HashSet<usize> = parts
+        .iter()
+        .filter_map(|part| Some(part.summary.shard?.0))
+        .collect();
+    let missing = (0..count).filter(|index| !present.contains(index)).take(20);
+    let missing: Vec<String> = missing.map(|index| format!("{index}/{count}")).collect();
+    if !missing.is_empty() {
+        bail!(
+            "missing shard {}: run it, and name its folder too",
+            missing.join(", ")
+        );
+    }
+    Ok(parts)
+}
+
+/// Each target once, with its most definite verdict. Shards are dealt their targets in turn, so
+/// taking rows in turn brings the first order back.
+fn best_rows(parts: &[Earlier]) -> Vec<Row> {
+    let longest = parts.iter().map(|part| part.rows.len()).max().unwrap_or(0);
+    let mut rows: Vec<Row> = Vec::new();
+    let mut places: HashMap<&str, usize> = HashMap::new();
+    for row in
+        (0..longest).flat_map(|turn| parts.iter().filter_map(move |part| part.rows.get(turn)))
+    {
+        let place = *places.entry(&row.target).or_insert(rows.len());
+        match rows.get_mut(place) {
+            None => rows.push(row.clone()),
+            Some(known) if row.verdict < known.verdict => *known = row.clone(),
+            Some(_) => {}
+        }
+    }
+    rows
+}
+
+/// Writes each distinct test once, renames those whose names are taken, and returns their number.
+fn join_suites(parts: &mut [Earlier], output: &OutputFolder) -> Result<usize> {
+    let mut suite = SuiteWriter::create(output.staging())?;
+    let mut written: HashMap<Vec<OsString>, Vec<(Case, String)>> = HashMap::new();
+    let mut names = HashSet::new();
+    for part in parts {
+        let mut renamed = HashMap::new();
+        for test in Suite::read(&part.folder)?.tests {
+            let mut case = Case::load(&test)?;
+            case.name.clear();
+            let alike = written.entry(case.arguments.clone()).or_default();
+            let name = match alike.iter().find(|(known, _)| *known == case) {
+                Some((_, name)) => name.clone(),
+                None => {
+                    let numbered = (names.len() + 1..).map(|number| format!("test-{number:03}"));
+                    let mut wishes = [test.name.clone()].into_iter().chain(numbered);
+                    let name = wishes
+                        .find(|name| names.insert(name.clone()))
+                        .unwrap_or_default();
+                    alike.push((case.clone(), name.clone()));
+                    case.name.clone_from(&name);
+                    suite.add(&case)?;
+                    name
+                }
+            };
+            renamed.insert(test.name, name);
+        }
+        for test in part.rows.iter_mut().filter_map(|row| row.test.as_mut()) {
+            let lost = || {
+                format!(
+                    "{} has lost the test `{test}`: run it again",
+                    part.folder.display()
+                )
+            };
+            *test = renamed.get(test).with_context(lost)?.clone();
+        }
+    }
+    suite.finish()?;
+    Ok(names.len())
+}
+
+/// Each `tests.c` is a program of its own, so they stay apart.
+fn copy_c_tests(parts: &[Earlier], output: &OutputFolder) -> Result<usize> {
+    for (number, part) in parts.iter().enumerate() {
+        copy(
+            &part.folder.join("tests.c"),
+            &output.staging().join(format!("tests/{number}.c")),
+        )?;
+    }
+    Ok(parts.iter().map(|part| part.summary.tests).sum())
+}
+
+/// Copies the `crashes` folder of each part that has a failure which no earlier part had.
+fn copy_failures(parts: &[Earlier], output: &OutputFolder) -> Result<Vec<String>> {
+    let (mut lines, mut seen) = (Vec::new(), HashSet::new());
+    for (number, part) in parts.iter().enumerate() {
+        let failures = part.summary.failures.iter();
+        let new = failures.filter(|line| seen.insert(line.split_once(": ").map(|(_, what)| what)));
+        let before = lines.len();
+        lines.extend(new.map(|line| format!("{number}/{line}")));
+        if lines.len() > before {
+            copy(
+                &part.folder.join("crashes"),
+                &output.staging().join(format!("crashes/{number}")),
+            )?;
+        }
+    }
+    Ok(lines)
+}
+
+/// Copies a file, a link or a folder, and makes the folders above the copy.
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    let copy_one = || -> Result<()> {
+        fs::create_dir_all(to.parent().unwrap_or(to))?;
+        let about = from.symlink_metadata()?;
+        if about.is_dir() {
+            fs::read_dir(from)?.try_for_each(|entry| {
+                let name = entry?.file_name();
+                copy(&from.join(&name), &to.join(&name))
+            })?;
+        } else if about.is_symlink() {
+            std::os::unix::fs::symlink(from.read_link()?, to)?;
+        } else {
+            fs::copy(from, to)?;
+            fs::File::open(to)?.set_modified(about.modified()?)?;
+        }
+        Ok(())
+    };
+    copy_one().with_context(|| format!("cannot copy {}", from.display()))
+}
