@@ -7,7 +7,7 @@ use std::path::Path;
 
 use pathlode_generator::report::Report;
 use pathlode_generator::table::Row;
-use pathlode_generator::target::Verdict;
+use pathlode_generator::target::{Reason, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::Arguments;
@@ -138,10 +138,14 @@ impl Generated {
             if position == 0 {
                 console.note("Most code that never ran lies behind:");
             }
-            let needs = obstacle
-                .closest
-                .as_ref()
-                .map(|closest| format!("; nearest miss: {closest}"));
+            let needs = if row.reasons.contains(&Reason::NeverMoved) {
+                Some("; no input moves it".to_owned())
+            } else {
+                obstacle
+                    .closest
+                    .as_ref()
+                    .map(|closest| format!("; nearest miss: {closest}"))
+            };
             let behind = counted(obstacle.behind, "instruction");
             console.note(format!(
                 "  {} ({behind}{})",

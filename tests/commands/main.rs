@@ -2,6 +2,7 @@
 
 mod batches;
 mod functions;
+mod generate;
 mod install;
 mod manual;
 mod mine;

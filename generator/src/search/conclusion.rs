@@ -243,7 +243,7 @@ impl<S: Subject> Search<S> {
             reasons: reason.into_iter().chain(note).collect(),
             obstacle: obstacles
                 .before(self, &self.next_goal(id))
-                .filter(|_| undecided),
+                .filter(|_| undecided && account.feasible != Some(Reason::OnlyByFailure)),
             ..Row::listing(&self.model, restated.as_ref().unwrap_or(&account.target))
         }
     }

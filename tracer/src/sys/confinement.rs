@@ -64,6 +64,12 @@ fn drop_capabilities() -> nix::Result<()> {
     // SAFETY: version 3 takes a header of two words, and two structures of three words.
     Errno::result(unsafe { libc::syscall(libc::SYS_capget, &raw mut header, &raw mut sets) })?;
     let kept = sets[0] & DAC_OVERRIDE_AND_READ_SEARCH;
+    // Otherwise root would be offered the others again at `exec`, which also resets its
+    // personality. For other users this fails, and is not needed.
+    for capability in (0..64).filter(|capability| u64::from(kept) >> capability & 1 == 0) {
+        // SAFETY: takes no pointer.
+        unsafe { libc::prctl(libc::PR_CAPBSET_DROP, capability as libc::c_ulong) };
+    }
     sets = [kept, kept, 0, 0, 0, 0];
     // SAFETY: as above.
     Errno::result(unsafe { libc::syscall(libc::SYS_capset, &raw mut header, &raw const sets) })

@@ -1,0 +1,48 @@
+//! `generate` on whole programs.
+
+mod errors;
+mod executor;
+mod failures;
+mod mined;
+mod real;
+mod report;
+mod shards;
+mod verdicts;
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::support::{Row, Workspace};
+
+/// `generate OPTIONS -- PROGRAM`, to which the program's arguments may be added.
+fn generate(workspace: &Workspace, options: &str, program: &Path) -> Command {
+    let mut command = workspace.generate();
+    command
+        .args(options.split_whitespace())
+        .arg("--")
+        .arg(program);
+    command
+}
+
+/// The verdicts on the outcomes of one function, sorted.
+fn verdicts<'a>(rows: &'a [Row], function: &str) -> Vec<&'a str> {
+    let own = rows.iter().filter(|row| row["function"] == function);
+    let mut verdicts: Vec<&str> = own.map(|row| row["verdict"].as_str()).collect();
+    verdicts.sort_unstable();
+    verdicts
+}
+
+#[track_caller]
+fn assert_covered(rows: &[Row], function: &str) {
+    let verdicts = verdicts(rows, function);
+    let is_covered = verdicts.len() >= 2 && verdicts.iter().all(|&verdict| verdict == "covered");
+    assert!(is_covered, "{function}: {verdicts:?}");
+}
+
+/// The first row of `function` that is not covered.
+#[track_caller]
+fn missed<'a>(rows: &'a [Row], function: &str) -> &'a Row {
+    rows.iter()
+        .find(|row| row["function"] == function && row["verdict"] != "covered")
+        .unwrap()
+}

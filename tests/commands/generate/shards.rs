@@ -1,0 +1,93 @@
+//! `--shard`, `--merge` and `--resume`.
+
+use super::{assert_covered, generate, missed};
+use crate::support::*;
+
+#[test]
+fn shards_merge_to_every_target_in_any_order() {
+    let workspace = Workspace::new();
+    let program = workspace.compile("gcc", "generate/verdicts.c", "-O0");
+    for shard in 0..3 {
+        generate(
+            &workspace,
+            &format!("--max-iter 8 --shard {shard}/3 -o s{shard}"),
+            &program,
+        )
+        .succeeds();
+    }
+    workspace
+        .shell("generate --merge s0 s2")
+        .exits_with(1)
+        .says("1/3");
+    let merged = workspace.shell("generate --merge s0 s1 s2").succeeds();
+    assert_eq!(
+        workspace
+            .shell("generate --merge s2 s0 s1 s0 -o other")
+            .succeeds()
+            .stdout,
+        merged.stdout
+    );
+    assert_eq!(
+        workspace.read("other/suite.csv"),
+        workspace.read("generated/suite.csv")
+    );
+
+    let ids = |rows: Vec<Row>| {
+        rows.into_iter()
+            .map(|row| row["target"].clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        ids(merged.rows()),
+        ids(generate(&workspace, "--list", &program).succeeds().rows())
+    );
+    assert_covered(&merged.rows(), "keyword");
+    let tests = workspace.rows("generated/suite.csv");
+    for row in merged
+        .rows()
+        .iter()
+        .filter(|row| row["verdict"] == "covered")
+    {
+        assert!(
+            tests.iter().any(|test| test["name"] == row["test"]),
+            "{row:?}"
+        );
+    }
+    workspace
+        .trace()
+        .args(["--suite", "generated/suite.csv"])
+        .arg(&program)
+        .succeeds();
+}
+
+#[test]
+fn a_resumed_search_keeps_its_tests_and_its_iterations() {
+    let workspace = Workspace::new();
+    let program = workspace.compile("gcc", "generate/verdicts.c", "-O0");
+    let first = generate(&workspace, "--max-iter 8 --resume", &program)
+        .succeeds()
+        .rows();
+    // Random search alone would never guess the keyword.
+    let resumed = generate(
+        &workspace,
+        "--max-iter 9 --resume --strategy random --population 1",
+        &program,
+    )
+    .succeeds()
+    .rows();
+    assert_covered(&resumed, "keyword");
+    let impossible = missed(&resumed, "impossible");
+    assert_eq!(
+        [&impossible["verdict"], &impossible["iterations"]],
+        ["likely-infeasible", "9"]
+    );
+    let runs = |row: &Row| row["executions"].parse::<u64>().unwrap();
+    assert!(
+        (1..200).contains(&(runs(impossible) - runs(missed(&first, "impossible")))),
+        "{impossible:?}"
+    );
+    let other = workspace.compile("gcc", "generate/verdicts.c", "-O1");
+    generate(&workspace, "--resume", &other)
+        .exits_with(1)
+        .says("another build");
+}

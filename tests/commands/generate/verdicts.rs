@@ -1,0 +1,167 @@
+//! Each verdict means what the manual says, and a seed fixes them all.
+
+use super::{assert_covered, generate, missed, verdicts};
+use crate::support::*;
+
+const SOURCE: &str = "generate/verdicts.c";
+
+#[test]
+fn each_kind_of_branch_gets_its_verdict_and_reason() {
+    let workspace = Workspace::new();
+    let program = workspace.compile("gcc", SOURCE, "-O0");
+    let finished = generate(&workspace, "--max-iter 40", &program).succeeds();
+    assert_eq!(finished.stdout, workspace.read("generated/targets.csv"));
+    let rows = finished.rows();
+    for function in ["easy", "keyword", "number", "table"] {
+        assert_covered(&rows, function);
+    }
+    let impossible = missed(&rows, "impossible");
+    assert_eq!(
+        [&impossible["verdict"], &impossible["iterations"]],
+        ["likely-infeasible", "40"]
+    );
+    assert!(
+        ["100 == 101", "102 == 101"].contains(&impossible["closest"].as_str()),
+        "{impossible:?}"
+    );
+    assert_eq!(verdicts(&rows, "behind_the_impossible"), ["unknown"; 2]);
+    assert!(missed(&rows, "behind_the_impossible")["reason"].contains("never reached"));
+    let environment = missed(&rows, "environment");
+    assert_eq!(environment["verdict"], "unknown");
+    assert!(
+        environment["reason"].contains("no input moved"),
+        "{environment:?}"
+    );
+}
+
+#[test]
+fn gcov_agrees_with_what_is_called_covered() {
+    let workspace = Workspace::new();
+    let program = workspace.compile("gcc", SOURCE, "-O0");
+    let rows = generate(&workspace, "--max-iter 20", &program)
+        .arg("@@")
+        .succeeds()
+        .rows();
+    let gcov = Gcov::new(&workspace.compile("gcc", SOURCE, "-O0 --coverage"));
+    let coverage = gcov
+        .replay(&workspace.path("generated/suite.csv"))
+        .coverage();
+    // A switch is one branch for gcov, and a range check and a table in the machine code.
+    for row in rows.iter().filter(|row| row["function"] != "table") {
+        let claimed = rows
+            .iter()
+            .filter(|other| other["line"] == row["line"] && other["verdict"] == "covered");
+        let taken = coverage
+            .taken()
+            .into_iter()
+            .filter(|(_, line, _)| line.to_string() == row["line"]);
+        assert_eq!(claimed.count(), taken.count(), "{row:?}");
+    }
+    workspace
+        .trace()
+        .args(["--suite", "generated/suite.csv"])
+        .arg(&program)
+        .succeeds();
+}
+
+#[test]
+fn optimised_fixed_address_and_static_builds_are_searched_too() {
+    for (compiler, flags) in [
+        ("gcc", "-O2 -no-pie"),
+        ("clang", "-O2"),
+        ("gcc", "-O1 -static"),
+    ] {
+        let workspace = Workspace::new();
+        let program = workspace.compile(compiler, SOURCE, &format!("{flags} -fno-inline"));
+        let rows = generate(&workspace, "--max-iter 15", &program)
+            .succeeds()
+            .rows();
+        assert_covered(&rows, "easy");
+        assert_covered(&rows, "keyword");
+    }
+}
+
+#[test]
+fn running_out_of_time_is_never_likely_infeasible() {
+    let workspace = Workspace::new();
+    let program = workspace.compile("gcc", SOURCE, "-O0");
+    let rows = generate(&workspace, "--max-time 0.5", &program)
+        .succeeds()
+        .rows();
+    assert!(rows.iter().all(|row| row["verdict"] != "likely-infeasible"));
+    assert_eq!(missed(&rows, "impossible")["verdict"], "unknown");
+}
+
+#[test]
+fn a_listed_target_can_be_searched_for_alone() {
+    let workspace = Workspace::new();
+    let program = workspace.compile("gcc", SOURCE, "-O0");
+    let list = generate(&workspace, "--list", &program).succeeds();
+    assert!(!workspace.path("generated").exists());
+    assert!(list.rows().iter().all(|row| row["verdict"].is_empty()));
+    let chosen = list
+        .stdout
+        .lines()
+        .filter(|line| line.starts_with("target,") || line.contains(",keyword,"));
+    workspace.write("chosen.csv", chosen.collect::<Vec<_>>().join("\r\n"));
+    let rows = generate(&workspace, "--targets chosen.csv", &program)
+        .succeeds()
+        .rows();
+    assert_eq!(rows.len(), 2);
+    assert_covered(&rows, "keyword");
+}
+
+#[test]
+fn each_strategy_works_alone_and_takes_the_credit() {
+    let workspace = Workspace::new();
+    let program = workspace.compile("gcc", SOURCE, "-O0");
+    workspace.write("seeds/text", "12345");
+    for strategy in ["ga", "random", "linear"] {
+        let options = format!("--max-iter 10 --seeds seeds --strategy {strategy}");
+        let rows = generate(&workspace, &options, &program).succeeds().rows();
+        assert_covered(&rows, "easy");
+        assert!(
+            rows.iter()
+                .all(|row| ["", "seed", strategy].contains(&row["strategy"].as_str()))
+        );
+    }
+}
+
+#[test]
+fn options_their_values_and_further_files_are_found() {
+    let workspace = Workspace::new();
+    let program = workspace.compile("gcc", "generate/options.c", "-O0");
+    let fixed = generate(&workspace, "--max-iter 5", &program)
+        .arg("@@")
+        .succeeds()
+        .rows();
+    assert_eq!(verdicts(&fixed, "with_style"), ["unknown"; 2]);
+    let varied = generate(&workspace, "--max-iter 40 --vary-args", &program)
+        .arg("@@")
+        .succeeds();
+    varied.says("Learned 2 options");
+    for function in ["with_style", "with_width", "with_files"] {
+        assert_covered(&varied.rows(), function);
+    }
+    workspace
+        .trace()
+        .args(["--suite", "generated/suite.csv"])
+        .arg(&program)
+        .succeeds();
+}
+
+#[test]
+fn fail_under_fails_after_saving_the_results() {
+    let workspace = Workspace::new();
+    let program = workspace.compile("gcc", SOURCE, "-O0");
+    generate(&workspace, "--max-iter 5 --fail-under 100", &program)
+        .exits_with(1)
+        .says("--fail-under");
+    let summary: serde_json::Value =
+        serde_json::from_str(&workspace.read("generated/summary.json")).unwrap();
+    assert_eq!(
+        summary["targets"],
+        workspace.rows("generated/targets.csv").len()
+    );
+    generate(&workspace, "--max-iter 5 --fail-under 10", &program).succeeds();
+}
