@@ -28,6 +28,7 @@ struct setup {
     u64 initial[2][2]; /* The memory that has values before a run. */
     u64 logged_mask, filter_mask;
     u64 follows_paths;
+    u64 only_run; /* What `run` points to where a process makes one run. */
 };
 
 /* What a probe before an instruction leaves for the one after it. */

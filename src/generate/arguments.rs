@@ -119,6 +119,9 @@ pub struct Arguments {
 
     #[command(flatten)]
     pub(super) function: FunctionArguments,
+
+    #[command(flatten)]
+    pub(super) flow: super::flow::FlowArguments,
 }
 
 /// The options that only a whole program takes.
@@ -137,6 +140,14 @@ pub(super) struct ProgramArguments {
     /// A folder of inputs to start from, or one such file (repeatable)
     #[arg(long, value_name = "DIR")]
     pub seeds: Vec<PathBuf>,
+
+    /// The tests that PROGRAM has already, as a suite.csv: only what they lack is searched for
+    #[arg(long, value_name = "FILE", requires = "command")]
+    pub suite: Option<PathBuf>,
+
+    /// Search for nothing: say what the suite, the mined runs or the one command covers
+    #[arg(long, conflicts_with_all = ["fresh", "vary_args", "seeds", "list", "strategy", "max_iter"])]
+    pub measure: bool,
 
     /// Search over the program's options and input files too
     #[arg(long)]

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod earlier;
+mod flow;
 mod function;
 mod merge;
 mod program;
@@ -23,7 +24,7 @@ use summary::SUMMARY_FILE;
 use crate::console::{Console, finish};
 
 /// What the output folder may hold.
-const RESULTS: [&str; 7] = [
+const RESULTS: [&str; 9] = [
     "targets.csv",
     SUMMARY_FILE,
     "report.html",
@@ -31,6 +32,8 @@ const RESULTS: [&str; 7] = [
     "inputs",
     "tests.c",
     "crashes",
+    "test-paths.csv",
+    "unfollowed.csv",
 ];
 
 /// Runs the command.
@@ -73,6 +76,7 @@ fn generate(session: &Session) -> Result<ExitCode> {
         Ok(serde_json::to_writer(file, &summary)?)
     })?;
     output.write("report.html", |file| generated.write_report(file))?;
+    flow::write(&generated.flows, &output)?;
     output.commit()?;
     announce(session, &generated, seconds)
 }

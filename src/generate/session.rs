@@ -5,6 +5,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 
 use anyhow::{Result, anyhow, bail};
 use indicatif::ProgressBar;
+use pathlode_generator::dataflow::Findings;
 use pathlode_generator::report::FlowGraph;
 use pathlode_generator::search::{Progress, Settings};
 use pathlode_generator::table::{Row, read_target_ids};
@@ -41,6 +42,7 @@ pub(super) struct Generated {
     pub timeline: Vec<(f64, usize)>,
     /// Further lines for the summary.
     pub notes: Vec<String>,
+    pub flows: Findings,
 }
 
 impl Session {

@@ -35,6 +35,9 @@ pub(super) struct Summary {
     pub executions: u64,
     pub seconds: f64,
     pub timeline: Vec<(f64, usize)>,
+    /// By the searcher for def-use pairs.
+    #[serde(default)]
+    pub states_explored: u64,
 }
 
 impl Generated {
@@ -83,6 +86,7 @@ impl Generated {
             executions: self.executions,
             seconds,
             timeline: self.timeline.clone(),
+            states_explored: self.flows.states_explored,
         }
     }
 
@@ -118,7 +122,11 @@ impl Generated {
             folder.join(self.tests_file).display(),
             counted(self.executions, "run"),
         ));
-        self.notes.iter().for_each(|note| console.note(note));
+        let flow_notes = super::flow::notes(&self.flows);
+        self.notes
+            .iter()
+            .chain(&flow_notes)
+            .for_each(|note| console.note(note));
         if !self.failures.is_empty() {
             let failures = counted(self.failures.len(), "distinct failure");
             console.note(format!(

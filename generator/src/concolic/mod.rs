@@ -44,7 +44,7 @@ fn is_undecided<S: Subject>(search: &Search<S>, target: TargetId) -> bool {
     account.state == State::Open || (account.state == State::GivenUp && account.feasible.is_none())
 }
 
-fn undecided<S: Subject>(search: &Search<S>) -> impl Iterator<Item = TargetId> {
+pub(crate) fn undecided<S: Subject>(search: &Search<S>) -> impl Iterator<Item = TargetId> {
     search
         .ledger
         .ids()

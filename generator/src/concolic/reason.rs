@@ -47,6 +47,31 @@ pub fn proof(model: &Model, explanation: &Explanation, premises: &[String]) -> R
     with_premises(text, premises.iter().cloned().chain(locale).collect())
 }
 
+/// For a def-use pair: `lead` says what the conditions are about, and `otherwise` stands for them
+/// where the flow of control alone rules the pair out.
+pub fn proof_for_pair(
+    model: &Model,
+    explanation: &Explanation,
+    premises: &[String],
+    lead: &str,
+    otherwise: &str,
+) -> Reason {
+    if explanation
+        .clash
+        .iter()
+        .any(|&origin| condition(model, origin).is_some())
+    {
+        return Reason::Proved(format!("{lead}, {}", proof(model, explanation, premises)));
+    }
+    let locale = explanation
+        .relies_on_locale
+        .then(|| "the C locale".to_owned());
+    with_premises(
+        otherwise.to_owned(),
+        premises.iter().cloned().chain(locale).collect(),
+    )
+}
+
 /// For a target that only a dead outcome leads to.
 pub fn behind(model: &Model, dead: Decision, premises: &[String]) -> Reason {
     with_premises(

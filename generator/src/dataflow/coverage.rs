@@ -65,7 +65,8 @@ impl Coverage {
 
     /// The target for a pair that the static analysis did not foresee, as when two pointers alias.
     fn discover(&self, key: u64, ledger: &mut Ledger) -> Option<TargetId> {
-        let link = link_of(key).filter(|&link| self.plan.is_sound(link))?;
+        let link =
+            link_of(key).filter(|&link| self.plan.is_valid(link) && self.plan.is_in_scope(link))?;
         let mut target = self.plan.target_of(link, &self.plan.namer.name(link)?);
         if self.plan.criterion == FlowCriterion::AllDefs {
             return ledger.find(&target.id);
@@ -237,7 +238,7 @@ impl Criterion for Coverage {
             .iter()
             .filter(|_| self.plan.criterion == FlowCriterion::AllDefs);
         let mut restated = links.filter_map(|&key| {
-            let link = link_of(key).filter(|&link| self.plan.is_sound(link))?;
+            let link = link_of(key).filter(|&link| self.plan.is_valid(link))?;
             let name = self
                 .plan
                 .namer

@@ -3,13 +3,17 @@
 
 mod access;
 mod coverage;
+mod findings;
+mod guided;
 mod pairs;
 mod plan;
 mod shadow;
 mod walks;
 
 pub use access::Unfollowed;
-pub use plan::{FlowCriterion, Plan};
+pub use findings::Findings;
+pub use guided::{GuidedSearch, Heuristics, LocalProofs, Order};
+pub use plan::{FlowCriterion, Plan, Scope};
 pub(crate) use shadow::{FlowProbes, Shadow};
 pub use walks::WalkSearch;
 

@@ -1,15 +1,16 @@
 //! Turns the pairs of a subject into the targets of one criterion.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use pathlode_tracer::binary::FunctionId;
 use rustc_hash::FxHashMap;
 
-use super::access::{Accesses, Origin};
+use super::FlowError;
+use super::access::{Accesses, Origin, Root};
 use super::coverage::Coverage;
-use super::pairs::{self, Definition, Link, Namer, Pair, PairName, Reaching};
+use super::pairs::{self, Link, Namer, Pair, PairName, Reaching};
 use super::shadow::{MOST_SITES, Shadow, pair_key, path_key};
-use super::{FlowError, Unfollowed};
 use crate::model::{BlockId, Model, OutcomeId};
 use crate::search::Ledger;
 use crate::target::{Branches, Criterion, Goal, Target, TargetKind};
@@ -26,6 +27,17 @@ pub enum FlowCriterion {
     AllUses,
     /// And by each path without a loop, up to this many a pair.
     AllDuPaths { most: usize },
+}
+
+/// What is under test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Program,
+    /// A pair of a callee's own local counts only with `callees`. Any other pair of a callee does.
+    Function {
+        root: FunctionId,
+        callees: bool,
+    },
 }
 
 /// What one target asks for: that a run joins any of `links`, by `route` if there is one.
@@ -57,17 +69,20 @@ pub struct Plan {
     targets: Vec<Target>,
     positions: FxHashMap<String, usize>,
     /// How many pairs have more du-paths than are listed.
-    cut_short: usize,
+    pub(super) cut_short: usize,
+    /// How many states the symbolic searcher has taken up.
+    pub(super) states_explored: AtomicU64,
+    scope: Scope,
 }
 
 impl Plan {
     /// Lists the targets, and has the model's probes follow definitions. So this must come before
     /// the subject is started.
-    pub fn new(
-        model: &Arc<Model>,
-        root: Option<FunctionId>,
-        criterion: FlowCriterion,
-    ) -> Result<Arc<Self>> {
+    pub fn new(model: &Arc<Model>, scope: Scope, criterion: FlowCriterion) -> Result<Arc<Self>> {
+        let root = match scope {
+            Scope::Program => None,
+            Scope::Function { root, .. } => Some(root),
+        };
         let path = || model.binary().path().display().to_string();
         let too_large = |what, most| {
             Error::other(FlowError::TooLarge {
@@ -102,11 +117,15 @@ impl Plan {
             targets: Vec::new(),
             positions: FxHashMap::default(),
             cut_short: 0,
+            states_explored: AtomicU64::new(0),
+            scope,
         };
         let mut reaching = Reaching::new(model, &accesses, root);
         let pairs = pairs::list(model, &accesses, &plan.namer, &mut reaching, MOST_TARGETS);
         for pair in pairs.ok_or_else(|| too_large("def-use pairs", MOST_TARGETS))? {
-            plan.add_pair(&pair, &mut reaching);
+            if plan.is_in_scope(pair.links[0]) {
+                plan.add_pair(&pair, &mut reaching);
+            }
             if plan.targets.len() > MOST_TARGETS {
                 return Err(too_large("du-paths", MOST_TARGETS));
             }
@@ -123,16 +142,6 @@ impl Plan {
 
     pub fn targets(&self) -> Vec<Target> {
         self.targets.clone()
-    }
-
-    /// The variables that the compiler has kept out of memory.
-    pub fn unfollowed(&self) -> &[Unfollowed] {
-        &self.accesses.unfollowed
-    }
-
-    /// How many pairs have more du-paths than the limit lets through.
-    pub fn pairs_cut_short(&self) -> usize {
-        self.cut_short
     }
 
     /// The judges of the data-flow targets that are in `ledger`. It adds each branch outcome as a
@@ -153,6 +162,27 @@ impl Plan {
             Goal::Flow(position) => self.aims.get(position as usize),
             _ => None,
         }
+    }
+
+    /// Whether both ends of `link` name the same local, and so lie in one call of their function.
+    pub(super) fn is_within_frame(&self, link: Link) -> bool {
+        let root = self.accesses.read(link.read).place.root;
+        let mut places = link
+            .write
+            .iter()
+            .flat_map(|&write| &self.accesses.write(write).places);
+        matches!(root, Root::Local(_)) && places.any(|place| place.root == root)
+    }
+
+    pub(super) fn is_in_scope(&self, link: Link) -> bool {
+        let Scope::Function {
+            root,
+            callees: false,
+        } = self.scope
+        else {
+            return true;
+        };
+        self.accesses.read(link.read).site.function == root || !self.is_within_frame(link)
     }
 
     /// The block of the write of `link`; for an initial value, none.
@@ -269,7 +299,7 @@ impl Plan {
     }
 
     /// Whether `link` is made of a write, a read and an outcome that there are.
-    pub(super) fn is_sound(&self, link: Link) -> bool {
+    pub(super) fn is_valid(&self, link: Link) -> bool {
         let decides = |outcome: OutcomeId| {
             outcome.index() < self.model.outcomes().len()
                 && self
@@ -283,14 +313,5 @@ impl Plan {
                 .write
                 .is_none_or(|write| write.index() < self.accesses.writes.len())
             && link.outcome.is_none_or(decides)
-    }
-
-    /// Whether a definition is made outside the function of its use.
-    pub(super) fn definition_function(&self, definition: Definition) -> Option<FunctionId> {
-        match definition {
-            Definition::Initial { .. } => None,
-            Definition::Parameter { function, .. } => Some(function),
-            Definition::Statement { block, .. } => Some(self.model.block(block).function),
-        }
     }
 }

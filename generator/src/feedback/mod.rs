@@ -153,6 +153,7 @@ impl Feedback {
                 is_same
             });
         }
+        self.flows.extend(&prefix.flows);
         if !prefix.functions.is_empty() {
             self.functions
                 .retain(|function| !prefix.functions.contains(function));

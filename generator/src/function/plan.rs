@@ -1,11 +1,14 @@
 //! Chooses the targets, the criteria and the strategies for one function.
 
+use std::sync::Arc;
+
 use pathlode_tracer::binary::FunctionId;
 
 use super::Function;
 use super::criteria::{Bounds, EdgePairs, Paths};
 use super::strategy::{Genetics, Linear, Operands, PathGa};
 use crate::concolic::{PrefixRepair, Symbolic};
+use crate::dataflow::{GuidedSearch, Order, Plan, WalkSearch};
 use crate::model::Model;
 use crate::search::{Ledger, Search};
 use crate::strategy::{Evolve, RandomSearch, Strategy};
@@ -166,4 +169,30 @@ pub fn strategies(
         }
     }
     strategies
+}
+
+/// The strategies of a method for data-flow targets. `ga` and `symbolic` are each paper's alone.
+pub fn flow_strategies(
+    search: &mut Search<Function>,
+    plan: &Arc<Plan>,
+    method: Method,
+    genetics: Genetics,
+    order: Order,
+) -> Vec<Box<dyn Strategy<Function>>> {
+    match method {
+        Method::Ga => vec![Box::new(WalkSearch::new(
+            plan,
+            search.subject.interface.function,
+            search,
+        ))],
+        Method::Symbolic => vec![Box::new(GuidedSearch::new(plan, search, order, true))],
+        Method::Auto => {
+            let mut strategies = strategies(search, method, genetics);
+            strategies.insert(1, Box::new(GuidedSearch::new(plan, search, order, false)));
+            strategies
+        }
+        Method::AutoWithoutSolver | Method::Linear | Method::Random => {
+            strategies(search, method, genetics)
+        }
+    }
 }

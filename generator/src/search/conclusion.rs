@@ -240,7 +240,11 @@ impl<S: Subject> Search<S> {
             } else {
                 account.executions
             },
-            reasons: reason.into_iter().chain(note).collect(),
+            reasons: reason
+                .into_iter()
+                .chain(note)
+                .chain(account.disproved.clone())
+                .collect(),
             obstacle: obstacles
                 .before(self, &self.next_goal(id))
                 .filter(|_| undecided && account.feasible != Some(Reason::OnlyByFailure)),

@@ -34,6 +34,8 @@ pub struct Account {
     pub note: Option<Reason>,
     /// It is searched for only on the way to other targets, and gets neither a row nor a test.
     pub is_stepping_stone: bool,
+    /// A proof that a run has since contradicted.
+    pub disproved: Option<Reason>,
 }
 
 #[derive(Debug, Default)]
@@ -72,6 +74,7 @@ impl Ledger {
             feasible: None,
             note: None,
             is_stepping_stone: false,
+            disproved: None,
         });
         self.open += 1;
         id
@@ -178,6 +181,12 @@ impl Ledger {
             (State::Withdrawn, &mut self.withdrawn),
         ] {
             *count = *count + usize::from(state == counted) - usize::from(account.state == counted);
+        }
+        if let (State::Infeasible(proof), State::Covered) = (&account.state, &state) {
+            let remark = format!(
+                "the test contradicts a proof, so it breaks an assumption or shows a fault in Pathlode: {proof}"
+            );
+            account.disproved = Some(Reason::Remark(remark));
         }
         if account.is_stepping_stone {
             let change =

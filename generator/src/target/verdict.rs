@@ -52,6 +52,8 @@ pub enum Reason {
     NotReproduced,
     /// The chosen strategies had nothing left to try before the iterations were spent.
     NothingLeftToTry,
+    /// Only the given tests were run.
+    NotSearched,
     /// What one strategy has to add, such as the limit that stopped the solver.
     Remark(String),
 }
@@ -62,6 +64,7 @@ impl fmt::Display for Reason {
             Self::Proved(text) | Self::Remark(text) => out.write_str(text),
             Self::IterationsSpent(1) => out.write_str("not reached in 1 iteration"),
             Self::IterationsSpent(count) => write!(out, "not reached in {count} iterations"),
+            Self::NotSearched => out.write_str("none of the given tests covers it"),
             Self::TimeRanOut => out.write_str("time ran out"),
             Self::Interrupted => out.write_str("the search was interrupted"),
             Self::NeverReached => out.write_str("the code around it was never reached"),

@@ -33,7 +33,7 @@ pub(in crate::generate) struct FunctionArguments {
     #[arg(long = "stub", value_name = "NAME")]
     pub stubs: Vec<String>,
 
-    /// Also cover the branches of the functions that it calls
+    /// Also cover the branches of the functions that it calls, or the pairs of their own locals
     #[arg(long)]
     pub callees: bool,
 

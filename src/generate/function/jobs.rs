@@ -1,9 +1,11 @@
 //! Works out which functions are to be tested, and for which targets.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use pathlode_generator::dataflow::{FlowCriterion, Plan, Scope};
 use pathlode_generator::function::criteria::parse_target;
 use pathlode_generator::function::plan::Cover;
 use pathlode_generator::function::{FunctionError, Interface, Source, stub_name};
@@ -20,6 +22,8 @@ pub(super) struct Job {
     pub model: Arc<Model>,
     /// What `--targets` or `--shard` leaves, if not everything.
     pub chosen: Option<Vec<Target>>,
+    /// Set for a data-flow criterion, and then so is `chosen`.
+    pub flows: Option<Arc<Plan>>,
 }
 
 pub(super) fn cover(session: &Session) -> Result<Cover> {
@@ -29,11 +33,12 @@ pub(super) fn cover(session: &Session) -> Result<Cover> {
             callees: options.callees,
         },
         _ if options.callees => {
-            bail!("--callees goes with --cover branches. Name each callee with --function")
+            bail!(
+                "--callees does not go with paths or edge pairs. Name each callee with --function"
+            )
         }
         arguments::Cover::Paths => Cover::Paths(options.bounds()),
-        arguments::Cover::EdgePairs => Cover::EdgePairs,
-        _ => bail!("data-flow criteria are not available for functions"),
+        _ => Cover::EdgePairs,
     })
 }
 
@@ -43,9 +48,13 @@ pub(super) fn jobs(session: &Session, source: &Source) -> Result<Vec<Job>> {
             model: Arc::new(Model::new(source.binary.clone(), &interface.functions)),
             interface,
             chosen: None,
+            flows: None,
         })
         .collect();
     check_wishes(session, &jobs)?;
+    if let Some(criterion) = session.arguments.flow_criterion()? {
+        return with_flows(session, jobs, criterion);
+    }
     let cover = cover(session)?;
     if let Some(path) = &session.arguments.targets {
         choose(&mut jobs, path)?;
@@ -69,6 +78,37 @@ pub(super) fn jobs(session: &Session, source: &Source) -> Result<Vec<Job>> {
         jobs[index].chosen.get_or_insert_default().push(target);
     }
     jobs.retain(|job| job.chosen.as_ref().is_some_and(|chosen| !chosen.is_empty()));
+    Ok(jobs)
+}
+
+/// Gives each job the data-flow targets that `--targets` and `--shard` leave.
+fn with_flows(session: &Session, mut jobs: Vec<Job>, criterion: FlowCriterion) -> Result<Vec<Job>> {
+    let callees = session.arguments.function.callees;
+    let mut all = Vec::new();
+    for job in &mut jobs {
+        let plan = Plan::new(
+            &job.model,
+            Scope::Function {
+                root: job.interface.function,
+                callees,
+            },
+            criterion,
+        )?;
+        job.chosen = Some(plan.targets());
+        job.flows = Some(plan);
+        all.extend(job.chosen.iter().flatten().cloned());
+    }
+    // Functions that share a callee share some pairs, and all of them belong to one shard.
+    let mut ids = HashSet::new();
+    all.retain(|target| ids.insert(target.id.clone()));
+    let wanted: HashSet<String> = session
+        .select(all)?
+        .into_iter()
+        .map(|target| target.id)
+        .collect();
+    for chosen in jobs.iter_mut().filter_map(|job| job.chosen.as_mut()) {
+        chosen.retain(|target| wanted.contains(&target.id));
+    }
     Ok(jobs)
 }
 

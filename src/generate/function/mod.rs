@@ -7,6 +7,7 @@ mod results;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use pathlode_generator::dataflow::Findings;
 use pathlode_generator::function::input::Input;
 use pathlode_generator::function::plan::{self, Method};
 use pathlode_generator::function::{Execution, Failure, Function, FunctionError, Source};
@@ -21,6 +22,7 @@ use results::Results;
 
 use super::arguments::StrategyChoice;
 use super::earlier::Earlier;
+use super::flow;
 use super::session::{Generated, Session};
 use crate::console::interrupt;
 
@@ -45,18 +47,23 @@ fn is_named(session: &Session, name: &str) -> bool {
 }
 
 pub(super) fn list(session: &Session) -> Result<Vec<Row>> {
-    let (source, cover) = (open(session)?, jobs::cover(session)?);
-    let mut rows = Vec::new();
+    let source = open(session)?;
+    let (mut rows, mut findings) = (Vec::new(), Findings::default());
     for job in jobs::jobs(session, &source)? {
-        let targets = job
-            .chosen
-            .unwrap_or_else(|| cover.list(&job.model, job.interface.function));
+        job.flows.iter().for_each(|plan| findings.add_plan(plan));
+        let targets = match job.chosen {
+            Some(targets) => targets,
+            None => jobs::cover(session)?.list(&job.model, job.interface.function),
+        };
         rows.extend(
             targets
                 .iter()
                 .map(|target| Row::listing(&job.model, target)),
         );
     }
+    flow::notes(&findings)
+        .iter()
+        .for_each(|note| session.console.note(note));
     Ok(rows)
 }
 
@@ -152,10 +159,16 @@ fn test(
         interface,
         model,
         chosen,
+        flows,
     } = job;
-    let (ledger, criteria) = match chosen {
-        Some(targets) => plan::only(&model, interface.function, targets),
-        None => jobs::cover(session)?.everything(&model, interface.function),
+    let (ledger, criteria) = match (chosen, &flows) {
+        (Some(targets), Some(flows)) => {
+            let mut ledger = targets.into_iter().collect();
+            let criteria = flows.criteria(&mut ledger);
+            (ledger, criteria)
+        }
+        (Some(targets), None) => plan::only(&model, interface.function, targets),
+        (None, _) => jobs::cover(session)?.everything(&model, interface.function),
     };
     let mut meter = session.meter(&interface.signature.function.name);
     let shrink_runs = if interface.isolated {
@@ -170,11 +183,17 @@ fn test(
         &mut stream(settings.seed, "calibration"),
     )?;
     let mut search = Search::new(model, subject, ledger, criteria, settings);
-    let mut strategies = plan::strategies(
-        &search,
-        method(session),
-        session.arguments.function.genetics(),
-    );
+    let (method, genetics) = (method(session), session.arguments.function.genetics());
+    let mut strategies = match &flows {
+        Some(flows) => plan::flow_strategies(
+            &mut search,
+            flows,
+            method,
+            genetics,
+            session.arguments.flow.order(),
+        ),
+        None => plan::strategies(&search, method, genetics),
+    };
     schedule(&mut search, &mut strategies, |search| {
         meter.update(search.progress())
     })?;
@@ -190,6 +209,12 @@ fn test(
     let (mut conclusion, mut failures) = conclude(&mut search, results.source, shrink_runs)?;
     results.name_tests(&search, &mut conclusion);
     failures.splice(..0, search.subject.failures(interrupt::requested)?);
+    if let Some(flows) = &flows {
+        results
+            .generated
+            .flows
+            .add_search(flows, &search.ledger, &mut conclusion.rows);
+    }
     results.add(&search, conclusion, &failures)
 }
 

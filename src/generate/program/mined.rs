@@ -48,6 +48,7 @@ pub(super) fn plan(session: &Session) -> Result<Plan> {
         starts,
         taken: outcomes(&model, &mined.taken).collect(),
         nodes: functions(&model, &mined.nodes),
+        flows: None,
         model,
     })
 }

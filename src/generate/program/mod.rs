@@ -5,18 +5,21 @@ mod plan;
 mod seeds;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use pathlode_generator::dataflow::{self, Findings, LocalProofs, Scope, WalkSearch};
 use pathlode_generator::program::{self, OperandSearch, Options, Program};
 use pathlode_generator::report::FlowGraph;
 use pathlode_generator::search::{Ledger, Search, schedule};
 use pathlode_generator::strategy::{Evolve, RandomSearch, Strategy};
 use pathlode_generator::table::Row;
-use pathlode_generator::target::{Branches, Criterion, Goal, MinedPaths, Reason};
+use pathlode_generator::target::{Branches, Criterion, Goal, MinedPaths, Reason, Verdict};
 use pathlode_tracer::output::OutputFolder;
 
-use super::arguments::{Cover, StrategyChoice};
+use super::arguments::{Arguments, Cover, StrategyChoice};
 use super::earlier::Earlier;
+use super::flow;
 use super::session::{Generated, Session};
 use crate::console::{Usage, counted, interrupt};
 use plan::Plan;
@@ -26,6 +29,11 @@ const SHRINKING_COST: u64 = 400;
 
 pub(super) fn list(session: &Session) -> Result<Vec<Row>> {
     let plan = plan(session)?;
+    let mut findings = Findings::default();
+    plan.flows.iter().for_each(|flows| findings.add_plan(flows));
+    flow::notes(&findings)
+        .iter()
+        .for_each(|note| session.console.note(note));
     Ok(plan
         .targets
         .iter()
@@ -68,13 +76,20 @@ pub(super) fn generate(session: &Session, output: &OutputFolder) -> Result<Gener
     for (name, input) in &plan.recorded {
         search.pin(name.clone(), input.clone())?;
     }
-    program::sow(&mut search, &starts)?;
+    let is_measuring = session.arguments.program.measure;
+    if !is_measuring {
+        program::sow(&mut search, &starts)?;
+    }
     if let Some(earlier) = &earlier {
         search.resume(&earlier.rows);
     }
     let deadline = search.deadline();
     search.subject.stop_at(deadline);
-    let mut strategies = strategies(session, &search);
+    let mut strategies = match &plan.flows {
+        _ if is_measuring => Vec::new(),
+        Some(flows) => flow_strategies(session, flows, &mut search),
+        None => strategies(session, &search),
+    };
     schedule(&mut search, &mut strategies, |search| {
         meter.update(search.progress())
     })?;
@@ -83,24 +98,68 @@ pub(super) fn generate(session: &Session, output: &OutputFolder) -> Result<Gener
     Ok(Generated {
         executions,
         timeline,
-        ..conclude(&plan, search, output)?
+        ..conclude(&plan, search, is_measuring, output)?
     })
 }
 
 fn plan(session: &Session) -> Result<Plan> {
     let arguments = &session.arguments;
-    if arguments.cover != Cover::Branches {
+    let flow_criterion = arguments.flow_criterion()?;
+    if arguments.cover != Cover::Branches && flow_criterion.is_none() {
         bail!(Usage(
-            "a whole program is covered by branches; for another criterion, name a --function"
-                .into()
+            "paths and edge pairs are those of one function: name it with --function".into()
         ));
     }
     let mut plan = match arguments.command.split_first() {
         Some((program, arguments)) => Plan::for_command(program, arguments)?,
         None => mined::plan(session)?,
     };
+    add_given_tests(session, &mut plan)?;
+    if let Some(criterion) = flow_criterion {
+        if arguments.command.is_empty() {
+            session.console.note(
+                "`mine` may drop the only run that covers a pair; --suite FILE takes a whole suite",
+            );
+        }
+        let flows = dataflow::Plan::new(&plan.model, Scope::Program, criterion)?;
+        (plan.targets, plan.nodes, plan.flows) = (flows.targets(), Vec::new(), Some(flows));
+    }
     plan.targets = session.select(plan.targets)?;
     Ok(plan)
+}
+
+/// Makes tests of `--suite`, or of the one command that is to be measured.
+fn add_given_tests(session: &Session, plan: &mut Plan) -> Result<()> {
+    let Arguments {
+        command, program, ..
+    } = &session.arguments;
+    match &program.suite {
+        Some(_) if command.len() > 1 => {
+            bail!(Usage(
+                "each test of --suite has its own arguments: name only the program after `--`"
+                    .into()
+            ))
+        }
+        Some(suite) => {
+            plan.recorded = seeds::named_tests_of(suite)?;
+            if plan.recorded.is_empty() {
+                bail!(
+                    "{} has no tests: add some, or leave --suite out",
+                    suite.display()
+                );
+            }
+            plan.starts = plan
+                .recorded
+                .iter()
+                .map(|(_, input)| input.clone().with_some_data())
+                .collect();
+        }
+        None if program.measure && !command.is_empty() => {
+            plan.recorded = vec![("command".into(), plan.starts[0].clone())]
+        }
+        None => {}
+    }
+    Ok(())
 }
 
 fn new_search(session: &Session, plan: &Plan, program: Program) -> Search<Program> {
@@ -108,13 +167,16 @@ fn new_search(session: &Session, plan: &Plan, program: Program) -> Search<Progra
     for id in ledger.ids() {
         let was_recorded = match &ledger.target(id).goal {
             Goal::Outcome(outcome) => plan.taken.contains(outcome),
-            _ => true,
+            goal => matches!(goal, Goal::Mined(_)),
         };
         if was_recorded {
             ledger.mark_feasible(id, Reason::NotFoundAgain);
         }
     }
-    let mut criteria: Vec<Box<dyn Criterion>> = vec![Box::new(Branches::new(&plan.model, &ledger))];
+    let mut criteria: Vec<Box<dyn Criterion>> = match &plan.flows {
+        Some(flows) => flows.criteria(&mut ledger),
+        None => vec![Box::new(Branches::new(&plan.model, &ledger))],
+    };
     if !plan.nodes.is_empty() {
         criteria.push(Box::new(MinedPaths::new(
             plan.nodes.iter().copied(),
@@ -142,8 +204,33 @@ fn strategies(session: &Session, search: &Search<Program>) -> Vec<Box<dyn Strate
     }
 }
 
+fn flow_strategies(
+    session: &Session,
+    flows: &Arc<dataflow::Plan>,
+    search: &mut Search<Program>,
+) -> Vec<Box<dyn Strategy<Program>>> {
+    let mut functions = search.model.functions().iter().copied();
+    let main = functions.find(|&function| search.model.function_name(function) == "main");
+    let mut strategies = strategies(session, search);
+    match (session.arguments.strategy, main) {
+        (StrategyChoice::Ga, Some(main)) => {
+            strategies = vec![Box::new(WalkSearch::new(flows, main, search))]
+        }
+        (StrategyChoice::Auto | StrategyChoice::Symbolic, _) => {
+            strategies.push(Box::new(LocalProofs::for_program(flows)))
+        }
+        _ => {}
+    }
+    strategies
+}
+
 /// Writes the failures and the tests.
-fn conclude(plan: &Plan, mut search: Search<Program>, output: &OutputFolder) -> Result<Generated> {
+fn conclude(
+    plan: &Plan,
+    mut search: Search<Program>,
+    is_measuring: bool,
+    output: &OutputFolder,
+) -> Result<Generated> {
     let failures = program::triage(&mut search)?;
     let taken: HashSet<&str> = plan
         .recorded
@@ -153,7 +240,22 @@ fn conclude(plan: &Plan, mut search: Search<Program>, output: &OutputFolder) -> 
     let mut names = (1..)
         .map(|number| format!("test-{number:03}"))
         .filter(|name| !taken.contains(name.as_str()));
-    let conclusion = search.conclude(SHRINKING_COST, |_, _, _| names.next().unwrap_or_default())?;
+    let mut conclusion =
+        search.conclude(SHRINKING_COST, |_, _, _| names.next().unwrap_or_default())?;
+    let mut flows = Findings::default();
+    if let Some(plan) = &plan.flows {
+        flows.add_search(plan, &search.ledger, &mut conclusion.rows);
+    }
+    let lacking = conclusion
+        .rows
+        .iter_mut()
+        .filter(|row| is_measuring && row.verdict != Some(Verdict::Covered));
+    for row in lacking.filter(|row| {
+        !row.reasons.contains(&Reason::OnlyByFailure)
+            && !row.reasons.contains(&Reason::NotReproduced)
+    }) {
+        row.reasons = vec![Reason::NotSearched];
+    }
     let flaky = program::write_suite(&mut search.subject, &conclusion.tests, output.staging())?;
     let path = plan.model.binary().path();
     let mut notes = Vec::new();
@@ -172,6 +274,7 @@ fn conclude(plan: &Plan, mut search: Search<Program>, output: &OutputFolder) -> 
         rows: conclusion.rows,
         failures: program::write_failures(path, &failures, &output.staging().join("crashes"))?,
         notes,
+        flows,
         ..Generated::default()
     })
 }

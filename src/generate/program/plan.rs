@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use pathlode_generator::dataflow;
 use pathlode_generator::model::{Model, OutcomeId};
 use pathlode_generator::program::ProgramInput;
 use pathlode_generator::target::{Branches, Target};
@@ -24,6 +25,8 @@ pub(super) struct Plan {
     pub taken: HashSet<OutcomeId>,
     /// The node rank model of the mined runs.
     pub nodes: Vec<FunctionId>,
+    /// Set for a data-flow criterion.
+    pub flows: Option<Arc<dataflow::Plan>>,
 }
 
 impl Plan {
@@ -51,6 +54,7 @@ impl Plan {
             starts: vec![ProgramInput::from_command(arguments)?],
             taken: HashSet::new(),
             nodes: Vec::new(),
+            flows: None,
         })
     }
 }

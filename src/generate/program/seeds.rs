@@ -102,6 +102,12 @@ fn tests_of(suite: &Path) -> Result<Vec<ProgramInput>> {
     tests.iter().map(input).collect()
 }
 
+/// The same, each with its name.
+pub(super) fn named_tests_of(suite: &Path) -> Result<Vec<(String, ProgramInput)>> {
+    let names = Suite::read(suite)?.tests.into_iter().map(|test| test.name);
+    Ok(names.zip(tests_of(suite)?).collect())
+}
+
 /// `source` itself, or the files beneath it in order of name. Hidden ones and linked folders are left out.
 fn files_in(source: &Path) -> Result<Vec<PathBuf>> {
     let unreadable = |path: &Path| format!("cannot read the seeds in {}", path.display());

@@ -15,7 +15,7 @@ pub(super) struct Gaps {
     /// The root's instructions that an exception can lead to.
     after_unwinding: Vec<bool>,
     /// Why any other function may have run unseen.
-    elsewhere: Option<Limit>,
+    pub elsewhere: Option<Limit>,
     /// Why the root may have been entered again, with inputs that the assumptions leave out.
     again: Option<Limit>,
 }

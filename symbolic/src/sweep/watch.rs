@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::FunctionId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Bounds, Sweep, reentry};
@@ -23,6 +22,11 @@ pub trait Watcher {
 pub struct Unseen(reentry::Gaps);
 
 impl Unseen {
+    /// Why any code of the binary may have run unseen.
+    pub fn any(&self) -> Option<Limit> {
+        self.0.elsewhere
+    }
+
     /// Why the instruction at `address` may do more than the watcher saw.
     pub fn hides(&self, address: FileAddress) -> Option<Limit> {
         self.0.hide(address)
@@ -52,5 +56,10 @@ impl Engine {
         sweep.wait(start.clone(), false);
         sweep.run(self.work().saturating_add(bounds.work))?;
         Ok(Unseen(reentry::Gaps::new(self, start, &sweep.unseen)))
+    }
+
+    /// Whether another thread or a signal handler may run at any time.
+    pub fn is_shared(&self) -> bool {
+        self.setup.is_shared
     }
 }

@@ -84,7 +84,7 @@ impl SymbolicCall {
     }
 
     /// Whether [`Plain::Aliased`] would differ from [`Plain::Apart`].
-    pub(super) fn may_alias(signature: &Signature) -> bool {
+    pub(crate) fn may_alias(signature: &Signature) -> bool {
         signature
             .roots
             .iter()

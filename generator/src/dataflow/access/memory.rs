@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use iced_x86::{Instruction, Mnemonic, Register};
+use iced_x86::{Instruction, Mnemonic, OpKind, Register};
+use pathlode_tracer::address::FileAddress;
 use pathlode_tracer::binary::RelocationTarget;
 
 use super::leaves::{Name, Part, Splitter};
@@ -97,6 +98,23 @@ impl Scan<'_, '_> {
         });
         let (id, _, offset) = candidates.max_by_key(|&(_, _, offset)| offset.min(0))?;
         Some((id, offset))
+    }
+
+    /// Notes the locals that a value in a register may be the address of.
+    pub(super) fn note_address(&mut self, value: Value) {
+        let variables = &self.survey.variables;
+        let is_addressed = |&id: &DeclarationId| {
+            let variable = variables.get(id);
+            let start = start_of(variable, &self.state).filter(|start| start.base == value.base);
+            start.is_some_and(|start| {
+                (0..variable.size.max(1)).contains(&value.offset.wrapping_sub(start.offset))
+            })
+        };
+        let addressed = variables
+            .of(self.function)
+            .filter(|_| value.is_address())
+            .filter(is_addressed);
+        self.survey.found.addressed.extend(addressed);
     }
 
     /// The object that holds the `size` bytes at `address`.
@@ -253,29 +271,30 @@ impl Scan<'_, '_> {
 
     /// Whether this is clang's load of an argument from the stack, which precedes the first statement.
     fn is_in_prologue(&self, instruction: &Instruction, object: &Object) -> bool {
-        let is_parameter = matches!(object.root, Root::Local(id) if self.survey.variables.get(id).declaration.is_parameter);
-        let mut later = self
+        let is_on_stack = |id| {
+            let variable = self.survey.variables.get(id);
+            let start = start_of(variable, &self.state);
+            start.is_some_and(|start| start.base == Base::Stack && start.offset >= 0)
+        };
+        let line = |address| {
+            self.model
+                .binary()
+                .location(FileAddress(address))
+                .map(|at| at.line)
+        };
+        let entry = self
             .model
-            .instructions(self.block)
+            .instructions(self.model.entry_block(self.function));
+        let mut opening = entry
             .iter()
-            .filter(|later| later.ip() > instruction.ip());
-        let holder = instruction.op0_register().full_register();
-        let is_load = matches!(
-            instruction.mnemonic(),
-            Mnemonic::Mov | Mnemonic::Movsd | Mnemonic::Movss
-        );
-        is_parameter && is_load && self.block == self.model.entry_block(self.function) && {
-            let mut factory = iced_x86::InstructionInfoFactory::new();
-            let next_access = later.find_map(|later| {
-                let mut used = factory.info(later).used_registers().iter();
-                let found = used
-                    .find(|used| used.register().full_register() == holder)
-                    .map(|used| used.access());
-                found.or((later.flow_control() != iced_x86::FlowControl::Next)
-                    .then_some(iced_x86::OpAccess::Read))
-            });
-            next_access == Some(iced_x86::OpAccess::Write)
-        }
+            .take_while(|other| line(other.ip()) == line(entry[0].ip()));
+        // It comes before the arguments in registers are stored, which no statement does.
+        matches!(object.root, Root::Local(id) if is_on_stack(id))
+            && opening.any(|other| other.ip() == instruction.ip())
+            && self.stored.is_empty()
+            && entry
+                .iter()
+                .any(|other| other.ip() > instruction.ip() && other.op0_kind() == OpKind::Memory)
     }
 
     fn load_unnamed(

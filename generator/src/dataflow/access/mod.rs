@@ -17,7 +17,7 @@ use std::sync::Arc;
 use iced_x86::Register;
 use pathlode_tracer::address::FileAddress;
 use pathlode_tracer::binary::{FunctionId, Location};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) use alias::CellId;
 use alias::Cells;
@@ -142,7 +142,6 @@ pub struct Unfollowed {
 /// The accesses of one function, as ranges of those of the model.
 #[derive(Debug, Default)]
 pub struct Body {
-    pub reads: Range<usize>,
     pub writes: Range<usize>,
     pub calls: Vec<Call>,
     /// Where its locals lie, from the stack pointer on entry.
@@ -160,6 +159,8 @@ pub struct Accesses {
     /// The cells that hold a value before the run begins, with the line that stands for it.
     initial_lines: FxHashMap<CellId, u32>,
     declared_lines: Vec<u32>,
+    /// The locals whose address is taken.
+    addressed: FxHashSet<DeclarationId>,
 }
 
 /// What the scans of all functions build up together.
@@ -200,6 +201,11 @@ impl Accesses {
 
     pub fn write(&self, id: WriteId) -> &Write {
         &self.writes[id.index()]
+    }
+
+    /// Whether a pointer may lead to a local.
+    pub fn is_addressed(&self, variable: DeclarationId) -> bool {
+        self.addressed.contains(&variable)
     }
 
     /// The line that stands for the value which `place` has before the run, if it has one.

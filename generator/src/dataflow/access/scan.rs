@@ -31,7 +31,7 @@ pub(super) struct Scan<'s, 'a> {
 /// Adds the accesses of `function` to the survey.
 pub(super) fn scan(survey: &mut Survey<'_>, function: FunctionId) {
     let model = survey.model;
-    let (reads, writes) = (survey.found.reads.len(), survey.found.writes.len());
+    let writes = survey.found.writes.len();
     let mut scan = Scan {
         survey,
         model,
@@ -48,7 +48,6 @@ pub(super) fn scan(survey: &mut Survey<'_>, function: FunctionId) {
     let calls = scan.calls;
     let declared = model.binary().function(function);
     let body = Body {
-        reads: reads..survey.found.reads.len(),
         writes: writes..survey.found.writes.len(),
         calls,
         frame,
@@ -182,6 +181,11 @@ impl Scan<'_, '_> {
             .filter(|_| reads(access))
             .and_then(|address| self.load(instruction, address, span, &mut sources));
         let result = self.result(instruction, loaded);
+        if let Some(result) =
+            result.filter(|_| !matches!(instruction.op0_register(), Register::RSP | Register::RBP))
+        {
+            self.note_address(result);
+        }
         if writes(access) && size > 0 {
             self.store(instruction, address, span, result, &sources);
         }

@@ -14,6 +14,8 @@ use crate::probes::FLOW_LOG;
 use crate::{Error, Result};
 
 const SHADOW: u64 = 0x3000_0000_0000;
+/// Each run of a program has a process of its own, which may be forked from one halfway through.
+const ONLY_RUN: u64 = SHADOW + 12 * 8;
 const FILTER: u64 = SHADOW + (1 << 24);
 /// Only the pages that are touched take memory.
 const SHADOW_BYTES: u64 = (1 << 35) + (1 << 26);
@@ -86,7 +88,7 @@ impl Shadow {
     }
 
     /// The words of `struct setup`.
-    fn setup(&self, bias: Bias) -> [u64; 12] {
+    fn setup(&self, bias: Bias) -> [u64; 13] {
         let inputs = if self.has_inputs {
             SLOTS..SLOTS + 2 * SLOT_BYTES * MAX_OBJECTS as u64
         } else {
@@ -96,7 +98,11 @@ impl Shadow {
             .next_power_of_two()
             .clamp(1 << 10, 1 << 22);
         [
-            FLOW_LOG.run.into(),
+            if self.has_inputs {
+                FLOW_LOG.run.into()
+            } else {
+                ONLY_RUN
+            },
             FLOW_LOG.cursor.into(),
             FLOW_LOG.limit.into(),
             FLOW_LOG.reserve.into(),
@@ -110,6 +116,7 @@ impl Shadow {
                 .as_ref()
                 .map_or(0, |filter| 8 * filter.len() as u64 - 1),
             self.paths.is_some().into(),
+            1,
         ]
     }
 }

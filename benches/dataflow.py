@@ -1,0 +1,19 @@
+"""Data-flow testing: agreement with an oracle, real code, the searchers, and faults found."""
+
+from harness import main
+from pairs.faults import faults
+from pairs.papers import papers, single_pairs, test_paths
+from pairs.real import ablation, real_code
+from pairs.soundness import soundness
+
+if __name__ == "__main__":
+    cases = {
+        "papers": papers,
+        "single": single_pairs,
+        "paths": test_paths,
+        "real": real_code,
+        "ablation": ablation,
+        "faults": faults,
+        "soundness": soundness,
+    }
+    main(__doc__, cases)

@@ -1,0 +1,67 @@
+"""Pairs of real code, and what each guide of the symbolic searcher is worth."""
+
+from pathlib import Path
+
+from harness import print_table, program, scratch
+from unit_tests.libraries import musl_flags
+from unit_tests.subject import Subject
+
+from pairs.oracle import FIXTURES
+from pairs.papers import ALL_USES, SUBJECTS, states_explored
+
+SECONDS = 20
+SEARCHERS = {
+    "cut points, distance, redefinitions": [],
+    "without cut points": ["--without=cut-points"],
+    "without distance": ["--without=distance"],
+    "without redefinitions": ["--without=redefinitions"],
+    "depth first": ["--searcher=depth-first"],
+    "breadth first": ["--searcher=breadth-first"],
+    "random": ["--searcher=random"],
+}
+
+
+def real_subjects(folder: Path) -> dict[str, Subject]:
+    zlib = program("zlib-src")
+    parts = ["inflate", "inftrees", "inffast", "adler32", "crc32", "zutil"]
+    with_zlib = [f"-I{zlib}", *(str(zlib / f"{part}.c") for part in parts)]
+    cjson = program("cjson-src")
+    strptime = program("musl-src") / "src/time/strptime.c"
+    return {
+        "cJSON.c": Subject(
+            "parse_json", FIXTURES / "parse_json.c", ["--callees"], [f"-I{cjson}", f"{cjson}/cJSON.c"]
+        ),
+        "inflate.c": Subject("inflate_bytes", FIXTURES / "inflate_bytes.c", ["--callees"], with_zlib),
+        "strptime.c": Subject("strptime", strptime, flags=musl_flags(folder)),
+    }
+
+
+def real_code() -> None:
+    table: list[list[object]] = []
+    with scratch() as folder:
+        for file, subject in real_subjects(folder).items():
+            result = subject.generate(folder / "out", ALL_USES, f"--max-time={SECONDS}")
+            verdicts = [row["verdict"] for row in result.rows]
+            covered, proved = verdicts.count("covered"), verdicts.count("infeasible")
+            counts = [len(verdicts), covered, proved, len(verdicts) - covered - proved]
+            table.append([file, *counts, 1000 * result.seconds / len(verdicts)])
+    columns = ["code", "pairs", "covered", "proved", "undecided", "ms a pair"]
+    print_table(f"Real code, under auto for {SECONDS} s", columns, table)
+
+
+def ablation() -> None:
+    with scratch() as folder:
+        real = real_subjects(folder)
+        groups = {"The papers' subjects": SUBJECTS, "musl's strptime": [real["strptime.c"]]}
+        for title, subjects in groups.items():
+            table: list[list[object]] = []
+            for name, options in SEARCHERS.items():
+                covered, states, seconds = 0, 0, 0.0
+                for subject in subjects:
+                    line = [ALL_USES, "--strategy=symbolic", f"--max-time={SECONDS}", *options]
+                    result = subject.generate(folder / "out", *line)
+                    covered += len(result.covered())
+                    states += states_explored(folder / "out")
+                    seconds += result.seconds
+                table.append([name, covered, states, seconds])
+            print_table(title, ["searcher", "pairs covered", "states explored", "seconds"], table)
