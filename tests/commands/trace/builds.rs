@@ -151,3 +151,22 @@ fn address_sanitizer_finds_what_it_finds_untraced() {
         overflow.says("heap-buffer-overflow").says(" in fill ");
     }
 }
+
+#[test]
+fn a_huge_static_array_leaves_room_for_the_probes() {
+    for flags in ["-pie", "-no-pie"] {
+        Subject::build("gcc", "large_array.c", flags).check();
+    }
+}
+
+#[test]
+fn other_instrumentation_works_beside_the_probes() {
+    for flags in [
+        "-fsanitize=undefined",
+        "-pg",
+        "--coverage",
+        "-fpatchable-function-entry=7,3",
+    ] {
+        Subject::build("gcc", "tail_calls.c", &format!("-O2 {flags}")).check();
+    }
+}

@@ -112,3 +112,11 @@ fn ignored_signals_and_open_descriptors_are_passed_on() {
     };
     assert_eq!(run("trace").stdout, run("").stdout);
 }
+
+#[test]
+fn the_program_may_exit_while_its_tasks_are_starting() {
+    let subject = Subject::build("gcc", "sudden_exit.c", "-O2");
+    for _ in 0..10 {
+        subject.check_with(&[], 5);
+    }
+}

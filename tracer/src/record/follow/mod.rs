@@ -5,6 +5,7 @@
 
 mod leak_check;
 mod library;
+mod restart;
 mod signal;
 mod space;
 mod storm;
@@ -35,6 +36,7 @@ struct Task {
     space: Option<Rc<RefCell<Space>>>,
     slot: Option<Slot>,
     interrupted: signal::Interrupted,
+    restarted: restart::Restarted,
     storm: storm::Storm,
     /// The registers at the entry to the system call whose exit is awaited.
     syscall: Option<Registers>,
@@ -114,6 +116,7 @@ impl Task {
             space: None,
             slot: None,
             interrupted: Default::default(),
+            restarted: Default::default(),
             storm: Default::default(),
             syscall: None,
         }
@@ -171,7 +174,10 @@ impl Follower<'_> {
             Stop::Paused => self.note_job_control(thread, None),
             Stop::Exec => self.exec(thread)?,
             Stop::Spawned => self.spawned(thread)?,
-            Stop::Signal(number) => signal = self.signal(thread, number)?,
+            Stop::Signal(number) => {
+                self.restart_call(thread, number)?;
+                signal = self.signal(thread, number)?;
+            }
             Stop::Syscall if !thread.is_entering_syscall()? => self.leave_syscall(thread)?,
             Stop::Syscall | Stop::Filtered => self.enter_syscall(thread)?,
         }
@@ -185,6 +191,7 @@ impl Follower<'_> {
         let watches = watches_all
             || task.syscall.is_some()
             || task.interrupted.awaits_return()
+            || task.restarted.awaits_result()
             || self.respites.contains_key(&thread);
         thread.resume(
             if watches {
@@ -325,6 +332,7 @@ impl Follower<'_> {
         let Some(task) = self.tasks.get_mut(&thread) else {
             return Ok(());
         };
+        task.restarted.note_result(thread)?;
         let (Some(entry), Some(space)) = (task.syscall.take(), &task.space) else {
             return Ok(());
         };

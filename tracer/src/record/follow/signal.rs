@@ -96,7 +96,7 @@ impl Follower<'_> {
         else {
             return Ok(signal);
         };
-        if has_handler(thread, signal)? {
+        if is_in_set(thread, "SigCgt:", signal)? {
             task.interrupted
                 .0
                 .insert(registers.rsp, (shown.0, registers.rip));
@@ -133,8 +133,9 @@ impl Space {
     }
 }
 
-fn has_handler(thread: Thread, signal: i32) -> io::Result<bool> {
-    let caught = u64::from_str_radix(&thread.proc_field("status", "SigCgt:")?, 16)
-        .map_err(io::Error::other)?;
-    Ok(caught >> (signal - 1) & 1 == 1)
+/// Whether `signal` is in one of the sets that the status file of proc(5) lists.
+pub(super) fn is_in_set(thread: Thread, field: &str, signal: i32) -> io::Result<bool> {
+    let set =
+        u64::from_str_radix(&thread.proc_field("status", field)?, 16).map_err(io::Error::other)?;
+    Ok(set >> (signal - 1) & 1 == 1)
 }
