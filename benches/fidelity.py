@@ -55,13 +55,14 @@ def compare(title: str, plain: Arguments, traced: Arguments, verdict: str, folde
     outputs = [run(arguments, folder) for arguments in (plain, traced)]
     before, after = (Counter(re.findall(verdict, text, re.MULTILINE)) for _, text in outputs)
     traces = folder / "traces"
+    recorded = calls(traces).total()
     row = [before.total(), (before & after).total(), len(list(traces.iterdir()))]
     print_table(
         title,
         ["exit status", "tests", "with the same result", "traces", "calls"],
-        [[f"{outputs[0][0]} and {outputs[1][0]}", *row, calls(traces).total()]],
+        [[f"{outputs[0][0]} and {outputs[1][0]}", *row, recorded]],
     )
-    if not before or before != after or outputs[0][0] != outputs[1][0]:
+    if not before or not recorded or before != after or outputs[0][0] != outputs[1][0]:
         raise SystemExit(f"untraced: {before - after}\ntraced: {after - before}\n{outputs[1][1]}")
 
 
@@ -86,8 +87,9 @@ def gzip() -> None:
 def cflow() -> None:
     with scratch() as folder:
         build = copy_of("cflow-O2", folder)
-        check = ["make", "-C", "tests", "check", f"TESTSUITEFLAGS=AUTOTEST_PATH={build}/src"]
-        traced = [*only(build, build / "src/cflow"), *check]
+        check = ["make", "-C", "tests", "check"]
+        # The tests name the folder that was configured, not its copy.
+        traced = [*only(build, program("cflow-O2")), *check]
         compare("cflow: make check", check, traced, r"^ *\d+: .*$", build)
 
 
@@ -119,7 +121,7 @@ def rust() -> None:
     for crate, level in [("rustc-demangle", 0), ("rustc-demangle", 3), ("shlex", 0)]:
         with scratch() as folder:
             tests = crate_tests(crate, level, folder)
-            compare(tests.name, [tests], [command("trace"), tests], r"^test \S+ .*[a-zD]$", folder)
+            compare(tests.name, [tests], [command("trace"), tests], r"^test .* \.\.\. \w+", folder)
 
 
 def large() -> None:
