@@ -3,8 +3,8 @@
 
 use super::Function;
 use super::executor::Ending;
-use super::input::Input;
 use super::input::placement::{Guard, slot_at};
+use super::input::{Input, Pointer};
 use super::signature::{Field, Kind, Length, Role, Signature};
 use super::subject::HANG_LIMITS;
 use super::types::{Encoding, Type};
@@ -230,7 +230,7 @@ impl Signature {
         let mut pointers = (0..object).flat_map(|holder| self.pointers_in(input, holder));
         pointers.any(|leaf| {
             matches!(leaf.field.kind, Kind::Pointer(site) if matches!(self.sites[site].length, Length::EndOf(_)))
-                && matches!(input.pointer(&leaf), super::input::Pointer::To { object: end, .. } if end == object)
+                && matches!(input.pointer(&leaf), Pointer::To { object: end, .. } if end == object)
         })
     }
 }

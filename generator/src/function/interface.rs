@@ -4,7 +4,7 @@ use pathlode_tracer::address::FileAddress;
 use pathlode_tracer::binary::{Binary, FunctionId, RelocationTarget};
 
 use super::executor::Harness;
-use super::input::Vocabulary;
+use super::input::{Pointer, Vocabulary};
 use super::reach::{Reach, Walk};
 use super::signature::{
     Argument, Callback, Code, Kind, Length, Parts, Signature, is_identifier, obstacle,
@@ -428,8 +428,8 @@ fn offered_callbacks(binary: &Binary, signature: &Signature) -> Vec<FunctionId> 
         Kind::Choice(words) => words.as_slice(),
         _ => &[],
     });
-    let function = |&word: &u64| match super::input::Pointer::of(word) {
-        super::input::Pointer::Function(index) => match signature.callbacks[index].code {
+    let function = |&word: &u64| match Pointer::of(word) {
+        Pointer::Function(index) => match signature.callbacks[index].code {
             Code::Subject(address) => binary.function_at(FileAddress(address)),
             Code::Harness(_) => None,
         },

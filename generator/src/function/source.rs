@@ -22,7 +22,19 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn open(path: &Path) -> Result<Self, FunctionError> {
+    /// `patterns` are the functions that will be asked for.
+    pub fn open(path: &Path, patterns: &[String]) -> Result<Self, FunctionError> {
+        match Self::open_with(path, &[]) {
+            Ok(source) if !source.is_c_file() || source.functions(patterns).is_ok() => Ok(source),
+            // An inline function that nothing calls has code only on request.
+            Ok(_) | Err(FunctionError::Empty(_)) => {
+                Self::open_with(path, &["-fkeep-inline-functions"])
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn open_with(path: &Path, flags: &[&str]) -> Result<Self, FunctionError> {
         if path.extension().is_none_or(|extension| extension != "c") {
             return Ok(Self {
                 binary: Arc::new(Binary::open(path)?),
@@ -41,7 +53,11 @@ impl Source {
         let folder = TempDir::new().map_err(failed)?;
         let library = folder.path().join("subject.so");
 
-        compile(path, &library, &["-fPIC", "-shared", "-Wl,-Bsymbolic"])?;
+        compile(
+            path,
+            &library,
+            &[&["-fPIC", "-shared", "-Wl,-Bsymbolic"], flags].concat(),
+        )?;
         weaken_imports(&library).map_err(failed)?;
         let binary = Binary::open(&library).map_err(|_| FunctionError::Empty(path.to_owned()))?;
         Ok(Self {

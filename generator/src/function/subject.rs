@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::executor::{Conditions, Ending, Executor};
+use super::executor::{Calls, Conditions, Ending, Executor};
 use super::failure::Suspects;
 use super::input::Input;
 use super::input::placement::Guard;
@@ -105,12 +105,7 @@ impl Function {
         self.observations.get(input)
     }
 
-    pub(super) fn call(
-        &mut self,
-        inputs: &[Input],
-        detail: Detail,
-        guard: Guard,
-    ) -> Result<super::executor::Calls> {
+    pub(super) fn call(&mut self, inputs: &[Input], detail: Detail, guard: Guard) -> Result<Calls> {
         self.executor.loop_limit = self.limits.loops;
         let conditions = Conditions {
             fresh: false,

@@ -31,13 +31,12 @@ const SHRINK_RUNS: u64 = 4000;
 const SHRINK_RUNS_IN_ISOLATION: u64 = 300;
 
 fn open(session: &Session) -> Result<Source> {
-    Ok(Source::open(
-        session
-            .arguments
-            .source
-            .as_deref()
-            .context("name the file that holds the function")?,
-    )?)
+    let path = session
+        .arguments
+        .source
+        .as_deref()
+        .context("name the file that holds the function")?;
+    Ok(Source::open(path, &session.arguments.function.functions)?)
 }
 
 /// Whether a function was asked for by its name, and not by a glob.

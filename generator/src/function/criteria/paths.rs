@@ -23,6 +23,7 @@ struct Node {
     prefix: Option<TargetId>,
     /// Covered by a run that ends here.
     path: Option<TargetId>,
+    is_counted: bool,
 }
 
 pub struct Paths {
@@ -30,7 +31,9 @@ pub struct Paths {
     nodes: Vec<Node>,
     /// Nothing if the targets are given, or the search is over.
     growth: Option<Bounds>,
+    /// How many paths runs have taken, and how often a run has left the tree.
     paths: usize,
+    growths: usize,
     decisions: Vec<OutcomeId>,
 }
 
@@ -62,6 +65,7 @@ impl Paths {
             nodes: vec![Node::default()],
             growth: None,
             paths: 0,
+            growths: 0,
             decisions: Vec::new(),
         };
         for id in ledger.ids() {
@@ -172,12 +176,8 @@ impl Paths {
         bounds: Bounds,
         ledger: &mut Ledger,
     ) -> Option<TargetId> {
-        if self.paths >= bounds.paths {
-            let reason = format!(
-                "feasible, but not followed further, since --max-paths is {}",
-                bounds.paths
-            );
-            ledger.set_aside(self.nodes[node].prefix?, Reason::Remark(reason));
+        if self.paths.max(self.growths) >= bounds.paths {
+            ledger.set_aside(self.nodes[node].prefix?, too_many(bounds));
             return None;
         }
         let decisions = self.decisions.clone();
@@ -194,7 +194,7 @@ impl Paths {
         {
             return None;
         }
-        self.paths += 1;
+        self.growths += 1;
         self.nodes[node]
             .prefix
             .take()
@@ -222,8 +222,26 @@ impl Paths {
             self.function,
             Goal::Path(decisions),
         )));
-        self.nodes[node].path
+        self.count(node, bounds, ledger)
     }
+
+    /// The path that ends at `node`, unless it would be one too many.
+    fn count(&mut self, node: usize, bounds: Bounds, ledger: &mut Ledger) -> Option<TargetId> {
+        let node = &mut self.nodes[node];
+        if !node.is_counted && self.paths >= bounds.paths {
+            ledger.set_aside(node.path?, too_many(bounds));
+            return None;
+        }
+        self.paths += usize::from(!std::mem::replace(&mut node.is_counted, true));
+        node.path
+    }
+}
+
+fn too_many(bounds: Bounds) -> Reason {
+    Reason::Remark(format!(
+        "feasible, but not followed, since --max-paths is {}",
+        bounds.paths
+    ))
 }
 
 impl Criterion for Paths {
@@ -263,7 +281,8 @@ impl Criterion for Paths {
                 .filter(|_| depth == self.decisions.len()),
             growth,
         ) {
-            (Some(path), _) => found.push(path),
+            (Some(_), Some(bounds)) => found.extend(self.count(node, bounds, ledger)),
+            (Some(path), None) => found.push(path),
             (None, Some(bounds)) => found.extend(self.grow(model, node, depth, bounds, ledger)),
             (None, None) => {}
         }

@@ -32,10 +32,9 @@ impl Launch {
             .canonicalize()
             .map_err(Error::file(binary.path()))?;
         let main = binary.symbol("main").map(|main| main.address);
-        let is_library = binary.is_position_independent() && !binary.elf().mentions(&["_start"])
-            || main.is_none()
-                && binary.elf().interpreter().is_none()
-                && binary.is_position_independent();
+        let is_library = binary.is_position_independent()
+            && binary.elf().interpreter().is_none()
+            && binary.symbol("_start").is_none();
         let links = TempDir::new().map_err(Error::system("make a temporary folder"))?;
         let mut command = match is_library {
             true => host_of(&path, &links).map_err(Error::system("load the library"))?,

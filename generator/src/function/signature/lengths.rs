@@ -25,6 +25,14 @@ const POSITIONS: [&str; 10] = [
     "i", "j", "k", "idx", "index", "pos", "off", "offset", "start", "at",
 ];
 
+/// A pointer among the parameters of a function, or among the members of a struct.
+struct Neighbourhood<'a> {
+    types: &'a Types,
+    siblings: &'a [Sibling<'a>],
+    index: usize,
+    element: TypeId,
+}
+
 pub(super) fn guess(
     types: &Types,
     siblings: &[Sibling],
@@ -32,60 +40,79 @@ pub(super) fn guess(
     parameters: bool,
 ) -> Option<Link> {
     let (name, ty) = siblings[index];
-    let element = pointee(types, ty)?;
-    let alike = |other: usize| {
-        pointee(types, siblings[other].1)
-            .is_some_and(|found| types.canonical(found) == types.canonical(element))
+    let around = Neighbourhood {
+        types,
+        siblings,
+        index,
+        element: pointee(types, ty)?,
     };
-    if index > 0 && alike(index - 1) && marks_an_end(name) {
+    let follows_its_like = index > 0 && around.is_alike(index - 1);
+    if follows_its_like && marks_an_end(name) {
         return Some(Link::End(index - 1));
     }
-    let counts = |&other: &usize| {
-        siblings
+    if let Some(length) = around.length_by_name() {
+        return Some(Link::Length(length));
+    }
+    let length = around.length_by_position(parameters)?;
+    // As in strncmp and strlcpy.
+    let is_one_of_two = parameters && (follows_its_like || around.is_alike(index + 1));
+    let is_string = types.is_char(around.element) && types.has(around.element, Qualifier::Const);
+    Some(if is_string && is_one_of_two {
+        Link::Limit(length)
+    } else {
+        Link::Length(length)
+    })
+}
+
+impl Neighbourhood<'_> {
+    fn target(&self, other: usize) -> Option<TypeId> {
+        pointee(self.types, self.siblings.get(other)?.1)
+    }
+
+    fn is_alike(&self, other: usize) -> bool {
+        self.target(other).is_some_and(|target| {
+            self.types.canonical(target) == self.types.canonical(self.element)
+        })
+    }
+
+    fn counts(&self, other: usize) -> bool {
+        self.siblings
             .get(other)
-            .is_some_and(|&sibling| is_length(types, sibling))
-    };
-    let named = |&other: &usize| {
-        name.len() > 1 && siblings[other].0.contains(name)
-            || siblings[other].0 == format!("n{name}")
-    };
-    if let Some(other) = (0..siblings.len()).filter(named).find(|other| {
-        counts(other)
-            || siblings[*other].0.strip_prefix('n') == Some(name)
-                && is_integer(types, siblings[*other].1)
-    }) {
-        return Some(Link::Length(other));
+            .is_some_and(|&sibling| is_length(self.types, sibling))
     }
-    let is_pointer = |other: usize| pointee(types, siblings[other].1).is_some();
-    let after = (index + 1..siblings.len()).find(|&other| !alike(other));
-    let before = index
-        .checked_sub(1)
-        .filter(|&other| other == 0 || !is_pointer(other - 1));
-    let is_record = matches!(types.bare(element), Type::Record(_));
-    if is_record && (is_linked(types, element) || after != Some(index + 1)) {
-        return None;
+
+    /// Such as `key_len` or `nkeys`.
+    fn length_by_name(&self) -> Option<usize> {
+        let name = self.siblings[self.index].0;
+        self.siblings
+            .iter()
+            .enumerate()
+            .position(|(other, &(other_name, ty))| {
+                name.len() > 1 && other_name.contains(name) && self.counts(other)
+                    || other_name.strip_prefix('n') == Some(name) && is_integer(self.types, ty)
+            })
     }
-    let pointers = (0..siblings.len())
-        .filter(|&other| is_pointer(other))
-        .count();
-    let later = || {
-        (index + 1..siblings.len())
-            .find(counts)
-            .filter(|_| parameters && pointers == 1 && !is_record)
-    };
-    let other = after
-        .filter(counts)
-        .or(before.filter(counts))
-        .or_else(later)?;
-    let shared = (0..siblings.len()).filter(|&other| alike(other)).count() > 1;
-    let string = types.is_char(element) && types.has(element, Qualifier::Const);
-    Some(
-        if string && shared && parameters && (index > 0 && alike(index - 1) || other != index + 1) {
-            Link::Limit(other)
-        } else {
-            Link::Length(other)
-        },
-    )
+
+    /// The length after this pointer and its like, or just before it, or the only one there is.
+    fn length_by_position(&self, parameters: bool) -> Option<usize> {
+        let (index, all) = (self.index, self.siblings.len());
+        let after = (index + 1..all)
+            .find(|&other| !self.is_alike(other))
+            .filter(|&other| self.counts(other));
+        if matches!(self.types.bare(self.element), Type::Record(_)) {
+            return after
+                .filter(|&other| other == index + 1 && !is_linked(self.types, self.element));
+        }
+        let is_unclaimed = |other: usize| other == 0 || self.target(other - 1).is_none();
+        let before = index
+            .checked_sub(1)
+            .filter(|&other| self.counts(other) && is_unclaimed(other));
+        let is_only_pointer =
+            parameters && (0..all).filter_map(|other| self.target(other)).count() == 1;
+        after
+            .or(before)
+            .or_else(|| (index + 1..all).find(|&other| is_only_pointer && self.counts(other)))
+    }
 }
 
 fn pointee(types: &Types, ty: TypeId) -> Option<TypeId> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::literal;
 use super::names::Names;
 use crate::function::input::{Input, Leaf, Pointer, read_bits, write_bits};
-use crate::function::signature::{Code, Role, Root, Signature};
+use crate::function::signature::{Code, Kind, Role, Root, Signature};
 use crate::function::types::Type;
 
 pub struct Arrangement<'a> {
@@ -217,9 +217,9 @@ impl<'a> Arrangement<'a> {
         for leaf in leaves {
             let (bits, width) = (self.input.get(&leaf), leaf.field.width());
             let is_exact = match &leaf.field.kind {
-                crate::function::signature::Kind::Number(scalar) => scalar.conform(bits) == bits,
-                crate::function::signature::Kind::Choice(words) => words.contains(&(bits as u64)),
-                crate::function::signature::Kind::Pointer(site) => {
+                Kind::Number(scalar) => scalar.conform(bits) == bits,
+                Kind::Choice(words) => words.contains(&(bits as u64)),
+                Kind::Pointer(site) => {
                     matches!(self.input.pointer(&leaf), Pointer::To { object, .. }
                     if object < self.input.object_count() && self.signature.site_of(self.input, object).shape == self.signature.sites[*site].shape)
                 }

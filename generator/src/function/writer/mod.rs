@@ -17,7 +17,7 @@ use names::Names;
 use super::Interface;
 use super::input::{Input, Pointer};
 use super::signature::{Code, Role};
-use super::types::{Global, Subprogram, Type, Types};
+use super::types::{Global, Subprogram, Type, TypeId, Types};
 
 /// What a call did, in both of two replays with different memory around its inputs.
 #[derive(Clone, Debug, Default)]
@@ -339,7 +339,7 @@ fn call_and_check(
 }
 
 /// A stub has a name of its own in C, so that it need not match the subject's prototype.
-fn define_stub(types: &Types, name: &str, result: super::types::TypeId, is_input: bool) -> String {
+fn define_stub(types: &Types, name: &str, result: TypeId, is_input: bool) -> String {
     let result = types.without_const(result);
     let head = types.declare(result, &format!("stub_{name}(void)"));
     let label = format!("{head} __asm__(\"{name}\");\n");

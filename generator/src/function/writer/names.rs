@@ -2,7 +2,7 @@
 
 use crate::function::Interface;
 use crate::function::input::{Input, Pointer};
-use crate::function::signature::{Length, Role, Signature};
+use crate::function::signature::{Length, Role, Root, Signature};
 use crate::function::types::{Type, Types};
 
 /// C's and C++'s differ, and these may be macros or be in use in the test.
@@ -51,7 +51,7 @@ impl<'a> Names<'a> {
             taken.push(name.clone());
             name
         };
-        let by_value = |root: &&crate::function::signature::Root| {
+        let by_value = |root: &&Root| {
             matches!(root.role, Role::Parameter(_))
                 && matches!(signature.types.bare(root.ty), Type::Record(_))
         };

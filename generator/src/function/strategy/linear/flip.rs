@@ -8,7 +8,7 @@ use super::approximation::Approximation;
 use super::program::Row;
 use super::wrapping;
 use crate::Result;
-use crate::feedback::{Detail, Distance, Feedback};
+use crate::feedback::{Detail, Distance, Feedback, Operands};
 use crate::function::Function;
 use crate::function::criteria::decision_distance;
 use crate::function::input::{Input, Leaf};
@@ -214,8 +214,7 @@ impl Flip {
         else {
             return Ok(Flipped::Missed);
         };
-        let crate::feedback::Operands::Integers(_, last) = self.run.compared[predicate].operands
-        else {
+        let Operands::Integers(_, last) = self.run.compared[predicate].operands else {
             return Ok(Flipped::Missed);
         };
         let start = (self.input.clone(), self.run.clone());
