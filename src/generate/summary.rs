@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use pathlode_generator::report::Report;
+use pathlode_generator::concolic::EXTERNAL_SOLVER_WANTED;
 use pathlode_generator::table::Row;
 use pathlode_generator::target::{Reason, Verdict};
 use serde::{Deserialize, Serialize};
@@ -127,6 +128,18 @@ impl Generated {
             .iter()
             .chain(&flow_notes)
             .for_each(|note| console.note(note));
+        
+        let wants_solver = |row: &&Row| {
+            row.reasons
+                .iter()
+                .any(|reason| reason.to_string().ends_with(EXTERNAL_SOLVER_WANTED))
+        };
+        if let count @ 1.. = self.rows.iter().filter(wants_solver).count() {
+            console.note(format!(
+                "the built-in solver gave up on {}: install z3 or bitwuzla to try further",
+                counted(count, "target")
+            ));
+        }
         if !self.failures.is_empty() {
             let failures = counted(self.failures.len(), "distinct failure");
             console.note(format!(

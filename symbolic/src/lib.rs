@@ -8,6 +8,7 @@ mod explain;
 mod explore;
 mod libc;
 mod limit;
+mod replay;
 mod routine;
 mod solver;
 mod sweep;
@@ -18,6 +19,7 @@ pub use engine::{Definitions, Engine, Executed, Origin, Setup, Stance, State, St
 pub use explain::{Explanation, Refutation};
 pub use explore::{Control, Event, Searcher};
 pub use limit::{Deadline, Limit};
+pub use replay::{Flip, Source, Trail, replay};
 pub use routine::Decision;
 pub use solver::{Answer, Effort, ExternalSolver, Solver, Statistics};
 pub use sweep::{Bounds, Reach, Unseen, Watcher};

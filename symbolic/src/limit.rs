@@ -30,9 +30,7 @@ pub enum Limit {
     Exception,
     #[error("code outside the analysis may call into it")]
     Callback,
-    #[error(
-        "a loop or an outside call was over-approximated, and the solver's input did not reach it"
-    )]
+    #[error("the solver cannot rule it out, given what loops and outside calls might do")]
     Approximation,
 }
 

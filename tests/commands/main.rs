@@ -8,4 +8,5 @@ mod manual;
 mod mine;
 mod suites;
 pub mod support;
+mod symbolic;
 mod trace;

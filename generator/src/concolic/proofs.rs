@@ -63,13 +63,13 @@ pub(super) struct Start<'a> {
     pub premises: &'a [String],
 }
 
-/// Records what is proved, and gives the models of the rest.
+/// Records what is proved, and gives a model for each other aim that has one.
 pub(super) fn sweep<S: Subject>(
     search: &mut Search<S>,
     start: Start,
     aims: &[Aim],
     bounds: Bounds,
-) -> Vec<Values> {
+) -> Vec<(TargetId, Values)> {
     let (model, engine) = (search.model.clone(), start.engine);
     let decisions = |aim: &Aim| {
         aim.outcomes
@@ -104,7 +104,7 @@ pub(super) fn sweep<S: Subject>(
                 continue;
             }
             Reach::Model(values) => {
-                models.push(values.clone());
+                models.push((aim.target, values.clone()));
                 Limit::Approximation
             }
             Reach::Unknown(limit) => *limit,

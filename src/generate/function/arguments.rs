@@ -49,6 +49,10 @@ pub(in crate::generate) struct FunctionArguments {
     #[arg(long, value_name = "N", default_value_t = 5000, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     pub max_paths: u32,
 
+    /// Only look for proofs: run no inputs, and leave whatever is not infeasible unknown
+    #[arg(long, conflicts_with = "strategy")]
+    pub no_search: bool,
+
     /// Into how many groups the GA splits the target paths, each with a population
     #[arg(long, value_name = "N", default_value_t = DEFAULT_GROUPS, value_parser = clap::value_parser!(u32).range(1..=128))]
     #[arg(help_heading = "The GA for paths")]

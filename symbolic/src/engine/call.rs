@@ -191,7 +191,7 @@ impl Engine {
             let result = self.terms.float(
                 FloatOp::Math(function),
                 a,
-                if function.is_binary() { b } else { a },
+                if function.is_binary() { b } else { Term::FALSE },
                 width,
             );
             state.cpu.vectors[0][0] = self.terms.zext(result, 64);

@@ -121,7 +121,9 @@ impl Engine {
             .value()
             .or(state.pinned_value(index))
             .map(|value| (value as i64, value as i64));
-        let evident = known.or_else(|| self.evident_range(index)).and_then(span);
+        let evident = known
+            .or_else(|| self.terms.evident_range(index))
+            .and_then(span);
         let is_final = evident
             .is_some_and(|span| span.count <= 4 || self.is_constant(base, span.bytes(bytes)));
         if let Some(split) = evident.is_none().then(split).flatten() {
@@ -189,29 +191,6 @@ impl Engine {
                 replace(otherwise),
             ))
         })
-    }
-
-    /// Bounds that follow from the term alone.
-    fn evident_range(&self, index: Term) -> Option<(i64, i64)> {
-        let sum = self.terms.linear(index);
-        let start = sum.constant as i64;
-        sum.atoms
-            .iter()
-            .try_fold((start, start), |(low, high), &(atom, coefficient)| {
-                let atom = match self.terms.shape(atom) {
-                    (Op::SignExtend, [inner, ..]) => inner,
-                    _ => atom,
-                };
-                let (from, to) = self.terms.facts(atom).signed_range(atom.width());
-                let (from, to) = (
-                    from.checked_mul(coefficient as i64)?,
-                    to.checked_mul(coefficient as i64)?,
-                );
-                Some((
-                    low.checked_add(from.min(to))?,
-                    high.checked_add(from.max(to))?,
-                ))
-            })
     }
 
     pub(super) fn proved_range(&self, state: &State, term: Term, span: u64) -> Option<(i64, i64)> {

@@ -5,6 +5,8 @@ mod copy;
 mod ctype;
 mod number;
 mod scan;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use conduct::{Conduct, conduct};
 pub(crate) use ctype::table as ctype_table;

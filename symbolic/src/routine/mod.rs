@@ -40,6 +40,15 @@ pub(crate) struct Routine {
 
 impl Routine {
     pub(crate) fn new(binary: &Binary, id: FunctionId) -> Option<Routine> {
+        let mut routine = Routine::decoded(binary, id)?;
+        routine.note_successors();
+        order::rank(&mut routine.notes, routine.entry);
+        routine.note_private_stores(binary);
+        Some(routine)
+    }
+
+    /// With notes on its branches alone.
+    pub(crate) fn decoded(binary: &Binary, id: FunctionId) -> Option<Routine> {
         let code = binary.code(id);
         let entry = code.index_of(binary.function(id).address)?;
         let mut routine = Routine {
@@ -49,9 +58,6 @@ impl Routine {
             entry,
         };
         routine.note_branches();
-        routine.note_successors();
-        order::rank(&mut routine.notes, entry);
-        routine.note_private_stores(binary);
         Some(routine)
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use pathlode_tracer::address::FileAddress;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Bounds, Sweep, reentry};

@@ -166,6 +166,29 @@ impl Terms {
         Linear::of(self, &[(term, 1)], NORMAL_ATOMS)
     }
 
+    /// Signed bounds that follow from the term alone.
+    pub(crate) fn evident_range(&self, index: Term) -> Option<(i64, i64)> {
+        let sum = self.linear(index);
+        let start = sum.constant as i64;
+        sum.atoms
+            .iter()
+            .try_fold((start, start), |(low, high), &(atom, coefficient)| {
+                let atom = match self.shape(atom) {
+                    (Op::SignExtend, [inner, ..]) => inner,
+                    _ => atom,
+                };
+                let (from, to) = self.facts(atom).signed_range(atom.width());
+                let (from, to) = (
+                    from.checked_mul(coefficient as i64)?,
+                    to.checked_mul(coefficient as i64)?,
+                );
+                Some((
+                    low.checked_add(from.min(to))?,
+                    high.checked_add(from.max(to))?,
+                ))
+            })
+    }
+
     pub(super) fn difference(&self, a: Term, b: Term) -> Linear {
         Linear::of(self, &[(a, 1), (b, u64::MAX)], NORMAL_ATOMS)
     }

@@ -125,7 +125,7 @@ impl Thread {
     }
 
     /// The value on the line that starts with `key` in one of its files in `/proc`.
-    pub(crate) fn proc_field(self, name: impl std::fmt::Display, key: &str) -> io::Result<String> {
+    pub fn proc_field(self, name: impl std::fmt::Display, key: &str) -> io::Result<String> {
         let text = fs::read(self.proc_path(name))?;
         let text = String::from_utf8_lossy(&text);
         let value = text.lines().find_map(|line| line.strip_prefix(key));

@@ -3,6 +3,7 @@
 use std::io;
 
 use nix::sys::ptrace as nix_ptrace;
+use nix::sys::ptrace::regset::NT_PRFPREG;
 use nix::unistd::Pid;
 
 use super::{Memory, Registers, Stop, Stops};
@@ -26,6 +27,24 @@ pub enum Resume {
 impl Thread {
     pub fn registers(self) -> io::Result<Registers> {
         Ok(nix_ptrace::getregs(self.pid())?)
+    }
+
+    /// The low and the high half of each XMM register.
+    pub fn vectors(self) -> io::Result<[[u64; 2]; 16]> {
+        let words = nix_ptrace::getregset::<NT_PRFPREG>(self.pid())?.xmm_space;
+        let half =
+            |index: usize| u64::from(words[2 * index + 1]) << 32 | u64::from(words[2 * index]);
+        Ok(std::array::from_fn(|number| {
+            [half(2 * number), half(2 * number + 1)]
+        }))
+    }
+
+    pub fn set_vectors(self, vectors: [[u64; 2]; 16]) -> io::Result<()> {
+        let mut registers = nix_ptrace::getregset::<NT_PRFPREG>(self.pid())?;
+        let halves = vectors.as_flattened();
+        registers.xmm_space =
+            std::array::from_fn(|index| (halves[index / 2] >> (32 * (index % 2))) as u32);
+        Ok(nix_ptrace::setregset::<NT_PRFPREG>(self.pid(), registers)?)
     }
 
     pub fn set_registers(self, registers: &Registers) -> io::Result<()> {

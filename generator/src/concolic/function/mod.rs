@@ -68,7 +68,17 @@ const STAGES: [Stage; 11] = [
     Stage::Sweep(None, DEEP),
 ];
 
+const PROOF_STAGES: [Stage; 5] = [
+    Stage::Tree(None, 200_000_000),
+    Stage::Sweep(None, SHALLOW),
+    Stage::Sweep(None, LOCAL),
+    Stage::Callees,
+    Stage::Sweep(None, DEEP),
+];
+
 pub struct Symbolic {
+    /// Whether models are run, or only proofs are wanted.
+    searches: bool,
     /// Runs to let other strategies have first.
     head_start: u64,
     stages: VecDeque<Stage>,
@@ -76,6 +86,8 @@ pub struct Symbolic {
     fruitless: u64,
     /// How many targets there were when the stages began.
     targets: usize,
+    /// The targets that a sweep for proofs has found a model for.
+    modelled: BTreeSet<TargetId>,
     hunts: [Option<Hunt>; 2],
     trees: [Option<Tree>; 2],
 }
@@ -89,12 +101,22 @@ impl Symbolic {
     pub fn new(is_alone: bool) -> Self {
         let head_start = if is_alone { 0 } else { HEAD_START };
         Self {
+            searches: true,
             head_start,
             stages: VecDeque::new(),
             fruitless: 0,
             targets: 0,
+            modelled: BTreeSet::new(),
             hunts: [None, None],
             trees: [None, None],
+        }
+    }
+
+    /// Runs no input, so whatever it does not prove stays open.
+    pub fn proofs_only() -> Self {
+        Self {
+            searches: false,
+            ..Self::new(true)
         }
     }
 
@@ -102,7 +124,12 @@ impl Symbolic {
     fn advance(&mut self, search: &mut Search<Function>) -> Result<Option<u64>> {
         if self.stages.is_empty() && undecided(search).any(|target| target.index() >= self.targets)
         {
-            (self.stages, self.targets) = (STAGES.into(), search.ledger.ids().len());
+            self.stages.extend(if self.searches {
+                &STAGES[..]
+            } else {
+                &PROOF_STAGES
+            });
+            self.targets = search.ledger.ids().len();
         }
         let Some(&stage) = self.stages.front() else {
             return Ok(None);
@@ -111,7 +138,10 @@ impl Symbolic {
             |search: &Search<Function>| (undecided(search).count(), search.ledger.covered_count());
         let before = progress(search);
         let (inputs, work) = self.run_stage(search, stage).unwrap_or_default();
-        if let Some(inputs) = inputs.as_ref().filter(|inputs| !inputs.is_empty()) {
+        if let Some(inputs) = inputs
+            .as_ref()
+            .filter(|inputs| self.searches && !inputs.is_empty())
+        {
             search.run(inputs)?;
         }
         self.fruitless = if progress(search) == before {
@@ -128,6 +158,7 @@ impl Symbolic {
             self.fruitless = 0;
             // With no limit but time, exploring goes on after all else has been tried.
             if self.stages.is_empty()
+                && self.searches
                 && search.settings.max_iterations.is_none()
                 && (inputs.is_some() || !matches!(stage, Stage::Hunt(..)))
             {
@@ -143,7 +174,11 @@ impl Symbolic {
         search: &mut Search<Function>,
         stage: Stage,
     ) -> Option<(Option<Vec<Input>>, u64)> {
-        let (aims, model) = (proofs::aims(search), search.model.clone());
+        let (mut aims, model) = (proofs::aims(search), search.model.clone());
+        // A sweep that sees less of the callees can only help where a fuller one did not finish.
+        if let Stage::Sweep(None, Bounds { depth: 0, .. }) = stage {
+            aims.retain(|aim| !self.modelled.contains(&aim.target));
+        }
         let call = |search: &Search<Function>, plain| {
             SymbolicCall::new(&search.subject, plain, solver(search))
         };
@@ -180,12 +215,19 @@ impl Symbolic {
             }
             Stage::Sweep(plain, bounds) => {
                 let call = call(search, plain)?;
-                let models = proofs::sweep(search, call.as_start(), &aims, bounds);
+                let mut models = proofs::sweep(search, call.as_start(), &aims, bounds);
+                self.modelled.extend(
+                    models
+                        .iter()
+                        .filter(|_| plain.is_none())
+                        .map(|model| model.0),
+                );
+                models.retain(|_| self.searches);
                 Some((
                     Some(
                         models
                             .iter()
-                            .flat_map(|values| call.inputs(values))
+                            .flat_map(|model| call.inputs(&model.1))
                             .collect(),
                     ),
                     call.engine.work(),

@@ -1,5 +1,7 @@
 //! Finds where a comparison's operands cross as one input changes, whatever lies between them.
 
+use std::cmp::Ordering;
+
 use super::invert::steer;
 use crate::solver::trial::Trial;
 use crate::term::{FloatOp, Format, Op, mask, signed};
@@ -40,10 +42,51 @@ impl Word {
 }
 
 /// A float of either sign, mostly of everyday size.
-pub(super) fn any_float(trial: &mut Trial) -> f64 {
+fn any_float(trial: &mut Trial) -> f64 {
     let spread = [4, 12, 40, 300][trial.below(4)];
     let exponent = trial.below(2 * spread) as f64 - spread as f64;
     (trial.random() as i64 as f64 / i64::MAX as f64) * exponent.exp2()
+}
+
+/// An argument on `side` for which the library function at `slot` comes near to `wanted`.
+pub(super) fn argument(trial: &mut Trial, slot: usize, side: usize, wanted: u64) -> u64 {
+    let (op, width) = (trial.tape.slots[slot].op, trial.term(slot).width());
+    let (format, operands) = (
+        Format::of(width),
+        trial.tape.slots[slot].args.map(|arg| trial.values[arg]),
+    );
+    let word = Word {
+        slot,
+        width,
+        is_float: true,
+    };
+    let compare = |position: i64| {
+        let mut operands = operands;
+        operands[side] = word.reorder(position) as u64 & mask(width);
+        format
+            .decode(op.apply(operands, width, width))
+            .partial_cmp(&format.decode(wanted))
+    };
+    let mut samples = [0; 12].map(|_| word.reorder(format.encode(any_float(trial)) as i64));
+    samples[0] = word.reorder(operands[side] as i64);
+    let find = |order| {
+        samples
+            .into_iter()
+            .find(|&position| compare(position) == Some(order))
+    };
+    let (Some(mut below), Some(mut above)) = (find(Ordering::Less), find(Ordering::Greater)) else {
+        return word.reorder(samples[1]) as u64;
+    };
+    trial.work += 200;
+    while below.abs_diff(above) > 1 {
+        let middle = below.midpoint(above);
+        *(if compare(middle) == Some(Ordering::Less) {
+            &mut below
+        } else {
+            &mut above
+        }) = middle;
+    }
+    word.reorder(above) as u64
 }
 
 /// Moves one input of the violated `root` to where its comparison changes sides.
@@ -90,7 +133,7 @@ pub(super) fn repair(trial: &mut Trial, root: usize) {
 }
 
 /// How the comparison's operands are ordered. Unordered floats have no side.
-fn side(trial: &Trial, comparison: usize) -> Option<std::cmp::Ordering> {
+fn side(trial: &Trial, comparison: usize) -> Option<Ordering> {
     let slot = &trial.tape.slots[comparison];
     let (a, b) = (trial.values[slot.args[0]], trial.values[slot.args[1]]);
     match slot.op {

@@ -110,6 +110,8 @@ fn operand(trial: &mut Trial, slot: usize, side: usize, wanted: u64) -> u64 {
     let (all, noise) = (mask(width), trial.random());
     let int = |value| signed(value, width);
     match (op, side) {
+        // Under a mask that takes a float's absolute value, either sign will do.
+        (Op::And, _) if other == all / 2 && noise % 2 == 0 => !own & !other | wanted,
         (Op::And, _) => own & !other | wanted,
         (Op::Or, _) => own & other & wanted | wanted & !other,
         (Op::Xor, _) => wanted ^ other,
@@ -235,7 +237,7 @@ fn float_operand(trial: &mut Trial, slot: usize, op: FloatOp, side: usize, wante
         (FloatOp::ToSigned, _) => {
             signed(wanted, width) as f64 + 0.5f64.copysign(signed(wanted, width) as f64)
         }
-        _ => super::bisect::any_float(trial),
+        _ => return super::bisect::argument(trial, slot, side, wanted),
     };
     ulps(
         format.encode(exact),

@@ -1,0 +1,241 @@
+//! Concolic execution: follows a real process on one input, with that input's bytes as variables.
+//!
+//! The program's own code is interpreted. Outside calls without a summary, and instructions without
+//! a model, are run by the process itself, and what they compute from the input becomes concrete.
+//! So a replay finds inputs, and never proves anything.
+
+mod memory;
+mod native;
+mod streams;
+mod trail;
+
+use std::rc::Rc;
+
+use iced_x86::Instruction;
+use pathlode_tracer::address::{FileAddress, ProcessAddress};
+use pathlode_tracer::binary::{Binary, FunctionId};
+use pathlode_tracer::process::{Registers, Tracee};
+use rustc_hash::FxHashMap;
+
+use memory::Shadow;
+pub use streams::Source;
+use streams::Streams;
+pub use trail::{Flip, Trail};
+
+use crate::engine::Position;
+use crate::routine::{Decision, Routine};
+use crate::x86::{self, Bus, Cpu, Flow, RSP};
+use crate::{Term, Terms};
+
+/// A replay ends once it has made this many terms.
+const TERMS: usize = 400_000;
+/// The most entries of a jump table that are looked at, on each side of the one that was used.
+const TABLE_ENTRIES: i64 = 256;
+
+struct Replay<'a> {
+    binary: &'a Binary,
+    terms: &'a Terms,
+    cpu: Cpu,
+    memory: Shadow<'a>,
+    streams: Streams<'a>,
+    /// The process's registers when it last stopped.
+    real: Registers,
+    routines: FxHashMap<FunctionId, Option<Rc<Routine>>>,
+    /// The results of the calls that always give the same.
+    constants: FxHashMap<&'a str, Term>,
+}
+
+/// Follows `tracee`, which has yet to start, from `main` on, for at most about `work`.
+pub fn replay(binary: &Binary, tracee: &mut Tracee, sources: &[Source], work: u64) -> Trail {
+    let terms = Terms::default();
+    let followed = Replay::start(binary, &terms, tracee, sources).map(|mut replay| {
+        replay.run(work);
+        (replay.memory.steps, replay.streams.variables())
+    });
+    let (steps, variables) = followed.unwrap_or_default();
+    Trail::new(terms, steps, variables)
+}
+
+impl<'a> Replay<'a> {
+    fn start(
+        binary: &'a Binary,
+        terms: &'a Terms,
+        tracee: &'a mut Tracee,
+        sources: &'a [Source],
+    ) -> Option<Self> {
+        let bias = tracee.memory().bias_of_executable(binary.entry()).0;
+        let main = binary.symbol("main")?.address.0.wrapping_add(bias);
+        tracee
+            .run_to(ProcessAddress(main))
+            .ok()?
+            .is_none()
+            .then_some(())?;
+        let real = tracee.registers().ok()?;
+        let mut replay = Replay {
+            binary,
+            terms,
+            cpu: Cpu::unknown(terms),
+            memory: Shadow::new(terms, tracee, bias),
+            streams: Streams::new(terms, sources),
+            real,
+            routines: FxHashMap::default(),
+            constants: FxHashMap::default(),
+        };
+        replay.take_over(|_| false).map(|_| replay)
+    }
+
+    fn run(&mut self, limit: u64) -> Option<()> {
+        let mut position = self.position_at(self.real.rip)?;
+        while self.memory.steps.work < limit
+            && self.terms.size() < TERMS
+            && !self.memory.has_crashed
+        {
+            self.memory.steps.work += 8;
+            let instruction = position.instruction();
+            let next = match x86::execute(self.terms, &mut self.cpu, &mut self.memory, instruction)
+            {
+                Flow::Next => {
+                    position.index = position.routine.code.following(position.index)?;
+                    continue;
+                }
+                Flow::Branch(condition) => self.branch(&position, condition),
+                Flow::Jump(target) => self.jump(&position, target),
+                Flow::Call(target) => {
+                    self.push(Term::word(
+                        instruction.next_ip().wrapping_add(self.memory.bias),
+                    ));
+                    self.memory.pin(target)
+                }
+                Flow::Return => {
+                    let next = self.pop();
+                    position = self.position_at(next)?;
+                    continue;
+                }
+                Flow::Trap => return None,
+                Flow::Unmodelled => self.step_natively(instruction)?,
+            };
+            self.arrive(&mut position, next)?;
+        }
+        Some(())
+    }
+
+    fn arrive(&mut self, position: &mut Position, address: u64) -> Option<()> {
+        let in_file = FileAddress(address.wrapping_sub(self.memory.bias));
+        if let Some(index) = position.routine.code.index_of(in_file) {
+            position.index = index;
+            return Some(());
+        }
+        *position = match self.position_at(address) {
+            Some(own) => own,
+            None => {
+                let next =
+                    self.call_outside(self.callee_name(position.instruction(), in_file), address)?;
+                self.position_at(next)?
+            }
+        };
+        Some(())
+    }
+
+    fn callee_name(&self, instruction: &Instruction, target: FileAddress) -> &'a str {
+        let slot = || {
+            self.binary
+                .import_at(FileAddress(instruction.ip_rel_memory_address()))
+        };
+        let by_slot = instruction.is_ip_rel_memory_operand().then(slot).flatten();
+        by_slot
+            .or_else(|| self.binary.import_at(target))
+            .unwrap_or_default()
+    }
+
+    fn position_at(&mut self, address: u64) -> Option<Position> {
+        let address = FileAddress(address.wrapping_sub(self.memory.bias));
+        let function = self.binary.function_at(address)?;
+        let routine = self
+            .routines
+            .entry(function)
+            .or_insert_with(|| Routine::decoded(self.binary, function).map(Rc::new))
+            .clone()?;
+        Some(Position {
+            index: routine.code.index_of(address)?,
+            routine,
+        })
+    }
+
+    fn push(&mut self, value: Term) {
+        self.cpu.registers[RSP] = self
+            .terms
+            .offset(self.cpu.registers[RSP], 8u64.wrapping_neg());
+        self.memory.store(self.cpu.registers[RSP], value);
+    }
+
+    fn pop(&mut self) -> u64 {
+        let top = self.cpu.registers[RSP];
+        self.cpu.registers[RSP] = self.terms.offset(top, 8);
+        self.terms.sample(self.memory.load(top, 8))
+    }
+
+    fn branch(&mut self, position: &Position, condition: Term) -> u64 {
+        let (instruction, is_taken) = (position.instruction(), self.terms.sample(condition) == 1);
+        if condition.value().is_none() {
+            let made = if is_taken {
+                condition
+            } else {
+                self.terms.not(condition)
+            };
+            let other = position.note().decisions[usize::from(!is_taken)]
+                .map(|decision| (decision, self.terms.not(made)));
+            self.memory.steps.record(made, other);
+            self.memory.indexed = None;
+        }
+        (if is_taken {
+            instruction.near_branch64()
+        } else {
+            instruction.next_ip()
+        })
+        .wrapping_add(self.memory.bias)
+    }
+
+    /// At a jump table, notes for each other destination which entry would lead there.
+    fn jump(&mut self, position: &Position, target: Term) -> u64 {
+        let (terms, table, taken) = (
+            self.terms,
+            &position.note().table,
+            self.terms.sample(target),
+        );
+        let Some((address, bytes)) = self.memory.indexed.take().filter(|_| !table.is_empty())
+        else {
+            return self.memory.pin(target);
+        };
+        let (used, bias) = (terms.sample(address), self.memory.bias);
+        let mut entry =
+            |at: u64| terms.sample(terms.sext(self.memory.load(Term::word(at), bytes), 64));
+        let base = taken.wrapping_sub(entry(used));
+        let mut others: Vec<(Decision, Term)> = Vec::new();
+        for direction in [-1, 1] {
+            for at in (1..TABLE_ENTRIES)
+                .map(|distance| used.wrapping_add_signed(direction * distance * i64::from(bytes)))
+            {
+                let destination = entry(at).wrapping_add(base);
+                let Some(outcome) = table
+                    .iter()
+                    .position(|known| known.0.wrapping_add(bias) == destination)
+                else {
+                    break;
+                };
+                if destination != taken && others.iter().all(|other| other.0.outcome != outcome) {
+                    others.push((
+                        Decision {
+                            branch: position.address(),
+                            outcome,
+                        },
+                        terms.eq(address, Term::word(at)),
+                    ));
+                }
+            }
+        }
+        self.memory
+            .steps
+            .record_choice(terms.eq(address, Term::word(used)), others);
+        taken
+    }
+}
