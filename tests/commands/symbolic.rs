@@ -194,3 +194,20 @@ fn no_random_function_gets_a_false_proof() {
         .env("PATHLODE_BIN", commands);
     campaign.succeeds();
 }
+
+#[test]
+fn a_program_is_solved_for_however_it_reads_its_input() {
+    let w = Workspace::new();
+    for flags in ["-DREAD -O0", "-DFREAD -O0", "-DGETC -O0 -no-pie"] {
+        let program = w.compile("gcc", "symbolic/gate.c", flags);
+        let found = rows(&w, &program, "--strategy symbolic --");
+        assert_eq!(lines(&with(&found, "infeasible")), "28", "{flags}");
+        let opened = w
+            .shell(&format!(
+                "find generated/inputs -type f -exec sh -c '{} < {{}}' ';'",
+                program.display()
+            ))
+            .succeeds();
+        assert!(opened.stdout.contains("open"), "{flags}");
+    }
+}

@@ -1,6 +1,7 @@
 //! The uses of symbolic execution: inputs for what search cannot reach, and proofs for what is dead.
 
 mod function;
+mod program;
 mod proofs;
 pub(crate) mod reason;
 
@@ -8,6 +9,7 @@ use pathlode_symbolic::{Deadline, Decision, ExternalSolver, Solver};
 
 pub(crate) use function::setup;
 pub use function::{Plain, PrefixRepair, Symbolic, SymbolicCall};
+pub use program::Concolic;
 pub use reason::EXTERNAL_SOLVER_WANTED;
 
 use crate::Subject;

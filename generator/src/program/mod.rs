@@ -136,10 +136,15 @@ impl Program {
         self.executor.deadline = deadline;
     }
 
-    /// The original program with `input` in place, in the sandbox, stopped before its first
-    /// instruction. It is ended by the next call of this or of [`Subject::replay`].
-    pub fn start_traced(&mut self, input: &ProgramInput) -> Result<Tracee> {
-        self.fresh.start(input)
+    /// Does `work` on the original program, with `input` in place, in the sandbox, stopped before
+    /// its first instruction. It is ended if that takes longer than `limit`.
+    pub fn inspect<T>(
+        &mut self,
+        input: &ProgramInput,
+        limit: std::time::Duration,
+        work: impl FnOnce(&mut Tracee) -> T,
+    ) -> Result<T> {
+        self.fresh.inspect(input, limit, work)
     }
 }
 

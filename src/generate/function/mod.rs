@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use pathlode_generator::dataflow::Findings;
-use pathlode_generator::function::input::Input;
 use pathlode_generator::concolic::Symbolic;
+use pathlode_generator::function::input::Input;
 use pathlode_generator::function::plan::{self, Method};
 use pathlode_generator::function::{Execution, Failure, Function, FunctionError, Source};
 use pathlode_generator::search::{Conclusion, Search, Settings, schedule};

@@ -196,10 +196,14 @@ fn strategies(session: &Session, search: &Search<Program>) -> Vec<Box<dyn Strate
     let population = search.subject.population();
     let ga = || Box::new(Evolve::new(search, population));
     match session.arguments.strategy {
-        StrategyChoice::Auto => vec![ga(), Box::new(OperandSearch::new(search))],
+        StrategyChoice::Auto => vec![
+            ga(),
+            Box::new(OperandSearch::new(search)),
+            Box::new(Concolic::new(search, false)),
+        ],
         StrategyChoice::Ga => vec![ga()],
         StrategyChoice::Linear => vec![Box::new(OperandSearch::linear(search))],
-        StrategyChoice::Symbolic => vec![],
+        StrategyChoice::Symbolic => vec![Box::new(Concolic::new(search, true))],
         StrategyChoice::Random => vec![Box::new(RandomSearch::new(search, population))],
     }
 }

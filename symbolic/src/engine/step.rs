@@ -124,6 +124,15 @@ impl Engine {
 
     /// Sends a state along one way of its fork.
     pub(crate) fn follow(&self, state: &mut State, way: &Way, policy: Policy) -> Step {
+        // Copying a state costs about as much as twenty instructions.
+        self.steps.set(
+            self.steps.get()
+                + if way.condition.value().is_none() {
+                    20 + state.path.len() as u64 / 16
+                } else {
+                    0
+                },
+        );
         state.assume(way.condition, way.origin());
         state.decision = way.decision;
         if let Some(decision) = way.decision.filter(|_| way.condition.value().is_none()) {

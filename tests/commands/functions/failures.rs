@@ -28,7 +28,8 @@ fn each_fault_is_named_and_its_program_reproduces_it() {
 #[test]
 fn an_endless_loop_is_a_hang() {
     let w = workspace();
-    generate(&w, "--function spin --no-solver --max-iter 10 faulty.c").says("spin does not end within 1 s");
+    generate(&w, "--function spin --no-solver --max-iter 10 faulty.c")
+        .says("spin does not end within 1 s");
     assert!(
         w.read("generated/crashes/hang_spin.c")
             .contains("spin(31337);")

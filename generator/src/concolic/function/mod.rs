@@ -7,8 +7,10 @@ mod tree;
 mod values;
 
 use std::collections::{BTreeSet, VecDeque};
+use std::hash::BuildHasher;
 
 use pathlode_symbolic::{Bounds, Effort};
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 pub(crate) use call::setup;
 pub use call::{Plain, SymbolicCall};
@@ -27,9 +29,12 @@ use crate::target::TargetId;
 
 /// Work is counted in units of about ten nanoseconds. One step of exploring does this much.
 const SLICE: u64 = 2_000_000;
+/// What a run that crashes or hangs counts for, since the process must start afresh.
+const FAILURE: u64 = 200_000;
 /// Beside other strategies, the solver starts once they have had this many runs.
 const HEAD_START: u64 = 4000;
 
+const FIRST_HUNT: u64 = 4_000_000;
 const SHORT_SEARCH: Bounds = Bounds {
     depth: 6,
     rounds: 12,
@@ -57,7 +62,7 @@ enum Stage {
 const STAGES: [Stage; 11] = [
     Stage::Tree(None, 200_000_000),
     Stage::Tree(Some(Plain::Apart), 100_000_000),
-    Stage::Hunt(Plain::Apart, 4_000_000),
+    Stage::Hunt(Plain::Apart, FIRST_HUNT),
     Stage::Sweep(None, SHALLOW),
     Stage::Sweep(Some(Plain::Apart), SHORT_SEARCH),
     Stage::Hunt(Plain::Aliased, 10_000_000),
@@ -88,6 +93,8 @@ pub struct Symbolic {
     targets: usize,
     /// The targets that a sweep for proofs has found a model for.
     modelled: BTreeSet<TargetId>,
+    /// The hashes of the inputs that have been run.
+    tried: FxHashSet<u64>,
     hunts: [Option<Hunt>; 2],
     trees: [Option<Tree>; 2],
 }
@@ -107,6 +114,7 @@ impl Symbolic {
             fruitless: 0,
             targets: 0,
             modelled: BTreeSet::new(),
+            tried: FxHashSet::default(),
             hunts: [None, None],
             trees: [None, None],
         }
@@ -138,12 +146,7 @@ impl Symbolic {
             |search: &Search<Function>| (undecided(search).count(), search.ledger.covered_count());
         let before = progress(search);
         let (inputs, work) = self.run_stage(search, stage).unwrap_or_default();
-        if let Some(inputs) = inputs
-            .as_ref()
-            .filter(|inputs| self.searches && !inputs.is_empty())
-        {
-            search.run(inputs)?;
-        }
+        let work = work + self.try_inputs(search, inputs.as_deref().unwrap_or_default())?;
         self.fruitless = if progress(search) == before {
             self.fruitless + work.max(SLICE / 100)
         } else {
@@ -168,6 +171,22 @@ impl Symbolic {
         Ok(Some(work))
     }
 
+    /// Runs those that have not been run. Gives the work that they stand for.
+    fn try_inputs(&mut self, search: &mut Search<Function>, inputs: &[Input]) -> Result<u64> {
+        let is_new =
+            |input: &&Input| self.searches && self.tried.insert(FxBuildHasher.hash_one(input));
+        let inputs: Vec<Input> = inputs.iter().filter(is_new).cloned().collect();
+        if inputs.is_empty() {
+            return Ok(0);
+        }
+        let failures = search
+            .run(&inputs)?
+            .iter()
+            .filter(|run| run.end.is_failure())
+            .count();
+        Ok(FAILURE * failures as u64)
+    }
+
     /// The inputs to run, unless the stage has run dry, and the work done.
     fn run_stage(
         &mut self,
@@ -178,6 +197,10 @@ impl Symbolic {
         // A sweep that sees less of the callees can only help where a fuller one did not finish.
         if let Stage::Sweep(None, Bounds { depth: 0, .. }) = stage {
             aims.retain(|aim| !self.modelled.contains(&aim.target));
+        }
+        // What a failing run has reached needs no proof, and is worth only the first short hunt.
+        if !matches!(stage, Stage::Hunt(_, ..=FIRST_HUNT)) {
+            aims.retain(|aim| search.ledger.account(aim.target).feasible.is_none());
         }
         let call = |search: &Search<Function>, plain| {
             SymbolicCall::new(&search.subject, plain, solver(search))
