@@ -201,7 +201,7 @@ fn a_program_is_solved_for_however_it_reads_its_input() {
     for flags in ["-DREAD -O0", "-DFREAD -O0", "-DGETC -O0 -no-pie"] {
         let program = w.compile("gcc", "symbolic/gate.c", flags);
         let found = rows(&w, &program, "--strategy symbolic --");
-        assert_eq!(lines(&with(&found, "infeasible")), "28", "{flags}");
+        assert_eq!(lines(&with(&found, "infeasible")), "27", "{flags}");
         let opened = w
             .shell(&format!(
                 "find generated/inputs -type f -exec sh -c '{} < {{}}' ';'",

@@ -81,7 +81,7 @@ impl Port<'_> {
         }
     }
 
-    fn cell(&self, base: Term, offset: i64, bytes: u8) -> Term {
+    fn cell(&mut self, base: Term, offset: i64, bytes: u8) -> Term {
         let (engine, memory) = (self.engine, &self.state.memory);
         if engine.is_constant(base, offset..offset + i64::from(bytes)) {
             return engine.read_constant(base, offset, bytes);
@@ -94,10 +94,22 @@ impl Port<'_> {
                     .get(&offset)
                     .is_some_and(|cell| cell.is_private));
         if engine.setup.is_shared && !is_own {
-            engine.terms.variable(8 * bytes)
-        } else {
-            engine.read(base, &region, offset, bytes)
+            return engine.terms.variable(8 * bytes);
         }
+        let value = engine.read(base, &region, offset, bytes);
+        // An unwritten part of a frame is a new unknown each time, so it is kept once it has been read.
+        if base == engine.stack && offset < 0 && !region.covers(offset, bytes) {
+            drop(region);
+            engine.put(
+                self.state.memory.region_mut(base),
+                offset,
+                Cell {
+                    value,
+                    is_private: false,
+                },
+            );
+        }
+        value
     }
 
     /// The entry that the span's index selects.

@@ -42,6 +42,21 @@ pub(crate) struct Memory {
     pub has_escaped: bool,
 }
 
+impl Region {
+    /// Whether each of these bytes lies in some cell.
+    pub(super) fn covers(&self, offset: i64, bytes: u8) -> bool {
+        let end_of_cell = |at: i64| {
+            self.cells
+                .range(..=at)
+                .next_back()
+                .map(|(&start, cell)| start + i64::from(cell.bytes()))
+                .filter(|&end| end > at)
+        };
+        std::iter::successors(Some(offset), |&at| end_of_cell(at))
+            .any(|end| end >= offset + i64::from(bytes))
+    }
+}
+
 impl Memory {
     pub(super) fn new(stack: Term) -> Memory {
         Memory {
