@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
-use pathlode_generator::report::Report;
 use pathlode_generator::concolic::EXTERNAL_SOLVER_WANTED;
+use pathlode_generator::report::Report;
 use pathlode_generator::table::Row;
 use pathlode_generator::target::{Reason, Verdict};
 use serde::{Deserialize, Serialize};

@@ -140,7 +140,12 @@ fn prefix_constraints_carry_the_ga_past_an_equation() {
 #[test]
 fn nothing_that_a_run_can_do_is_proved_infeasible() {
     let w = Workspace::new();
-    for (compiler, level) in [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O0")] {
+    for (compiler, level) in [
+        ("gcc", "-O0"),
+        ("gcc", "-O2"),
+        ("gcc", "-O0 -Wl,-z,pack-relative-relocs"),
+        ("clang", "-O0 -static"),
+    ] {
         let program = w.compile(
             compiler,
             "symbolic/traps.c",

@@ -96,9 +96,16 @@ pub(super) fn sweep<S: Subject>(
                     .is_empty()
                     .then(|| dominating(&model, aim.last()).find(|&outcome| is_dead(outcome)))
                     .flatten();
+                let mut premises = start.premises.to_vec();
+                if model.branch_of(aim.last()).function != start.state.function() {
+                    premises.push(format!(
+                        "a call from {}",
+                        model.function_name(start.state.function())
+                    ));
+                }
                 let proof = match dead {
-                    Some(dead) => reason::behind(&model, decision_of(&model, dead), start.premises),
-                    None => reason::proof(&model, &engine.explain(refutations), start.premises),
+                    Some(dead) => reason::behind(&model, decision_of(&model, dead), &premises),
+                    None => reason::proof(&model, &engine.explain(refutations), &premises),
                 };
                 search.prove_infeasible(aim.target, proof);
                 continue;

@@ -150,6 +150,10 @@ impl Engine {
 
     fn call_stub(&self, state: &mut State, stub: usize) -> Step {
         let result = if self.proves() {
+            // A result that is no integer may be returned through memory.
+            if self.setup.stubs[stub].range.is_none() {
+                self.forget_memory(state);
+            }
             self.terms.variable(64)
         } else {
             state.stub_calls.push(stub);
