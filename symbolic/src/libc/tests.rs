@@ -89,7 +89,7 @@ impl Library for Buffer<'_> {
 fn check(random: &mut Random, call: &str) -> Option<String> {
     let (name, parameters) = call.split_once(' ')?;
     let terms = Terms::default();
-    let alphabet = [&b"aAb"[..], b"01789", b" \t-+019xXfg\xe9"].choose(random)?;
+    let alphabet = *[&b"aAb"[..], b"01789", b" \t-+019xXfg\xe9"].choose(random)?;
     let mut initial = [0u8; 128];
     for start in [0, SECOND as usize] {
         initial[start..][..random.random_range(0..7)]

@@ -1,7 +1,10 @@
 //! What the dynamic loader writes into a program, and the PLT stubs that jump through it.
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Mnemonic};
-use object::{Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationFlags, elf};
+use object::read::elf::SectionHeader;
+use object::{
+    LittleEndian, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationFlags, elf,
+};
 
 use super::Elf;
 use crate::address::FileAddress;
@@ -69,6 +72,18 @@ pub(super) fn read(elf: &Elf) -> Vec<Relocation> {
         })
     };
     let mut relocations: Vec<_> = entries.filter_map(convert).collect();
+    // A packed relocation keeps its addend in the place that it applies to.
+    let packed = parsed
+        .elf_section_table()
+        .iter()
+        .filter_map(|section| section.relr(LittleEndian, parsed.data()).ok()?);
+    relocations.extend(packed.flatten().map(FileAddress).filter_map(|address| {
+        let target = FileAddress(u64::from_le_bytes(*elf.bytes_at(address).first_chunk()?));
+        Some(Relocation {
+            address,
+            target: RelocationTarget::Local(target),
+        })
+    }));
     relocations.sort_by_key(|relocation| relocation.address);
     relocations
 }
