@@ -128,7 +128,7 @@ impl Generated {
             .iter()
             .chain(&flow_notes)
             .for_each(|note| console.note(note));
-        
+
         let wants_solver = |row: &&Row| {
             row.reasons
                 .iter()

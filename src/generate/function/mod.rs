@@ -7,8 +7,8 @@ mod results;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use pathlode_generator::dataflow::Findings;
 use pathlode_generator::concolic::Symbolic;
+use pathlode_generator::dataflow::Findings;
 use pathlode_generator::function::input::Input;
 use pathlode_generator::function::plan::{self, Method};
 use pathlode_generator::function::{Execution, Failure, Function, FunctionError, Source};
@@ -184,8 +184,11 @@ fn test(
     )?;
     let mut search = Search::new(model, subject, ledger, criteria, settings);
     let (method, genetics) = (method(session), session.arguments.function.genetics());
-    anyhow::ensure!(flows.is_none() || !session.arguments.function.no_search, "--no-search does not apply to def-use pairs: use --strategy symbolic");
-let mut strategies = match &flows {
+    anyhow::ensure!(
+        flows.is_none() || !session.arguments.function.no_search,
+        "--no-search does not apply to def-use pairs: use --strategy symbolic"
+    );
+    let mut strategies = match &flows {
         Some(flows) => plan::flow_strategies(
             &mut search,
             flows,
@@ -193,10 +196,12 @@ let mut strategies = match &flows {
             genetics,
             session.arguments.flow.order(),
         ),
-        None if session.arguments.function.no_search => vec![Box::new(Symbolic::proofs_only()) as _],
-None => plan::strategies(&search, method, genetics),
+        None if session.arguments.function.no_search => {
+            vec![Box::new(Symbolic::proofs_only()) as _]
+        }
+        None => plan::strategies(&search, method, genetics),
     };
-    
+
     schedule(&mut search, &mut strategies, |search| {
         meter.update(search.progress())
     })?;

@@ -8,8 +8,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use pathlode_generator::dataflow::{self, Findings, LocalProofs, Scope, WalkSearch};
 use pathlode_generator::concolic::Concolic;
+use pathlode_generator::dataflow::{self, Findings, LocalProofs, Scope, WalkSearch};
 use pathlode_generator::program::{self, OperandSearch, Options, Program};
 use pathlode_generator::report::FlowGraph;
 use pathlode_generator::search::{Ledger, Search, schedule};
