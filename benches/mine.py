@@ -12,7 +12,6 @@ if __name__ == "__main__":
             "cflow": lambda: quality.measure("cflow"),
             "folding": folding.measure,
             "events": scale.long_traces,
-            "runs": lambda: scale.many_runs([1_000, 10_000]),
-            "most-runs": lambda: scale.many_runs([10_000, 100_000]),
+            "runs": scale.many_runs,
         },
     )

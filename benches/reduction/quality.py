@@ -13,7 +13,7 @@ from reduction import afl_cmin
 from reduction.recorded import SEEDS, Recorded, record
 
 CACHE = REPOSITORY / "target/mutants"
-FAULTS = 200
+FAULTS = 100
 RANDOM_PICKS = 200
 PEER = "afl-cmin's rule"
 LEVELS = ["counts", "peaks", "branches", "functions", "none"]

@@ -8,7 +8,7 @@ from typing import Any
 
 from harness import command, program, read_rows, redundant_suite
 
-SEEDS = range(1, 7)
+SEEDS = range(1, 4)
 
 
 @dataclass(frozen=True)

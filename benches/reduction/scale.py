@@ -3,13 +3,12 @@
 import itertools
 import json
 import shutil
-import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from random import Random
 from typing import Any
 
-from harness import Contender, Usage, command, measure, print_table, program, read_rows, scratch
+from harness import Contender, Usage, command, measure, print_table, program, scratch
 from reduction.recorded import record
 from reduction.splicing import EVENTS, EXIT, Trace, events_chunk
 
@@ -85,24 +84,19 @@ def long_trace(folder: Path, trace: Trace, body: Iterable[bytes]) -> list[object
     return [summary["events"], usage.seconds, speed, usage.peak_bytes / MEGABYTE]
 
 
-def many_runs(sizes: Sequence[int]) -> None:
-    """Each run is two of the suite's tests in one trace, so that few runs are the same."""
+def many_runs() -> None:
+    """Each run is two of cflow's tests in one trace, so that few runs are the same."""
     rows = []
-    for name in ("gzip", "cflow"):
-        with scratch() as folder:
-            recorded = record(name, 1, folder)
-            recorded.mine()
-            runs = read_rows(recorded.mined / "runs.csv")
-            real = [Trace.read(Path(run["trace"])) for run in runs]
-            random, traces, written = Random(1), folder / "many", 0
-            for size in sizes:
-                for index in range(written, size):
-                    first, second = random.sample(real, 2)
-                    first.write(traces, f"run{index:06}", [first.body(), second.body()])
-                written = size
-                subprocess.check_call(["sync", "--file-system", traces])
-                rows += [[name, size, *many(traces, threshold)] for threshold in ("0.8", "0.99")]
-    columns = ["program", "runs", "threshold", "kept", "million events", "seconds", "peak MB"]
+    with scratch() as folder:
+        recorded = record("cflow", 1, folder)
+        real = [Trace.read(path) for path in sorted(recorded.traces.glob("*.trace"))]
+        random, traces = Random(1), folder / "many"
+        for written, size in itertools.pairwise([0, 1_000, 10_000, 100_000]):
+            for index in range(written, size):
+                first, second = random.sample(real, 2)
+                first.write(traces, f"run{index:06}", [first.body(), second.body()])
+            rows += [[size, *many(traces, threshold)] for threshold in ("0.8", "0.99")]
+    columns = ["runs", "threshold", "kept", "million events", "seconds", "peak MB"]
     print_table("Many runs, on all cores", columns, rows)
 
 

@@ -8,8 +8,9 @@ use crate::reduce::ending_of;
 use crate::reduction::Reduction;
 use crate::wording::{counted, listed};
 
-/// Of each kind of warning, this many are given in full.
-const IN_FULL: usize = 20;
+/// How many warnings of a kind are given in full: about a file that needs care, and about others.
+const FILES_IN_FULL: usize = 20;
+const OTHERS_IN_FULL: usize = 3;
 /// A warning names this many runs at most.
 const NAMES: usize = 5;
 
@@ -21,6 +22,7 @@ impl Reduction {
         warnings.extend(runs_without_branches(model));
         warnings.extend(abridged(
             unsteady_commands(model),
+            OTHERS_IN_FULL,
             "more command",
             "had runs that differ",
         ));
@@ -32,6 +34,7 @@ impl Reduction {
         });
         warnings.extend(abridged(
             notes.collect(),
+            OTHERS_IN_FULL,
             "more warning",
             "came from recording",
         ));
@@ -45,9 +48,9 @@ impl Reduction {
     }
 }
 
-fn abridged(mut warnings: Vec<String>, noun: &str, rest: &str) -> Vec<String> {
-    if warnings.len() > IN_FULL {
-        let more = warnings.drain(IN_FULL..).count();
+fn abridged(mut warnings: Vec<String>, limit: usize, noun: &str, rest: &str) -> Vec<String> {
+    if warnings.len() > limit {
+        let more = warnings.drain(limit..).count();
         warnings.push(format!("{} {rest}", counted(more, noun)));
     }
     warnings
@@ -70,6 +73,7 @@ fn blind_runs(model: &Model) -> Vec<String> {
         .flat_map(|(kind, warnings)| {
             abridged(
                 warnings,
+                FILES_IN_FULL,
                 "more run",
                 &format!("kept with the reason `{kind}`: see runs.csv"),
             )
