@@ -3,7 +3,8 @@
 import json
 import sys
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
 from itertools import islice
 from pathlib import Path
 from random import Random
@@ -44,15 +45,46 @@ class Matrix:
         return Matrix(stored["tests"], [Mutant(**mutant) for mutant in stored["mutants"]])
 
 
-def build_matrix(
+@dataclass
+class Trial:
+    """The mutant that is installed. It runs a test only when asked about it, and remembers."""
+
+    patch: Patch
+    runner: Runner
+    tests: list[Test]
+    expected: Mapping[int, Behaviour]
+    """By place in the suite, for the tests that can reach the fault."""
+    known: dict[int, bool] = field(default_factory=dict)
+
+    def differs(self, place: int) -> bool:
+        return self.runner.run(self.tests[place]) != self.expected[place]
+
+    def killers(self) -> list[int]:
+        killers = list(filter(self.differs, self.expected))
+        return list(filter(self.differs, killers)) if len(killers) <= RARE else killers
+
+    def is_detected_by(self, names: Collection[str]) -> bool:
+        """Stops at the first of these tests that differs twice in a row."""
+        places = [place for place in self.expected if self.tests[place].name in names]
+        if any(self.known.get(place) for place in places):
+            return True
+        for place in places:
+            if place not in self.known:
+                self.known[place] = self.differs(place) and self.differs(place)
+                if self.known[place]:
+                    return True
+        return False
+
+
+@contextmanager
+def trials(
     binary: Path,
     suite: Path,
-    count: int = 100,
-    seed: int = 1,
+    seed: int,
     kind: str | None = None,
     entered: Mapping[str, Collection[str]] | None = None,
-) -> Matrix:
-    """Tries one fault a jump, in a seeded order, until the suite has detected `count`.
+) -> Iterator[Iterator[Trial]]:
+    """One fault a jump, in a seeded order. A trial holds until the next is taken.
 
     `entered` gives the functions that each test enters, to skip tests that cannot reach a fault.
     """
@@ -63,7 +95,7 @@ def build_matrix(
     for patch in pool:
         one_a_jump.setdefault(patch.offset, patch)
 
-    def detected(runner: Runner) -> Iterator[Mutant]:
+    def each(runner: Runner) -> Iterator[Trial]:
         runner.install(image)
         expected = steady_behaviours(runner, tests)
         for patch in one_a_jump.values():
@@ -73,11 +105,23 @@ def build_matrix(
                 for place, behaviour in expected.items()
                 if entered is None or patch.function in entered[tests[place].name]
             }
-            if killers := find_killers(runner, tests, reaching):
-                yield Mutant(patch.kind, patch.function, patch.where, killers)
+            yield Trial(patch, runner, tests, reaching)
 
     with start_runner(suite.parent, binary.name) as runner:
-        return Matrix([test.name for test in tests], list(islice(detected(runner), count)))
+        yield each(runner)
+
+
+def build_matrix(
+    binary: Path, suite: Path, count: int = 100, seed: int = 1, kind: str | None = None
+) -> Matrix:
+    """Runs every test on each mutant, until the suite has detected `count`."""
+    with trials(binary, suite, seed, kind) as each:
+        mutants = (
+            Mutant(trial.patch.kind, trial.patch.function, trial.patch.where, killers)
+            for trial in each
+            if (killers := trial.killers())
+        )
+        return Matrix([test.name for test in read_suite(suite)], list(islice(mutants, count)))
 
 
 def steady_behaviours(runner: Runner, tests: list[Test]) -> dict[int, Behaviour]:
@@ -92,11 +136,3 @@ def steady_behaviours(runner: Runner, tests: list[Test]) -> dict[int, Behaviour]
     if not steady:
         raise SystemExit("no test runs: can the user `nobody` reach the temporary folder?")
     return steady
-
-
-def find_killers(runner: Runner, tests: list[Test], expected: Mapping[int, Behaviour]) -> list[int]:
-    def differs(place: int) -> bool:
-        return runner.run(tests[place]) != expected[place]
-
-    killers = list(filter(differs, expected))
-    return list(filter(differs, killers)) if len(killers) <= RARE else killers

@@ -1,20 +1,19 @@
 """How many tests each way of reducing keeps, and how many of the suite's faults they find."""
 
-import hashlib
-from collections import defaultdict
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from random import Random
 from statistics import mean
 
-from faults import Matrix, build_matrix
-from harness import REPOSITORY, print_table, program, read_suite, scratch
+from faults import trials
+from harness import print_table, program, read_suite, scratch
 from reduction import afl_cmin
 from reduction.recorded import SEEDS, Recorded, record
 
-CACHE = REPOSITORY / "target/mutants"
 FAULTS = 100
-RANDOM_PICKS = 200
+RANDOM_PICKS = 3
 PEER = "afl-cmin's rule"
 LEVELS = ["counts", "peaks", "branches", "functions", "none"]
 
@@ -33,13 +32,10 @@ def measure(name: str) -> None:
     for seed in SEEDS:
         with scratch() as folder:
             recorded = record(name, seed, folder)
-            matrix = cached_matrix(recorded, seed)
-            kept = afl_cmin.minimise(program(f"{name}-afl"), read_suite(recorded.suite))
-            scores[PEER].append(score(matrix, kept))
-            for level in LEVELS:
-                scores[f"--preserve {level}"].append(
-                    score(matrix, recorded.kept("--preserve", level))
-                )
+            peer = afl_cmin.minimise(program(f"{name}-afl"), read_suite(recorded.suite))
+            ours = {f"--preserve {level}": recorded.kept("--preserve", level) for level in LEVELS}
+            for method, result in score(recorded, seed, {PEER: peer, **ours}).items():
+                scores[method].append(result)
     peer_kept = mean(score.kept for score in scores[PEER])
     print_table(
         f"{name}: 300 tests, {FAULTS} faults, mean of {len(SEEDS)} seeds",
@@ -58,22 +54,22 @@ def measure(name: str) -> None:
     )
 
 
-def score(matrix: Matrix, kept: Collection[str]) -> Score:
-    def found(tests: Collection[str]) -> float:
-        return 1 - len(matrix.missed(set(tests))) / len(matrix.mutants)
-
-    random = Random(1)
-    picks = (random.sample(matrix.tests, len(kept)) for _ in range(RANDOM_PICKS))
-    return Score(len(kept), found(kept), mean(map(found, picks)))
-
-
-def cached_matrix(recorded: Recorded, seed: int) -> Matrix:
-    """A matrix takes a minute or two, and holds as long as the binary and the suite do."""
-    inputs = sorted(path for path in recorded.suite.parent.rglob("*") if path.is_file())
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in [recorded.binary, *inputs]))
-    path = CACHE / f"{recorded.binary.name}-{seed}-{FAULTS}-{digest.hexdigest()[:12]}.json"
-    if not path.exists():
-        entered = recorded.functions_entered()
-        CACHE.mkdir(parents=True, exist_ok=True)
-        build_matrix(recorded.binary, recorded.suite, FAULTS, seed, entered=entered).save(path)
-    return Matrix.load(path)
+def score(recorded: Recorded, seed: int, kept: Mapping[str, Collection[str]]) -> dict[str, Score]:
+    """Runs on each mutant only the tests that it takes to judge each method."""
+    entered = recorded.functions_entered()
+    random = Random(seed)
+    orders = [random.sample(sorted(entered), len(entered)) for _ in range(RANDOM_PICKS)]
+    found: Counter[str] = Counter()
+    by_chance: Counter[str] = Counter()
+    faults = 0
+    with trials(recorded.binary, recorded.suite, seed, entered=entered) as each:
+        for trial in islice((trial for trial in each if trial.is_detected_by(entered)), FAULTS):
+            faults += 1
+            for method, names in kept.items():
+                found[method] += trial.is_detected_by(set(names))
+                picks = (set(order[: len(names)]) for order in orders)
+                by_chance[method] += sum(map(trial.is_detected_by, picks))
+    return {
+        method: Score(len(names), found[method] / faults, by_chance[method] / faults / RANDOM_PICKS)
+        for method, names in kept.items()
+    }

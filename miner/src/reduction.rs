@@ -35,8 +35,7 @@ impl Reduction {
             .map(|name| model.find(name))
             .collect::<Result<_, _>>()?;
         let vectors = Vectors::new(&model);
-        let selection =
-            Reducer::new(&model, &vectors, settings.threshold, pinned).select(settings.preserve);
+        let selection = Reducer::new(&model, &vectors, settings, pinned).select(settings.preserve);
         Ok(Self {
             settings: settings.clone(),
             model,

@@ -13,8 +13,8 @@ pub(crate) use similarity::Vectors;
 
 use crate::bits::{Bits, Probe};
 use crate::cover::Family;
-use crate::model::Model;
-use crate::settings::Preserve;
+use crate::model::{Model, Run};
+use crate::settings::{Preserve, Settings};
 
 /// Of the kept runs that are equally similar to a dropped one, this many are compared more closely.
 const TIES_COMPARED: usize = 64;
@@ -60,21 +60,26 @@ impl<'a> Reducer<'a> {
     pub fn new(
         model: &'a Model,
         vectors: &'a Vectors,
-        threshold: f64,
+        settings: &Settings,
         mut pinned: Vec<usize>,
     ) -> Self {
         let is_sound = |run: &usize| model.runs[*run].blindness.is_none();
         pinned.retain(is_sound);
         pinned.sort_unstable();
         pinned.dedup();
+        // Unlike wall time, the number of events is the same whenever a test is recorded. With as
+        // few runs as `peaks` keeps, the one that does more is the likelier to show a fault.
+        let cost = |run: &Run| match settings.preserve {
+            Preserve::Peaks => u64::MAX - run.events,
+            _ => run.events,
+        };
         Self {
             model,
             vectors,
-            reach: vectors.reach(threshold),
+            reach: vectors.reach(settings.threshold),
             sound: (0..model.runs.len()).filter(is_sound).collect(),
             pinned,
-            // Unlike wall time, the number of events is the same whenever a test is recorded.
-            costs: model.runs.iter().map(|run| run.events).collect(),
+            costs: model.runs.iter().map(cost).collect(),
         }
     }
 

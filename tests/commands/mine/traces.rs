@@ -58,7 +58,7 @@ fn each_level_keeps_the_runs_that_it_promises_to() {
     );
     assert_eq!(
         kept(&w, "--threshold 0 --preserve peaks"),
-        "5-loops crash fails negative"
+        "6-loops crash fails negative"
     );
     assert_eq!(
         kept(&w, "--threshold 0 --preserve branches"),
