@@ -7,7 +7,6 @@ import subprocess
 from pathlib import Path
 
 from harness import print_table, read_rows, scratch
-
 from unit_tests.subject import SUBJECTS, Subject, taken
 
 TARGETS = Path(__file__).with_name("fuzz_targets.c")
@@ -27,7 +26,16 @@ def fuzz(subject: Subject, folder: Path, seconds: int, *options: str) -> float:
     """Fills `folder`/corpus, and returns the executions a second. No sanitizer slows it down."""
     (folder / "corpus").mkdir(parents=True)
     defines = [f'-DSUBJECT="{subject.source}"', f"-DFUZZ_{subject.function}", "-DFUZZING"]
-    build = ["clang", "-O0", "-w", "-fsanitize=fuzzer", *defines, TARGETS, "-o", folder / "fuzzer"]
+    build: list[str | Path] = [
+        "clang",
+        "-O0",
+        "-w",
+        "-fsanitize=fuzzer",
+        *defines,
+        TARGETS,
+        "-o",
+        folder / "fuzzer",
+    ]
     subprocess.run(build, check=True)
     line = ["./fuzzer", "-seed=1", "-max_len=80", f"-max_total_time={seconds}", *options, "corpus"]
     said = subprocess.run(line, cwd=folder, check=True, capture_output=True, text=True).stderr
@@ -70,4 +78,6 @@ def speed() -> None:
         rates = statistics.median(ours), statistics.median(theirs)
         table.append([name, *rates, rates[0] / rates[1]])
     os.sched_setaffinity(0, cores)
-    print_table("Executions a second on one core", ["function", "generate", "libFuzzer", "ratio"], table)
+    print_table(
+        "Executions a second on one core", ["function", "generate", "libFuzzer", "ratio"], table
+    )

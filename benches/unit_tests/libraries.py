@@ -4,7 +4,6 @@ import subprocess
 from pathlib import Path
 
 from harness import print_table, program, scratch
-
 from unit_tests.subject import Subject, taken
 
 SECONDS = 8
@@ -32,7 +31,10 @@ def musl_flags(folder: Path) -> list[str]:
     templates = [musl / "arch/x86_64/bits/alltypes.h.in", musl / "include/alltypes.h.in"]
     header = subprocess.check_output(["sed", "-f", musl / "tools/mkalltypes.sed", *templates])
     (folder / "bits/alltypes.h").write_bytes(header)
-    includes = [folder, *(musl / part for part in ["arch/x86_64", "arch/generic", "src/internal", "include"])]
+    includes = [
+        folder,
+        *(musl / part for part in ["arch/x86_64", "arch/generic", "src/internal", "include"]),
+    ]
     return ["-nostdinc", "-fno-builtin", "-Dhidden=", *(f"-I{include}" for include in includes)]
 
 
@@ -56,6 +58,8 @@ def libraries() -> None:
             counts = subject.confirm(output)
             all_outcomes, all_covered = all_outcomes + len(counts), all_covered + taken(counts)
             share = 100 * taken(counts) / len(counts)
-            table.append([f"{library} {subject.function}", len(counts), taken(counts), share, result.seconds])
+            table.append(
+                [f"{library} {subject.function}", len(counts), taken(counts), share, result.seconds]
+            )
     table.append(["all", all_outcomes, all_covered, 100 * all_covered / all_outcomes, ""])
     print_table("Real code, by gcov", ["function", "outcomes", "covered", "%", "seconds"], table)

@@ -6,7 +6,6 @@ import subprocess
 from pathlib import Path
 
 from harness import print_table, scratch
-
 from unit_tests.subject import SUBJECTS, Result, Subject
 
 SORTS = {"bubble_sort": 720, "insertion_sort": 720, "selection_sort": 1359, "shell_sort": 720}
@@ -32,7 +31,15 @@ def zhu() -> None:
     table = []
     with scratch() as folder:
         library = folder / "sorts.so"
-        compile_sorts = ["gcc", "-g", "-shared", "-fPIC", SUBJECTS / "sorts.c", "-o", library]
+        compile_sorts: list[str | Path] = [
+            "gcc",
+            "-g",
+            "-shared",
+            "-fPIC",
+            SUBJECTS / "sorts.c",
+            "-o",
+            library,
+        ]
         subprocess.run(compile_sorts, check=True)
         for name, count in SORTS.items():
             subject = Subject(name, SUBJECTS / "sorts.c", ["--arg=a[6]=0..1000"])
@@ -75,7 +82,11 @@ def summary(results: list[Result]) -> list[object]:
 def classic_paths() -> None:
     """Every feasible path of tritype, mid and m1, by each strategy alone."""
     table = []
-    for name, file, feasible in [("tritype", "classic.c", 14), ("mid", "classic.c", 6), ("m1", "m1.c", 6)]:
+    for name, file, feasible in [
+        ("tritype", "classic.c", 14),
+        ("mid", "classic.c", 6),
+        ("m1", "m1.c", 6),
+    ]:
         for strategy in ["ga", "linear", "random"]:
             with scratch() as folder:
                 subject = Subject(name, SUBJECTS / file)

@@ -52,9 +52,19 @@ class Subject:
         folder.mkdir()
         compiler = ["gcc", "-O0", "-w", f'-DSUBJECT="{self.source}"', f"-DFUZZ_{self.function}"]
         headers = [flag for flag in self.flags if not flag.endswith(".c")]
-        compile_only = [*compiler, *headers, "--coverage", "-c", driver, "-o", "driver.o"]
+        compile_only: list[str | Path] = [
+            *compiler,
+            *headers,
+            "--coverage",
+            "-c",
+            driver,
+            "-o",
+            "driver.o",
+        ]
         subprocess.run(compile_only, cwd=folder, check=True)
-        subprocess.run([*compiler, "driver.o", *self.flags, "-lgcov", "-lm"], cwd=folder, check=True)
+        subprocess.run(
+            [*compiler, "driver.o", *self.flags, "-lgcov", "-lm"], cwd=folder, check=True
+        )
         subprocess.run(["./a.out", *arguments], cwd=folder, check=True, stdout=subprocess.DEVNULL)
         gcov = ["gcov", "-b", "--json-format", "--stdout", "driver.gcda"]
         files = json.loads(subprocess.check_output(gcov, cwd=folder))["files"]
