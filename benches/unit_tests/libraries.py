@@ -6,7 +6,7 @@ from pathlib import Path
 from harness import print_table, program, scratch
 from unit_tests.subject import Subject, taken
 
-SECONDS = 8
+SECONDS = 6
 """For the search. Compiling, shrinking and replaying must fit in the rest of ten."""
 MUSL = {
     "pow": "math/pow.c math/pow_data.c math/exp_data.c math/__math_invalid.c math/__math_oflow.c "

@@ -31,6 +31,9 @@ use crate::console::interrupt;
 const SHRINK_RUNS: u64 = 4000;
 const SHRINK_RUNS_IN_ISOLATION: u64 = 300;
 
+/// Under `--max-time`, making failures small and confirming hangs stops after this long.
+const FAILURE_TIME: Duration = Duration::from_millis(500);
+
 fn open(session: &Session) -> Result<Source> {
     let path = session
         .arguments
@@ -216,7 +219,11 @@ fn test(
     );
     let (mut conclusion, mut failures) = conclude(&mut search, results.source, shrink_runs)?;
     results.name_tests(&search, &mut conclusion);
-    failures.splice(..0, search.subject.failures(interrupt::requested)?);
+    let deadline = Instant::now() + FAILURE_TIME;
+    let should_stop = || {
+        interrupt::requested() || search.settings.max_time.is_some() && Instant::now() > deadline
+    };
+    failures.splice(..0, search.subject.failures(should_stop)?);
     if let Some(flows) = &flows {
         results
             .generated

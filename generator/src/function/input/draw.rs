@@ -8,16 +8,25 @@ use crate::function::types::Type;
 
 /// Objects stop pointing to new ones once an input has about this many.
 const USUAL_OBJECTS: usize = 10;
+/// Of a global array, only so many elements are drawn.
+const USUAL_ELEMENTS: usize = 16;
 
 impl Signature {
     pub fn random(&self, random: &mut impl Rng) -> Input {
         let mut input = self.plain_input();
         let keeps_globals = self.has_globals() && random.random_bool(0.5);
-        for index in 0..self.shapes[0].fields.len() {
-            let leaf = self.leaf(&input, 0, 0, index);
-            let is_global =
-                self.has_globals() && matches!(self.root_at(leaf.bit).role, Role::Global(_));
-            if !is_global || !keeps_globals && random.random_bool(0.5) {
+        for group in &self.shapes[0].groups {
+            let is_global = matches!(
+                self.root_at(self.shapes[0].fields[group.start].bit).role,
+                Role::Global(_)
+            );
+            let count = match is_global {
+                true if keeps_globals || random.random_bool(0.5) => 0,
+                true => USUAL_ELEMENTS,
+                false => group.len(),
+            };
+            for field in group.clone().take(count) {
+                let leaf = self.leaf(&input, 0, 0, field);
                 self.draw_leaf(&mut input, &leaf, random);
             }
         }

@@ -1,7 +1,7 @@
 //! Keeps an input valid: lengths agree with buffers, numbers lie in range, and strings end.
 
-use super::{Input, Leaf, Object, Pointer};
-use crate::function::signature::{Kind, Length, Signature};
+use super::{Input, Leaf, MAX_OBJECTS, Object, Pointer};
+use crate::function::signature::{Kind, Length, Signature, Site};
 
 /// A length too large for any buffer is taken modulo this, so that stray values stay cheap.
 const MODEST_LENGTH: i128 = 61;
@@ -13,11 +13,12 @@ impl Signature {
             return self.conform_numbers(input, 0);
         }
         let old = std::mem::take(input);
-        input.bytes.reserve(old.bytes.len());
+        input.bytes.reserve(old.bytes.len() + 16);
+        input.objects.reserve(old.objects.len());
         input
             .bytes
             .extend_from_slice(&old.bytes[..self.initial.len()]);
-        let mut renumbered = vec![0; old.object_count()];
+        let mut renumbered = [0; MAX_OBJECTS];
         let mut object = 0;
         while object < input.object_count() {
             self.conform_numbers(input, object);
@@ -184,18 +185,23 @@ impl Signature {
         for later in &mut input.objects[object..] {
             later.start = later.start + added - removed;
         }
-        if let (Length::Field(field), Some(owner)) = (site.length, self.owner(input, object)) {
+        if let Length::Field(field) = site.length
+            && let Some(owner) = self.owner(input, object)
+        {
             let leaf = self.leaf(input, owner.object, owner.element, field);
             if let Some(scalar) = leaf.field.scalar() {
                 input.set(&leaf, scalar.of_real(self.open_count(input, object) as f64));
             }
         }
-        let plain = site.length == Length::Free
-            && (site.minimum..=site.maximum).contains(&count)
-            && self.shapes[site.shape].pointers.is_empty()
-            && !self.shapes[site.shape].ranged
-            && input.object_count() == 2
-            && self.shapes[0].pointers.len() == 1;
+        // Most edits are of a string that nothing else depends on.
+        let shape = &self.shapes[site.shape];
+        let is_free = |other: &Site| {
+            other.shape != site.shape || other.length == Length::Free && !other.stated
+        };
+        let plain = (site.minimum..=site.maximum).contains(&count)
+            && shape.pointers.is_empty()
+            && !shape.ranged
+            && self.sites.iter().all(is_free);
         if !plain {
             self.normalise(input);
         }

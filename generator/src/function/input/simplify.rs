@@ -12,8 +12,8 @@ const MAX_ELEMENTS: usize = 96;
 /// One way to simplify. A leaf is given by its object, its element and its field.
 #[derive(Clone, Copy)]
 enum Move {
-    /// All the numbers of one object, or of all.
-    Plain(Option<usize>),
+    /// All the numbers from one bit of the input up to another.
+    Plain(usize, usize),
     Rank,
     Unlink(usize, usize, usize),
     Shorten(usize),
@@ -48,28 +48,58 @@ impl Signature {
                 .filter(|&element| element < MAX_ELEMENTS || element + MAX_ELEMENTS / 4 > count)
             {
                 for (index, field) in fields.iter().enumerate() {
+                    let leaf = self.leaf(input, object, element, index);
                     match field.scalar() {
+                        Some(_) if self.cost(&leaf, input.get(&leaf)) == 0.0 => {}
                         Some(_) => values.push(Move::Value(object, element, index)),
                         None => unlinks.push(Move::Unlink(object, element, index)),
                     }
                 }
             }
         }
-        let objects = 0..input.object_count();
-        let bold = [Move::Plain(None), Move::Rank].into_iter().chain(unlinks);
-        let whole = objects
-            .clone()
-            .skip(1)
-            .map(Move::Shorten)
-            .chain(objects.map(Some).map(Move::Plain));
+        let objects = 1..input.object_count();
+        let bold = [Move::Plain(0, usize::MAX), Move::Rank]
+            .into_iter()
+            .chain(unlinks);
+        let whole = objects.map(Move::Shorten).chain(self.stretches(input));
         bold.chain(whole).chain(values).collect()
+    }
+
+    /// Each root and each object, then halves, quarters and so on of the numbers that are not plain.
+    fn stretches(&self, input: &Input) -> Vec<Move> {
+        let leaves = self.leaves(input);
+        let is_odd = |leaf: &&Leaf| {
+            leaf.field
+                .scalar()
+                .is_some_and(|scalar| input.get(leaf) != self.plainest(leaf, scalar))
+        };
+        let odd: Vec<&Leaf> = leaves.iter().filter(is_odd).collect();
+        let holder = |leaf: &Leaf| {
+            (
+                leaf.object,
+                if leaf.object == 0 {
+                    self.root_at(leaf.bit).offset
+                } else {
+                    0
+                },
+            )
+        };
+        let lengths = std::iter::successors(Some(odd.len() / 2), |length| Some(length / 2))
+            .take(5)
+            .filter(|&length| length > 3);
+        let runs = odd
+            .chunk_by(|a, b| holder(a) == holder(b))
+            .chain(lengths.flat_map(|length| odd.chunks(length)));
+        runs.filter(|run| run.len() > 1)
+            .map(|run| Move::Plain(run[0].bit, run[run.len() - 1].bit + 1))
+            .collect()
     }
 
     fn apply(&self, input: &Input, step: Move) -> Vec<Input> {
         match step {
-            Move::Plain(object) => {
+            Move::Plain(start, end) => {
                 vec![self.all_plain(input, &self.leaves(input), |leaf| {
-                    object.is_none_or(|object| leaf.object == object)
+                    (start..end).contains(&leaf.bit)
                 })]
             }
             Move::Rank => vec![self.ranked(input, &self.leaves(input))],

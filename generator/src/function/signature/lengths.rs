@@ -136,7 +136,7 @@ fn is_linked(types: &Types, ty: TypeId) -> bool {
 
 fn marks_an_end(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    ["end", "limit", "e"].contains(&name.as_str()) || name.ends_with("_end")
+    ["end", "limit"].contains(&name.as_str()) || name.ends_with("_end")
 }
 
 pub(super) fn is_integer(types: &Types, ty: TypeId) -> bool {

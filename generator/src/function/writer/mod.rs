@@ -64,7 +64,6 @@ impl TestFile {
         let function = &signature.function;
         let needs_subject =
             arrangement.needs_subject || !function.external || function.name == "main";
-        self.declare(interface, case.input);
         let mut body: Vec<String> = arrangement.statements().cloned().collect();
         let callee = match function.name.as_str() {
             "main" => "subject_main".to_owned(),
@@ -88,6 +87,7 @@ impl TestFile {
             case.observation,
             needs_subject,
         ));
+        self.declare(interface, case.input, &body.concat());
         let indent = |line: &String| {
             if line.starts_with('#') {
                 format!("{line}\n")
@@ -128,7 +128,7 @@ impl TestFile {
             .extend(interface.stateful_imports().map(str::to_owned));
     }
 
-    fn declare(&mut self, interface: &Interface, input: &Input) {
+    fn declare(&mut self, interface: &Interface, input: &Input, body: &str) {
         let (signature, types) = (&interface.signature, &interface.signature.types);
         self.declare_function(types, &signature.function);
         let inputs = signature.roots.iter().filter_map(|root| match &root.role {
@@ -137,6 +137,7 @@ impl TestFile {
         });
         inputs
             .chain(&interface.outputs)
+            .filter(|global| body.contains(&global.name))
             .for_each(|global| self.declare_global(types, global));
         for leaf in
             (0..input.object_count()).flat_map(|object| signature.pointers_in(input, object))
