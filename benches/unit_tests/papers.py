@@ -67,7 +67,7 @@ def trial(subject: Subject, library: Path, paths: list[str], method: str, seed: 
 
 def check_paths(subject: Subject, result: Result, folder: Path) -> None:
     """gcov knows no paths, but it must count as many decisions as the covered paths have."""
-    decisions = sum(len(row["target"].split("/")) for row in result.covered())
+    decisions = sum(len(row["target"].rstrip("/").split("/")) for row in result.covered())
     if (counted := sum(subject.confirm(folder))) != decisions:
         raise SystemExit(f"{subject.function}: gcov counts {counted} decisions, not {decisions}")
 

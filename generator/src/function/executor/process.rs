@@ -11,7 +11,7 @@ use super::launch::Launch;
 use super::protocol::{self, Conditions, Ending, MAX_SPANS, SHARED_ADDRESS, SHARED_BYTES, Setup};
 use super::redirect::{redirect_definitions, redirect_imports};
 use super::{Blueprint, PAGE};
-use crate::feedback::{Detail, End, Feedback};
+use crate::feedback::{Decision, Detail, End, Feedback};
 use crate::function::Interface;
 use crate::function::input::Input;
 use crate::function::signature::Signature;
@@ -123,7 +123,7 @@ impl Process {
                     fault.instruction = original.map_or(0, |address| address.0);
                     run.end = End::Crashed(*signal);
                 }
-                Ending::Hung => run.end = End::Hung,
+                Ending::Hung => cut_short(run),
                 Ending::Rejected => {
                     *run = Feedback {
                         truncated: true,
@@ -133,6 +133,20 @@ impl Process {
             }
         }
         Some((runs, endings))
+    }
+}
+
+/// An endless run is marked as such, and most of its order is dropped, which could fill memory.
+fn cut_short(run: &mut Feedback) {
+    const KEPT: usize = 1024;
+    run.end = End::Hung;
+    let unexplained = |decision: &Decision| Decision {
+        compared: None,
+        ..*decision
+    };
+    if run.decisions.len() > KEPT {
+        run.decisions = run.decisions[..KEPT].iter().map(unexplained).collect();
+        run.compared = Vec::new();
     }
 }
 

@@ -290,7 +290,8 @@ impl TestFile {
         if self.passes_pointers {
             text += "/* A buffer is only as long as its test needs, and may be NULL, whatever the prototype says. */\n";
             text += "#pragma GCC diagnostic ignored \"-Wnonnull\"\n#ifndef __clang__\n#pragma GCC diagnostic ignored \"-Wstringop-overflow\"\n";
-            text += "#if __GNUC__ >= 11\n#pragma GCC diagnostic ignored \"-Wstringop-overread\"\n#endif\n#endif\n\n";
+            text += "#if __GNUC__ >= 11\n#pragma GCC diagnostic ignored \"-Wstringop-overread\"\n#endif\n";
+            text += "#if __GNUC__ >= 12\n#pragma GCC diagnostic ignored \"-Wdangling-pointer\"\n#endif\n#endif\n\n";
         }
         text
     }

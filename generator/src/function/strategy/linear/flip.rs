@@ -19,6 +19,8 @@ use crate::search::Search;
 
 /// How often a predicate that is not linear is approximated again, where the last solution fell.
 const NEWTON_ROUNDS: usize = 6;
+/// A run with more decisions takes too long to approximate, and too much room to keep.
+pub const LONGEST_RUN: usize = 2048;
 const MOST_LEAVES: usize = 48;
 /// Solving one linear program takes about as long as this many runs.
 pub const PROGRAM_COST: u64 = 100;
@@ -100,6 +102,9 @@ impl Flip {
         contradictions: &mut Contradictions,
         cost: &mut u64,
     ) -> Result<Flipped> {
+        if self.position > LONGEST_RUN {
+            return Ok(Flipped::Missed);
+        }
         let (signature, model) = (search.subject.shared_signature(), search.model.clone());
         let mut best = (
             self.distance(&model, &self.run),

@@ -14,7 +14,7 @@ use std::collections::VecDeque;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
-use flip::{Contradictions, Flip, Flipped};
+use flip::{Contradictions, Flip, Flipped, LONGEST_RUN};
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
 use super::witnesses::Witnesses;
@@ -104,6 +104,7 @@ impl Linear {
             .count();
         if new == 0 && !self.paths.is_empty()
             || run.end.is_failure()
+            || run.decisions.len() > LONGEST_RUN
             || self.paths.len() == MOST_PATHS
         {
             return;
