@@ -1,6 +1,7 @@
 //! The commands, run as users run them.
 
 mod batches;
+mod dataflow;
 mod functions;
 mod generate;
 mod install;

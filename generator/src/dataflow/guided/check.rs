@@ -60,7 +60,7 @@ pub fn check<S: Subject>(
             question.aim.links.iter().find_map(hides),
         ) {
             (Some(refutations), None) => {
-                let proof = proof(search, &question, setting, refutations);
+                let proof = proof(search, &question, setting, &premises(plan, &question, setting), refutations);
                 search.prove_infeasible(question.target, proof);
                 continue;
             }
@@ -92,7 +92,7 @@ pub fn check_each_path<S: Subject>(
         engine,
         state,
         start,
-        premises,
+        ..
     } = setting;
     let mut check = Questions::new(plan, start, Effort::Normal, provable(search, plan, start));
     check.follow_routes(engine, state, &state.definitions, None);
@@ -102,7 +102,7 @@ pub fn check_each_path<S: Subject>(
         if let (Ok(paths), Some(_)) = (paths, question.refutations()) {
             let text = format!("none of the function's {paths} feasible paths covers it");
             let proof =
-                reason::proof_for_pair(&search.model, &engine.explain(&[]), premises, "", &text);
+                reason::proof_for_pair(&search.model, &engine.explain(&[]), &premises(plan, &question, setting), "", &text);
             search.prove_infeasible(question.target, proof);
         } else if let Finding::Perhaps(values) = question.route.unwrap_or(question.pair) {
             models.push(values);
@@ -131,10 +131,23 @@ fn provable<'a, S: Subject>(
         .collect()
 }
 
+/// What a proof assumes. One from the root says nothing of a second call, or of other calls of a callee.
+fn premises(plan: &Plan, question: &Question, setting: &Setting) -> Vec<String> {
+    let mut premises = setting.premises.to_vec();
+    if let Start::Root(root) = setting.start {
+        let is_own = |&link: &Link| plan.is_within_frame(link) && plan.accesses.read(link.read).site.function == root;
+        if !question.aim.links.iter().all(is_own) {
+            premises.push(format!("a single call of {}", plan.model.function_name(root)));
+        }
+    }
+    premises
+}
+
 fn proof<S: Subject>(
     search: &Search<S>,
     question: &Question,
     setting: &Setting,
+    premises: &[String],
     refutations: &[Refutation],
 ) -> Reason {
     let explanation = setting.engine.explain(refutations);
@@ -152,7 +165,7 @@ fn proof<S: Subject>(
     reason::proof_for_pair(
         &search.model,
         &explanation,
-        setting.premises,
+        premises,
         &lead,
         otherwise,
     )
