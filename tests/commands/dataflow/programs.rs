@@ -49,3 +49,13 @@ fn a_test_program_measures_the_functions_that_it_calls() {
     let rows = generate(&workspace, &format!("--cover all-uses --measure -- {}", program.display())).rows();
     assert_eq!(pairs(&workspace, "shapes.c", &rows, "level"), ["level→across-end covered", "raise→across-end unknown"]);
 }
+
+#[test]
+fn a_pair_that_only_unforeseen_aliasing_makes_is_added_when_a_run_makes_it() {
+    let workspace = workspace();
+    let text = "#include \"shapes.c\"\nint main(void) { int x = 0; return aliased(&x, memchr(&x, 0, 4)) - 1; }\n";
+    let program = workspace.compile("gcc", workspace.write("main.c", text), "-O0 -fno-builtin");
+    let rows = generate(&workspace, &format!("--cover all-uses --measure -- {}", program.display())).rows();
+    assert_eq!(pairs(&workspace, "shapes.c", &rows, "*right"), ["left→right covered"]);
+    assert_eq!(rows.iter().filter(|row| row["target"].ends_with("+unlisted")).count(), 1);
+}

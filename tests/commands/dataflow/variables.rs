@@ -33,11 +33,6 @@ fn a_store_through_a_pointer_ends_a_definition_by_its_address() {
 }
 
 #[test]
-fn a_pair_that_only_aliasing_makes_is_added_when_a_run_makes_it() {
-    check("aliased", "*right", &["left→right covered"]);
-}
-
-#[test]
 fn a_global_pairs_with_its_initial_value_and_with_a_callee() {
     check("across_calls", "level", &["level→across-end covered", "raise→across-end covered"]);
 }

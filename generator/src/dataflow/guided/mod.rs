@@ -56,6 +56,8 @@ const LONG_CHECK: Bounds = Bounds {
     ..SHORT_CHECK
 };
 
+/// Unless only time limits the search, a stage ends once this much work has covered nothing.
+const PATIENCE: u64 = 500_000_000;
 const ALL_PATHS_WORK: u64 = 600_000_000;
 
 /// Proves pairs infeasible function by function, whatever ran before. It suits any subject.
@@ -166,6 +168,8 @@ pub struct GuidedSearch {
     /// The first target that the present stage has yet to search for, and the engine that it uses.
     next: TargetId,
     call: Option<SymbolicCall>,
+    /// The work of the present stage since it last covered a target.
+    fruitless: u64,
     distances: Distances,
     random: Random,
 }
@@ -185,6 +189,7 @@ impl GuidedSearch {
             local: LocalProofs::new(plan, setup(&search.subject, false)),
             next: TargetId(0),
             call: None,
+            fruitless: 0,
             distances: Distances::default(),
             random: search.stream("searcher"),
         }
@@ -195,6 +200,7 @@ impl GuidedSearch {
         let Some(&stage) = self.stages.front() else {
             return Ok(None);
         };
+        let covered = search.ledger.covered_count();
         let (work, is_over) = match stage {
             Stage::Check(bounds) => (self.check_from_root(search, Some(bounds))?, true),
             Stage::CheckEachPath => (self.check_from_root(search, None)?, true),
@@ -208,9 +214,11 @@ impl GuidedSearch {
                 .search_next(search, plain, work)?
                 .map_or((0, true), |work| (work, false)),
         };
-        if is_over {
+        self.fruitless = if search.ledger.covered_count() > covered { 0 } else { self.fruitless + work };
+        let is_spent = matches!(stage, Stage::Search(..)) && self.fruitless > PATIENCE && search.settings.max_iterations.is_some();
+        if is_over || is_spent {
             self.stages.pop_front();
-            (self.next, self.call) = (TargetId(0), None);
+            (self.next, self.call, self.fruitless) = (TargetId(0), None, 0);
         }
         Ok(Some(work))
     }
