@@ -9,15 +9,16 @@ from pathlib import Path
 
 from faults.patches import FUNCTION, Patch, patches
 from harness import print_table, scratch
-from unit_tests.subject import Subject
-
 from pairs.papers import SOURCE, SUBJECTS
+from unit_tests.subject import Subject
 
 CRITERIA = ["branches", "all-defs", "all-uses"]
 SEEDS = 3
 PATIENCE = 0.25
 CALLEES = {"account_op": ["deposit", "withdraw", "settle"]}
-STORE = re.compile(r"\s*([0-9a-f]+):\t((?:\w\w )+) *\t(?:mov|add|sub)\w* +\S+,\S*\(%r\w+\)( +#.*)?$")
+STORE = re.compile(
+    r"\s*([0-9a-f]+):\t((?:\w\w )+) *\t(?:mov|add|sub)\w* +\S+,\S*\(%r\w+\)( +#.*)?$"
+)
 
 
 def lost_assignments(binary: Path) -> Iterator[Patch]:
@@ -54,7 +55,9 @@ def score(subject: Subject, folder: Path) -> list[tuple[str, bool]]:
     if is_found(image, folder / "mutant"):
         raise SystemExit(f"the tests of {subject.function} fail without a fault")
     own = [subject.function, *CALLEES.get(subject.function, [])]
-    chosen = [patch for patch in [*patches(built), *lost_assignments(built)] if patch.function in own]
+    chosen = [
+        patch for patch in [*patches(built), *lost_assignments(built)] if patch.function in own
+    ]
     return [(patch.kind, is_found(patch.apply(image), folder / "mutant")) for patch in chosen]
 
 
@@ -66,7 +69,9 @@ def faults() -> None:
             tests, scores = 0, []
             for subject in SUBJECTS:
                 for seed in range(SEEDS):
-                    result = subject.generate(folder / "out", f"--cover={criterion}", f"--seed={seed}")
+                    result = subject.generate(
+                        folder / "out", f"--cover={criterion}", f"--seed={seed}"
+                    )
                     tests += len({row["test"] for row in result.covered()})
                     scores += score(subject, folder / "out")
             groups = [[found for kind, found in scores if kind == wanted] for wanted in kinds]

@@ -6,9 +6,8 @@ import subprocess
 from pathlib import Path
 
 from harness import print_table, read_rows, scratch
-from unit_tests.subject import Subject
-
 from pairs import oracle
+from unit_tests.subject import Subject
 
 SOURCE = oracle.FIXTURES / "papers.c"
 SUBJECTS = [
@@ -34,7 +33,8 @@ def papers() -> None:
         exhaust = oracle.build(oracle.FIXTURES / "exhaust.c", folder / "exhaust")
         for subject in SUBJECTS:
             listed, feasible = (
-                oracle.pairs_made(exhaust, subject.function, mode) for mode in ["listed", "feasible"]
+                oracle.pairs_made(exhaust, subject.function, mode)
+                for mode in ["listed", "feasible"]
             )
             result = subject.generate(folder / subject.function, ALL_USES)
             ours, covered = oracle.pairs_of(result.rows), oracle.pairs_of(result.rows, "covered")
@@ -65,7 +65,9 @@ def single_pairs() -> None:
             times = []
             for row in subject.generate(folder / "out", ALL_USES, binary=built).rows:
                 chosen.write_text(f"target\n{row['target']}\n")
-                alone = subject.generate(folder / "out", ALL_USES, "--targets", chosen, binary=built)
+                alone = subject.generate(
+                    folder / "out", ALL_USES, "--targets", chosen, binary=built
+                )
                 times.append(1000 * alone.search_seconds)
             table.append([subject.function, statistics.median(times), max(times)])
             everything += times
@@ -82,7 +84,9 @@ def test_paths() -> None:
             feasible = oracle.pairs_made(exhaust, subject.function, "feasible").total()
             figures = []
             for seed in range(5):
-                result = subject.generate(folder / "out", ALL_USES, "--strategy=ga", f"--seed={seed}")
+                result = subject.generate(
+                    folder / "out", ALL_USES, "--strategy=ga", f"--seed={seed}"
+                )
                 paths = read_rows(folder / "out/test-paths.csv")
                 with_data = sum(path["verdict"] == "covered" for path in paths)
                 share = 100 * len(result.covered()) / feasible

@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from harness import print_table, program, scratch
-from unit_tests.libraries import musl_flags
-from unit_tests.subject import Subject
-
 from pairs.oracle import FIXTURES
 from pairs.papers import ALL_USES, SUBJECTS, states_explored
+from unit_tests.libraries import musl_flags
+from unit_tests.subject import Subject
 
 SECONDS = 20
 SEARCHERS = {
@@ -29,9 +28,14 @@ def real_subjects(folder: Path) -> dict[str, Subject]:
     strptime = program("musl-src") / "src/time/strptime.c"
     return {
         "cJSON.c": Subject(
-            "parse_json", FIXTURES / "parse_json.c", ["--callees"], [f"-I{cjson}", f"{cjson}/cJSON.c"]
+            "parse_json",
+            FIXTURES / "parse_json.c",
+            ["--callees"],
+            [f"-I{cjson}", f"{cjson}/cJSON.c"],
         ),
-        "inflate.c": Subject("inflate_bytes", FIXTURES / "inflate_bytes.c", ["--callees"], with_zlib),
+        "inflate.c": Subject(
+            "inflate_bytes", FIXTURES / "inflate_bytes.c", ["--callees"], with_zlib
+        ),
         "strptime.c": Subject("strptime", strptime, flags=musl_flags(folder)),
     }
 

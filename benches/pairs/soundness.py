@@ -1,4 +1,4 @@
-"""Random functions, each run on all its inputs under the oracle: no pair made may be `infeasible`."""
+"""Random functions, run on all their inputs by the oracle: no pair made may be `infeasible`."""
 
 import sys
 from collections import Counter
@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from harness import print_table, scratch
-from unit_tests.subject import Subject
-
 from pairs import oracle
 from pairs.random_program import DRIVER, LARGEST, random_program
+from unit_tests.subject import Subject
 
 PROGRAMS = 150
-OPTIONS = [f"--arg=a=0..{LARGEST}", f"--arg=b=0..{LARGEST}", "--callees", "--strategy=symbolic"]
+OPTIONS = [f"--arg=a=0..{LARGEST}", f"--arg=b=0..{LARGEST}", "--callees", "--max-time=5"]
+OPTIONS += ["--strategy=symbolic"]
 
 
 def judge(seed: int, folder: Path) -> Counter[str]:

@@ -61,6 +61,7 @@ impl Arguments {
             _ => None,
         };
         let explores = criterion.is_some()
+            && !self.function.no_solver
             && matches!(
                 self.strategy,
                 StrategyChoice::Auto | StrategyChoice::Symbolic

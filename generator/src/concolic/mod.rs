@@ -10,6 +10,7 @@ use pathlode_symbolic::{Deadline, Decision, ExternalSolver, Solver};
 pub(crate) use function::setup;
 pub use function::{Plain, PrefixRepair, Symbolic, SymbolicCall};
 pub use program::Concolic;
+pub(crate) use program::setup as program_setup;
 pub use reason::EXTERNAL_SOLVER_WANTED;
 
 use crate::Subject;

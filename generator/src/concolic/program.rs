@@ -67,7 +67,8 @@ pub struct Concolic {
     steps: u64,
 }
 
-fn setup(binary: &Binary) -> Option<Setup> {
+/// Nothing if no proof about the program can be trusted.
+pub(crate) fn setup(binary: &Binary) -> Option<Setup> {
     let mut setup = Setup::default();
     setup.is_shared = binary.elf().mentions(&SHARING);
     (!binary.elf().mentions(&ROUNDING)).then_some(setup)

@@ -222,7 +222,7 @@ fn flow_strategies(
             strategies = vec![Box::new(WalkSearch::new(flows, main, search))]
         }
         (StrategyChoice::Auto | StrategyChoice::Symbolic, _) => {
-            strategies.push(Box::new(LocalProofs::for_program(flows)))
+            strategies.extend(LocalProofs::for_program(flows).map(|proofs| Box::new(proofs) as _))
         }
         _ => {}
     }

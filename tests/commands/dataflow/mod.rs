@@ -9,7 +9,10 @@ use crate::support::{Finished, Row, Run, Workspace, fixture};
 /// A workspace with the files of `fixtures/dataflow` in it.
 fn workspace() -> Workspace {
     let workspace = Workspace::new();
-    for file in std::fs::read_dir(fixture("dataflow")).unwrap().map(Result::unwrap) {
+    for file in std::fs::read_dir(fixture("dataflow"))
+        .unwrap()
+        .map(Result::unwrap)
+    {
         workspace.write(file.file_name(), std::fs::read(file.path()).unwrap());
     }
     workspace
@@ -29,8 +32,19 @@ fn pairs(workspace: &Workspace, file: &str, rows: &[Row], variable: &str) -> Vec
         let text = source.lines().nth(line.parse::<usize>().ok()? - 1)?;
         text.split_once("/* ")?.1.split(' ').next()
     };
-    let describe = |row: &Row| Some(format!("{}→{} {}", word(&row["def_line"])?, word(&row["line"])?, row["verdict"]));
-    let mut pairs: Vec<String> = rows.iter().filter(|row| row["variable"] == variable).filter_map(describe).collect();
+    let describe = |row: &Row| {
+        Some(format!(
+            "{}→{} {}",
+            word(&row["def_line"])?,
+            word(&row["line"])?,
+            row["verdict"]
+        ))
+    };
+    let mut pairs: Vec<String> = rows
+        .iter()
+        .filter(|row| row["variable"] == variable)
+        .filter_map(describe)
+        .collect();
     pairs.sort();
     pairs
 }

@@ -6,6 +6,7 @@ mod calls;
 mod leaves;
 mod library;
 mod memory;
+mod objects;
 mod scan;
 mod state;
 mod value;

@@ -88,8 +88,15 @@ impl Survey<'_> {
         for &id in self.model.functions() {
             let function = self.model.binary().function(id);
             let first = self.variables.all.len();
-            for declaration in self.catalogue.variables_of(function.address.0)? {
-                if declaration.home == Home::Elsewhere {
+            let declarations = self.catalogue.variables_of(function.address.0)?;
+            // Where the others all have a place in the frame, one without any is just unused.
+            let homes = || declarations.iter().map(|declaration| declaration.home);
+            let is_optimised = homes().any(|home| home == Home::Elsewhere)
+                || !homes().any(|home| matches!(home, Home::Frame(..)));
+            for declaration in declarations {
+                if declaration.home == Home::Elsewhere
+                    || declaration.home == Home::Nowhere && is_optimised
+                {
                     self.found.unfollowed.push(Unfollowed {
                         function: function.name.clone(),
                         variable: declaration.name.clone(),

@@ -60,7 +60,13 @@ pub fn check<S: Subject>(
             question.aim.links.iter().find_map(hides),
         ) {
             (Some(refutations), None) => {
-                let proof = proof(search, &question, setting, &premises(plan, &question, setting), refutations);
+                let proof = proof(
+                    search,
+                    &question,
+                    setting,
+                    &premises(plan, &question, setting),
+                    refutations,
+                );
                 search.prove_infeasible(question.target, proof);
                 continue;
             }
@@ -101,8 +107,13 @@ pub fn check_each_path<S: Subject>(
     for question in check.questions {
         if let (Ok(paths), Some(_)) = (paths, question.refutations()) {
             let text = format!("none of the function's {paths} feasible paths covers it");
-            let proof =
-                reason::proof_for_pair(&search.model, &engine.explain(&[]), &premises(plan, &question, setting), "", &text);
+            let proof = reason::proof_for_pair(
+                &search.model,
+                &engine.explain(&[]),
+                &premises(plan, &question, setting),
+                "",
+                &text,
+            );
             search.prove_infeasible(question.target, proof);
         } else if let Finding::Perhaps(values) = question.route.unwrap_or(question.pair) {
             models.push(values);
@@ -135,9 +146,14 @@ fn provable<'a, S: Subject>(
 fn premises(plan: &Plan, question: &Question, setting: &Setting) -> Vec<String> {
     let mut premises = setting.premises.to_vec();
     if let Start::Root(root) = setting.start {
-        let is_own = |&link: &Link| plan.is_within_frame(link) && plan.accesses.read(link.read).site.function == root;
+        let is_own = |&link: &Link| {
+            plan.is_within_frame(link) && plan.accesses.read(link.read).site.function == root
+        };
         if !question.aim.links.iter().all(is_own) {
-            premises.push(format!("a single call of {}", plan.model.function_name(root)));
+            premises.push(format!(
+                "a single call of {}",
+                plan.model.function_name(root)
+            ));
         }
     }
     premises
@@ -162,11 +178,5 @@ fn proof<S: Subject>(
             "every run that comes to the use has skipped the definition or overwritten it",
         ),
     };
-    reason::proof_for_pair(
-        &search.model,
-        &explanation,
-        premises,
-        &lead,
-        otherwise,
-    )
+    reason::proof_for_pair(&search.model, &explanation, premises, &lead, otherwise)
 }

@@ -23,7 +23,7 @@ pub use searcher::{Heuristics, Order};
 use tracker::{Start, Tracker};
 
 use super::plan::Plan;
-use crate::concolic::{Plain, SymbolicCall, setup, solver, undecided};
+use crate::concolic::{Plain, SymbolicCall, program_setup, setup, solver, undecided};
 use crate::function::Function;
 use crate::search::Search;
 use crate::strategy::{Step, Strategy, StrategyName};
@@ -68,11 +68,9 @@ pub struct LocalProofs {
 }
 
 impl LocalProofs {
-    /// For a program, whose memory other threads and signal handlers may write at any time.
-    pub fn for_program(plan: &Arc<Plan>) -> Self {
-        let mut setup = Setup::default();
-        setup.is_shared = true;
-        Self::new(plan, setup)
+    /// None if no proof about the program can be trusted.
+    pub fn for_program(plan: &Arc<Plan>) -> Option<Self> {
+        Some(Self::new(plan, program_setup(plan.model.binary())?))
     }
 
     fn new(plan: &Arc<Plan>, setup: Setup) -> Self {
@@ -214,8 +212,14 @@ impl GuidedSearch {
                 .search_next(search, plain, work)?
                 .map_or((0, true), |work| (work, false)),
         };
-        self.fruitless = if search.ledger.covered_count() > covered { 0 } else { self.fruitless + work };
-        let is_spent = matches!(stage, Stage::Search(..)) && self.fruitless > PATIENCE && search.settings.max_iterations.is_some();
+        self.fruitless = if search.ledger.covered_count() > covered {
+            0
+        } else {
+            self.fruitless + work
+        };
+        let is_spent = matches!(stage, Stage::Search(..))
+            && self.fruitless > PATIENCE
+            && search.settings.max_iterations.is_some();
         if is_over || is_spent {
             self.stages.pop_front();
             (self.next, self.call, self.fruitless) = (TargetId(0), None, 0);

@@ -26,8 +26,10 @@ pub(crate) enum Home {
     Frame(FrameBase, i64),
     /// The frame holds its address, as for an array of variable length.
     BehindFrame(FrameBase, i64),
-    /// In registers, in different places at different times, in thread-local storage, or nowhere.
+    /// In registers, in different places at different times, or in thread-local storage.
     Elsewhere,
+    /// It is unused, or has been optimised away.
+    Nowhere,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,6 +105,7 @@ impl<'d> Catalogue<'d> {
         }
         let home = match self.static_address(place.0, entry) {
             Some(address) => Home::Static(address),
+            None if !entry.has_attr(dw::DW_AT_location) => Home::Nowhere,
             None => self
                 .frame_home(place.0, entry, base)
                 .unwrap_or(Home::Elsewhere),
