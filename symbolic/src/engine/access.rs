@@ -212,6 +212,15 @@ impl Port<'_> {
             _ => return,
         };
         self.require(terms.or(terms.not(guard), valid));
+        let length = engine.lengths.borrow().get(&base).copied();
+        if let Some(length) = length.filter(|_| !engine.proves() && !is_speculative) {
+            let start = terms.offset(span.index, span.offset as u64);
+            let is_inside = terms.and(
+                terms.sle(Term::word(0), start),
+                terms.sle(terms.offset(start, size.into()), length),
+            );
+            self.require(terms.or(terms.not(guard), is_inside));
+        }
     }
 }
 

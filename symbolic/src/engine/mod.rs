@@ -82,6 +82,7 @@ pub struct Engine {
     pub(crate) image: Term,
     contents: RefCell<Contents>,
     pointers: RefCell<FxHashSet<Term>>,
+    lengths: RefCell<FxHashMap<Term, Term>>,
     pub(crate) reentrant: RefCell<FxHashMap<FunctionId, bool>>,
     /// The first decision that each condition was met at.
     pub(crate) decisions: RefCell<FxHashMap<Term, Decision>>,
@@ -115,6 +116,7 @@ impl Engine {
             image,
             routines: RefCell::default(),
             pointers: RefCell::default(),
+            lengths: RefCell::default(),
             reentrant: RefCell::default(),
             decisions: RefCell::default(),
             accesses: RefCell::default(),
@@ -199,6 +201,11 @@ impl Engine {
     /// Says that in a sum with other numbers, this one is the pointer.
     pub fn declare_pointer(&self, pointer: Term) {
         self.pointers.borrow_mut().insert(pointer);
+    }
+
+    /// Has a search keep within this many bytes, a signed number of 64 bits, from `pointer`.
+    pub fn declare_length(&self, pointer: Term, bytes: Term) {
+        self.lengths.borrow_mut().insert(pointer, bytes);
     }
 
     /// Can the state's conditions hold? If so, the state keeps the model.

@@ -232,7 +232,13 @@ impl Engine {
         }
         match Code::is_dispatch(state.position.instruction()) {
             true => Step::Lost(Limit::Jump),
-            false => self.skip_call(state, Limit::Callback),
+            false => {
+                state.assume(
+                    self.terms.not(self.terms.is_zero(target)),
+                    Origin::Survival(state.address()),
+                );
+                self.skip_call(state, Limit::Callback)
+            }
         }
     }
 

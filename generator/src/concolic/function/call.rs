@@ -7,7 +7,7 @@ use crate::concolic::proofs::Start;
 use crate::function::Function;
 use crate::function::input::{Pointer, Range, Scalar, read_bits};
 use crate::function::signature::abi::{Passing, Register};
-use crate::function::signature::{Field, Kind, Length, Role, Root, Signature};
+use crate::function::signature::{Field, Kind, Length, Role, Root, Signature, Site};
 use crate::function::types::Type;
 
 /// How many pointers deep, and for how many numbers in all, the types are looked at beforehand.
@@ -258,30 +258,10 @@ impl SymbolicCall {
                     .not(self.engine.terms().is_zero(pointer)),
             );
         }
-        let (terms, longest) = (
-            self.engine.terms(),
-            LENGTH.min(site.maximum.saturating_sub(1)) as u64,
-        );
-        let other = |field: usize| {
-            self.value(holder, &signature.shapes[shape].fields[field])
-                .filter(|_| searches)
-        };
-        let is_modest = match site.length {
-            Length::Field(field) => {
-                other(field)
-                    .filter(|length| length.width() >= 16)
-                    .map(|length| {
-                        let is_signed = signature.shapes[shape].fields[field]
-                            .scalar()
-                            .is_some_and(|scalar| scalar.signed);
-                        at_most(terms, is_signed, length, length.like(longest))
-                    })
-            }
-            Length::EndOf(field) => other(field)
-                .map(|start| terms.ule(terms.sub(pointer, start), pointer.like(longest))),
-            Length::Free => None,
-        };
-        self.assume(is_modest.unwrap_or(Term::TRUE));
+        if searches {
+            let is_modest = self.limit_length(holder, shape, site, pointer);
+            self.assume(is_modest.unwrap_or(Term::TRUE));
+        }
         let element = &signature.shapes[site.shape];
         // Only the elements that the user has promised are there for sure; a range says nothing of other memory.
         let is_promised = site.stated && !site.nullable && matches!(holder, Holder::Roots);
@@ -305,6 +285,47 @@ impl SymbolicCall {
                 .terms()
                 .offset(pointer, (index * element.size) as u64);
             self.constrain(Holder::At(address), site.shape, depth - 1, leaves);
+        }
+    }
+
+    /// Keeps a search inside a buffer whose length is known. Gives the condition that the length is modest.
+    fn limit_length(
+        &self,
+        holder: Holder,
+        shape: usize,
+        site: &Site,
+        pointer: Term,
+    ) -> Option<Term> {
+        let (terms, fields) = (self.engine.terms(), &self.signature.shapes[shape].fields);
+        let (size, longest) = (
+            self.signature.shapes[site.shape].size as u64,
+            LENGTH.min(site.maximum.saturating_sub(1)) as u64,
+        );
+        let word = |value| Term::constant(value, 64);
+        match site.length {
+            Length::Field(field) => {
+                let count = terms.extend(
+                    self.value(holder, &fields[field])?,
+                    64,
+                    fields[field].scalar()?.signed,
+                );
+                self.engine.declare_length(
+                    pointer,
+                    terms.mul(terms.offset(count, site.text.into()), word(size)),
+                );
+                Some(at_most(
+                    terms,
+                    fields[field].scalar()?.signed,
+                    count,
+                    word(longest),
+                ))
+            }
+            Length::EndOf(field) => {
+                let start = self.value(holder, &fields[field])?;
+                self.engine.declare_length(start, terms.sub(pointer, start));
+                Some(terms.ule(terms.sub(pointer, start), word(longest)))
+            }
+            Length::Free => None,
         }
     }
 
