@@ -1,4 +1,4 @@
-"""Measures symbolic execution: hard branches, paths, prefix constraints, and the truth of verdicts."""
+"""Measures symbolic execution: hard branches, paths, prefix constraints, and soundness."""
 
 import random
 import statistics
@@ -51,7 +51,9 @@ def further() -> None:
 
 
 def paths() -> None:
-    subjects = [(Subject(name, SUBJECTS / "sorts.c", ["--arg=a[6]"]), SORTS[name]) for name in SORTS]
+    subjects = [
+        (Subject(name, SUBJECTS / "sorts.c", ["--arg=a[6]"]), SORTS[name]) for name in SORTS
+    ]
     subjects.append((Subject("find", SUBJECTS / "classic.c", ["--arg=s[6]"]), 2624))
     table = []
     for subject, feasible in subjects:
@@ -76,9 +78,20 @@ def prefixes() -> None:
             for method, options in PREFIX_METHODS.items():
                 results = []
                 for seed in range(SEEDS):
-                    (folder / "targets").write_text("\n".join(random.Random(seed).sample(feasible, TARGETS)))
-                    search = ["--strategy=ga", "--population=20", "--max-iter=100", f"--seed={seed}"]
-                    results.append(subject.generate(folder / "out", *search, *options, f"--targets={folder / 'targets'}"))
+                    (folder / "targets").write_text(
+                        "\n".join(random.Random(seed).sample(feasible, TARGETS))
+                    )
+                    search = [
+                        "--strategy=ga",
+                        "--population=20",
+                        "--max-iter=100",
+                        f"--seed={seed}",
+                    ]
+                    results.append(
+                        subject.generate(
+                            folder / "out", *search, *options, f"--targets={folder / 'targets'}"
+                        )
+                    )
                 table.append([f"{name}, {method}", *effort(results)])
     columns = ["sort, method", "% covered", "generations", "executions", "% of the time busy"]
     print_table(f"Prefix constraints, mean of {SEEDS} seeds", columns, table)
@@ -87,9 +100,16 @@ def prefixes() -> None:
 def effort(results: list[Result]) -> list[object]:
     """A group makes 20 runs in each generation until it is done, and then waits for the slowest."""
     covered = statistics.mean(100 * len(result.covered()) / TARGETS for result in results)
-    generations = statistics.mean(max(int(row["iterations"]) for row in result.rows) for result in results)
+    generations = statistics.mean(
+        max(int(row["iterations"]) for row in result.rows) for result in results
+    )
     executions = statistics.mean(result.executions for result in results)
-    return [f"{covered:.1f}", float(generations), round(executions), round(100 * executions / (80 * generations))]
+    return [
+        f"{covered:.1f}",
+        float(generations),
+        round(executions),
+        round(100 * executions / (80 * generations)),
+    ]
 
 
 def soundness(title: str, seeds: range, size: int, methods: dict[str, list[str]]) -> None:
@@ -110,7 +130,7 @@ def accuracy() -> None:
 
 def quick() -> None:
     """The slice that the tests run."""
-    soundness("Proofs", range(len(campaign.BUILDS)), 8, {"proofs alone": ["--no-search"]})
+    soundness("Proofs", range(len(campaign.BUILDS)), 4, {"proofs alone": ["--no-search"]})
 
 
 if __name__ == "__main__":

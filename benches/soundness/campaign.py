@@ -8,10 +8,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from harness import command, scratch
-
 from soundness.functions import ARGUMENTS, OUTSIDE, program
 
-BUILDS = ["gcc -O0", "gcc -O2", "clang -O0", "clang -O2", "gcc -O0 -no-pie -fno-pie", "gcc -O1 -fno-builtin"]
+BUILDS = [
+    "gcc -O0",
+    "gcc -O2",
+    "clang -O0",
+    "clang -O2",
+    "gcc -O0 -no-pie -fno-pie",
+    "gcc -O1 -fno-builtin",
+]
 """A batch's seed picks one of these."""
 
 Tally = Counter[tuple[str, bool]]
@@ -28,7 +34,7 @@ def build(seed: int, count: int, folder: Path) -> Path:
 
 
 def brute_force(binary: Path) -> dict[int, list[list[bool]]]:
-    """For each line of the batch, its branches, and whether its main takes each of their outcomes."""
+    """For each line of the batch, its branches, and whether main takes each outcome."""
     traces = binary.parent / "traces"
     subprocess.run([command("trace"), "--quiet", "--no-inputs", "-o", traces, binary], check=True)
     report = subprocess.check_output([command("trace"), "-r", traces, "--format=lcov"], text=True)
@@ -49,7 +55,9 @@ def verdicts(binary: Path, options: Sequence[str]) -> list[dict[str, str]]:
     return list(csv.DictReader(output.splitlines()))
 
 
-def judge(rows: list[dict[str, str]], truth: dict[int, list[list[bool]]]) -> Iterator[tuple[dict[str, str], bool]]:
+def judge(
+    rows: list[dict[str, str]], truth: dict[int, list[list[bool]]]
+) -> Iterator[tuple[dict[str, str], bool]]:
     """Each row with whether it is reached. A line that several functions share is left out."""
     rows = [row for row in rows if row["kind"] == "branch" and row["file"].endswith("batch.c")]
     own = Counter((row["function"], int(row["line"])) for row in rows)

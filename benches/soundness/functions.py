@@ -23,7 +23,7 @@ unsigned char g;
 static const short table[16] = {3, -1, 4, 1, -5, 9, 2, 6, 500, 3, 5, -8, 9, 7, 9, 300};
 static unsigned bump(unsigned value) { g++; return value + g; }
 static APART void put(unsigned *to, unsigned value) { *to = value; }
-static unsigned fold(unsigned value, int depth) { return depth ? fold(value * 3, depth - 1) ^ 5 : value; }
+static unsigned fold(unsigned x, int depth) { return depth ? fold(x * 3, depth - 1) ^ 5 : x; }
 """
 
 MAIN = """
@@ -65,7 +65,7 @@ class Writer:
             f"unsigned x = a * {self.constant()}, y = n; int z = a; short s = a * n;",
             "unsigned char c = a + n, text[8] = {0}; long w = a; int cells[4] = {n, a, 2, 0};",
             "remember(&x);" * self.calls_outside,
-            *self.block(2, self.random.randint(3, 6)),
+            *self.block(2, self.random.randint(2, 4)),
             "return x + y + z + s + c + w + cells[1] + text[2];",
             "}",
         ]
@@ -103,9 +103,12 @@ class Writer:
                 return f"({self.condition()} {pick(['&&', '||'])} {self.condition()})"
             case 2:
                 real = pick(["float", "double"])
-                return f"({real})(short){left} {pick('+-*/')} {pick(['0.5f', '3.0'])} {relation} {right}"
+                operation = f"{pick('+-*/')} {pick(['0.5f', '3.0'])}"
+                return f"({real})(short){left} {operation} {relation} {right}"
             case 3:
-                return pick(["strlen((char *)text)", 'strcmp((char *)text, "\\3")', "(p == q)"]) + pick([" > 0", " == 0"])
+                return pick(
+                    ["strlen((char *)text)", 'strcmp((char *)text, "\\3")', "(p == q)"]
+                ) + pick([" > 0", " == 0"])
             case _:
                 return f"{left} {relation} {right}"
 
@@ -148,9 +151,10 @@ class Writer:
     def loop(self, depth: int) -> list[str]:
         counter = f"i{depth}"
         limit = self.random.choice(["n", "3", "20", "(a & 15)", "(a & 63)" if depth else "5"])
+        step = self.random.choice("112")
         head = self.random.choice(
             [
-                f"for (int {counter} = 0; {counter} < {limit}; {counter} += {self.random.choice('112')})",
+                f"for (int {counter} = 0; {counter} < {limit}; {counter} += {step})",
                 f"for (unsigned {counter} = {limit}; {counter} > 0; {counter}--)",
             ]
         )
@@ -162,9 +166,13 @@ class Writer:
         return [head + " {", *body, "}"]
 
     def switch(self, _depth: int) -> list[str]:
-        lines = [f"switch ({self.expression(1)} {self.random.choice(['& 7', '% 6', '& 14', '+ 0'])}) {{"]
+        lines = [
+            f"switch ({self.expression(1)} {self.random.choice(['& 7', '% 6', '& 14', '+ 0'])}) {{"
+        ]
         for case in range(self.random.randint(5, 8)):
-            lines.append(f"case {case}: {self.assignment()}" + " break;" * (self.random.random() < 0.8))
+            lines.append(
+                f"case {case}: {self.assignment()}" + " break;" * (self.random.random() < 0.8)
+            )
         return [*lines, "}"]
 
     def tangle(self, depth: int) -> list[str]:

@@ -2,6 +2,16 @@
 //!
 //! An [`Engine`] runs one function on unknown inputs: path by path under a [`Searcher`], or in one
 //! merging [`Engine::sweep`]. Its [`Stance`] says whether it errs so as to prove or so as to find.
+//!
+//! ```
+//! use pathlode_symbolic::{Answer, Effort, Model, Solver, Terms};
+//!
+//! let terms = Terms::default();
+//! let x = terms.variable(32);
+//! let wraps_to_one = terms.eq(terms.mul(x, x.like(3)), x.like(1));
+//! let answer = Solver::default().check(&terms, &[wraps_to_one], &Model::default(), Effort::Quick);
+//! assert!(matches!(answer, Answer::Satisfiable(model) if model.evaluate(&terms, x) == 0xaaaa_aaab));
+//! ```
 
 mod engine;
 mod explain;

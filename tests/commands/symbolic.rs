@@ -126,8 +126,8 @@ fn an_edge_pair_of_correlated_branches_is_proved() {
 #[test]
 fn prefix_constraints_carry_the_ga_past_an_equation() {
     let w = Workspace::new();
-    let source = w.write("guarded.c", "int f(unsigned a, unsigned b) {\n if (a * 0x9e3779b9u != 0x12345678u) return 0;\n if (b & 1) return 1;\n return 2;\n}\n");
-    w.write("targets.txt", "f:2:fall/3:fall\nf:2:fall/3:jump\n");
+    let source = w.write("guarded.c", "int f(unsigned a, unsigned b) {\n if ((a ^ a >> 9) * 0x9e3779b9u != 0x12345678u) return 0;\n if (b & 1) return 1;\n return 2;\n}\n");
+    w.write("targets.txt", "f:2:jump/3:fall\nf:2:jump/3:jump\n");
     let covered = |more: &str| {
         let options = format!(
             "--function f --cover paths --targets targets.txt --strategy ga --max-iter 5{more}"
