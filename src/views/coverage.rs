@@ -34,6 +34,22 @@ pub(super) struct LineCoverage<'a> {
     copies: BTreeMap<(&'a str, Vec<usize>), Vec<Vec<u64>>>,
 }
 
+impl FileCoverage<'_> {
+    /// Whether a line ran between the start of a function that was not called and the next start.
+    /// Inlining and closures make that so, and lcov 2 takes it for a contradiction.
+    pub fn runs_past_uncalled_function(&self) -> bool {
+        let mut is_called = true;
+        self.lines.iter().any(|(&number, line)| {
+            let starting = self.functions.range((number, "")..);
+            let starting = starting.take_while(|((start, _), _)| *start == number);
+            if let Some(&calls) = starting.map(|(_, calls)| calls).max() {
+                is_called = calls > 0;
+            }
+            !is_called && line.count() > 0
+        })
+    }
+}
+
 impl LineCoverage<'_> {
     /// Optimised code may start a function on a line that has no instruction of its own.
     pub fn count(&self) -> u64 {

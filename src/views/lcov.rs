@@ -130,6 +130,15 @@ impl<W: Write> View for Lcov<'_, W> {
         if !self.arguments.keep_missing {
             self.leave_out_missing(&mut coverage);
         }
+        if coverage
+            .files
+            .values()
+            .any(FileCoverage::runs_past_uncalled_function)
+        {
+            self.console.note(
+                "Inlined or nested functions share lines here; give genhtml 2 `--ignore-errors inconsistent`.",
+            );
+        }
         for (path, file) in &coverage.files {
             writeln!(self.out, "TN:\nSF:{}", one_line(path))?;
             write_functions(&mut self.out, file)?;

@@ -17,7 +17,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use pathlode_tracer::format::ListedRun;
 
 use crate::console::{Console, Usage, counted};
@@ -66,27 +66,36 @@ pub fn run(arguments: &Arguments, console: &Console) -> anyhow::Result<ExitCode>
     let format = arguments.format.unwrap_or(Format::Tree);
     check_usage(arguments, format)?;
     let runs = runs::find(&arguments.read, console)?;
-    let playback = Playback::new(&runs, &arguments.filter, console);
+    print(&runs, format, arguments, console).context("cannot write to stdout")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print(
+    runs: &[ListedRun],
+    format: Format,
+    arguments: &Arguments,
+    console: &Console,
+) -> io::Result<()> {
+    let playback = Playback::new(runs, &arguments.filter, console);
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     match format {
         Format::Tree => playback.play(tree::Tree::new(&mut out)),
         Format::Events => playback.play(events::Events::new(&mut out)?),
-        Format::Calls => playback.play(calls::Calls::new(&mut out, all_timed(&runs, console))),
+        Format::Calls => playback.play(calls::Calls::new(&mut out, all_timed(runs, console))),
         Format::Lcov => playback.play(lcov::Lcov::new(&mut out, arguments, console)),
         Format::Chrome => {
-            let timed = all_timed(&runs, console);
+            let timed = all_timed(runs, console);
             if !timed {
                 console.note("Each event is drawn as 1 µs; record with --time for real durations.");
             }
             playback.play(chrome::Chrome::new(&mut out, timed)?)
         }
         Format::Folded => {
-            let (timed, depth) = (all_timed(&runs, console), arguments.filter.depth);
+            let (timed, depth) = (all_timed(runs, console), arguments.filter.depth);
             playback.play(folded::Folded::new(&mut out, timed, depth, console))
         }
     }?;
-    out.flush()?;
-    Ok(ExitCode::SUCCESS)
+    out.flush()
 }
 
 fn check_usage(arguments: &Arguments, format: Format) -> anyhow::Result<()> {

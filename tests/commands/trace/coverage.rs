@@ -188,3 +188,17 @@ fn missing_sources_are_left_out_unless_asked_for() {
             .contains("gone.y")
     );
 }
+
+#[test]
+fn lines_that_ran_only_inlined_bring_advice_for_genhtml_2() {
+    for (level, is_inlined) in [("-O0", false), ("-O2", true)] {
+        let workspace = Workspace::new();
+        let source = "volatile int v;\nvoid f(void) { v++; }\nint main(void) { f(); }";
+        let program = workspace.compile("gcc", workspace.write("a.c", source), level);
+        workspace.trace().arg(program).succeeds();
+        let view = read(&workspace, "traces --format lcov");
+        assert!(view.stdout.contains("DA:2,1\n"), "{}", view.stdout);
+        assert_eq!(view.stdout.contains("FNDA:0,f\n"), is_inlined);
+        assert_eq!(view.stderr.contains("inconsistent"), is_inlined);
+    }
+}
