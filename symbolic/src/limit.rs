@@ -30,7 +30,7 @@ pub enum Limit {
     Exception,
     #[error("code outside the analysis may call into it")]
     Callback,
-    #[error("the solver cannot rule it out, given what loops and outside calls might do")]
+    #[error("the solver cannot rule it out")]
     Approximation,
 }
 
