@@ -50,7 +50,7 @@ def brute_force(binary: Path) -> dict[int, list[list[bool]]]:
 
 
 def verdicts(binary: Path, options: Sequence[str]) -> list[dict[str, str]]:
-    line = [command("generate"), "--function=f[0-9]*", *ARGUMENTS, *options, "--quiet", "-j1"]
+    line = [str(command("generate")), "--function=f[0-9]*", *ARGUMENTS, *options, "--quiet", "-j1"]
     output = subprocess.check_output([*line, "-o", binary.parent / "generated", binary], text=True)
     return list(csv.DictReader(output.splitlines()))
 

@@ -1,6 +1,5 @@
 """Writes random C functions, and a main that calls each with every input that matters to it."""
 
-from collections.abc import Callable
 from random import Random
 
 OUTSIDE = """
@@ -116,7 +115,7 @@ class Writer:
         return [line for _ in range(count) for line in self.statement(depth)]
 
     def statement(self, depth: int) -> list[str]:
-        nested: list[Callable[[int], list[str]]] = [self.choice] * 5 + [self.loop] * 2
+        nested = [self.choice] * 5 + [self.loop] * 2
         if depth > 0 and self.random.random() < 0.6:
             return self.random.choice([*nested, self.switch, self.tangle])(depth - 1)
         return [self.assignment() if self.random.random() < 0.75 else self.call()]
@@ -165,7 +164,7 @@ class Writer:
         del self.names[-3:]
         return [head + " {", *body, "}"]
 
-    def switch(self, _depth: int) -> list[str]:
+    def switch(self, depth: int) -> list[str]:
         lines = [
             f"switch ({self.expression(1)} {self.random.choice(['& 7', '% 6', '& 14', '+ 0'])}) {{"
         ]
@@ -173,7 +172,7 @@ class Writer:
             lines.append(
                 f"case {case}: {self.assignment()}" + " break;" * (self.random.random() < 0.8)
             )
-        return [*lines, "}"]
+        return [*lines, "default: ;", *self.block(depth, self.random.randrange(2)), "}"]
 
     def tangle(self, depth: int) -> list[str]:
         """A loop with two entries."""
