@@ -6,9 +6,9 @@ use nix::sys::signal::Signal;
 use pathlode_tracer::address::FileAddress;
 
 use super::executor::{Ending, Fault};
-use super::input::Input;
 use super::input::placement::{Guard, HEAP, STACK, slot_at};
-use super::signature::Signature;
+use super::input::{Input, read_bits};
+use super::signature::{Kind, Signature};
 use super::subject::HANG_LIMITS;
 use super::{Function, calibration};
 use crate::feedback::{Detail, Feedback};
@@ -81,7 +81,9 @@ fn symptom(
             .map_or(0, |(outcome, _)| outcome.0);
         return (ending == Ending::Hung).then_some(Symptom::Hang(busiest));
     };
-    if calibration::too_short(signature, input, ending, guard).is_some() {
+    if calibration::too_short(signature, input, ending, guard).is_some()
+        || replaces_a_hook(signature, input)
+    {
         return None;
     }
     let is_beside = |&object: &usize| {
@@ -110,6 +112,15 @@ fn symptom(
         },
         signal,
         place,
+    })
+}
+
+/// Whether the input changes a global function pointer that the program sets itself. What follows
+/// from that is not the function's fault.
+fn replaces_a_hook(signature: &Signature, input: &Input) -> bool {
+    signature.pointers_in(input, 0).any(|leaf| {
+        let initial = read_bits(&signature.initial, leaf.bit, 64);
+        matches!(leaf.field.kind, Kind::Choice(_)) && initial != 0 && input.get(&leaf) != initial
     })
 }
 

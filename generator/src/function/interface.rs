@@ -225,7 +225,9 @@ fn describe(
             "it is the optimiser's copy, whose parameters differ from the source's",
             "Build with -O0, or name the C file",
         )),
-        Some(subprogram) if is_identifier(&subprogram.name) => Ok(subprogram),
+        Some(subprogram) if is_identifier(&subprogram.name) => {
+            Ok(told_apart(binary, subprogram, function.address))
+        }
         Some(_) => Err(refusal(
             "C cannot name it",
             "Call it from an extern \"C\" function, and test that",
@@ -235,6 +237,28 @@ fn describe(
             "Build with -g, not -g1 or -gsplit-dwarf",
         )),
     })
+}
+
+/// C has no overloads and no namespaces, so a C++ function with namesakes is named by its address.
+fn told_apart(binary: &Binary, mut subprogram: Subprogram, address: FileAddress) -> Subprogram {
+    let is_namesake = |name: &str| {
+        name.split('(')
+            .next()
+            .and_then(|path| path.rsplit("::").next())
+            == Some(&subprogram.name)
+    };
+    if subprogram.linkage_name.is_some()
+        && subprogram.external
+        && binary
+            .functions()
+            .iter()
+            .filter(|function| is_namesake(&function.name))
+            .count()
+            > 1
+    {
+        subprogram.name += &format!("_{:x}", address.0);
+    }
+    subprogram
 }
 
 /// Whether a test can set the global and read it.
@@ -285,6 +309,9 @@ fn stub(
         path: source.path.clone(),
         cause,
     };
+    if library::replacement(name).is_some() {
+        return Err(failed("a test cannot do without it. Have the function call a wrapper in another file, and stub that".to_owned()));
+    }
     let defined = source
         .binary
         .functions()

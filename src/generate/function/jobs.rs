@@ -234,7 +234,9 @@ fn read_targets(path: &Path) -> Result<Vec<(u64, String)>> {
         Err(error) => error,
     };
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let text = String::from_utf8_lossy(&bytes);
+    let text = String::from_utf8_lossy(&bytes)
+        .replace("\r\n", "\n")
+        .replace('\r', "\n");
     let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
     let lines: Vec<(u64, &str)> = lines
         .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))

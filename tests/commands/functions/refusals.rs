@@ -54,6 +54,11 @@ fn each_mistake_is_named() {
             1,
             "line 21 has 21:",
         ),
+        (
+            "--function push --stub malloc pointers.c",
+            1,
+            "a test cannot do without it",
+        ),
         ("--function mid", 2, "required"),
         ("--arg x=1 classic.c", 2, "--function"),
     ] {

@@ -21,8 +21,8 @@ const LENGTHS: [&str; 13] = [
 ];
 const LENGTH_ENDINGS: [&str; 7] = ["len", "length", "size", "count", "capacity", "sz", "_n"];
 const LENGTH_BEGINNINGS: [&str; 5] = ["n_", "num_", "len", "size_", "avail"];
-const POSITIONS: [&str; 10] = [
-    "i", "j", "k", "idx", "index", "pos", "off", "offset", "start", "at",
+const POSITIONS: [&str; 12] = [
+    "i", "j", "k", "idx", "index", "pos", "position", "depth", "off", "offset", "start", "at",
 ];
 
 /// A pointer among the parameters of a function, or among the members of a struct.
