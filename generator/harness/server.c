@@ -29,7 +29,7 @@ enum { REQUESTS = 1000, REPLIES, NOWHERE };
 enum { PAGE = 4096, MOST_JOBS = 64, MOST_REGIONS = 128, MOST_MAPPINGS = 256, SIGNALS = 64 };
 enum { HEAP_BYTES = 256 << 20, LONG_HEAP = 2 << 20, RUNNER_LIFE = 4096, SLACK_PAGES = 96 };
 enum { NO_STDIN, STDIN_FILE, STDIN_PIPE };
-enum { CHANGED_FILES = 1, FORKED = 2 };
+enum { CHANGED_FILES = 1, FORKED = 2, SPAWNS = 4 };
 
 /* From the kernel's x86-64 ABI. */
 enum { SIGILL = 4, SIGBUS = 7, SIGFPE = 8, SIGKILL = 9, SIGSTOP = 19, SIGSYS = 31 };
@@ -37,7 +37,7 @@ enum { SIG_BLOCK, SIG_UNBLOCK, SIG_SETMASK, SS_DISABLE = 2 };
 enum { SA_SIGINFO = 4, SA_RESTORER = 0x4000000, SA_ONSTACK = 0x8000000, SA_NODEFER = 0x40000000 };
 enum { MAP_FIXED = 0x10, MREMAP_FIXED = 2, MADV_DONTNEED = 4, F_SETPIPE_SZ = 1031 };
 enum { PR_SET_CHILD_SUBREAPER = 36, PR_SET_NO_NEW_PRIVS = 38, PR_SET_THP_DISABLE = 41 };
-enum { ECHILD = 10, EINVAL = 22, ENOSYS = 38, WNOHANG = 1, WALL = 0x40000000 };
+enum { ECHILD = 10, EINVAL = 22, ENOSYS = 38, WNOHANG = 1, WALL = 0x40000000, CLONE_THREAD = 0x10000 };
 /* The order of registers in a signal's context, which the snapshot uses too. */
 enum { R8, R9, R10, R11, R12, R13, R14, R15, RDI, RSI, RBP, RBX, RDX, RAX, RCX, RSP, RIP, FLAGS };
 
@@ -48,7 +48,7 @@ struct job {
 
 /* Shared with the generator, which touches it only between a reply and the next request. */
 struct batch {
-    u32 count, next, runs_begun, child, busy, running, has_strays, unused;
+    u32 count, next, runs_begun, busy, running, has_strays, unused[2];
     struct job jobs[MOST_JOBS];
     char text[];
 };
@@ -361,6 +361,7 @@ static long emulate(const u64 *r) {
     case __NR_getrandom:
         for (u64 at = 0; at < r[RSI]; at++) ((volatile u8 *)r[RDI])[at] = at * 167 + 13;
         return r[RSI];
+    case __NR_clone3:
     case __NR_rseq: return -ENOSYS;
     /* The sandbox takes longer over these than a whole run lasts, and the file is thrown away. */
     case __NR_fchmod:
@@ -376,6 +377,12 @@ static long emulate(const u64 *r) {
     case __NR_chown: case __NR_lchown: case __NR_fchownat:
         job()->effects |= CHANGED_FILES;
         return pass_on(r);
+    case __NR_clone:
+        if (r[RDI] & CLONE_THREAD) give_up();
+        __attribute__((fallthrough));
+    case __NR_fork: case __NR_vfork: case __NR_execve:
+        job()->effects |= SPAWNS;
+        give_up();
     default: give_up();
     }
 }
@@ -420,13 +427,12 @@ static _Noreturn void become_runner(void) {
 static int wait_for(long child) {
     int status = 0;
     if (child < 0) quit(1);
-    BATCH->child = child;
     while (CALL(wait4, child, &status, WALL) == -EINTR) {}
     return status;
 }
 
 static void fork_job(void) {
-    job()->effects = CHANGED_FILES | FORKED;
+    job()->effects |= CHANGED_FILES | FORKED;
     long child = CALL(fork, 0);
     if (!child) {
         open_inputs();

@@ -1,4 +1,19 @@
 //! Finds inputs that reach a program's or a function's targets, or proves that none can.
+//!
+//! The search is driven by the `generate` command. This reads what it has found:
+//!
+//! ```
+//! use pathlode_generator::{Verdict, read_targets};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("targets.csv");
+//! # let text = "target,kind,verdict,test\nmid:3:jump,branch,covered,t1\nmid:3:fall,branch,unknown,";
+//! # std::fs::write(&path, text)?;
+//! let rows = read_targets(&path)?;
+//! let open: Vec<_> = rows.iter().filter(|row| row.verdict == Some(Verdict::Unknown)).collect();
+//! assert_eq!(open[0].target, "mid:3:fall");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #[doc(hidden)]
 pub mod concolic;
@@ -36,3 +51,5 @@ pub use error::{Error, Result};
 pub use random::{Random, stream};
 #[doc(hidden)]
 pub use subject::Subject;
+pub use table::{Row, read_targets};
+pub use target::Verdict;

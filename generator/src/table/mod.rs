@@ -32,8 +32,10 @@ const COLUMNS: [&str; 15] = [
 
 /// A target and what became of it.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Row {
     pub target: String,
+    #[doc(hidden)]
     pub kind: TargetKind,
     pub function: String,
     pub file: String,
@@ -43,10 +45,13 @@ pub struct Row {
     /// None in a listing.
     pub verdict: Option<Verdict>,
     pub test: Option<String>,
+    #[doc(hidden)]
     pub strategy: Option<StrategyName>,
     pub iterations: u64,
     pub executions: u64,
+    #[doc(hidden)]
     pub reasons: Vec<Reason>,
+    #[doc(hidden)]
     pub obstacle: Option<Obstacle>,
 }
 
@@ -61,6 +66,7 @@ pub struct Obstacle {
 
 impl Row {
     /// The row of a target that has not been searched for.
+    #[doc(hidden)]
     pub fn listing(model: &Model, target: &Target) -> Self {
         Self {
             target: target.id.clone(),

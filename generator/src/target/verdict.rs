@@ -4,6 +4,7 @@ use std::fmt;
 
 /// The `verdict` column of targets.csv.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Verdict {
     /// A stored test reaches it, and did so again in a fresh process.
     Covered,

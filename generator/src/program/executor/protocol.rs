@@ -81,9 +81,7 @@ pub(super) enum Field {
     /// The job that is running; after the reply, how many are done.
     Next = 1,
     RunsBegun = 2,
-    /// The process that does the job.
-    Child = 3,
-    HasStrays = 6,
+    HasStrays = 5,
 }
 
 const HEADER_WORDS: usize = 8;
@@ -91,6 +89,7 @@ const JOB_WORDS: usize = 8;
 const TEXT_START: usize = 4 * (HEADER_WORDS + MOST_JOBS * JOB_WORDS);
 const CHANGED_FILES: u32 = 1;
 const FORKED: u32 = 2;
+const SPAWNS: u32 = 4;
 
 /// What the server says of one job.
 pub(super) struct Report {
@@ -100,6 +99,8 @@ pub(super) struct Report {
     pub changed_files: bool,
     /// It ran in a process of its own; for a job that is not done, that it must.
     pub forked: bool,
+    /// That was because it starts another process.
+    pub spawns: bool,
 }
 
 /// The jobs of one request, and their results.
@@ -181,6 +182,7 @@ impl Batch {
             run: run as usize,
             changed_files: effects & CHANGED_FILES != 0,
             forked: effects & FORKED != 0,
+            spawns: effects & SPAWNS != 0,
         }
     }
 

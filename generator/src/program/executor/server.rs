@@ -43,7 +43,7 @@ pub(super) enum Reply {
 }
 
 pub(super) struct Server {
-    _process: Process,
+    process: Process,
     pub channel: Channel,
     pub batch: Batch,
     /// What the program did before the snapshot, and so in every run.
@@ -116,7 +116,7 @@ impl Server {
         hand_over(&mut process.tracee, &snapshot).map_err(failed())?;
         let prefix = channel.read(&launcher.model).pop().unwrap_or_default();
         Ok(Some(Self {
-            _process: process,
+            process,
             channel,
             batch,
             prefix,
@@ -131,16 +131,13 @@ impl Server {
             return Reply::Died;
         }
         let tick = PollTimeout::try_from(TICK).unwrap_or(PollTimeout::MAX);
-        let mut watched: Option<((usize, usize), RunClock)> = None;
+        let mut watched: Option<(usize, RunClock)> = None;
         while poll(
             &mut [PollFd::new(self.replies.as_fd(), PollFlags::POLLIN)],
             tick,
         ) != Ok(1)
         {
-            let job = (
-                self.batch.get(Field::RunsBegun),
-                self.batch.get(Field::Child),
-            );
+            let job = self.batch.get(Field::RunsBegun);
             match &mut watched {
                 _ if should_stop() => return Reply::Abandoned,
                 Some((same, clock)) if *same == job => {
@@ -148,7 +145,7 @@ impl Server {
                         return Reply::TimedOut;
                     }
                 }
-                _ => watched = Some((job, RunClock::start(job.1 as i32))),
+                _ => watched = Some((job, RunClock::start(self.process.tracee.thread().0))),
             }
         }
         self.replies

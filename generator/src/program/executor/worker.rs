@@ -15,8 +15,9 @@ use crate::program::ProgramInput;
 
 /// Until this many runs have really hung, one that is slow gets a second chance with more time.
 const SECOND_CHANCES: usize = 2;
-/// What a forked run and one that runs out of time cost, in ordinary runs.
+/// What a run costs, in ordinary runs, if it is forked, starts a process, or runs out of time.
 const FORK_OVERHEAD: u32 = 16;
+const SPAWN_OVERHEAD: u32 = 200;
 const SLOW_OVERHEAD: u32 = 1000;
 
 /// What holds for all runs of one call.
@@ -44,6 +45,7 @@ pub(super) struct Worker {
 #[derive(Clone, Copy, Default)]
 struct Retry {
     forked: bool,
+    spawns: bool,
     with_more_time: bool,
     alone: bool,
 }
@@ -156,10 +158,10 @@ impl Worker {
                 (_, End::Crashed(libc::SIGTRAP)) => feedback = self.trace(input, order)?,
                 (_, end) => feedback.end = end,
             }
-            feedback.overhead = if report.forked && !order.always_fork {
-                FORK_OVERHEAD
-            } else {
-                0
+            feedback.overhead = match report.forked && !order.always_fork {
+                false => 0,
+                true if report.spawns || retry.spawns && job == 0 => SPAWN_OVERHEAD,
+                true => FORK_OVERHEAD,
             };
             runs.push(Run {
                 feedback,
@@ -168,12 +170,14 @@ impl Worker {
         }
         if reply == Reply::Done && server.batch.get(Field::HasStrays) == 0 {
             let forked = done < jobs && server.batch.report(done).forked;
+            let spawns = forked && server.batch.report(done).spawns;
             if forked {
                 self.cell.folders.spoil(done);
             }
             self.servers[position] = Some(server);
             return Ok(Some(Retry {
                 forked,
+                spawns,
                 ..Retry::default()
             }));
         }
