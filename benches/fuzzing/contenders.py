@@ -18,7 +18,7 @@ AFL_SETTINGS = {
 }
 CHECKPOINTS = (0.02, 0.05, 0.1, 0.25, 0.5, 0.75, 1.0)
 NAMES_A_COMMAND = re.compile(r"--(cp|pre)[^=]*=")
-"""cflow's option that names a preprocessor. gcov's replay has no sandbox, so it leaves these out."""
+"""cflow's option that names a command. gcov's replay has no sandbox, so it leaves these out."""
 
 
 @dataclass(frozen=True)

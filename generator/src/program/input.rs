@@ -1,14 +1,13 @@
 //! What one run of a whole program is given: arguments, stdin and files.
 
 use std::ffi::OsString;
-use std::hash::{Hash, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::sync::Arc;
 
 use pathlode_tracer::format::{Input, InputKind};
 use pathlode_tracer::suite::Case;
-use rustc_hash::FxHasher;
 
 use crate::{Error, Result};
 
@@ -154,13 +153,13 @@ impl ProgramInput {
         short
     }
 
-    /// A hash of its arguments and data.
+    /// A hash of its arguments, names and data.
     pub(super) fn fingerprint(&self) -> u64 {
-        let mut hasher = FxHasher::default();
+        let mut hasher = DefaultHasher::new();
         self.arguments.hash(&mut hasher);
         self.parts
             .iter()
-            .for_each(|part| part.bytes.hash(&mut hasher));
+            .for_each(|part| (part.path(), part.about.mode, &part.bytes).hash(&mut hasher));
         hasher.finish()
     }
 

@@ -13,8 +13,9 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use pathlode_tracer::process::Tracee;
+use rustc_hash::FxHashMap;
 
-use executor::{Executor, Fresh, Launcher, Limits};
+use executor::{Executor, Fresh, Launcher, Limits, Run};
 pub use failures::{Failure, triage};
 pub use input::{Part, ProgramInput};
 use mutation::Mutator;
@@ -34,11 +35,12 @@ const LEAST_HANG_TIME: Duration = Duration::from_secs(1);
 const START_TIME: Duration = Duration::from_secs(5);
 /// Large starting inputs are also tried cut off at these lengths, since short runs are cheap.
 const SHORT_LENGTHS: [usize; 3] = [64, 512, 4096];
-/// So many branches, or logged operands, take about as long as an empty run.
+/// So many branches, or logged operands, or bytes of input, take about as long as an empty run.
 const STEPS_A_RUN: u64 = 8192;
 const OPERANDS_A_RUN: u64 = 1024;
+const BYTES_A_RUN: usize = 8192;
 /// The generation of a program that is reset in place, and of one that must be forked.
-const POPULATIONS: [usize; 2] = [512, 64];
+const POPULATIONS: [usize; 2] = [256, 64];
 
 /// How a program is run.
 pub struct Options {
@@ -56,6 +58,8 @@ pub struct Program {
     executor: Executor,
     fresh: Fresh,
     mutator: Mutator,
+    /// A hash of what each replayed input printed, by its fingerprint.
+    printed: FxHashMap<u64, u64>,
 }
 
 impl Program {
@@ -91,6 +95,7 @@ impl Program {
             executor,
             fresh,
             mutator,
+            printed: FxHashMap::default(),
         };
         program.calibrate(starts, options.timeout)?;
         Ok(program)
@@ -100,7 +105,10 @@ impl Program {
         let (mut slowest, mut loops, mut all_forked) = (Duration::ZERO, 0, true);
         for start in starts {
             let began = Instant::now();
-            for run in self.run(std::slice::from_ref(start), Detail::COUNTS)? {
+            for Run { feedback: run, .. } in self
+                .executor
+                .run(std::slice::from_ref(start), Detail::COUNTS)?
+            {
                 if run.end != End::Hung {
                     slowest = slowest.max(began.elapsed());
                     loops = run
@@ -171,18 +179,23 @@ impl Subject for Program {
     type Input = ProgramInput;
 
     fn run(&mut self, inputs: &[ProgramInput], detail: Detail) -> Result<Vec<Feedback>> {
-        Ok(self
-            .executor
-            .run(inputs, detail)?
-            .into_iter()
-            .map(|run| run.feedback)
-            .collect())
+        let runs = self.executor.run(inputs, detail)?.into_iter().zip(inputs);
+        let charge = |(run, input): (Run, &ProgramInput)| {
+            let files = (input.parts.len() / 2 + input.size() / BYTES_A_RUN) as u32;
+            Feedback {
+                overhead: run.feedback.overhead + files,
+                ..run.feedback
+            }
+        };
+        Ok(runs.map(charge).collect())
     }
 
     fn replay(&mut self, input: &ProgramInput, detail: Detail) -> Result<Feedback> {
         // The probes slow a program down several times.
-        self.fresh
-            .probed(input, detail, u32::MAX, 4 * self.executor.limits.hang_time)
+        let limit = 4 * self.executor.limits.hang_time;
+        let (feedback, printed) = self.fresh.probed(input, detail, u32::MAX, limit)?;
+        self.printed.insert(input.fingerprint(), printed);
+        Ok(feedback)
     }
 
     fn watch(&mut self, comparisons: &[bool]) {

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 use std::path::Path;
+use std::sync::atomic::Ordering;
 
 use pathlode_tracer::suite::{SuiteWriter, join_words};
 
@@ -18,8 +19,9 @@ fn status(end: End) -> Option<u8> {
     }
 }
 
-/// Writes `suite.csv` and `inputs/` into `folder`. Each test is run twice more, without probes, and
-/// is marked if its status or its output differs. Returns how many were marked.
+/// Writes `suite.csv` and `inputs/` into `folder`. Each test is run once more, without probes, and
+/// is marked if its status or its output differs from its replay's.
+/// Returns how many were marked.
 pub fn write_suite(
     program: &mut Program,
     tests: &[Test<ProgramInput>],
@@ -29,16 +31,14 @@ pub fn write_suite(
     let mut flaky = 0;
     for test in tests {
         let mut case = test.input.to_case(&test.name);
-        if test.feedback.end != End::Hung {
-            let mut replay = || {
-                program
-                    .fresh
-                    .plain(&test.input, 4 * program.executor.limits.hang_time)
-            };
-            let (first, second) = (replay()?, replay()?);
-            let keeps_status = first.end == test.feedback.end && second.end == first.end;
-            case.status = status(first.end).filter(|_| keeps_status);
-            case.flaky = !keeps_status || first.output != second.output;
+        case.status = status(test.feedback.end);
+        if case.status.is_some() && !program.executor.interrupt.load(Ordering::Relaxed) {
+            let again = program
+                .fresh
+                .plain(&test.input, 4 * program.executor.limits.hang_time)?;
+            let printed = program.printed.get(&test.input.fingerprint());
+            case.status = case.status.filter(|_| again.end == test.feedback.end);
+            case.flaky = case.status.is_none() || printed != Some(&again.output);
         }
         flaky += usize::from(case.flaky);
         suite.add(&case).map_err(Error::other)?;

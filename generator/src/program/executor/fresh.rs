@@ -1,6 +1,8 @@
 //! Runs one input in a process of its own, with probes or without, under ptrace.
 
+use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,8 +25,8 @@ const STOP_TIME: Duration = Duration::from_secs(2);
 #[derive(Debug)]
 pub struct Behaviour {
     pub end: End,
-    /// The start of its stdout.
-    pub output: Vec<u8>,
+    /// A hash of its stdout.
+    pub output: u64,
     /// Where it crashed or hung, innermost first.
     pub stack: Vec<Frame>,
     /// The limit of the sandbox that ended it, if one did.
@@ -61,14 +63,15 @@ impl Fresh {
         Ok(process.within(limit, |process| work(&mut process.tracee)).0)
     }
 
+    /// Runs the program with probes. The number is a hash of its stdout.
     pub fn probed(
         &mut self,
         input: &ProgramInput,
         detail: Detail,
         loops: u32,
         limit: Duration,
-    ) -> Result<Feedback> {
-        let command = self.cell.command_for(input)?;
+    ) -> Result<(Feedback, u64)> {
+        let (command, printed) = self.command_for(input)?;
         let launcher = &self.cell.launcher;
         let mut process = Process::plain(self.cell.spawn(
             command,
@@ -87,18 +90,12 @@ impl Fresh {
         if feedback.end != End::Hung {
             feedback.end = if was_stopped { End::Hung } else { end };
         }
-        Ok(feedback)
+        Ok((feedback, digest(printed)?))
     }
 
     /// Runs the original program, at random addresses as a user would.
     pub fn plain(&mut self, input: &ProgramInput, limit: Duration) -> Result<Behaviour> {
-        let mut command = self.cell.command_for(input)?;
-        let mut printed = self.cell.output_file()?;
-        command.stdout(
-            printed
-                .try_clone()
-                .map_err(Error::system("keep the program's output"))?,
-        );
+        let (command, printed) = self.command_for(input)?;
         let launcher = &self.cell.launcher;
         let mut process = Process::plain(self.cell.spawn(command, &[], true)?);
         let mut stack = Vec::new();
@@ -121,18 +118,34 @@ impl Fresh {
         } else {
             end
         };
-        let mut output = Vec::new();
-        let read = printed
-            .rewind()
-            .and_then(|()| printed.take(OUTPUT_COMPARED).read_to_end(&mut output));
-        read.map_err(Error::system("read the program's output"))?;
         Ok(Behaviour {
             end,
-            output,
+            output: digest(printed)?,
             stack,
             breach,
         })
     }
+
+    /// The command, and the file that its stdout goes to.
+    fn command_for(&mut self, input: &ProgramInput) -> Result<(Command, File)> {
+        let mut command = self.cell.command_for(input)?;
+        let printed = self.cell.output_file()?;
+        command.stdout(
+            printed
+                .try_clone()
+                .map_err(Error::system("keep the program's output"))?,
+        );
+        Ok((command, printed))
+    }
+}
+
+fn digest(mut printed: File) -> Result<u64> {
+    let mut output = Vec::new();
+    let read = printed
+        .rewind()
+        .and_then(|()| printed.take(OUTPUT_COMPARED).read_to_end(&mut output));
+    read.map_err(Error::system("read the program's output"))?;
+    Ok(xxhash_rust::xxh3::xxh3_64(&output))
 }
 
 fn is_fault(signal: i32) -> bool {

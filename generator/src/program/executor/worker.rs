@@ -241,11 +241,9 @@ impl Worker {
             Some(fresh) => fresh,
             empty => empty.insert(Fresh::new(self.cell.launcher.clone())?),
         };
-        fresh.probed(
-            input,
-            order.detail,
-            order.limits.loops,
-            order.limits.hang_time,
-        )
+        let Limits {
+            loops, hang_time, ..
+        } = order.limits;
+        Ok(fresh.probed(input, order.detail, loops, hang_time)?.0)
     }
 }
