@@ -19,7 +19,7 @@ use crate::strategy::{Step, Strategy, StrategyName};
 use crate::target::{Goal, TargetId};
 
 /// Work is counted in units of about ten nanoseconds. A run of a program takes about this much.
-const RUN: u64 = 30_000;
+const RUN: u64 = 10_000;
 /// For following one input, and for solving its flips.
 const REPLAY_WORK: u64 = 15_000_000;
 const SOLVING_WORK: u64 = 15_000_000;
@@ -177,7 +177,7 @@ impl Concolic {
         while !rest.is_empty() && !search.should_stop() {
             rest = &rest[search.run(rest)?.len().max(1)..];
         }
-        Ok(10 * RUN + trail.work() + solver.statistics().work)
+        Ok(30 * RUN + trail.work() + solver.statistics().work)
     }
 
     /// The flips to solve, those for outcomes that no run has taken first.

@@ -8,6 +8,8 @@ use super::{BlockId, BranchId, ComparisonId, Condition, Model, calls};
 
 /// Where the x86-64 ABI of glibc and musl keeps the stack protector's canary, from `fs`.
 const CANARY_OFFSET: u64 = 0x28;
+/// How many instructions before an `or` the `xor`s that feed it are looked for.
+const FARTHEST_DIFFERENCE: usize = 12;
 
 /// An instruction whose two operands decide something.
 #[derive(Debug)]
@@ -113,6 +115,9 @@ impl Model {
         if about_nan && matches!(kind, ComparisonKind::Integer { .. }) {
             return None;
         }
+        if instruction.mnemonic() == Mnemonic::Or {
+            self.add_differences(setter_block, setter);
+        }
         let id = self.intern(self.block(block).function, &instruction, kind);
         let comparison = &mut self.comparisons[id.index()];
         if let ComparisonKind::Integer { signed, .. } = &mut comparison.kind {
@@ -128,6 +133,28 @@ impl Model {
             None => comparison.flags.push(condition),
         }
         Some(())
+    }
+
+    /// An inlined `memcmp`, or `a == b && c == d` without a jump, is an `xor` for each pair of words
+    /// and an `or` of the results. Each `xor` before the `or` at `position` is a comparison too.
+    fn add_differences(&mut self, block: BlockId, position: usize) {
+        let is_difference = |instruction: &&Instruction| {
+            let clears = instruction.op0_kind() == OpKind::Register
+                && instruction.op0_register() == instruction.op1_register();
+            instruction.mnemonic() == Mnemonic::Xor && !clears
+        };
+        let before =
+            &self.instructions(block)[position.saturating_sub(FARTHEST_DIFFERENCE)..position];
+        let differences: Vec<Instruction> = before.iter().filter(is_difference).copied().collect();
+        for difference in differences {
+            if let Some(kind) = kind_of(&difference) {
+                let id = self.intern(self.block(block).function, &difference, kind);
+                let flags = &mut self.comparisons[id.index()].flags;
+                if !flags.contains(&Condition::Equal) {
+                    flags.push(Condition::Equal);
+                }
+            }
+        }
     }
 
     /// The instruction to observe for flags set at `position`: that one, or the call of `strcmp`

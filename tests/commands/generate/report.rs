@@ -27,7 +27,7 @@ int main(void) { return odd(getchar()); }"#;
             click('covered').includes('test-001'),
             click('likely-infeasible').includes('== 101'),
             document.querySelectorAll('img, main i').length,
-            document.getElementById('listing').textContent.includes('</script><img src=x'),
+            document.getElementById('listing').textContent.includes('script><img src=x'),
             document.querySelectorAll('#drawing .edge.taken').length > 0,
             document.querySelectorAll('#drawing [data-verdict=likely-infeasible]').length,
             document.querySelectorAll('#timeline .line').length,

@@ -84,8 +84,31 @@ pub(super) fn read(elf: &Elf) -> Vec<Relocation> {
             target: RelocationTarget::Local(target),
         })
     }));
+    if table.is_none() {
+        relocations.extend(static_resolvers(elf));
+    }
     relocations.sort_by_key(|relocation| relocation.address);
     relocations
+}
+
+/// A static executable has no dynamic relocations, but its start-up code applies these itself.
+fn static_resolvers(elf: &Elf) -> Vec<Relocation> {
+    let parsed = elf.parsed();
+    let sections = [".rela.plt", ".rela.iplt"].map(|name| parsed.section_by_name(name));
+    let tables = sections
+        .iter()
+        .flatten()
+        .filter_map(|section| section.data().ok());
+    let entries = tables.flat_map(|bytes| bytes.as_chunks::<8>().0.as_chunks::<3>().0);
+    let resolver = |entry: &[[u8; 8]; 3]| {
+        const IRELATIVE: u64 = 37;
+        let [address, kind, addend] = entry.map(u64::from_le_bytes);
+        (kind == IRELATIVE).then_some(Relocation {
+            address: FileAddress(address),
+            target: RelocationTarget::Resolver(FileAddress(addend)),
+        })
+    };
+    entries.filter_map(resolver).collect()
 }
 
 /// The address ranges of the sections that hold PLT stubs.

@@ -65,6 +65,8 @@ fn is_independent(call: &Registers, memory: &Memory, scratch: &Path) -> bool {
             path.is_absolute() && !changing.iter().any(|root| path.starts_with(root))
         })
     };
+    let is_own_link =
+        |address| path(address).is_some_and(|path| path == Path::new("/proc/self/exe"));
     let descriptor = call.rdi as c_int;
     match call.orig_rax as c_long {
         SYS_brk
@@ -100,6 +102,8 @@ fn is_independent(call: &Registers, memory: &Memory, scratch: &Path) -> bool {
         SYS_read | SYS_pread64 | SYS_lseek | SYS_getdents64 | SYS_close => descriptor > 2,
         SYS_open => is_outside(call.rdi) && call.rsi as c_int & WRITING == 0,
         SYS_openat => is_outside(call.rsi) && call.rdx as c_int & WRITING == 0,
+        SYS_readlink if is_own_link(call.rdi) => true,
+        SYS_readlinkat => is_own_link(call.rsi),
         SYS_stat | SYS_lstat | SYS_access | SYS_readlink => is_outside(call.rdi),
         SYS_newfstatat | SYS_statx | SYS_faccessat | SYS_faccessat2 => {
             is_outside(call.rsi)

@@ -88,7 +88,24 @@ impl Copier<'_> {
                 .filter_map(|&value| encoding.encode(value, bytes))
                 .collect();
             if let Some(old) = encoding.encode(old, bytes).filter(|_| !new.is_empty()) {
-                self.substitute(&old, &new);
+                let is_whole_word = bytes > 1 && encoding == Encoding::LittleEndian(bytes.into());
+                if !self.substitute(&old, &new) && is_whole_word {
+                    self.extend(&old, &new[0]);
+                }
+            }
+        }
+    }
+
+    /// A word that was read across the end of the input holds its last bytes, and then zeros.
+    fn extend(&mut self, old: &[u8], new: &[u8]) {
+        let length = old
+            .iter()
+            .rposition(|&byte| byte != 0)
+            .map_or(0, |last| last + 1);
+        for &buffer in self.buffers {
+            if let Some(head) = buffer.of(self.input).strip_suffix(&old[..length]) {
+                self.candidates
+                    .extend(buffer.replace(self.input, head.len(), length, new));
             }
         }
     }
