@@ -193,8 +193,17 @@ fn new_search(session: &Session, plan: &Plan, program: Program) -> Search<Progra
     )
 }
 
+/// A search that counts its iterations should end soon. One that runs against the clock loses less
+/// time between generations if they are large.
+fn population(search: &Search<Program>) -> usize {
+    match search.settings.max_iterations {
+        Some(_) => search.subject.population() / 2,
+        None => search.subject.population() * 2,
+    }
+}
+
 fn strategies(session: &Session, search: &Search<Program>) -> Vec<Box<dyn Strategy<Program>>> {
-    let population = search.subject.population();
+    let population = population(search);
     let ga = || Box::new(Evolve::new(search, population));
     match session.arguments.strategy {
         StrategyChoice::Auto => vec![
