@@ -129,7 +129,7 @@ impl Program {
         Ok(())
     }
 
-    /// How many inputs make a generation unless the user says.
+    /// How many inputs suit a generation of this program.
     pub fn population(&self) -> usize {
         POPULATIONS[usize::from(self.executor.always_fork)]
     }

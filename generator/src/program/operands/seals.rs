@@ -12,7 +12,7 @@ use crate::search::Search;
 
 /// A comparison that runs more often than this is taken for part of a loop over the data.
 const MOST_INSTANCES: usize = 8;
-const MOST_SUSPECTS: usize = 48;
+const MOST_SUSPECTS: usize = 96;
 const PLACES: usize = 3;
 /// Mending one seal can break another that covers it.
 const MENDING_ROUNDS: usize = 3;
@@ -44,6 +44,20 @@ impl Seal {
         }
     }
 
+    /// `input` with both ends of the field changed, so that a field of another width shows.
+    fn broken(&self, input: &ProgramInput) -> ProgramInput {
+        let mut bytes = self.buffer.of(input).to_vec();
+        bytes[self.offset] ^= 1;
+        if let Encoding::LittleEndian(width @ 2..) | Encoding::BigEndian(width @ 2..) =
+            self.encoding
+        {
+            bytes[self.offset + width - 1] ^= 1;
+        }
+        self.buffer
+            .with(input, bytes)
+            .unwrap_or_else(|| input.clone())
+    }
+
     /// `input` with the field set to what `run` computed, if the two differed.
     fn mend(&self, input: &ProgramInput, run: &Feedback) -> Option<ProgramInput> {
         let operands = self.operands(run).filter(|[left, right]| left != right)?;
@@ -72,16 +86,7 @@ pub(crate) fn find(
     base: &Feedback,
 ) -> Result<Vec<Seal>> {
     let suspects = suspects(&search.model, input, base);
-    let broken: Vec<ProgramInput> = (suspects.iter())
-        .filter_map(|seal| {
-            seal.buffer.replace(
-                input,
-                seal.offset,
-                1,
-                &[seal.buffer.of(input)[seal.offset] ^ 1],
-            )
-        })
-        .collect();
+    let broken: Vec<ProgramInput> = suspects.iter().map(|seal| seal.broken(input)).collect();
     let runs = search.run_with(&broken, Detail::OPERANDS)?;
     let mut seals: Vec<Seal> = Vec::new();
     for ((suspect, broken), run) in suspects.iter().zip(&broken).zip(&runs) {
