@@ -24,7 +24,8 @@ STORE = re.compile(
 def lost_assignments(binary: Path) -> Iterator[Patch]:
     """Each store of the subject's statements, left out."""
     listing = subprocess.check_output(["objdump", "-dlwF", "-j", ".text", binary], text=True)
-    function, shift, lines = "", 0, []
+    function, shift = "", 0
+    lines: list[str] = []
     for line in listing.splitlines():
         if found := FUNCTION.match(line):
             function, shift, lines = found[2], int(found[3], 16) - int(found[1], 16), []

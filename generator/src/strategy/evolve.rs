@@ -24,6 +24,8 @@ const LITTER: usize = 8;
 const ELITE_RATE: f64 = 0.35;
 /// How many of the targets that the archive does not score are scored in one generation.
 const SCORED_AT_ONCE: usize = 64;
+/// The distance to a def-use pair is dear, and the outcomes before it are targets as well.
+const PAIRS_SCORED_AT_ONCE: usize = 4;
 /// The weights of parents are worked out again after this many generations, or after a find.
 const WEIGHTS_LAST: u64 = 16;
 
@@ -183,12 +185,14 @@ impl<S: Subject> Evolve<S> {
         let others: Vec<TargetId> = (active.iter().copied())
             .filter(|&id| !matches!(search.ledger.target(id).goal, Goal::Outcome(_)))
             .collect();
-        let turn = self.generation as usize % others.len().div_ceil(SCORED_AT_ONCE).max(1);
-        for &target in others
-            .iter()
-            .skip(turn * SCORED_AT_ONCE)
-            .take(SCORED_AT_ONCE)
-        {
+        let is_pair = |&id: &TargetId| matches!(search.ledger.target(id).goal, Goal::Flow(_));
+        let at_once = if others.first().is_some_and(is_pair) {
+            PAIRS_SCORED_AT_ONCE
+        } else {
+            SCORED_AT_ONCE
+        };
+        let turn = self.generation as usize % others.len().div_ceil(at_once).max(1);
+        for &target in others.iter().skip(turn * at_once).take(at_once) {
             let sound = (0..runs.len()).filter(|&index| !runs[index].end.is_failure());
             let scores = sound.map(|index| {
                 (

@@ -30,8 +30,9 @@ use crate::strategy::{Step, Strategy, StrategyName};
 use crate::target::TargetId;
 use crate::{Random, Result, Subject};
 
-/// Work is counted in units of about ten nanoseconds, and a run of a function takes a hundred.
-const WORK_A_RUN: u64 = 100;
+/// Work is counted in units of about ten nanoseconds, and a run of a function takes this
+/// many once its definitions are followed.
+const WORK_A_RUN: u64 = 600;
 /// Beside other strategies, the solver starts once they have had this many runs.
 const HEAD_START: u64 = 4000;
 /// How many of the inputs that the solver offers for one pair are tried.
@@ -121,10 +122,10 @@ impl<S: Subject> Strategy<S> for LocalProofs {
 
     fn step(&mut self, search: &mut Search<S>) -> Result<Step> {
         let targets: Vec<TargetId> = undecided(search).collect();
-        // A run of a whole program takes as long as some hundreds of a function.
+        // A run of a whole program takes as long as a hundred of a function.
         let worked = |work| Step::Worked {
             scored: Vec::new(),
-            extra_cost: work / (300 * WORK_A_RUN),
+            extra_cost: work / (100 * WORK_A_RUN),
         };
         Ok(self.advance(search, &targets).map_or(Step::Idle, worked))
     }
