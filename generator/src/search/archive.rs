@@ -40,7 +40,8 @@ enum Aim {
 /// Whether the operands of a comparison have ever differed between runs.
 #[derive(Clone, Default)]
 struct Movement {
-    first: Option<Operands>,
+    /// The closest pair of the first run, and the first pair of the first run that logged them all.
+    first: [Option<Operands>; 2],
     last_execution: u64,
     moved: bool,
 }
@@ -59,7 +60,6 @@ pub struct Archive<I> {
     unmet_flags: Vec<Vec<Condition>>,
     closest_flags: FxHashMap<(ComparisonId, Condition), Closest<I>>,
     movements: Vec<Movement>,
-    improvements: u64,
     watch_is_stale: bool,
 }
 
@@ -116,7 +116,6 @@ impl<I: Clone> Archive<I> {
                 .collect(),
             closest_flags: FxHashMap::default(),
             movements: vec![Movement::default(); model.comparisons().len()],
-            improvements: 0,
             watch_is_stale: true,
         }
     }
@@ -161,11 +160,6 @@ impl<I: Clone> Archive<I> {
     /// Takes an earlier search's word for it that the comparison moves.
     pub(super) fn assume_moved(&mut self, comparison: ComparisonId) {
         self.movements[comparison.index()].moved = true;
-    }
-
-    /// How often a run has been nearer to something than all before it.
-    pub fn improvements(&self) -> u64 {
-        self.improvements
     }
 
     /// Whether a comparison still has a way to go that no run has gone.
@@ -226,9 +220,7 @@ impl<I: Clone> Archive<I> {
             }
         }
         for compared in &run.feedback.compared {
-            if !all_operands {
-                self.note_movement(compared, run.execution);
-            }
+            self.note_movement(compared, run.execution, all_operands);
             is_new |= self.score(model, compared, run);
         }
         if is_new {
@@ -252,12 +244,11 @@ impl<I: Clone> Archive<I> {
         }
     }
 
-    fn note_movement(&mut self, compared: &Compared, execution: u64) {
+    fn note_movement(&mut self, compared: &Compared, execution: u64, all_operands: bool) {
         let movement = &mut self.movements[compared.comparison.index()];
         if !movement.moved && movement.last_execution != execution {
             movement.last_execution = execution;
-            let first = movement
-                .first
+            let first = movement.first[usize::from(all_operands)]
                 .get_or_insert_with(|| compared.operands.clone());
             movement.moved = *first != compared.operands;
         }
@@ -312,7 +303,6 @@ impl<I: Clone> Archive<I> {
         if known.is_some_and(|best| (best.distance, best.entry.size) <= (distance, run.size)) {
             return;
         }
-        self.improvements += u64::from(known.is_some_and(|best| distance < best.distance));
         let closest = Closest {
             entry: run.entry(),
             distance,
