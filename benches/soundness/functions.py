@@ -36,7 +36,7 @@ volatile int result;
 int main(void) { %s return 0; }
 """
 
-ARGUMENTS = ["--arg=n=0..7"]
+ARGUMENTS = ["--arg=n=0..7", "--arg=p[1]", "--arg=q[1]"]
 VARIABLES = ["x", "y", "z", "s", "c", "w"]
 CONSTANTS = [0, 1, 2, 3, 4, 5, 7, 8, 10, 16, 31, 100, 127, 128, 255, 256, 1000, 65535]
 EDGES = ["-1", "-7", "0x7fffffff", "0x80000000u", "0xffffffffu", "0x9e3779b9u", "0x100000001"]

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use iced_x86::OpKind;
 use pathlode_tracer::address::FileAddress;
 use pathlode_tracer::binary::{Binary, Code, FunctionId, RelocationTarget};
 use rustc_hash::FxHashSet;
@@ -93,9 +94,10 @@ fn references(binary: &Binary, function: FunctionId) -> Vec<(FunctionId, bool)> 
     for instruction in binary.code(function).instructions {
         let immediates = (0..instruction.op_count())
             .filter_map(|operand| instruction.try_immediate(operand).ok());
+        let has_memory = instruction.op_kinds().any(|kind| kind == OpKind::Memory);
         let taken = immediates
             .filter(|_| !binary.is_position_independent())
-            .chain([instruction.memory_displacement64()]);
+            .chain(has_memory.then(|| instruction.memory_displacement64()));
         found.extend(taken.filter_map(|address| Some((entered_at(binary, address)?, true))));
         found.extend(
             Code::direct_target(&instruction)
