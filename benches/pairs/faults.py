@@ -14,7 +14,8 @@ from unit_tests.subject import Subject
 
 CRITERIA = ["branches", "all-defs", "all-uses"]
 SEEDS = 3
-PATIENCE = 0.25
+PATIENCE = 0.2
+SEARCH = ["--no-solver", "--max-iter=40"]
 CALLEES = {"account_op": ["deposit", "withdraw", "settle"]}
 STORE = re.compile(
     r"\s*([0-9a-f]+):\t((?:\w\w )+) *\t(?:mov|add|sub)\w* +\S+,\S*\(%r\w+\)( +#.*)?$"
@@ -71,7 +72,7 @@ def faults() -> None:
             for subject in SUBJECTS:
                 for seed in range(SEEDS):
                     result = subject.generate(
-                        folder / "out", f"--cover={criterion}", f"--seed={seed}"
+                        folder / "out", f"--cover={criterion}", f"--seed={seed}", *SEARCH
                     )
                     tests += len({row["test"] for row in result.covered()})
                     scores += score(subject, folder / "out")

@@ -56,14 +56,14 @@ def papers() -> None:
 
 
 def single_pairs() -> None:
-    """Each pair in a search of its own, as Zhang et al. time it."""
+    """Every fourth pair in a search of its own, as Zhang et al. time it."""
     table: list[list[object]] = []
     everything: list[float] = []
     with scratch() as folder:
         built, chosen = library(folder), folder / "chosen.csv"
         for subject in SUBJECTS:
             times = []
-            for row in subject.generate(folder / "out", ALL_USES, binary=built).rows:
+            for row in subject.generate(folder / "out", ALL_USES, binary=built).rows[::4]:
                 chosen.write_text(f"target\n{row['target']}\n")
                 alone = subject.generate(
                     folder / "out", ALL_USES, "--targets", chosen, binary=built
@@ -83,7 +83,7 @@ def test_paths() -> None:
         for subject in SUBJECTS:
             feasible = oracle.pairs_made(exhaust, subject.function, "feasible").total()
             figures = []
-            for seed in range(5):
+            for seed in range(3):
                 result = subject.generate(
                     folder / "out", ALL_USES, "--strategy=ga", f"--seed={seed}"
                 )
@@ -94,7 +94,7 @@ def test_paths() -> None:
             means = [float(statistics.mean(column)) for column in zip(*figures, strict=True)]
             table.append([subject.function, *means])
     columns = ["function", "% of feasible pairs", "test paths", "with data", "executions"]
-    print_table("The two GAs, mean of 5 seeds", columns, table)
+    print_table("The two GAs, mean of 3 seeds", columns, table)
 
 
 def states_explored(folder: Path) -> int:

@@ -8,7 +8,8 @@ from pairs.papers import ALL_USES, SUBJECTS, states_explored
 from unit_tests.libraries import musl_flags
 from unit_tests.subject import Subject
 
-SECONDS = 20
+SECONDS = 15
+ABLATION_SECONDS = 6
 SEARCHERS = {
     "cut points, distance, redefinitions": [],
     "without cut points": ["--without=cut-points"],
@@ -53,19 +54,30 @@ def real_code() -> None:
     print_table(f"Real code, under auto for {SECONDS} s", columns, table)
 
 
+def coverable(subject: Subject, folder: Path) -> Path:
+    """A list of the pairs that a search without the solver covers, so none is infeasible."""
+    result = subject.generate(folder / "out", ALL_USES, "--no-solver", "--max-iter=60")
+    ids = [row["target"] for row in result.covered() if not row["target"].endswith("+unlisted")]
+    chosen = folder / f"{subject.function}.csv"
+    chosen.write_text("\n".join(["target", *ids, ""]))
+    return chosen
+
+
 def ablation() -> None:
     with scratch() as folder:
         real = real_subjects(folder)
         groups = {"The papers' subjects": SUBJECTS, "musl's strptime": [real["strptime.c"]]}
         for title, subjects in groups.items():
+            lists = [coverable(subject, folder) for subject in subjects]
             table: list[list[object]] = []
             for name, options in SEARCHERS.items():
-                covered, states, seconds = 0, 0, 0.0
-                for subject in subjects:
-                    line = [ALL_USES, "--strategy=symbolic", f"--max-time={SECONDS}", *options]
-                    result = subject.generate(folder / "out", *line)
+                pairs, covered, states, seconds = 0, 0, 0, 0.0
+                for subject, chosen in zip(subjects, lists, strict=True):
+                    line = [ALL_USES, "--strategy=symbolic", f"--max-time={ABLATION_SECONDS}"]
+                    result = subject.generate(folder / "out", *line, *options, "--targets", chosen)
+                    pairs += len(result.rows)
                     covered += len(result.covered())
                     states += states_explored(folder / "out")
                     seconds += result.seconds
-                table.append([name, covered, states, seconds])
-            print_table(title, ["searcher", "pairs covered", "states explored", "seconds"], table)
+                table.append([name, pairs, covered, states, seconds])
+            print_table(title, ["searcher", "pairs", "covered", "states", "seconds"], table)

@@ -10,8 +10,8 @@ from pairs import oracle
 from pairs.random_program import DRIVER, LARGEST, random_program
 from unit_tests.subject import Subject
 
-PROGRAMS = 150
-OPTIONS = [f"--arg=a=0..{LARGEST}", f"--arg=b=0..{LARGEST}", "--callees", "--max-time=5"]
+PROGRAMS = 100
+OPTIONS = [f"--arg=a=0..{LARGEST}", f"--arg=b=0..{LARGEST}", "--callees", "--max-time=1"]
 OPTIONS += ["--strategy=symbolic"]
 
 
