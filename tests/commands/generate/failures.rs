@@ -8,7 +8,7 @@ fn a_crash_behind_a_magic_number_a_length_and_a_checksum_is_found_and_minimised(
     for flags in ["-O0", "-O2"] {
         let workspace = Workspace::new();
         let program = workspace.compile("gcc", "generate/sealed.c", flags);
-        generate(&workspace, "--max-iter 150", &program)
+        generate(&workspace, "--max-iter 60", &program)
             .succeeds()
             .says("crash-1: SIGSEGV");
         let input =

@@ -35,6 +35,15 @@ const SEALED_MUTANTS: usize = 96;
 
 type Parent = Arc<Entry<ProgramInput>>;
 
+/// How closely an input is looked at. Each way includes those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Look {
+    Copies,
+    Seals,
+    /// Its bytes are changed in turn, which costs a run for each.
+    Nudges,
+}
+
 /// Copies operands into the input, solves for them, and keeps checksums right meanwhile.
 pub struct OperandSearch {
     random: Random,
@@ -43,9 +52,9 @@ pub struct OperandSearch {
     /// The entries of the corpus that wait their turn, and how many have been seen.
     waiting: Vec<Parent>,
     seen: usize,
-    /// The entries, by their execution, that have had their bytes nudged.
-    nudged: FxHashSet<u64>,
-    /// How often an entry has been nudged for each outcome.
+    /// The closest look that each entry has had, by its execution.
+    looked: FxHashMap<u64, Look>,
+    /// How often an entry has been looked at for each outcome.
     attempts: FxHashMap<OutcomeId, u32>,
     candidates_for: Vec<u32>,
     sealed: Vec<(Parent, Vec<Seal>)>,
@@ -58,7 +67,7 @@ impl OperandSearch {
             is_linear: false,
             waiting: Vec::new(),
             seen: 0,
-            nudged: FxHashSet::default(),
+            looked: FxHashMap::default(),
             attempts: FxHashMap::default(),
             candidates_for: vec![0; search.model.comparisons().len()],
             sealed: Vec::new(),
@@ -73,35 +82,40 @@ impl OperandSearch {
         }
     }
 
-    /// The input closest to the outcome that has had fewest attempts, unless it was nudged before.
-    fn next_closest(&mut self, search: &Search<Program>) -> Option<(u32, OutcomeId, Parent)> {
+    /// The input closest to the outcome that has had fewest attempts, unless it has had that look.
+    fn next_closest(&mut self, search: &Search<Program>) -> Option<(u32, OutcomeId, Parent, Look)> {
         let blocked = search.model.outcomes().filter_map(|outcome| {
-            let closest = search.archive.closest(outcome)?;
+            let entry = &search.archive.closest(outcome)?.entry;
             let moves = search
                 .archive
                 .has_moved(search.model.branch_of(outcome).comparison?);
+            // A comparison behind a checksum cannot move until that is mended.
+            let look = if moves || self.is_linear {
+                Look::Nudges
+            } else {
+                Look::Seals
+            };
             let attempts = self.attempts.get(&outcome).copied().unwrap_or(0);
-            ((moves || self.is_linear) && !self.nudged.contains(&closest.entry.execution))
-                .then_some((attempts, outcome, &closest.entry))
+            (self.looked.get(&entry.execution) < Some(&look))
+                .then_some((attempts, outcome, entry, look))
         });
-        let (attempts, outcome, entry) =
-            blocked.min_by_key(|(attempts, _, entry)| (*attempts, entry.size))?;
-        Some((attempts, outcome, entry.clone()))
+        let (attempts, outcome, entry, look) =
+            blocked.min_by_key(|(attempts, _, entry, _)| (*attempts, entry.size))?;
+        Some((attempts, outcome, entry.clone(), look))
     }
 
-    /// The next entry to look at, and whether to nudge its bytes, which costs a run for each.
-    fn next_entry(&mut self, search: &Search<Program>) -> Option<(Parent, bool)> {
+    fn next_entry(&mut self, search: &Search<Program>) -> Option<(Parent, Look)> {
         if !self.is_linear {
             self.waiting
                 .extend_from_slice(&search.archive.corpus()[self.seen..]);
             self.seen = search.archive.corpus().len();
         }
-        if let Some((attempts, outcome, entry)) = self.next_closest(search)
+        if let Some((attempts, outcome, entry, look)) = self.next_closest(search)
             && (self.waiting.is_empty() || self.random.random_ratio(1, 2 + 8 * attempts.min(1000)))
         {
             self.attempts.insert(outcome, attempts + 1);
-            self.nudged.insert(entry.execution);
-            return Some((entry, true));
+            self.looked.insert(entry.execution, look);
+            return Some((entry, look));
         }
         let rarity = |entry: &Parent| {
             let rarest = entry
@@ -116,7 +130,7 @@ impl OperandSearch {
         };
         let latest = self.waiting.len().saturating_sub(16)..self.waiting.len();
         let best = latest.min_by_key(|&index| rarity(&self.waiting[index]))?;
-        Some((self.waiting.remove(best), false))
+        Some((self.waiting.remove(best), Look::Copies))
     }
 
     /// Whether a comparison gets more candidates: the more it has had, the less often.
@@ -197,12 +211,7 @@ impl OperandSearch {
         ))
     }
 
-    fn examine(
-        &mut self,
-        search: &mut Search<Program>,
-        entry: &Parent,
-        nudges: bool,
-    ) -> Result<()> {
+    fn examine(&mut self, search: &mut Search<Program>, entry: &Parent, look: Look) -> Result<()> {
         let input = &entry.input;
         let Some(base) = search
             .run_with(std::slice::from_ref(input), Detail::OPERANDS)?
@@ -212,13 +221,13 @@ impl OperandSearch {
         };
         let buffers = Buffer::all(input, search.subject.option_count().is_some());
         learn_tokens(search, input, &base, &buffers);
-        let seals = if nudges {
+        let seals = if look >= Look::Seals {
             seals::find(search, input, &base)?
         } else {
             Vec::new()
         };
         let mut batches = Vec::new();
-        if nudges {
+        if look == Look::Nudges {
             batches.push(self.solutions(search, (input, &base), &buffers, &seals)?);
         }
         if !self.is_linear {
@@ -298,7 +307,7 @@ impl Strategy<Program> for OperandSearch {
         }
         let prefers_sealed = !self.sealed.is_empty() && self.random.random_ratio(1, 4);
         match (!prefers_sealed).then(|| self.next_entry(search)).flatten() {
-            Some((entry, nudges)) => self.examine(search, &entry, nudges)?,
+            Some((entry, look)) => self.examine(search, &entry, look)?,
             None if self.sealed.is_empty() => return Ok(Step::Idle),
             None => self.mutate_sealed(search)?,
         }
