@@ -1,4 +1,7 @@
 //! The `trace`, `mine` and `generate` commands: arguments, progress and printing.
+//!
+//! This library only serves the binaries, and has no interface to rely on.
+#![doc(hidden)]
 
 pub mod console;
 pub mod generate;

@@ -1,7 +1,7 @@
 //! Symbolic execution of x86-64 machine code, with an embedded solver.
 //!
-//! An [`Engine`] runs one function on unknown inputs: path by path under a [`Searcher`], or in one
-//! merging [`Engine::sweep`]. Its [`Stance`] says whether it errs so as to prove or so as to find.
+//! The engine runs one function on unknown inputs, path by path or in one merging sweep, and is
+//! for Pathlode's generator alone. Its [`Terms`] and its [`Solver`] can be used by themselves:
 //!
 //! ```
 //! use pathlode_symbolic::{Answer, Effort, Model, Solver, Terms};
@@ -25,12 +25,18 @@ mod sweep;
 mod term;
 mod x86;
 
+#[doc(hidden)]
 pub use engine::{Definitions, Engine, Executed, Origin, Setup, Stance, State, Stub, Writer};
+#[doc(hidden)]
 pub use explain::{Explanation, Refutation};
+#[doc(hidden)]
 pub use explore::{Control, Event, Searcher};
 pub use limit::{Deadline, Limit};
+#[doc(hidden)]
 pub use replay::{Flip, Source, Trail, replay};
+#[doc(hidden)]
 pub use routine::Decision;
 pub use solver::{Answer, Effort, ExternalSolver, Solver, Statistics};
+#[doc(hidden)]
 pub use sweep::{Bounds, Reach, Unseen, Watcher};
 pub use term::{Model, Term, Terms};

@@ -1,7 +1,7 @@
 //! Reads an x86-64 binary, runs it with probes inside, and writes and reads its traces.
 //!
-//! [`format`](mod@format) reads what `trace` recorded, [`suite`] reads and writes suites of tests,
-//! and [`sandbox`] runs them safely. This runs each test of a suite in a throwaway folder:
+//! [`record`] makes traces, [`format`](mod@format) reads them, [`suite`] reads and writes suites of
+//! tests, and [`sandbox`] runs them safely. This runs each test of a suite in a throwaway folder:
 //!
 //! ```
 //! use pathlode_tracer::sandbox::{Limits, Sandbox, Scratch};
@@ -29,6 +29,7 @@ pub mod address;
 #[doc(hidden)]
 pub mod binary;
 pub mod format;
+#[doc(hidden)]
 pub mod output;
 mod path;
 #[doc(hidden)]
@@ -40,4 +41,5 @@ pub mod sandbox;
 mod seccomp;
 pub mod suite;
 mod sys;
+#[doc(hidden)]
 pub mod table;

@@ -240,7 +240,7 @@ impl Strategy<Program> for Concolic {
         self.steps += 1;
         let active = search.active();
         let entry = self.choose(search, &active);
-        let proof = (entry.is_none() || self.steps % 2 == 0)
+        let proof = (entry.is_none() || self.steps.is_multiple_of(2))
             .then(|| self.prove(search, &active))
             .flatten();
         Ok(match (proof, entry) {

@@ -182,7 +182,7 @@ impl<'a> Results<'a> {
             &format!("{name}.c"),
             self.subject.as_deref().unwrap_or_default(),
         );
-        self.output.write(&format!("crashes/{name}.c"), |file| {
+        self.output.write(format!("crashes/{name}.c"), |file| {
             file.write_all(text.as_bytes())
         })?;
         let place = failure

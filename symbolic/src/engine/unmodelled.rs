@@ -89,7 +89,7 @@ impl Engine {
             is_speculative: true,
         };
         let address = x86::address(&self.terms, &mut cpu, &mut port, &instruction);
-        let size = if bytes % 4 == 0 { 4 } else { 1 };
+        let size = if bytes.is_multiple_of(4) { 4 } else { 1 };
         for offset in (0..bytes).step_by(size) {
             port.store(
                 self.terms.offset(address, offset),

@@ -231,7 +231,7 @@ impl SymbolicCall {
                 .any(|argument| argument.key == field.path);
         is_named
             || self.engine.stance() == Stance::Search
-                && field.bit % 64 == 0
+                && field.bit.is_multiple_of(64)
                 && matches!(holder, Holder::At(_))
     }
 

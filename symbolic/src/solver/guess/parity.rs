@@ -32,7 +32,8 @@ pub(super) fn solve(trial: &mut Trial, effort: Effort) -> Finding {
     let end = trial.work + effort.operations();
 
     // Each row is an effect, and the set of `chosen` bits that has it.
-    let (mut rows, mut chosen): (Vec<(u64, u64)>, Vec<(usize, u8)>) = (Vec::new(), Vec::new());
+    let mut rows: Vec<(u64, u64)> = Vec::new();
+    let mut chosen: Vec<(usize, u8)> = Vec::new();
     let reduce = |rows: &[(u64, u64)], effect| {
         rows.iter().fold((effect, 0), |(effect, set), row| {
             if effect ^ row.0 < effect {
