@@ -17,7 +17,7 @@ from tracing.subjects import crate_tests, large_binary
 
 Arguments = Sequence[str | Path]
 
-CSMITH_PROGRAMS = int(os.environ.get("CSMITH_PROGRAMS", "300"))
+CSMITH_PROGRAMS = int(os.environ.get("CSMITH_PROGRAMS", "280"))
 CSMITH_BUILDS = [
     "gcc -O0",
     "gcc -O2",

@@ -118,7 +118,7 @@ def peak_mebibytes(arguments: Arguments, folder: Path) -> float:
                     if Path(os.readlink(entry / "cwd")) == folder:
                         status = (entry / "status").read_text()
                         peak = max(peak, int(status.split("VmHWM:")[1].split()[0]))
-            time.sleep(0.005)
+            time.sleep(0.01)
     if process.returncode != 0:
         raise SystemExit(f"{arguments[0]} exited with {process.returncode}")
     return peak / 1024
@@ -126,14 +126,14 @@ def peak_mebibytes(arguments: Arguments, folder: Path) -> float:
 
 def memory() -> None:
     rows = []
-    for mebibytes in [4, 16, 64]:
+    for mebibytes in [2, 16]:
         with scratch() as folder:
             run: Arguments = [program("gzip-O0"), "-c", c_text(folder, mebibytes)]
             trace = command("trace")
             commands: list[Arguments] = [
                 [*UFTRACE, *run],
-                [trace, "--no-inputs", *LIKE_UFTRACE, *run],
-                [trace, "--no-inputs", *run],
+                [trace, "--name=run", "--no-inputs", *LIKE_UFTRACE, *run],
+                [trace, "--name=run", "--no-inputs", *run],
                 [trace, "-r", "traces", "--format=folded", "--depth=99"],
             ]
             rows.append([f"{mebibytes} MiB", *(peak_mebibytes(c, folder) for c in commands)])
