@@ -91,3 +91,19 @@ fn a_resumed_search_keeps_its_tests_and_its_iterations() {
         .exits_with(1)
         .says("another build");
 }
+
+#[test]
+fn a_generated_folder_of_version_1_still_merges_and_replays() {
+    let workspace = Workspace::new();
+    let stored = fixture("stored/version-1");
+    let merged = workspace.generate().arg("--merge").arg(&stored).succeeds();
+    assert_eq!(merged.rows().len(), 2);
+    assert_covered(&merged.rows(), "main");
+
+    let program = workspace.compile("gcc", "stored/first.c", "");
+    for suite in [stored.join("suite.csv"), "generated/suite.csv".into()] {
+        let mut replay = workspace.trace();
+        replay.arg("--suite").arg(suite).arg(&program);
+        replay.succeeds().says("Recorded 2 runs");
+    }
+}

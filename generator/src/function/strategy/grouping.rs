@@ -93,6 +93,8 @@ mod tests {
             &[0, 1, 3, 5, 7, 9, 10],
         ];
         assert_eq!(similarity(paths[2], paths[3]), 5.0 / 7.0);
-        assert_eq!(group(&paths, &[2, 2]), [[2, 3], [0, 1]]);
+        let mut groups = group(&paths, &[2, 2]);
+        groups.iter_mut().for_each(|members| members.sort_unstable());
+        assert_eq!(groups, [[2, 3], [0, 1]]);
     }
 }
