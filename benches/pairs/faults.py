@@ -38,6 +38,7 @@ def lost_assignments(binary: Path) -> Iterator[Patch]:
 
 
 def is_found(image: bytes, program: Path) -> bool:
+    program.unlink(missing_ok=True)
     program.write_bytes(image)
     program.chmod(0o755)
     quiet = subprocess.DEVNULL

@@ -8,8 +8,7 @@ from pairs.papers import ALL_USES, SUBJECTS, states_explored
 from unit_tests.libraries import musl_flags
 from unit_tests.subject import Subject
 
-SECONDS = 15
-ABLATION_SECONDS = 6
+SECONDS = 10
 SEARCHERS = {
     "cut points, distance, redefinitions": [],
     "without cut points": ["--without=cut-points"],
@@ -45,13 +44,19 @@ def real_code() -> None:
     table: list[list[object]] = []
     with scratch() as folder:
         for file, subject in real_subjects(folder).items():
-            result = subject.generate(folder / "out", ALL_USES, f"--max-time={SECONDS}")
-            verdicts = [row["verdict"] for row in result.rows]
-            covered, proved = verdicts.count("covered"), verdicts.count("infeasible")
-            counts = [len(verdicts), covered, proved, len(verdicts) - covered - proved]
-            table.append([file, *counts, 1000 * result.seconds / len(verdicts)])
-    columns = ["code", "pairs", "covered", "proved", "undecided", "ms a pair"]
-    print_table(f"Real code, under auto for {SECONDS} s", columns, table)
+            made: set[str] = set()
+            for strategy in ["auto", "symbolic"]:
+                line = [ALL_USES, f"--strategy={strategy}", f"--max-time={SECONDS}"]
+                result = subject.generate(folder / "out", *line)
+                made |= {row["target"] for row in result.covered()}
+                proved = {row["target"] for row in result.rows if row["verdict"] == "infeasible"}
+                if made & proved:
+                    raise SystemExit(f"proved, and yet covered: {sorted(made & proved)}")
+                pairs, covered = len(result.rows), len(result.covered())
+                counts = [pairs, covered, len(proved), pairs - covered - len(proved)]
+                table.append([file, strategy, *counts, 1000 * result.seconds / pairs])
+    columns = ["code", "strategy", "pairs", "covered", "proved", "undecided", "ms a pair"]
+    print_table(f"Real code, {SECONDS} s a search", columns, table)
 
 
 def coverable(subject: Subject, folder: Path) -> Path:
@@ -68,12 +73,13 @@ def ablation() -> None:
         real = real_subjects(folder)
         groups = {"The papers' subjects": SUBJECTS, "musl's strptime": [real["strptime.c"]]}
         for title, subjects in groups.items():
+            limit = [] if subjects is SUBJECTS else [f"--max-time={SECONDS / 2}"]
             lists = [coverable(subject, folder) for subject in subjects]
             table: list[list[object]] = []
             for name, options in SEARCHERS.items():
                 pairs, covered, states, seconds = 0, 0, 0, 0.0
                 for subject, chosen in zip(subjects, lists, strict=True):
-                    line = [ALL_USES, "--strategy=symbolic", f"--max-time={ABLATION_SECONDS}"]
+                    line = [ALL_USES, "--strategy=symbolic", *limit]
                     result = subject.generate(folder / "out", *line, *options, "--targets", chosen)
                     pairs += len(result.rows)
                     covered += len(result.covered())

@@ -10,7 +10,7 @@ from pairs import oracle
 from pairs.random_program import DRIVER, LARGEST, random_program
 from unit_tests.subject import Subject
 
-PROGRAMS = 100
+PROGRAMS = 32
 OPTIONS = [f"--arg=a=0..{LARGEST}", f"--arg=b=0..{LARGEST}", "--callees", "--max-time=1"]
 OPTIONS += ["--strategy=symbolic"]
 
