@@ -32,7 +32,7 @@ def long_traces() -> None:
         cflow, cflow_events = trace_one(folder, [program("cflow-O0"), *sources])
         workloads = {
             "gzip's calls, over and over": (gzip, repeated(gzip, gzip_events, BILLION)),
-            "cflow's calls, over and over": (cflow, repeated(cflow, cflow_events, BILLION // 4)),
+            "cflow's calls, over and over": (cflow, repeated(cflow, cflow_events, BILLION // 10)),
             "random calls, which do not fold": (cflow, random_calls(BILLION // 10)),
             "nested 100,000 deep": (gzip, [events_chunk([1] * 100_000 + [EXIT] * 100_000)]),
         }
@@ -95,7 +95,8 @@ def many_runs() -> None:
             for index in range(written, size):
                 first, second = random.sample(real, 2)
                 first.write(traces, f"run{index:06}", [first.body(), second.body()])
-            rows += [[size, *many(traces, threshold)] for threshold in ("0.8", "0.99")]
+            thresholds = ["0.8"] if size > 10_000 else ["0.8", "0.99"]
+            rows += [[size, *many(traces, threshold)] for threshold in thresholds]
     columns = ["runs", "threshold", "kept", "million events", "seconds", "peak MB"]
     print_table("Many runs, on all cores", columns, rows)
 
