@@ -86,7 +86,7 @@ class Writer:
                 f"({a} {pick('/%')} (({b} & 15) + 1))",
                 f"({a} {pick(['<<', '>>'])} {pick(['1', '3', '8', '31', f'({b} & 31)'])})",
                 f"({pick(TYPES)}){a}",
-                f"({pick('-~!')}{a})",
+                f"({pick('-~!')} {a})",
                 pick([f"table[{a} & 15]", f"cells[{a} & 3]", f"text[{a} & 7]"]),
                 pick([f"({a} < {b} ? {a} : {b})", f"abs((short){a})", f"!!isdigit({a} & 127)"]),
             ]
