@@ -113,3 +113,25 @@ fn the_parallel_recipe_records_every_row_once() {
     );
     assert_eq!(workspace.read("shards.joblog").lines().count(), 1 + 8);
 }
+
+#[test]
+fn the_readmes_pipeline_grows_a_suite_from_one_run() {
+    let workspace = Workspace::new();
+    let stand_in = workspace.compile("gcc", "stored/first.c", "");
+    std::fs::copy(stand_in, workspace.path("gzip")).unwrap();
+    let script = commands("README.md", "Use it").replace("./gzip input", "./gzip input < input");
+    workspace.write("input", "a");
+    workspace.shell(&script).succeeds();
+    let tests = workspace.rows("generated/suite.csv");
+    let statuses: Vec<_> = tests.iter().map(|test| test["status"].as_str()).collect();
+    assert_eq!(statuses, ["0", "3"]);
+}
+
+#[test]
+fn the_readmes_unit_tests_compile_and_pass() {
+    let workspace = Workspace::new();
+    std::fs::copy(fixture("subjects/classic.c"), workspace.path("classic.c")).unwrap();
+    let script = commands("README.md", "Unit tests for one function");
+    let generated = workspace.shell(&script).succeeds();
+    generated.says("34 targets: 34 covered");
+}
