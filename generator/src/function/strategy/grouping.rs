@@ -94,7 +94,9 @@ mod tests {
         ];
         assert_eq!(similarity(paths[2], paths[3]), 5.0 / 7.0);
         let mut groups = group(&paths, &[2, 2]);
-        groups.iter_mut().for_each(|members| members.sort_unstable());
+        groups
+            .iter_mut()
+            .for_each(|members| members.sort_unstable());
         assert_eq!(groups, [[2, 3], [0, 1]]);
     }
 }
