@@ -154,7 +154,8 @@ byId("flow").hidden = data.graphs.length === 0;
 if (data.files.length > 0) {
   const covered = (file) => file.targets.filter((t) => t.verdict === "covered").length;
   setOptions("file", data.files.map((file) => `${file.path || "(no file)"}: ${covered(file)} of ${file.targets.length}`));
-  byId("file").value = data.files.reduce((best, file, index) => (covered(file) > covered(data.files[best]) ? index : best), 0);
+  const interest = (file) => (file.text ? covered(file) : -1);
+  byId("file").value = data.files.reduce((best, file, index) => (interest(file) > interest(data.files[best]) ? index : best), 0);
   openFile();
 }
 if (data.graphs.length > 0) {

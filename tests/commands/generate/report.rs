@@ -35,3 +35,15 @@ int main(void) { return odd(getchar()); }"#;
     );
     assert_eq!(seen, json!([true, true, 0, true, true, 1, 1]));
 }
+
+#[test]
+fn the_report_opens_on_source_and_not_on_the_mined_paths() {
+    let workspace = Workspace::new();
+    super::mined::mine_three_runs(&workspace);
+    workspace.generate().succeeds();
+    let shown = "return document.getElementById('listing').textContent.includes('void rare');";
+    assert_eq!(
+        workspace.browse("generated/report.html", shown),
+        json!(true)
+    );
+}
