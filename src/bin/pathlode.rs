@@ -3,5 +3,6 @@
 use clap::Parser;
 
 fn main() -> std::process::ExitCode {
-    pathlode::toolkit::run(pathlode::toolkit::Arguments::parse())
+    pathlode::toolkit::Arguments::try_parse()
+        .map_or_else(pathlode::toolkit::refuse, pathlode::toolkit::run)
 }

@@ -42,3 +42,11 @@ pub fn run(arguments: Arguments) -> ExitCode {
         }
     }
 }
+
+/// Ends as the named command does when its arguments are wrong.
+pub fn refuse(error: clap::Error) -> ExitCode {
+    match std::env::args_os().nth(1) {
+        Some(name) if name == "trace" => trace::refuse(error),
+        _ => error.exit(),
+    }
+}

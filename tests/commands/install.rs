@@ -34,6 +34,8 @@ fn each_command_is_also_a_subcommand() {
             options(&workspace, name)
         );
     }
+    workspace.shell("pathlode trace --wrong").exits_with(125);
+    workspace.shell("pathlode mine --wrong").exits_with(2);
     workspace.write("a.csv", "function,flag\nmain,E\nmain,X\n");
     assert_eq!(
         workspace.shell("pathlode mine a.csv").succeeds().rows()[0]["name"],
