@@ -138,7 +138,7 @@ fn join_suites(parts: &mut [Earlier], output: &OutputFolder) -> Result<usize> {
             *test = renamed.get(test).with_context(lost)?.clone();
         }
     }
-    suite.finish()?;
+    suite.flush()?;
     Ok(names.len())
 }
 

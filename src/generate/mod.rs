@@ -78,6 +78,7 @@ fn generate(session: &Session) -> Result<ExitCode> {
     output.write("report.html", |file| generated.write_report(file))?;
     flow::write(&generated.flows, &output)?;
     output.commit()?;
+    program::remove_journals(&arguments.output);
     announce(session, &generated, seconds)
 }
 

@@ -16,7 +16,7 @@ fn gzip_takes_the_same_branches_in_a_sandboxed_copy_as_in_place() {
     case.files.push(Input::file("input", content.clone()));
     let mut writer = SuiteWriter::create(workspace.root()).unwrap();
     writer.add(&case).unwrap();
-    writer.finish().unwrap();
+    writer.flush().unwrap();
 
     let gzip = real_program("gzip-gcov");
     let (free, confined) = (Gcov::new(&gzip), Gcov::new(&gzip));

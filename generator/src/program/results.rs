@@ -43,7 +43,7 @@ pub fn write_suite(
         flaky += usize::from(case.flaky);
         suite.add(&case).map_err(Error::other)?;
     }
-    suite.finish().map_err(Error::other)?;
+    suite.flush().map_err(Error::other)?;
     Ok(flaky)
 }
 
@@ -72,7 +72,7 @@ pub fn write_failures(
         std::fs::write(&path, describe(&executable, &name, failure)).map_err(Error::file(path))?;
         lines.push(format!("{name}: {failure}"));
     }
-    suite.finish().map_err(Error::other)?;
+    suite.flush().map_err(Error::other)?;
     Ok(lines)
 }
 

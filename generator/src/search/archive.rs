@@ -49,6 +49,7 @@ struct Movement {
 /// Shared by all strategies, so that any run can serve any target.
 pub struct Archive<I> {
     corpus: Vec<Arc<Entry<I>>>,
+    finds: Vec<Arc<Entry<I>>>,
     failures: Vec<Arc<Entry<I>>>,
     /// For each outcome, a bit for each range of counts in which a run took it.
     ranges: Vec<u8>,
@@ -104,6 +105,7 @@ impl<I: Clone> Archive<I> {
             |flags: &[Condition]| flags.iter().flat_map(|c| [*c, c.negated()]).collect();
         Self {
             corpus: Vec::new(),
+            finds: Vec::new(),
             failures: Vec::new(),
             ranges: vec![0; outcomes],
             failed: vec![0; outcomes],
@@ -123,6 +125,11 @@ impl<I: Clone> Archive<I> {
     /// The runs that covered a target or did something new, oldest first. It only grows.
     pub fn corpus(&self) -> &[Arc<Entry<I>>] {
         &self.corpus
+    }
+
+    /// Those of the corpus that were the first to cover a target.
+    pub fn finds(&self) -> &[Arc<Entry<I>>] {
+        &self.finds
     }
 
     /// The crashes and hangs that took an outcome which no earlier one of their kind took.
@@ -225,6 +232,9 @@ impl<I: Clone> Archive<I> {
         }
         if is_new {
             self.corpus.push(run.entry());
+        }
+        if covers {
+            self.finds.push(run.entry());
         }
     }
 

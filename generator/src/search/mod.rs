@@ -271,6 +271,10 @@ impl<S: Subject> Search<S> {
         self.executions
     }
 
+    pub fn elapsed(&self) -> Duration {
+        self.started.elapsed()
+    }
+
     /// When the time is up, if it is limited.
     pub fn deadline(&self) -> Option<Instant> {
         self.started.checked_add(self.settings.max_time?)

@@ -121,7 +121,7 @@ impl<S: Subject> Search<S> {
             targets: self.ledger.target_count(),
             executions: self.executions,
             failures: self.archive.failures().len(),
-            elapsed: self.started.elapsed(),
+            elapsed: self.elapsed(),
             since_last_find: self.last_find.elapsed(),
         }
     }

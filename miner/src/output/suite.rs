@@ -75,7 +75,7 @@ impl Reduction {
                     .push(run.name().to_owned()),
             }
         }
-        suite.finish()?;
+        suite.flush()?;
         replays.corpus_files = with_corpus.then_some(corpus.contents.len());
         Ok(replays)
     }

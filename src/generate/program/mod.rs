@@ -1,5 +1,6 @@
 //! `generate` for a whole program.
 
+mod journal;
 mod mined;
 mod plan;
 mod seeds;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use pathlode_generator::concolic::Concolic;
 use pathlode_generator::dataflow::{self, Findings, LocalProofs, Scope, WalkSearch};
-use pathlode_generator::program::{self, OperandSearch, Options, Program};
+use pathlode_generator::program::{self, OperandSearch, Options, Program, ProgramInput};
 use pathlode_generator::report::FlowGraph;
 use pathlode_generator::search::{Ledger, Search, schedule};
 use pathlode_generator::strategy::{Evolve, RandomSearch, Strategy};
@@ -23,6 +24,8 @@ use super::earlier::Earlier;
 use super::flow;
 use super::session::{Generated, Session};
 use crate::console::{Usage, counted, interrupt};
+use journal::Journal;
+pub(super) use journal::remove_journals;
 use plan::Plan;
 
 /// What shrinking one test may cost, in ordinary runs.
@@ -45,16 +48,7 @@ pub(super) fn list(session: &Session) -> Result<Vec<Row>> {
 pub(super) fn generate(session: &Session, output: &OutputFolder) -> Result<Generated> {
     let plan = plan(session)?;
     let mut starts = seeds::starts(session, &plan)?;
-    let mut earlier = None;
-    if session.arguments.resume {
-        earlier = Earlier::to_resume(&session.arguments.output, &plan.build())?;
-    }
-    if let Some(earlier) = &earlier {
-        starts.extend(seeds::kept_in(&earlier.folder)?);
-        session
-            .console
-            .note(format!("Going on from {}", earlier.folder.display()));
-    }
+    let earlier = resume(session, &plan, &mut starts)?;
     let options = Options {
         argv0: plan.argv0.clone(),
         workers: session.workers(),
@@ -91,8 +85,10 @@ pub(super) fn generate(session: &Session, output: &OutputFolder) -> Result<Gener
         Some(flows) => flow_strategies(session, flows, &mut search),
         None => strategies(session, &search),
     };
+    let mut journal = Journal::new(session, &search);
     schedule(&mut search, &mut strategies, |search| {
-        meter.update(search.progress())
+        meter.update(search.progress());
+        journal.update(search);
     })?;
     search.subject.stop_at(None);
     let (executions, timeline) = (search.executions(), meter.finish(search.progress()));
@@ -101,6 +97,29 @@ pub(super) fn generate(session: &Session, output: &OutputFolder) -> Result<Gener
         timeline,
         ..conclude(&plan, search, is_measuring, output)?
     })
+}
+
+/// With `--resume`, adds the inputs in the output folder to `starts`, and gives its results.
+fn resume(
+    session: &Session,
+    plan: &Plan,
+    starts: &mut Vec<ProgramInput>,
+) -> Result<Option<Earlier>> {
+    if !session.arguments.resume {
+        return Ok(None);
+    }
+    let (output, given) = (&session.arguments.output, starts.len());
+    let earlier = Earlier::to_resume(output, &plan.build())?;
+    if earlier.is_some() {
+        starts.extend(seeds::kept_in(output)?);
+    }
+    starts.extend(journal::recover(session));
+    if starts.len() > given {
+        session
+            .console
+            .note(format!("Going on from {}", output.display()));
+    }
+    Ok(earlier)
 }
 
 fn plan(session: &Session) -> Result<Plan> {

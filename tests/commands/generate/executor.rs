@@ -3,7 +3,6 @@
 use std::io::ErrorKind;
 use std::net::TcpListener;
 use std::process::Stdio;
-use std::time::{Duration, Instant};
 
 use super::{assert_covered, generate};
 use crate::support::*;
@@ -105,18 +104,6 @@ fn processes_of(program: &std::path::Path) -> usize {
                 .is_ok_and(|exe| exe == program)
         })
         .count()
-}
-
-#[track_caller]
-fn wait_until(what: &str, holds: impl Fn() -> bool) {
-    let started = Instant::now();
-    while !holds() {
-        assert!(
-            started.elapsed() < Duration::from_secs(120),
-            "waited in vain until {what}"
-        );
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }
 
 #[test]

@@ -93,6 +93,30 @@ fn a_resumed_search_keeps_its_tests_and_its_iterations() {
 }
 
 #[test]
+fn a_killed_search_resumes_with_what_it_had_found() {
+    let workspace = Workspace::new();
+    let program = workspace.compile("gcc", "generate/verdicts.c", "-O0");
+    let mut search = generate(&workspace, "-q --max-time 600", &program);
+    let mut search = search.spawn().unwrap();
+    let mut is_saved = workspace.shell(
+        "cd generated/.pathlode-finds-*; grep -l 'open sesame' $(tail -n +2 suite.csv | cut -d, -f3)",
+    );
+    wait_until("the keyword is saved", || {
+        is_saved.output().unwrap().status.success()
+    });
+    search.kill().unwrap();
+    search.wait().unwrap();
+
+    let blind = "--resume --max-iter 1 --strategy random --population 1";
+    assert_covered(
+        &generate(&workspace, blind, &program).succeeds().rows(),
+        "keyword",
+    );
+    let mut hidden = workspace.shell("find generated -name '.pathlode-*-*'");
+    assert_eq!(hidden.succeeds().stdout, "");
+}
+
+#[test]
 fn a_generated_folder_of_version_1_still_merges_and_replays() {
     let workspace = Workspace::new();
     let stored = fixture("stored/version-1");

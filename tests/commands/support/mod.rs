@@ -4,9 +4,11 @@ mod browser;
 mod gcov;
 mod output;
 mod programs;
+mod waiting;
 mod workspace;
 
 pub use gcov::{Coverage, Gcov};
 pub use output::{Finished, Row, Run, rows};
 pub use programs::{fixture, real_program, repository};
+pub use waiting::wait_until;
 pub use workspace::Workspace;

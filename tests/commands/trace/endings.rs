@@ -6,7 +6,7 @@ use std::process::{Child, Stdio};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::subject::{Subject, builds, calls, read, wait_until};
+use super::subject::{Subject, builds, calls, read};
 use crate::support::*;
 
 #[test]

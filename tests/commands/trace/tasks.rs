@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::subject::{Subject, builds, calls, read, wait_until};
+use super::subject::{Subject, builds, calls, read};
 use crate::support::*;
 
 /// How many processes and threads entered `function`.

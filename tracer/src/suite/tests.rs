@@ -36,7 +36,7 @@ fn store(cases: &[Case]) -> (Scratch, Suite) {
     let folder = Scratch::new().unwrap();
     let mut writer = SuiteWriter::create(folder.path()).unwrap();
     cases.iter().for_each(|case| writer.add(case).unwrap());
-    writer.finish().unwrap();
+    writer.flush().unwrap();
     let suite = Suite::read(&folder.path().join("suite.csv")).unwrap();
     (folder, suite)
 }

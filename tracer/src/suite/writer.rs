@@ -58,8 +58,8 @@ impl SuiteWriter {
         written.map_err(writing(&self.folder.join(FILE)))
     }
 
-    /// Completes the suite file.
-    pub fn finish(mut self) -> Result<(), SuiteError> {
+    /// Makes the suite file list every test so far. Call it last.
+    pub fn flush(&mut self) -> Result<(), SuiteError> {
         self.table.flush().map_err(writing(&self.folder.join(FILE)))
     }
 
