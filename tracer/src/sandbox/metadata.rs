@@ -1,18 +1,16 @@
 //! Changes a file's mode, owner, times or length for a confined program, if it is in scratch.
 
-use std::ffi::OsStr;
-use std::fs::File;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use libc::{AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW};
+use libc::{AT_FDCWD, AT_SYMLINK_NOFOLLOW};
 use nix::errno::Errno;
-use nix::fcntl::{self, OFlag};
+use nix::fcntl;
 use nix::sys::stat::{self, FchmodatFlags, Mode, UtimensatFlags};
 use nix::sys::time::TimeSpec;
 use nix::unistd::{self, Gid, Uid};
+
+use super::caller::Caller;
 
 enum Change {
     Mode(u64),
@@ -21,20 +19,13 @@ enum Change {
     Length(u64),
 }
 
-/// The thread that made the call.
-struct Caller {
-    /// Its folder in /proc.
-    folder: PathBuf,
-}
-
 /// Makes a referred call in the caller's stead.
 pub(super) fn perform(
     call: &libc::seccomp_notif,
     scratch: &Path,
     file_size: u64,
 ) -> nix::Result<()> {
-    let folder = format!("/proc/{}", call.pid).into();
-    let (file, change) = Caller { folder }.decode(&call.data)?;
+    let (file, change) = Caller::of(call).decode(&call.data)?;
     // This name leads to the open file itself, whatever is renamed meanwhile.
     let name = PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()));
     let place = PathBuf::from(fcntl::readlink(&name)?);
@@ -86,36 +77,6 @@ impl Caller {
         })
     }
 
-    fn descriptor(&self, descriptor: i32) -> nix::Result<OwnedFd> {
-        let link = match descriptor {
-            AT_FDCWD => self.folder.join("cwd"),
-            _ => self.folder.join(format!("fd/{descriptor}")),
-        };
-        let flags = OFlag::O_PATH | OFlag::O_CLOEXEC;
-        fcntl::open(&link, flags, Mode::empty()).map_err(|_| Errno::EBADF)
-    }
-
-    /// Finds the file that the arguments of an `*at` call name.
-    fn open(&self, folder: i32, path_address: u64, flags: i32) -> nix::Result<OwnedFd> {
-        let bytes = self.read(path_address, libc::PATH_MAX as usize)?;
-        let length = bytes.iter().position(|&byte| byte == 0);
-        let path = Path::new(OsStr::from_bytes(
-            &bytes[..length.ok_or(Errno::ENAMETOOLONG)?],
-        ));
-        if path.as_os_str().is_empty() && flags & AT_EMPTY_PATH != 0 {
-            return self.descriptor(folder);
-        }
-        // glibc changes modes through /proc/self/fd, and here `self` would be us.
-        let path = match path.strip_prefix("/proc/self") {
-            Ok(rest) => &self.folder.join(rest),
-            Err(_) => path,
-        };
-        let start = self.descriptor(if path.is_absolute() { AT_FDCWD } else { folder })?;
-        let mut open_flags = OFlag::O_PATH | OFlag::O_CLOEXEC;
-        open_flags.set(OFlag::O_NOFOLLOW, flags & AT_SYMLINK_NOFOLLOW != 0);
-        fcntl::openat(start, path, open_flags, Mode::empty())
-    }
-
     /// Reads two times: each is seconds, then a fraction if the call has a unit for one.
     fn times(&self, address: u64, nanoseconds_per_unit: Option<i64>) -> nix::Result<Change> {
         if address == 0 {
@@ -135,16 +96,5 @@ impl Caller {
             })
         };
         Ok(Change::Times([time(0)?, time(1)?]))
-    }
-
-    /// Up to `length` bytes of the caller's memory, as far as it is mapped.
-    fn read(&self, address: u64, length: usize) -> nix::Result<Vec<u8>> {
-        let memory = File::open(self.folder.join("mem")).map_err(|_| Errno::EPERM)?;
-        let mut bytes = vec![0; length];
-        let length = memory
-            .read_at(&mut bytes, address)
-            .map_err(|_| Errno::EFAULT)?;
-        bytes.truncate(length);
-        Ok(bytes)
     }
 }

@@ -17,6 +17,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod caller;
 mod group;
 mod kernel;
 mod limits;
@@ -26,6 +27,7 @@ mod scratch;
 mod supervisor;
 #[cfg(test)]
 mod tests;
+mod unnamed;
 mod usage;
 
 use std::io;

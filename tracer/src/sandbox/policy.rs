@@ -21,7 +21,7 @@ const FILES: &[c_long] = calls![
     SYS_read SYS_write SYS_pread64 SYS_pwrite64 SYS_readv SYS_writev SYS_preadv SYS_pwritev
     SYS_preadv2 SYS_pwritev2 SYS_lseek SYS_sendfile SYS_splice SYS_tee SYS_vmsplice
     SYS_copy_file_range SYS_readahead SYS_fadvise64 SYS_fsync SYS_fdatasync SYS_sync_file_range
-    SYS_open SYS_openat SYS_creat SYS_close SYS_close_range SYS_dup SYS_dup2 SYS_dup3 SYS_pipe
+    SYS_creat SYS_close SYS_close_range SYS_dup SYS_dup2 SYS_dup3 SYS_pipe
     SYS_pipe2 SYS_flock SYS_truncate SYS_ftruncate SYS_umask SYS_memfd_create
     SYS_stat SYS_fstat SYS_lstat SYS_newfstatat SYS_statx SYS_statfs SYS_fstatfs SYS_access
     SYS_faccessat SYS_faccessat2 SYS_readlink SYS_readlinkat SYS_getdents SYS_getdents64
@@ -128,9 +128,9 @@ pub(super) fn rules(kernel: Kernel) -> BTreeMap<c_long, Rule> {
     }
     if !kernel.guards_truncation() {
         set(calls![SYS_truncate], Refer.into());
-        set(calls![SYS_open], no_truncation_without_writing(1));
-        set(calls![SYS_openat], no_truncation_without_writing(2));
     }
+    set(calls![SYS_open], opening(kernel, 1));
+    set(calls![SYS_openat], opening(kernel, 2));
     rules
 }
 
@@ -181,6 +181,16 @@ fn no_signals_from_descriptors() -> Rule {
     const F_SETOWN_EX: c_int = 15;
     let commands = [libc::F_SETOWN, F_SETOWN_EX, libc::F_SETLEASE];
     when(1, !0, &commands, Refuse(EPERM), Allow)
+}
+
+/// The supervisor makes files without a name. `argument` holds the flags.
+fn opening(kernel: Kernel, argument: usize) -> Rule {
+    let mut rule = when(argument, libc::O_TMPFILE, &[libc::O_TMPFILE], Refer, Allow);
+    if !kernel.guards_truncation() {
+        rule.cases
+            .extend(no_truncation_without_writing(argument).cases);
+    }
+    rule
 }
 
 /// O_TRUNC works in any access mode, and old Landlock looks only at the mode.

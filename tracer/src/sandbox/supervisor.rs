@@ -13,7 +13,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, killpg};
 
 use super::group::Group;
-use super::{Breach, Limits, metadata, policy, usage};
+use super::{Breach, Limits, metadata, policy, unnamed, usage};
 use crate::sys::confinement;
 
 /// The pause between two checks of the limits is this many times what a check takes, within
@@ -153,21 +153,26 @@ impl Watch {
         };
         let number = call.data.nr.into();
         // A process id is in a register, which cannot change before the kernel uses it. A path
-        // is in memory and could, so those calls are made here, on the file that was checked.
+        // is in memory and could, so a change to metadata is made here, on the file that was
+        // checked. An open that proceeds still has to pass Landlock.
         let on_process = policy::SIGNALS.contains(&number) || policy::ADJUSTMENTS.contains(&number);
-        let outcome = if on_process {
-            let proceed = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
-            group
-                .check_target(call.data.args[0] as i32)
-                .map(|()| proceed)
+        let result = if on_process {
+            group.check_target(call.data.args[0] as i32).map(|()| None)
+        } else if matches!(number, libc::SYS_open | libc::SYS_openat) {
+            unnamed::open(group.listener.as_fd(), &call, &self.scratch)
         } else {
-            metadata::perform(&call, &self.scratch, self.limits.file_size).map(|()| 0)
+            metadata::perform(&call, &self.scratch, self.limits.file_size).map(|()| Some(0))
+        };
+        let (val, error, flags) = match result {
+            Ok(Some(value)) => (value.into(), 0, 0),
+            Ok(None) => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            Err(errno) => (0, -(errno as i32), 0),
         };
         let answer = libc::seccomp_notif_resp {
             id: call.id,
-            val: 0,
-            error: outcome.err().map_or(0, |errno| -(errno as i32)),
-            flags: outcome.unwrap_or(0),
+            val,
+            error,
+            flags,
         };
         let _ = confinement::answer_call(group.listener.as_fd(), &answer);
     }

@@ -163,6 +163,19 @@ fn files_inside_can_be_changed() {
 }
 
 #[test]
+fn temporary_files_without_a_name_work_and_stay_inside() {
+    let unruly = Unruly::compile(&[]);
+    let outside = unruly.outside.path().to_str().unwrap();
+    for cell in Cell::of_each_kind() {
+        let status = |action, target: &str| unruly.run(&cell, action, target).code();
+        assert_eq!(status("tmpfile", ""), Some(0));
+        assert_eq!(status("unnamed", "."), Some(0));
+        assert_eq!(status("unnamed", outside), Some(1));
+    }
+    assert!(unruly.run_freely("unnamed", outside).success());
+}
+
+#[test]
 fn listeners_cannot_be_reached() {
     let unruly = Unruly::compile(&[]);
     let place = |name| unruly.outside.path().join(name).display().to_string();

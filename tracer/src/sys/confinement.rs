@@ -9,6 +9,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use nix::errno::Errno;
+use nix::fcntl::OFlag;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::{Pid, setsid};
 
@@ -190,6 +191,25 @@ pub(crate) fn answer_call(
     let request = libc::SECCOMP_IOCTL_NOTIF_SEND;
     // SAFETY: this request reads one `seccomp_notif_resp`.
     Errno::result(unsafe { libc::ioctl(listener.as_raw_fd(), request, answer) }).map(drop)
+}
+
+/// Copies `file` into the process that made a referred call, and returns its number there.
+pub(crate) fn give_descriptor(
+    listener: BorrowedFd,
+    call: &libc::seccomp_notif,
+    file: &OwnedFd,
+    flags: OFlag,
+) -> nix::Result<RawFd> {
+    let gift = libc::seccomp_notif_addfd {
+        id: call.id,
+        flags: 0,
+        srcfd: file.as_raw_fd() as u32,
+        newfd: 0,
+        newfd_flags: flags.bits() as u32,
+    };
+    let request = libc::SECCOMP_IOCTL_NOTIF_ADDFD;
+    // SAFETY: this request reads one `seccomp_notif_addfd`.
+    Errno::result(unsafe { libc::ioctl(listener.as_raw_fd(), request, &raw const gift) })
 }
 
 /// Has the kernel send SIGKILL to `group` when anything happens at the other end of `pipe`.
