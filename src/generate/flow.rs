@@ -9,6 +9,8 @@ use pathlode_tracer::output::OutputFolder;
 use super::arguments::{Arguments, Cover, StrategyChoice};
 use crate::console::{Usage, counted};
 
+pub(super) const TEST_PATHS_FILE: &str = "test-paths.csv";
+pub(super) const UNFOLLOWED_FILE: &str = "unfollowed.csv";
 /// How many of the variables that cannot be followed are named on stderr.
 const NAMED: usize = 8;
 const DU_PATHS: u32 = 64;
@@ -100,10 +102,10 @@ impl FlowArguments {
 /// Writes the files that have something to hold.
 pub(super) fn write(findings: &Findings, output: &OutputFolder) -> Result<()> {
     if !findings.test_paths.is_empty() {
-        output.write("test-paths.csv", |file| findings.write_test_paths(file))?;
+        output.write(TEST_PATHS_FILE, |file| findings.write_test_paths(file))?;
     }
     if !findings.unfollowed.is_empty() {
-        output.write("unfollowed.csv", |file| findings.write_unfollowed(file))?;
+        output.write(UNFOLLOWED_FILE, |file| findings.write_unfollowed(file))?;
     }
     Ok(())
 }

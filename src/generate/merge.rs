@@ -11,16 +11,22 @@ use pathlode_tracer::output::OutputFolder;
 use pathlode_tracer::suite::{Case, Suite, SuiteWriter};
 
 use super::earlier::Earlier;
+use super::flow::{TEST_PATHS_FILE, UNFOLLOWED_FILE};
 use super::session::Generated;
+
+/// What the tests of one part are called in the result.
+type NewNames = HashMap<String, String>;
 
 pub(super) fn merge(folders: &[PathBuf], output: &OutputFolder) -> Result<Generated> {
     let mut parts = read_parts(folders)?;
     let is_suite = parts[0].folder.join("suite.csv").exists();
+    let mut new_names = vec![NewNames::new(); parts.len()];
     let tests = if is_suite {
-        join_suites(&mut parts, output)?
+        join_suites(&mut parts, &mut new_names, output)?
     } else {
         copy_c_tests(&parts, output)?
     };
+    join_flow_tables(&parts, &new_names, output)?;
     let summaries = || parts.iter().map(|part| &part.summary);
     Ok(Generated {
         subject: parts[0].summary.subject.clone(),
@@ -102,12 +108,15 @@ fn best_rows(parts: &[Earlier]) -> Vec<Row> {
 }
 
 /// Writes each distinct test once, renames those whose names are taken, and returns their number.
-fn join_suites(parts: &mut [Earlier], output: &OutputFolder) -> Result<usize> {
+fn join_suites(
+    parts: &mut [Earlier],
+    new_names: &mut [NewNames],
+    output: &OutputFolder,
+) -> Result<usize> {
     let mut suite = SuiteWriter::create(output.staging())?;
     let mut written: HashMap<Vec<OsString>, Vec<(Case, String)>> = HashMap::new();
     let mut names = HashSet::new();
-    for part in parts {
-        let mut renamed = HashMap::new();
+    for (part, renamed) in parts.iter_mut().zip(new_names) {
         for test in Suite::read(&part.folder)?.tests {
             let mut case = Case::load(&test)?;
             case.name.clear();
@@ -151,6 +160,58 @@ fn copy_c_tests(parts: &[Earlier], output: &OutputFolder) -> Result<usize> {
         )?;
     }
     Ok(parts.iter().map(|part| part.summary.tests).sum())
+}
+
+/// Joins the test paths, with the number of the part in a last column, and the unfollowed variables.
+fn join_flow_tables(
+    parts: &[Earlier],
+    new_names: &[NewNames],
+    output: &OutputFolder,
+) -> Result<()> {
+    let (mut paths, mut unfollowed) = (Vec::new(), Vec::new());
+    for (number, (part, renamed)) in parts.iter().zip(new_names).enumerate() {
+        let table = read_table(&part.folder.join(TEST_PATHS_FILE))?;
+        if let Some((header, rows)) = table.split_first() {
+            let column = |name| header.iter().position(|column| column == name);
+            let (test, width) = (column("test"), column("part").unwrap_or(header.len()));
+            let with_part = |row: &[String], part: String| [&row[..width], &[part]].concat();
+            paths.push(with_part(header, "part".into()));
+            for row in rows {
+                let mut row = with_part(row, number.to_string());
+                if let Some(test) = test.and_then(|column| row.get_mut(column)) {
+                    *test = renamed.get(test).unwrap_or(test).clone();
+                }
+                paths.push(row);
+            }
+        }
+        unfollowed.extend(read_table(&part.folder.join(UNFOLLOWED_FILE))?);
+    }
+    write_distinct(&paths, TEST_PATHS_FILE, output)?;
+    write_distinct(&unfollowed, UNFOLLOWED_FILE, output)
+}
+
+/// The rows of a table, header first, or none if the part has no such table.
+fn read_table(path: &Path) -> Result<Vec<Vec<String>>> {
+    if !path.exists() {
+        return Ok(Vec::new());
+    }
+    let reader = csv::ReaderBuilder::new().has_headers(false).from_path(path);
+    reader
+        .and_then(|reader| reader.into_deserialize().collect())
+        .with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn write_distinct(rows: &[Vec<String>], name: &str, output: &OutputFolder) -> Result<()> {
+    if rows.is_empty() {
+        return Ok(());
+    }
+    Ok(output.write(name, |file| {
+        let (mut table, mut seen) = (csv::Writer::from_writer(file), HashSet::new());
+        for row in rows.iter().filter(|&row| seen.insert(row)) {
+            table.write_record(row)?;
+        }
+        table.flush()
+    })?)
 }
 
 /// Copies the `crashes` folder of each part that has a failure which no earlier part had.

@@ -114,3 +114,34 @@ fn a_pair_that_only_unforeseen_aliasing_makes_is_added_when_a_run_makes_it() {
         1
     );
 }
+
+#[test]
+fn a_merge_keeps_the_test_paths_of_each_shard_and_the_unfollowed_variables() {
+    let workspace = workspace();
+    let text = "#include <stdio.h>\nint main(void) {\n register int kept = 1;\n int c = getchar(), n = 0;\n if (c > 100) n = 1;\n if (c & 1) n += kept;\n return n;\n}\n";
+    let program = workspace.compile("gcc", workspace.write("main.c", text), "-O0");
+    let mut paths = Vec::new();
+    for shard in 0..2 {
+        let options = format!("--strategy ga --max-iter 10 --shard {shard}/2 -o s{shard}");
+        generate(
+            &workspace,
+            &format!("--cover all-uses {options} -- {}", program.display()),
+        );
+        let rows = workspace.rows(format!("s{shard}/test-paths.csv"));
+        paths.extend(rows.iter().map(|row| format!("{shard} {}", row["path"])));
+    }
+    generate(&workspace, "--merge s1 s0");
+    let merged = workspace.rows("generated/test-paths.csv");
+    let with_part = |row: &Row| format!("{} {}", row["part"], row["path"]);
+    assert_eq!(merged.iter().map(with_part).collect::<Vec<_>>(), paths);
+    let tests = workspace.rows("generated/suite.csv");
+    let covered = merged.iter().filter(|row| row["verdict"] == "covered");
+    assert!(covered.clone().count() > 0);
+    for row in covered {
+        assert!(tests.iter().any(|test| test["name"] == row["test"]));
+    }
+    assert_eq!(
+        workspace.read("generated/unfollowed.csv"),
+        "function,variable,line\nmain,kept,3\n"
+    );
+}
