@@ -151,11 +151,13 @@ impl Generated {
                 .take(NAMED)
                 .for_each(|line| console.note(format!("  {line}")));
         }
-        let obstacles = self
-            .blocked()
-            .into_iter()
-            .filter_map(|row| Some((row, row.obstacle.as_ref()?)));
-        for (position, (row, obstacle)) in obstacles.take(NAMED).enumerate() {
+        let blocked = self.blocked().into_iter();
+        let mut obstacles: Vec<_> = blocked
+            .filter_map(|row| Some((row, row.obstacle.as_ref()?)))
+            .collect();
+        // Many pairs or paths can wait behind one branch.
+        obstacles.dedup_by_key(|&mut (_, obstacle)| (obstacle.behind, &obstacle.closest));
+        for (position, (row, obstacle)) in obstacles.into_iter().take(NAMED).enumerate() {
             if position == 0 {
                 console.note("Most code that never ran lies behind:");
             }
