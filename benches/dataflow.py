@@ -3,7 +3,7 @@
 from harness import main
 from pairs.faults import faults
 from pairs.papers import papers, single_pairs, test_paths
-from pairs.real import ablation, real_code
+from pairs.real import ablation, real_code, single_real_pairs
 from pairs.soundness import soundness
 
 if __name__ == "__main__":
@@ -12,6 +12,7 @@ if __name__ == "__main__":
         "single": single_pairs,
         "paths": test_paths,
         "real": real_code,
+        "single-real": single_real_pairs,
         "ablation": ablation,
         "faults": faults,
         "soundness": soundness,

@@ -1,5 +1,8 @@
 """Pairs of real code, and what each guide of the symbolic searcher is worth."""
 
+import math
+import random
+import statistics
 from pathlib import Path
 
 from harness import print_table, program, scratch
@@ -9,6 +12,8 @@ from unit_tests.libraries import musl_flags
 from unit_tests.subject import Subject
 
 SECONDS = 10
+SECONDS_A_PAIR = 1
+SAMPLE = 41
 SEARCHERS = {
     "cut points, distance, redefinitions": [],
     "without cut points": ["--without=cut-points"],
@@ -54,9 +59,31 @@ def real_code() -> None:
                     raise SystemExit(f"proved, and yet covered: {sorted(made & proved)}")
                 pairs, covered = len(result.rows), len(result.covered())
                 counts = [pairs, covered, len(proved), pairs - covered - len(proved)]
-                table.append([file, strategy, *counts, 1000 * result.seconds / pairs])
-    columns = ["code", "strategy", "pairs", "covered", "proved", "undecided", "ms a pair"]
+                table.append([file, strategy, *counts])
+    columns = ["code", "strategy", "pairs", "covered", "proved", "undecided"]
     print_table(f"Real code, {SECONDS} s a search", columns, table)
+
+
+def single_real_pairs() -> None:
+    """A sample of the pairs, each in a search of its own. Listing and compiling are not timed."""
+    table: list[list[object]] = []
+    with scratch() as folder:
+        chosen = folder / "chosen.csv"
+        for file, subject in real_subjects(folder).items():
+            whole = subject.generate(folder / "out", ALL_USES, "--max-time=0.1")
+            listed = [row for row in whole.rows if not row["target"].endswith("+unlisted")]
+            times: list[float] = []
+            for row in random.Random(0).sample(listed, SAMPLE):
+                chosen.write_text(f"target\n{row['target']}\n")
+                line = [ALL_USES, f"--max-time={SECONDS_A_PAIR}", f"--targets={chosen}"]
+                alone = subject.generate(folder / "out", *line)
+                if alone.rows[0]["verdict"] in ("covered", "infeasible"):
+                    times.append(1000 * alone.search_seconds)
+            with_undecided = times + [math.inf] * (SAMPLE - len(times))
+            medians = [statistics.median(of) for of in (times or [math.inf], with_undecided)]
+            table.append([file, SAMPLE, len(times), *medians])
+    columns = ["code", "pairs", "decided", "median ms of those", "median ms of all"]
+    print_table(f"One pair a search, of at most {SECONDS_A_PAIR} s", columns, table)
 
 
 def coverable(subject: Subject, folder: Path) -> Path:

@@ -33,6 +33,8 @@ use crate::{Random, Result, Subject};
 /// Work is counted in units of about ten nanoseconds, and a run of a function takes this
 /// many once its definitions are followed.
 const WORK_A_RUN: u64 = 600;
+/// A run of larger code takes longer by about this much for each target that the search has covered.
+const WORK_A_TARGET: u64 = 4;
 /// Beside other strategies, the solver starts once they have had this many runs.
 const HEAD_START: u64 = 4000;
 /// How many of the inputs that the solver offers for one pair are tried.
@@ -325,8 +327,9 @@ impl Strategy<Function> for GuidedSearch {
     }
 
     fn step(&mut self, search: &mut Search<Function>) -> Result<Step> {
+        let run = WORK_A_RUN + WORK_A_TARGET * search.ledger.covered_count() as u64;
         let extra_cost = match std::mem::take(&mut self.head_start) {
-            0 => self.advance(search)?.map(|work| work / WORK_A_RUN),
+            0 => self.advance(search)?.map(|work| work / run),
             head_start => Some(head_start),
         };
         Ok(extra_cost.map_or(Step::Idle, |extra_cost| Step::Worked {
