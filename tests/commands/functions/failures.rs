@@ -58,6 +58,26 @@ fn a_stated_length_that_is_too_short_is_a_crash_and_a_guessed_one_is_not() {
 }
 
 #[test]
+fn each_of_two_buffers_gets_its_own_length() {
+    let w = workspace();
+    let text = "
+        int in_order(const char *from, char *to, int packedSize, int roomSize) {
+            if (!from || !to || packedSize < 1 || roomSize < 1) return 0;
+            return to[roomSize - 1] = from[packedSize - 1];
+        }
+        int by_name(char *out, const char *source, int srclen) {
+            if (!out || !source || srclen < 1) return 0;
+            return out[7] = source[srclen - 1];
+        }";
+    w.write("two.c", text);
+    generate(&w, "--function '*' --max-iter 10 two.c")
+        .says("length of from to be packedSize")
+        .says("length of to to be roomSize")
+        .says("length of source to be srclen");
+    assert!(!w.path("generated/crashes").exists());
+}
+
+#[test]
 fn a_function_cannot_write_outside_its_scratch_folder() {
     let w = workspace();
     let kept = w.write("kept.txt", "precious");

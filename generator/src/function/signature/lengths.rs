@@ -21,6 +21,14 @@ const LENGTHS: [&str; 13] = [
 ];
 const LENGTH_ENDINGS: [&str; 7] = ["len", "length", "size", "count", "capacity", "sz", "_n"];
 const LENGTH_BEGINNINGS: [&str; 5] = ["n_", "num_", "len", "size_", "avail"];
+const ABBREVIATIONS: [(&str, &str); 6] = [
+    ("source", "src"),
+    ("destination", "dst"),
+    ("dest", "dst"),
+    ("input", "in"),
+    ("output", "out"),
+    ("buffer", "buf"),
+];
 const POSITIONS: [&str; 12] = [
     "i", "j", "k", "idx", "index", "pos", "position", "depth", "off", "offset", "start", "at",
 ];
@@ -50,10 +58,19 @@ pub(super) fn guess(
     if follows_its_like && marks_an_end(name) {
         return Some(Link::End(index - 1));
     }
-    if let Some(length) = around.length_by_name() {
+    if let Some(length) = around
+        .length_named_after(index)
+        .or_else(|| around.length_in_order())
+    {
         return Some(Link::Length(length));
     }
-    let length = around.length_by_position(parameters)?;
+    let is_anothers = |length| {
+        let mut pointers = (0..siblings.len()).filter(|&other| around.target(other).is_some());
+        pointers.any(|other| around.length_named_after(other) == Some(length))
+    };
+    let length = around
+        .length_by_position(parameters)
+        .filter(|&length| !is_anothers(length))?;
     // As in strncmp and strlcpy.
     let is_one_of_two = parameters && (follows_its_like || around.is_alike(index + 1));
     let is_string = types.is_char(around.element) && types.has(around.element, Qualifier::Const);
@@ -81,16 +98,36 @@ impl Neighbourhood<'_> {
             .is_some_and(|&sibling| is_length(self.types, sibling))
     }
 
-    /// Such as `key_len` or `nkeys`.
-    fn length_by_name(&self) -> Option<usize> {
-        let name = self.siblings[self.index].0;
+    /// Such as `key_len`, `nkeys`, or `srcSize` for `source`.
+    fn length_named_after(&self, pointer: usize) -> Option<usize> {
+        let name = shortened(self.siblings[pointer].0);
         self.siblings
             .iter()
             .enumerate()
             .position(|(other, &(other_name, ty))| {
-                name.len() > 1 && other_name.contains(name) && self.counts(other)
-                    || other_name.strip_prefix('n') == Some(name) && is_integer(self.types, ty)
+                let other_name = shortened(other_name);
+                name.len() > 1 && other_name.contains(&name) && self.counts(other)
+                    || other_name.strip_prefix('n') == Some(&name) && is_integer(self.types, ty)
             })
+    }
+
+    /// Several pointers, then a length for each: `(from, to, packed_size, room_size)`. A bare name
+    /// such as `n` or `size` more likely serves them all.
+    fn length_in_order(&self) -> Option<usize> {
+        let is_pointer = |other: &usize| self.target(*other).is_some();
+        let first = (0..=self.index).rev().take_while(is_pointer).last()?;
+        let pointers = (first..).take_while(is_pointer).count();
+        let has_own_name = |other: usize| {
+            let name = self.siblings[other].0.to_ascii_lowercase();
+            let qualifies = |ending| {
+                name.strip_suffix(ending)
+                    .is_some_and(|rest| !rest.is_empty())
+            };
+            LENGTH_ENDINGS.into_iter().any(qualifies)
+        };
+        let mut lengths = first + pointers..first + 2 * pointers;
+        (pointers > 1 && lengths.all(|other| self.counts(other) && has_own_name(other)))
+            .then_some(self.index + pointers)
     }
 
     /// The length after this pointer and its like, or just before it, or the only one there is.
@@ -132,6 +169,13 @@ fn is_linked(types: &Types, ty: TypeId) -> bool {
         .iter()
         .filter_map(|member| pointee(types, member.ty));
     targets.any(|target| types.strip(target) == types.strip(ty))
+}
+
+fn shortened(name: &str) -> String {
+    let name = name.to_ascii_lowercase();
+    ABBREVIATIONS
+        .iter()
+        .fold(name, |name, (long, short)| name.replace(long, short))
 }
 
 fn marks_an_end(name: &str) -> bool {
