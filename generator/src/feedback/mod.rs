@@ -83,6 +83,15 @@ impl End {
     pub fn is_failure(self) -> bool {
         !matches!(self, Self::Exited(_))
     }
+
+    /// As a suite file gives it.
+    pub fn status(self) -> Option<u8> {
+        match self {
+            Self::Exited(status) => Some(status as u8),
+            Self::Crashed(signal) => Some(128 + signal as u8),
+            Self::Hung => None,
+        }
+    }
 }
 
 /// One execution of a branch.

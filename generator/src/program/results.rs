@@ -7,17 +7,8 @@ use std::sync::atomic::Ordering;
 use pathlode_tracer::suite::{SuiteWriter, join_words};
 
 use super::{Failure, Program, ProgramInput};
-use crate::feedback::End;
 use crate::search::Test;
 use crate::{Error, Result};
-
-fn status(end: End) -> Option<u8> {
-    match end {
-        End::Exited(status) => Some(status as u8),
-        End::Crashed(signal) => Some(128 + signal as u8),
-        End::Hung => None,
-    }
-}
 
 /// Writes `suite.csv` and `inputs/` into `folder`. Each test is run once more, without probes, and
 /// is marked if its status or its output differs from its replay's.
@@ -31,7 +22,7 @@ pub fn write_suite(
     let mut flaky = 0;
     for test in tests {
         let mut case = test.input.to_case(&test.name);
-        case.status = status(test.feedback.end);
+        case.status = test.feedback.end.status();
         if case.status.is_some() && !program.executor.interrupt.load(Ordering::Relaxed) {
             let again = program
                 .fresh
@@ -66,7 +57,7 @@ pub fn write_failures(
         counts[kind] += 1;
         let name = format!("{}-{}", ["hang", "crash"][kind], counts[kind]);
         let mut case = failure.input.to_case(&name);
-        case.status = status(failure.behaviour.end);
+        case.status = failure.behaviour.end.status();
         suite.add(&case).map_err(Error::other)?;
         let path = folder.join(format!("{name}.txt"));
         std::fs::write(&path, describe(&executable, &name, failure)).map_err(Error::file(path))?;

@@ -111,7 +111,7 @@ impl<S: Subject> Search<S> {
 
     /// Runs an input that is to be a test as it is, like a mined run. Even if it crashes, it covers
     /// the mined path that it follows.
-    pub fn pin(&mut self, name: String, input: S::Input) -> Result<()> {
+    pub fn pin(&mut self, name: String, input: S::Input) -> Result<End> {
         let feedback = self.subject.replay(&input, self.detail)?;
         let mut found = Vec::new();
         self.observe(&input, &feedback, self.detail, &mut found);
@@ -119,7 +119,7 @@ impl<S: Subject> Search<S> {
             found.retain(|&target| matches!(self.ledger.target(target).goal, Goal::Mined(_)));
             self.credit(&found);
         }
-        let size = self.subject.size(&input);
+        let (size, end) = (self.subject.size(&input), feedback.end);
         let entry = Entry {
             input,
             feedback,
@@ -127,7 +127,7 @@ impl<S: Subject> Search<S> {
             size,
         };
         self.pinned.push((name, Arc::new(entry)));
-        Ok(())
+        Ok(end)
     }
 
     /// Gives an input that failed a second run, in a fresh process and with its looser limits.

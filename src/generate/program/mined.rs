@@ -16,9 +16,10 @@ use pathlode_generator::target::{Branches, MinedPaths, Target};
 use pathlode_miner::Mined;
 use pathlode_tracer::address::FileAddress;
 use pathlode_tracer::binary::{Binary, FunctionId};
-use pathlode_tracer::suite::{Case, Suite};
+use pathlode_tracer::suite::Suite;
 
-use super::plan::{Plan, model_of};
+use super::plan::{Plan, Recorded, model_of};
+use super::seeds;
 use crate::console::counted;
 use crate::generate::session::Session;
 
@@ -33,7 +34,7 @@ pub(super) fn plan(session: &Session) -> Result<Plan> {
     let is_fresh = session.arguments.program.fresh;
     let mut starts: Vec<ProgramInput> = recorded
         .iter()
-        .map(|(_, input)| input.clone().with_some_data())
+        .map(|test| test.input.clone().with_some_data())
         .collect();
     if is_fresh {
         starts = starts.iter().map(|start| start.truncated(0)).collect();
@@ -133,19 +134,13 @@ fn usual_argv0(mined: &Mined) -> OsString {
     usual.map_or_else(|| mined.program.clone().into(), |(argv0, _)| argv0.clone())
 }
 
-fn recorded_inputs(session: &Session, mined: &Mined) -> Result<Vec<(String, ProgramInput)>> {
+fn recorded_inputs(session: &Session, mined: &Mined) -> Result<Vec<Recorded>> {
     let selected: HashSet<&str> = mined.runs.iter().map(|run| run.name.trim()).collect();
     let tests = Suite::read(&mined.suite())?.tests;
     let tests = tests
         .iter()
         .filter(|test| selected.contains(test.name.as_str()));
-    let inputs = tests.map(|test| {
-        Ok((
-            test.name.clone(),
-            ProgramInput::from_case(Case::load(test)?),
-        ))
-    });
-    let inputs = inputs.collect::<Result<Vec<_>>>()?;
+    let inputs = tests.map(seeds::recorded).collect::<Result<Vec<_>>>()?;
     if inputs.len() < mined.runs.len() {
         session.console.warn(format!(
             "{} of {} cannot be replayed, so the search starts without their inputs; add some with --seeds DIR",

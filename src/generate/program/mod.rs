@@ -18,6 +18,7 @@ use pathlode_generator::strategy::{Evolve, RandomSearch, Strategy};
 use pathlode_generator::table::Row;
 use pathlode_generator::target::{Branches, Criterion, Goal, MinedPaths, Reason, Verdict};
 use pathlode_tracer::output::OutputFolder;
+use pathlode_tracer::suite::Suite;
 
 use super::arguments::{Arguments, Cover, StrategyChoice};
 use super::earlier::Earlier;
@@ -26,7 +27,7 @@ use super::session::{Generated, Session};
 use crate::console::{Usage, counted, interrupt};
 use journal::Journal;
 pub(super) use journal::remove_journals;
-use plan::Plan;
+use plan::{Plan, Recorded};
 
 /// What shrinking one test may cost, in ordinary runs.
 const SHRINKING_COST: u64 = 400;
@@ -68,9 +69,7 @@ pub(super) fn generate(session: &Session, output: &OutputFolder) -> Result<Gener
     }
     let mut search = new_search(session, &plan, program);
     let mut meter = session.meter("generate");
-    for (name, input) in &plan.recorded {
-        search.pin(name.clone(), input.clone())?;
-    }
+    pin_recorded(session, &plan, &mut search)?;
     let is_measuring = session.arguments.program.measure;
     if !is_measuring {
         program::sow(&mut search, &starts)?;
@@ -97,6 +96,31 @@ pub(super) fn generate(session: &Session, output: &OutputFolder) -> Result<Gener
         timeline,
         ..conclude(&plan, search, is_measuring, output)?
     })
+}
+
+/// Makes tests of the recorded runs. If they end otherwise than they did, the search will explore
+/// some error path of the program, and the user should know.
+fn pin_recorded(session: &Session, plan: &Plan, search: &mut Search<Program>) -> Result<()> {
+    let mut changed = Vec::new();
+    for test in &plan.recorded {
+        let end = search.pin(test.name.clone(), test.input.clone())?;
+        if let Some((then, now)) = test
+            .status
+            .zip(end.status())
+            .filter(|(then, now)| then != now)
+        {
+            changed.push(format!("{} with status {now}, not {then}", test.name));
+        }
+    }
+    if let Some(example) = changed.first() {
+        session.console.warn(format!(
+            "{} of {} ended differently when run again ({example}): the program may need its \
+             environment or its argv[0], or what the sandbox refuses, such as a socket or a file in /tmp",
+            changed.len(),
+            counted(plan.recorded.len(), "recorded run"),
+        ));
+    }
+    Ok(())
 }
 
 /// With `--resume`, adds the inputs in the output folder to `starts`, and gives its results.
@@ -161,7 +185,8 @@ fn add_given_tests(session: &Session, plan: &mut Plan) -> Result<()> {
             ))
         }
         Some(suite) => {
-            plan.recorded = seeds::named_tests_of(suite)?;
+            let tests = Suite::read(suite)?.tests;
+            plan.recorded = tests.iter().map(seeds::recorded).collect::<Result<_>>()?;
             if plan.recorded.is_empty() {
                 bail!(
                     "{} has no tests: add some, or leave --suite out",
@@ -171,11 +196,15 @@ fn add_given_tests(session: &Session, plan: &mut Plan) -> Result<()> {
             plan.starts = plan
                 .recorded
                 .iter()
-                .map(|(_, input)| input.clone().with_some_data())
+                .map(|test| test.input.clone().with_some_data())
                 .collect();
         }
         None if program.measure && !command.is_empty() => {
-            plan.recorded = vec![("command".into(), plan.starts[0].clone())]
+            plan.recorded = vec![Recorded {
+                name: "command".into(),
+                input: plan.starts[0].clone(),
+                status: None,
+            }]
         }
         None => {}
     }
@@ -268,7 +297,7 @@ fn conclude(
     let taken: HashSet<&str> = plan
         .recorded
         .iter()
-        .map(|(name, _)| name.as_str())
+        .map(|test| test.name.as_str())
         .collect();
     let mut names = (1..)
         .map(|number| format!("test-{number:03}"))

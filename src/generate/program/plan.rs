@@ -17,8 +17,7 @@ pub(super) struct Plan {
     pub model: Arc<Model>,
     pub argv0: OsString,
     pub targets: Vec<Target>,
-    /// Inputs that become tests as they are, with their names.
-    pub recorded: Vec<(String, ProgramInput)>,
+    pub recorded: Vec<Recorded>,
     /// The command lines and files to begin with. There is at least one.
     pub starts: Vec<ProgramInput>,
     /// The outcomes that some recorded run took.
@@ -27,6 +26,14 @@ pub(super) struct Plan {
     pub nodes: Vec<FunctionId>,
     /// Set for a data-flow criterion.
     pub flows: Option<Arc<dataflow::Plan>>,
+}
+
+/// An input that becomes a test as it is.
+pub(super) struct Recorded {
+    pub name: String,
+    pub input: ProgramInput,
+    /// The exit status that it had, if that is known.
+    pub status: Option<u8>,
 }
 
 impl Plan {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use pathlode_generator::program::ProgramInput;
 use pathlode_tracer::suite::{Case, Suite, Test};
 
-use super::plan::Plan;
+use super::plan::{Plan, Recorded};
 use crate::generate::session::Session;
 
 const LARGEST_SEED: u64 = 16 << 20;
@@ -88,24 +88,27 @@ pub(super) fn kept_in(folder: &Path) -> Result<Vec<ProgramInput>> {
     Ok(inputs)
 }
 
-/// The tests of a suite, each with its own arguments.
+/// The inputs of a suite, each with its own arguments.
 fn tests_of(suite: &Path) -> Result<Vec<ProgramInput>> {
-    let tests = Suite::read(suite)?.tests;
-    let input = |test: &Test| match test.dir {
-        Some(_) => Ok(ProgramInput::from_case(Case::load(test)?)),
-        None => {
-            let mut case = Case::from_arguments(&test.name, &test.suite_folder, &test.arguments)?;
-            case.stdin = Case::load(test)?.stdin;
-            Ok(ProgramInput::from_case(case))
-        }
-    };
-    tests.iter().map(input).collect()
+    Suite::read(suite)?.tests.iter().map(input_of).collect()
 }
 
-/// The same, each with its name.
-pub(super) fn named_tests_of(suite: &Path) -> Result<Vec<(String, ProgramInput)>> {
-    let names = Suite::read(suite)?.tests.into_iter().map(|test| test.name);
-    Ok(names.zip(tests_of(suite)?).collect())
+pub(super) fn recorded(test: &Test) -> Result<Recorded> {
+    Ok(Recorded {
+        name: test.name.clone(),
+        input: input_of(test)?,
+        status: test.status,
+    })
+}
+
+fn input_of(test: &Test) -> Result<ProgramInput> {
+    let mut case = Case::load(test)?;
+    if test.dir.is_none() {
+        let stdin = case.stdin;
+        case = Case::from_arguments(&test.name, &test.suite_folder, &test.arguments)?;
+        case.stdin = stdin;
+    }
+    Ok(ProgramInput::from_case(case))
 }
 
 /// `source` itself, or the files beneath it in order of name. Hidden ones and linked folders are left out.

@@ -95,3 +95,23 @@ fn a_recorded_path_that_is_not_found_again_is_unknown() {
     assert_eq!(path["verdict"], "unknown");
     assert!(path["reason"].contains("a recorded run did it"));
 }
+
+#[test]
+fn a_recorded_run_that_the_sandbox_changes_is_named() {
+    let workspace = Workspace::new();
+    let log = workspace.path("log");
+    let source = format!(
+        "#include <stdio.h>\nint main(void) {{ if (!tmpfile()) return 4;\n\
+         if (getchar() == 'l' && !fopen({log:?}, \"w\")) return 3; return 0; }}"
+    );
+    let program = workspace.compile("gcc", workspace.write("logs.c", source), "-O0");
+    for name in ["logging", "quiet"] {
+        let line = format!("echo {name} | trace --name {name} {}", program.display());
+        workspace.shell(&line).succeeds();
+    }
+    workspace
+        .shell("mine traces | generate --max-iter 1")
+        .succeeds()
+        .says("1 of 2 recorded runs ended differently")
+        .says("logging with status 3, not 0");
+}
