@@ -160,6 +160,10 @@ impl<'a> Sink<'a> {
                     .entry(task)
                     .and_modify(|stream| stream.is_let_go = true)
             }
+            // The program would wait at a full ring while this is compressed, and its times show it.
+            Message::Input(input) if self.options.times => self
+                .output
+                .write(|writer| writer.input_uncompressed(&input)),
             Message::Input(input) => self.output.write(|writer| writer.input(&input)),
             Message::Note(note) => self.note(note),
             Message::ProgramEnded {
