@@ -79,6 +79,12 @@ impl Coverage {
         self.approaches[block.index()].get_or_init(|| self.plan.model.approach_to_block(block))
     }
 
+    /// The block of the definition, if it has one, and that of the use.
+    fn blocks_of(&self, link: Link) -> impl Iterator<Item = BlockId> {
+        let using = self.plan.accesses.read(link.read).site.block;
+        self.plan.defining_block(link).into_iter().chain([using])
+    }
+
     fn distance_to(&self, block: BlockId, run: &Feedback) -> Distance {
         let (model, chain) = (&self.plan.model, self.approach(block));
         match run.distance_along(model, chain) {
@@ -100,12 +106,6 @@ impl Coverage {
     /// The sum of the distances to the definition, to the use, and to each outcome asked for.
     fn distance_by(&self, aim: &Aim, link: Link, run: &Feedback) -> Distance {
         let model = &self.plan.model;
-        let blocks = self.plan.defining_block(link).into_iter().chain([self
-            .plan
-            .accesses
-            .read(link.read)
-            .site
-            .block]);
         let outcomes = aim
             .route
             .iter()
@@ -116,7 +116,8 @@ impl Coverage {
             level: 1,
             branch: run.branch_distance(model, outcome).unwrap_or(0),
         });
-        let parts = blocks
+        let parts = self
+            .blocks_of(link)
             .map(|block| self.distance_to(block, run))
             .chain(missed);
         parts.fold(
@@ -206,16 +207,10 @@ impl Criterion for Coverage {
 
     fn standing(&self, target: &Target) -> Standing {
         let of_link = |&link: &Link| {
-            let blocks = self.plan.defining_block(link).into_iter().chain([self
-                .plan
-                .accesses
-                .read(link.read)
-                .site
-                .block]);
             let outcome = link
                 .outcome
                 .map(|outcome| self.standing_before(std::iter::once(outcome)));
-            blocks
+            self.blocks_of(link)
                 .map(|block| self.standing_of(block))
                 .chain(outcome)
                 .max()
