@@ -8,17 +8,20 @@ export PATHLODE_BIN ?= $(abspath $(TARGET)/release)
 AREAS := $(filter-out make_suites mutants,$(basename $(notdir $(wildcard benches/*.py))))
 LINTERS := $(TARGET)/linters
 
-.PHONY: build help demo test test-slurm lint bench install dist packages
+.PHONY: build confine help demo test test-slurm lint bench install dist packages
 .NOTPARALLEL:
 
 build: ## Build the commands into target/release
 	$(CARGO) build --release --locked
 
+confine: build
+	$(CARGO) build --release --locked --example confine
+
 help: ## List the targets
 	@sed -n 's/^\([a-z%-]*\):.*## /\1\t/p' Makefile | expand -t 12
 	@echo "Benchmark areas: $(AREAS)"
 
-demo: packages-demo build ## Run the pipeline on gzip and cflow, in target/demo
+demo: packages-demo confine ## Run the pipeline on gzip and cflow, in target/demo
 	@PYTHONPATH=benches python3 scripts/demo.py
 
 test: packages-test ## Run all tests
@@ -38,7 +41,7 @@ lint: packages-lint $(LINTERS)/ready ## Check formatting, lints and types
 
 bench: $(AREAS:%=bench-%) ## Measure everything beside its peers
 
-bench-%: benches/%.py packages-bench build ## Measure one area; CASE=NAME picks one case of it
+bench-%: benches/%.py packages-bench confine ## Measure one area; CASE=NAME picks one case of it
 	python3 $< $(CASE)
 
 # Under sudo there is often no cargo, and then what `make` built is installed as it is.

@@ -17,8 +17,6 @@ AFL_SETTINGS = {
     "AFL_NO_UI": "1",
 }
 CHECKPOINTS = (0.02, 0.05, 0.1, 0.25, 0.5, 0.75, 1.0)
-NAMES_A_COMMAND = re.compile(r"--(cp|pre)[^=]*=")
-"""cflow's option that names a command. gcov's replay has no sandbox, so it leaves these out."""
 
 
 @dataclass(frozen=True)
@@ -67,10 +65,9 @@ def pathlode(subject: Subject, seconds: int, seed: int, *options: str) -> Campai
         run_quietly(generate(subject, folder, *limits, "--seeds", seeds, *options))
         summary = json.loads((folder / "generated/summary.json").read_text())
         tests = read_suite(folder / "generated/suite.csv")
-        safe = [test for test in tests if not any(map(NAMES_A_COMMAND.match, test.arguments))]
         timeline = [(time, covered) for time, covered in summary["timeline"]]
         speed = summary["executions"] / timeline[-1][0]
-        return Campaign(len(gcov(subject).taken(safe)), speed, len(tests), timeline)
+        return Campaign(len(gcov(subject).taken(tests)), speed, len(tests), timeline)
 
 
 def afl(subject: Subject, seconds: int, seed: int) -> Campaign:

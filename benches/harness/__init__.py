@@ -2,7 +2,7 @@
 
 from harness.cases import main
 from harness.gcov import Gcov
-from harness.programs import REPOSITORY, command, program, redundant_suite, scratch
+from harness.programs import REPOSITORY, command, confined, program, redundant_suite, scratch
 from harness.suite import Test, read_rows, read_suite
 from harness.table import print_table
 from harness.timing import Contender, Usage, in_turns, measure
@@ -14,6 +14,7 @@ __all__ = [
     "Test",
     "Usage",
     "command",
+    "confined",
     "in_turns",
     "main",
     "measure",

@@ -17,7 +17,7 @@ BUNDLED = {"lib", "gnu", "wordsplit"}
 
 
 class Gcov:
-    """Replays tests on a `--coverage` build, and leaves its folder as it was."""
+    """Replays tests on a `--coverage` build in the sandbox, and leaves its folder as it was."""
 
     def __init__(self, build: Path) -> None:
         self.build = build
@@ -27,7 +27,7 @@ class Gcov:
         counts: dict[Outcome, int] = {}
         with scratch() as folder:
             for test in tests:
-                test.run([self.build], {"GCOV_PREFIX": str(folder)})
+                test.run([self.build], {"GCOV_PREFIX": str(folder)}, sandbox=folder)
             for data in folder.rglob("*.gcda"):
                 if data.parent.name not in BUNDLED:
                     notes = data.with_suffix(".gcno")

@@ -17,8 +17,13 @@ def command(name: str) -> Path:
     """The `trace`, `mine` or `generate` in $PATHLODE_BIN, or else of the release build."""
     path = Path(os.environ.get("PATHLODE_BIN", REPOSITORY / "target/release")) / name
     if not path.exists():
-        raise SystemExit(f"{path} is missing: run `make build`")
+        raise SystemExit(f"{path} is missing: run `make confine`, which builds everything")
     return path.absolute()
+
+
+def confined(folder: Path) -> list[str | Path]:
+    """What goes before a command that may write only in `folder`."""
+    return [command("examples/confine"), folder]
 
 
 @functools.cache
@@ -34,7 +39,7 @@ def redundant_suite(name: str, folder: Path, seed: int = 1, tests: int = 300) ->
 
 
 @contextmanager
-def scratch() -> Iterator[Path]:
+def scratch(parent: Path | None = None) -> Iterator[Path]:
     """A temporary folder."""
-    with tempfile.TemporaryDirectory(prefix="pathlode-bench-") as folder:
+    with tempfile.TemporaryDirectory(prefix="pathlode-bench-", dir=parent) as folder:
         yield Path(folder)

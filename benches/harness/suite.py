@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.programs import scratch
+from harness.programs import confined, scratch
 
 TIMEOUT_SECONDS = 10
 LARGEST_FILE = 256 << 20
@@ -28,18 +28,24 @@ class Test:
     stdin: Path | None = None
     stdin_is_pipe: bool = False
 
-    def run(self, prefix: Sequence[str | Path], environment: Mapping[str, str]) -> None:
+    def run(
+        self,
+        prefix: Sequence[str | Path],
+        environment: Mapping[str, str],
+        sandbox: Path | None = None,
+    ) -> None:
         """Runs `prefix` with the test's arguments, and discards the output.
 
-        There is no sandbox here: use it for programs that write only where their arguments say.
+        A generated test needs a `sandbox`: the one folder that it may write in.
         """
-        with scratch() as copy, open(self.stdin or os.devnull, "rb") as stdin:
+        guard = confined(sandbox) if sandbox else ["prlimit", f"--fsize={LARGEST_FILE}", "--core=0"]
+        with scratch(sandbox) as copy, open(self.stdin or os.devnull, "rb") as stdin:
             if self.needs_copy:
                 ignore = shutil.ignore_patterns(".pathlode-keep")
                 shutil.copytree(self.folder, copy, symlinks=True, ignore=ignore, dirs_exist_ok=True)
             with suppress(subprocess.TimeoutExpired):
                 subprocess.run(
-                    ["prlimit", f"--fsize={LARGEST_FILE}", "--core=0", *prefix, *self.arguments],
+                    [*guard, *prefix, *self.arguments],
                     cwd=copy if self.needs_copy else self.folder,
                     env={**os.environ, "LC_ALL": "C", "TZ": "UTC", **environment},
                     stdin=None if self.stdin_is_pipe else stdin,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from faults.patches import FUNCTION, Patch, patches
-from harness import print_table, scratch
+from harness import confined, print_table, scratch
 from pairs.papers import SOURCE, SUBJECTS
 from unit_tests.subject import Subject
 
@@ -41,8 +41,8 @@ def is_found(image: bytes, program: Path) -> bool:
     program.unlink(missing_ok=True)
     program.write_bytes(image)
     program.chmod(0o755)
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen([program], stdout=quiet, stderr=quiet, start_new_session=True) as tests:
+    quiet, line = subprocess.DEVNULL, [*confined(program.parent), program]
+    with subprocess.Popen(line, stdout=quiet, stderr=quiet, start_new_session=True) as tests:
         try:
             return tests.wait(PATIENCE) != 0
         except subprocess.TimeoutExpired:

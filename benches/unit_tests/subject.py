@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import REPOSITORY, command, read_rows
+from harness import REPOSITORY, command, confined, read_rows
 
 SUBJECTS = REPOSITORY / "fixtures/subjects"
 
@@ -65,7 +65,8 @@ class Subject:
         subprocess.run(
             [*compiler, "driver.o", *self.flags, "-lgcov", "-lm"], cwd=folder, check=True
         )
-        subprocess.run(["./a.out", *arguments], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        replay = [*confined(folder), "./a.out", *arguments]
+        subprocess.run(replay, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         gcov = ["gcov", "-b", "--json-format", "--stdout", "driver.gcda"]
         files = json.loads(subprocess.check_output(gcov, cwd=folder))["files"]
         lines = [line for file in files for line in file["lines"]]
