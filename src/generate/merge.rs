@@ -6,9 +6,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use pathlode_generator::dataflow::Findings;
 use pathlode_generator::table::Row;
 use pathlode_tracer::output::OutputFolder;
 use pathlode_tracer::suite::{Case, Suite, SuiteWriter};
+use pathlode_tracer::table::{Table, TableWriter};
 
 use super::earlier::Earlier;
 use super::flow::{TEST_PATHS_FILE, UNFOLLOWED_FILE};
@@ -168,47 +170,58 @@ fn join_flow_tables(
     new_names: &[NewNames],
     output: &OutputFolder,
 ) -> Result<()> {
+    let (of_paths, of_variables) = (Findings::TEST_PATH_COLUMNS, Findings::UNFOLLOWED_COLUMNS);
+    let test = of_paths.iter().position(|&column| column == "test");
     let (mut paths, mut unfollowed) = (Vec::new(), Vec::new());
     for (number, (part, renamed)) in parts.iter().zip(new_names).enumerate() {
-        let table = read_table(&part.folder.join(TEST_PATHS_FILE))?;
-        if let Some((header, rows)) = table.split_first() {
-            let column = |name| header.iter().position(|column| column == name);
-            let (test, width) = (column("test"), column("part").unwrap_or(header.len()));
-            let with_part = |row: &[String], part: String| [&row[..width], &[part]].concat();
-            paths.push(with_part(header, "part".into()));
-            for row in rows {
-                let mut row = with_part(row, number.to_string());
-                if let Some(test) = test.and_then(|column| row.get_mut(column)) {
-                    *test = renamed.get(test).unwrap_or(test).clone();
-                }
-                paths.push(row);
+        for mut row in read_rows(&part.folder.join(TEST_PATHS_FILE), &of_paths)? {
+            if let Some(test) = test.map(|column| &mut row[column]) {
+                *test = renamed.get(test).unwrap_or(test).clone();
             }
+            row.push(number.to_string());
+            paths.push(row);
         }
-        unfollowed.extend(read_table(&part.folder.join(UNFOLLOWED_FILE))?);
+        unfollowed.extend(read_rows(
+            &part.folder.join(UNFOLLOWED_FILE),
+            &of_variables,
+        )?);
     }
-    write_distinct(&paths, TEST_PATHS_FILE, output)?;
-    write_distinct(&unfollowed, UNFOLLOWED_FILE, output)
+    let with_part = [&of_paths[..], &["part"]].concat();
+    write_distinct(&paths, &with_part, TEST_PATHS_FILE, output)?;
+    write_distinct(&unfollowed, &of_variables, UNFOLLOWED_FILE, output)
 }
 
-/// The rows of a table, header first, or none if the part has no such table.
-fn read_table(path: &Path) -> Result<Vec<Vec<String>>> {
-    if !path.exists() {
-        return Ok(Vec::new());
+/// These columns of each row, or nothing if the part has no such table.
+fn read_rows(path: &Path, columns: &[&str]) -> Result<Vec<Vec<String>>> {
+    let mut rows = Vec::new();
+    if path.exists() {
+        let mut table = Table::open(path, columns)?;
+        let columns: Vec<_> = columns.iter().map(|name| table.column(name)).collect();
+        while let Some(row) = table.next_row()? {
+            rows.push(
+                columns
+                    .iter()
+                    .map(|&column| row.get(column).to_owned())
+                    .collect(),
+            );
+        }
     }
-    let reader = csv::ReaderBuilder::new().has_headers(false).from_path(path);
-    reader
-        .and_then(|reader| reader.into_deserialize().collect())
-        .with_context(|| format!("cannot read {}", path.display()))
+    Ok(rows)
 }
 
-fn write_distinct(rows: &[Vec<String>], name: &str, output: &OutputFolder) -> Result<()> {
+fn write_distinct(
+    rows: &[Vec<String>],
+    columns: &[&str],
+    name: &str,
+    output: &OutputFolder,
+) -> Result<()> {
     if rows.is_empty() {
         return Ok(());
     }
     Ok(output.write(name, |file| {
-        let (mut table, mut seen) = (csv::Writer::from_writer(file), HashSet::new());
+        let (mut table, mut seen) = (TableWriter::new(file, columns)?, HashSet::new());
         for row in rows.iter().filter(|&row| seen.insert(row)) {
-            table.write_record(row)?;
+            table.row(row)?;
         }
         table.flush()
     })?)

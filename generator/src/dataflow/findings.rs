@@ -31,6 +31,18 @@ pub struct Findings {
 }
 
 impl Findings {
+    pub const TEST_PATH_COLUMNS: [&str; 8] = [
+        "name",
+        "function",
+        "verdict",
+        "test",
+        "iterations",
+        "reason",
+        "path",
+        "pairs",
+    ];
+    pub const UNFOLLOWED_COLUMNS: [&str; 3] = ["function", "variable", "line"];
+
     /// Adds what is known of `plan` before any search.
     pub fn add_plan(&mut self, plan: &Plan) {
         let new = plan
@@ -67,17 +79,7 @@ impl Findings {
     }
 
     pub fn write_test_paths(&self, sink: impl Write) -> io::Result<()> {
-        let columns = [
-            "name",
-            "function",
-            "verdict",
-            "test",
-            "iterations",
-            "reason",
-            "path",
-            "pairs",
-        ];
-        let mut table = TableWriter::new(sink, &columns)?;
+        let mut table = TableWriter::new(sink, &Self::TEST_PATH_COLUMNS)?;
         for TestPath { row, path, pairs } in &self.test_paths {
             table.row([
                 row.target.clone(),
@@ -96,7 +98,7 @@ impl Findings {
     }
 
     pub fn write_unfollowed(&self, sink: impl Write) -> io::Result<()> {
-        let mut table = TableWriter::new(sink, &["function", "variable", "line"])?;
+        let mut table = TableWriter::new(sink, &Self::UNFOLLOWED_COLUMNS)?;
         for Unfollowed {
             function,
             variable,
