@@ -124,8 +124,8 @@ def proofs() -> None:
 
 
 def accuracy() -> None:
-    soundness("Verdicts of auto", range(100, 120), BATCH, {"auto": []})
-    soundness("Verdicts of ga", range(100, 120), BATCH, {"ga": ["--strategy=ga"]})
+    methods = {"auto": [], "ga": ["--strategy=ga"]}
+    soundness("Verdicts", range(100, 120), BATCH, methods)
 
 
 def quick() -> None:
