@@ -1,6 +1,6 @@
 /* The subject's malloc. It is emptied before each call, and its first blocks end at a guard page. */
 
-enum { CANARY = 0xca, FREED = 0xdd, MOST_FILLED = 0x10000 };
+enum { CANARY = 0xca, FREED = 0xdd, MAX_FILLED = 0x10000 };
 
 static inline u64 slot_start(u64 base, u64 slot) {
     return base + 2 * SLOT_BYTES * slot;
@@ -37,7 +37,7 @@ EXPORT u64 own_malloc(u64 size) {
         ((u64 *)start)[-2] = start;
         ((u64 *)start)[-1] = size;
     }
-    fill(start, shared->order.fill, smaller(size, MOST_FILLED));
+    fill(start, shared->order.fill, smaller(size, MAX_FILLED));
     return start;
 }
 

@@ -26,7 +26,7 @@ typedef uint64_t u64;
 #define COPIES 0x210010000000ul
 
 enum { REQUESTS = 1000, REPLIES, NOWHERE };
-enum { PAGE = 4096, MOST_JOBS = 64, MOST_REGIONS = 128, MOST_MAPPINGS = 256, SIGNALS = 64 };
+enum { PAGE = 4096, MAX_JOBS = 64, MAX_REGIONS = 128, MAX_MAPPINGS = 256, SIGNALS = 64 };
 enum { HEAP_BYTES = 256 << 20, LONG_HEAP = 2 << 20, RUNNER_LIFE = 4096, SLACK_PAGES = 96 };
 enum { NO_STDIN, STDIN_FILE, STDIN_PIPE };
 enum { CHANGED_FILES = 1, FORKED = 2, SPAWNS = 4 };
@@ -49,7 +49,7 @@ struct job {
 /* Shared with the generator, which touches it only between a reply and the next request. */
 struct batch {
     u32 count, next, runs_begun, busy, running, has_strays, unused[2];
-    struct job jobs[MOST_JOBS];
+    struct job jobs[MAX_JOBS];
     char text[];
 };
 
@@ -71,14 +71,14 @@ struct state {
     u64 registers[FLAGS + 1];
     int (*begin_run)(void);
     u64 takes_arguments, region_count, filter_length, folder_length;
-    struct region regions[MOST_REGIONS];
+    struct region regions[MAX_REGIONS];
     u64 filter[512];
     char folder[4096];
 
     u8 floating_point[512] __attribute__((aligned(16)));
     u64 umask, first_break, program_break, highest_break, runs, fewest_pages, mapping_count;
     struct signals first_signals, signals;
-    struct region mappings[MOST_MAPPINGS];
+    struct region mappings[MAX_MAPPINGS];
     u8 resident[4096];
 };
 
@@ -166,7 +166,7 @@ static u64 clear_heap(u64 start, u64 end) {
 /* Jobs. */
 
 static volatile struct job *job(void) {
-    return &BATCH->jobs[BATCH->next % MOST_JOBS];
+    return &BATCH->jobs[BATCH->next % MAX_JOBS];
 }
 
 /* Replies once the batch is done, and waits for the next, until there is a job to do. */
@@ -210,7 +210,7 @@ static void pipe_stdin(void) {
 /* Job 7 works in the folder `07`, and its stdin is the file `07i`. */
 static void open_inputs(void) {
     volatile char *name = STATE->folder + STATE->folder_length;
-    u32 number = BATCH->next % MOST_JOBS;
+    u32 number = BATCH->next % MAX_JOBS;
     name[0] = '0' + number / 10, name[1] = '0' + number % 10, name[2] = 0;
     CALL(chdir, STATE->folder);
     name[2] = 'i', name[3] = 0;
@@ -276,7 +276,7 @@ static _Noreturn void finish_job(u32 status) {
     u64 pages = move_regions(RESTORE) + clear_heap(STATE->first_break, STATE->highest_break);
     /* A page that one run has touched must be put back after every later one. */
     if (!STATE->runs++ || pages < STATE->fewest_pages) STATE->fewest_pages = pages;
-    int has_grown = pages > STATE->fewest_pages + SLACK_PAGES && STATE->runs >= MOST_JOBS;
+    int has_grown = pages > STATE->fewest_pages + SLACK_PAGES && STATE->runs >= MAX_JOBS;
     if (has_grown || STATE->runs == RUNNER_LIFE) quit(0);
     run_next_on_fresh_stack();
 }
@@ -288,7 +288,7 @@ static _Noreturn void give_up(void) {
 
 static long note_mapping(long address, u64 bytes) {
     if (address < 0) return address;
-    if (STATE->mapping_count == MOST_MAPPINGS) give_up();
+    if (STATE->mapping_count == MAX_MAPPINGS) give_up();
     struct region *mapping = &STATE->mappings[STATE->mapping_count++];
     mapping->start = address, mapping->end = page_end(address + bytes);
     return address;

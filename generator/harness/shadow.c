@@ -17,8 +17,8 @@ typedef unsigned long u64;
 #define directory ((u32 *)(SHADOW + (1UL << 33)))
 #define chunks ((struct chunk *)(SHADOW + (1UL << 34)))
 
-enum { CHUNK_BITS = 16, CHUNK = 1 << CHUNK_BITS, MOST_CHUNKS = 16384, ADDRESS_BITS = 47 };
-enum { ID_BITS = 21, HELD = 1024, MOST_PROBES = 16, LONGEST_SPAN = 1 << 26 };
+enum { CHUNK_BITS = 16, CHUNK = 1 << CHUNK_BITS, MAX_CHUNKS = 16384, ADDRESS_BITS = 47 };
+enum { ID_BITS = 21, HELD = 1024, MAX_PROBES = 16, LONGEST_SPAN = 1 << 26 };
 /* Writes are numbered from 1. In a cell, 0 means that no definition is there. */
 enum { INITIAL = 0, UNDEFINED = (1 << ID_BITS) - 1 };
 
@@ -77,7 +77,7 @@ INLINE struct chunk *chunk_of(u64 address) {
 }
 
 INLINE struct chunk *new_chunk(u64 address) {
-    if (address >> ADDRESS_BITS || state->chunk_count >= MOST_CHUNKS) return 0;
+    if (address >> ADDRESS_BITS || state->chunk_count >= MAX_CHUNKS) return 0;
     u32 number = __atomic_add_fetch(&state->chunk_count, 1, __ATOMIC_RELAXED);
     __sync_bool_compare_and_swap(&directory[address >> CHUNK_BITS], 0, number);
     return chunk_of(address);
@@ -85,7 +85,7 @@ INLINE struct chunk *new_chunk(u64 address) {
 
 static void log_once(u64 key) {
     u64 run = present_run(), slot = key * 0x9e3779b97f4a7c15 >> 40;
-    for (int probe = 0; probe < MOST_PROBES; probe++) {
+    for (int probe = 0; probe < MAX_PROBES; probe++) {
         struct entry *entry = &logged[(slot + probe) & state->setup.logged_mask];
         if (entry->run != run) {
             *entry = (struct entry){key, run};

@@ -8,12 +8,12 @@ use gimli::{
     X86_64,
 };
 use object::{Object, ObjectSection, ObjectSymbol};
-use pathlode_tracer::address::{Bias, FileAddress, ProcessAddress};
-use pathlode_tracer::binary::{Binary, Elf};
+use pathlode_binary::address::{Bias, FileAddress, ProcessAddress};
+use pathlode_binary::{Binary, Elf};
 use pathlode_tracer::process::{Mapping, Memory, Tracee};
 use rustc_hash::FxHashMap;
 
-const MOST_FRAMES: usize = 48;
+const MAX_FRAMES: usize = 48;
 
 /// One call on a stack.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,7 +54,7 @@ pub(crate) fn unwind(tracee: &Tracee, program: &Binary) -> Vec<Frame> {
     let own_bias = tracee.memory().bias_of_executable(program.entry());
     let mut modules: FxHashMap<PathBuf, Option<Module>> = FxHashMap::default();
     let mut frames = Vec::new();
-    for depth in 0..MOST_FRAMES {
+    for depth in 0..MAX_FRAMES {
         // A return address may already belong to the next line, or the next function.
         let address = ProcessAddress(machine[POSITION].wrapping_sub(u64::from(depth > 0)));
         let mapping = mappings

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use pathlode_tracer::address::FileAddress;
+use pathlode_binary::address::FileAddress;
 use pathlode_tracer::format::{
     BranchEntry, BranchKind, Counts, EncodedTable, End, EventBuffer, FunctionEntry, Run, Status,
     Table, Task, TraceWriter,

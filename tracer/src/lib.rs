@@ -25,9 +25,6 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-pub mod address;
-#[doc(hidden)]
-pub mod binary;
 pub mod format;
 #[doc(hidden)]
 pub mod output;
@@ -43,3 +40,6 @@ pub mod suite;
 mod sys;
 #[doc(hidden)]
 pub mod table;
+
+#[doc(inline)]
+pub use pathlode_binary::address;

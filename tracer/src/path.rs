@@ -2,23 +2,10 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 /// As many as Linux follows in one path.
-pub(crate) const MOST_LINKS: usize = 40;
-
-/// Takes `.` and `..` out.
-pub(crate) fn normalize(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for component in path.components() {
-        match (component, normal.components().next_back()) {
-            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
-            (Component::ParentDir, Some(Component::Normal(_))) => _ = normal.pop(),
-            _ => normal.push(component),
-        }
-    }
-    normal
-}
+pub(crate) const MAX_LINKS: usize = 40;
 
 pub(crate) fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use pathlode_binary::{Binary, FunctionId};
 use pathlode_symbolic::{Bounds, Effort, Flip, Setup, Source, Trail, replay};
-use pathlode_tracer::binary::{Binary, FunctionId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::proofs::{self, LOCAL};

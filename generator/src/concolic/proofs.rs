@@ -1,9 +1,9 @@
 //! Sweeps a function for the targets that name one decision or a few in a row, and records the proofs.
 
+use pathlode_binary::FunctionId;
 use pathlode_symbolic::{
     Bounds, Effort, Engine, Limit, Model as Values, Reach, Setup, Stance, State,
 };
-use pathlode_tracer::binary::FunctionId;
 
 use super::{decision_of, reason, undecided};
 use crate::Subject;

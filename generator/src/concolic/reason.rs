@@ -1,7 +1,7 @@
 //! Puts a proof, or the limit that stood in its way, into words.
 
+use pathlode_binary::address::FileAddress;
 use pathlode_symbolic::{Decision, Engine, Explanation, Limit, Origin};
-use pathlode_tracer::address::FileAddress;
 
 use super::outcome_of;
 use crate::model::Model;

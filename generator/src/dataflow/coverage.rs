@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::pairs::Link;

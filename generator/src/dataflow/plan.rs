@@ -3,20 +3,20 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
 use rustc_hash::FxHashMap;
 
 use super::FlowError;
 use super::access::{Accesses, Origin, Root};
 use super::coverage::Coverage;
 use super::pairs::{self, Link, Namer, Pair, PairName, Reaching};
-use super::shadow::{MOST_SITES, Shadow, pair_key, path_key};
+use super::shadow::{MAX_SITES, Shadow, pair_key, path_key};
 use crate::model::{BlockId, Model, OutcomeId};
 use crate::search::Ledger;
 use crate::target::{Branches, Criterion, Goal, Target, TargetKind};
 use crate::{Error, Result};
 
-const MOST_TARGETS: usize = 1_000_000;
+const MAX_TARGETS: usize = 1_000_000;
 
 /// The criteria of Rapps and Weyuker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,9 +102,9 @@ impl Plan {
             .len()
             .max(accesses.writes.len())
             .max(model.outcomes().len())
-            > MOST_SITES
+            > MAX_SITES
         {
-            return Err(too_large("reads, writes or branch outcomes", MOST_SITES));
+            return Err(too_large("reads, writes or branch outcomes", MAX_SITES));
         }
         let accesses = Arc::new(accesses);
         let mut plan = Self {
@@ -121,13 +121,13 @@ impl Plan {
             scope,
         };
         let mut reaching = Reaching::new(model, &accesses, root);
-        let pairs = pairs::list(model, &accesses, &plan.namer, &mut reaching, MOST_TARGETS);
-        for pair in pairs.ok_or_else(|| too_large("def-use pairs", MOST_TARGETS))? {
+        let pairs = pairs::list(model, &accesses, &plan.namer, &mut reaching, MAX_TARGETS);
+        for pair in pairs.ok_or_else(|| too_large("def-use pairs", MAX_TARGETS))? {
             if plan.is_in_scope(pair.links[0]) {
                 plan.add_pair(&pair, &mut reaching);
             }
-            if plan.targets.len() > MOST_TARGETS {
-                return Err(too_large("du-paths", MOST_TARGETS));
+            if plan.targets.len() > MAX_TARGETS {
+                return Err(too_large("du-paths", MAX_TARGETS));
             }
         }
         let paths: Vec<u64> = plan

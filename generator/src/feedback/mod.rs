@@ -3,12 +3,11 @@
 mod distance;
 mod operands;
 
-use pathlode_tracer::binary::FunctionId;
-
-pub use distance::Distance;
-pub use operands::{ComparedBytes, Operands};
+use pathlode_binary::FunctionId;
 
 use crate::model::{ComparisonId, Model, OutcomeId};
+pub use distance::Distance;
+pub use operands::{ComparedBytes, Operands};
 
 /// How much a run records beyond its counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use pathlode_tracer::binary::BinaryError;
+use pathlode_binary::BinaryError;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use nix::sys::signal::Signal;
-use pathlode_tracer::address::FileAddress;
+use pathlode_binary::address::FileAddress;
 
 use super::executor::{Ending, Fault};
 use super::input::placement::{Guard, HEAP, STACK, slot_at};
@@ -14,9 +14,9 @@ use super::{Function, calibration};
 use crate::feedback::{Detail, Feedback};
 use crate::{Result, Subject};
 
-const MOST_SUSPECTS: usize = 64;
+const MAX_SUSPECTS: usize = 64;
 /// Each takes a second to confirm.
-const MOST_SLOW_SUSPECTS: usize = 6;
+const MAX_SLOW_SUSPECTS: usize = 6;
 const LONGEST_GROWN: usize = 4096;
 /// A fault further from an object than this is not put down to it.
 const BESIDE: u64 = 4096;
@@ -150,14 +150,14 @@ impl Suspects {
     ) {
         let Some(symptom) = symptom(signature, input, run, ending, guard) else {
             let object = calibration::too_short(signature, input, ending, guard)
-                .filter(|_| self.lengthened.len() < MOST_SUSPECTS);
+                .filter(|_| self.lengthened.len() < MAX_SUSPECTS);
             return self
                 .lengthened
                 .extend(object.and_then(|object| lengthened(signature, input, object)));
         };
         let is_better = match self.by_symptom.get(&symptom) {
             Some((known, _)) => input.bytes.len() < known.bytes.len(),
-            None => self.by_symptom.len() < MOST_SUSPECTS,
+            None => self.by_symptom.len() < MAX_SUSPECTS,
         };
         if is_better {
             self.by_symptom.insert(symptom, (input.clone(), guard));
@@ -183,7 +183,7 @@ impl Function {
             let is_hang = matches!(symptom, Symptom::Hang(_));
             slow += usize::from(is_hang);
             if is_hang
-                && (slow > MOST_SLOW_SUSPECTS
+                && (slow > MAX_SLOW_SUSPECTS
                     || should_stop()
                     || failures.iter().any(|known| known.is_hang))
             {
@@ -297,7 +297,7 @@ impl Function {
             (0..input.object_count()).flat_map(|object| signature.pointers_in(input, object));
         for leaf in pointers
             .filter(|leaf| input.get(leaf) == 0)
-            .take(MOST_SUSPECTS)
+            .take(MAX_SUSPECTS)
         {
             let mended = signature.with_pointer(input, &leaf, false);
             let calls = self.call(std::slice::from_ref(&mended), Detail::COUNTS, Guard::After)?;

@@ -1,7 +1,7 @@
 //! Works out all that goes into a function and comes out of it, from its code and its DWARF.
 
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::{Binary, FunctionId, RelocationTarget};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Binary, FunctionId, RelocationTarget};
 
 use super::executor::Harness;
 use super::input::{Pointer, Vocabulary};
@@ -15,9 +15,9 @@ use super::{FunctionError, Source, library};
 /// A larger global is an input only if `--arg` names it.
 const LARGEST_GLOBAL: usize = 4096;
 /// The harness has room for this many stubs.
-const MOST_STUBS: usize = 64;
+const MAX_STUBS: usize = 64;
 /// A function pointer is tried with at most this many functions of its type.
-const MOST_CALLBACKS: usize = 16;
+const MAX_CALLBACKS: usize = 16;
 
 /// What the user says about the inputs.
 #[derive(Clone, Debug, Default)]
@@ -90,10 +90,10 @@ impl Interface {
             .iter()
             .map(|name| stub(source, catalogue, name, wishes))
             .collect::<Result<Vec<_>, _>>()?;
-        if let Some(extra) = stubs.get(MOST_STUBS) {
+        if let Some(extra) = stubs.get(MAX_STUBS) {
             return Err(FunctionError::Stub {
                 name: extra.name.clone(),
-                cause: format!("one function may have {MOST_STUBS} stubs"),
+                cause: format!("one function may have {MAX_STUBS} stubs"),
             });
         }
         let callbacks =
@@ -406,7 +406,7 @@ fn callbacks(
                 .iter()
                 .filter(|known| known.spelling == spelling)
                 .count()
-                < MOST_CALLBACKS
+                < MAX_CALLBACKS
         {
             callbacks.push(Callback {
                 function,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
 
 use super::Function;
 use super::criteria::{Bounds, EdgePairs, Paths};

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use iced_x86::{
     FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
 };
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::{Binary, Code, FunctionId, RelocationTarget};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Binary, Code, FunctionId, RelocationTarget};
 
 use super::input::Vocabulary;
 use super::types::{Catalogue, Global};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::{env, fs};
 
 use object::{Object, ObjectSection, ObjectSymbol};
-use pathlode_tracer::binary::{Binary, FunctionId};
+use pathlode_binary::{Binary, FunctionId};
 use tempfile::TempDir;
 
 use super::FunctionError;

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use iced_x86::{FlowControl, Instruction};
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::{self, BranchKind, Code, FunctionId};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{BranchKind, Code, FunctionId};
 
 use super::calls::Callees;
 use super::{Block, BlockId, Body, Branch, BranchId, Edge, Model, Outcome, OutcomeId};
@@ -67,7 +67,7 @@ impl Model {
     fn add_branch(
         &mut self,
         block: BlockId,
-        branch: &binary::Branch,
+        branch: &pathlode_binary::Branch,
         block_at: &impl Fn(FileAddress) -> Option<BlockId>,
     ) -> Vec<Edge> {
         let id = BranchId::at(self.branches.len());
@@ -99,7 +99,7 @@ impl Model {
     }
 }
 
-fn branch_at<'a>(code: &'a Code, instruction: &Instruction) -> Option<&'a binary::Branch> {
+fn branch_at<'a>(code: &'a Code, instruction: &Instruction) -> Option<&'a pathlode_binary::Branch> {
     let position = code
         .branches
         .binary_search_by_key(&instruction.ip(), |branch| branch.address.0);

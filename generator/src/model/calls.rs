@@ -1,8 +1,8 @@
 //! Who calls whom, and which calls never come back.
 
 use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind};
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::{Binary, Code, FunctionId};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Binary, Code, FunctionId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{BlockId, Model};

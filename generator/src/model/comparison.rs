@@ -1,8 +1,8 @@
 //! Finds the comparison behind each branch, `setcc` and `cmov`, and the calls that compare bytes.
 
 use iced_x86::{ConditionCode, Instruction, Mnemonic, OpKind, Register};
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::{BranchKind, FunctionId};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{BranchKind, FunctionId};
 
 use super::{BlockId, BranchId, ComparisonId, Condition, Model, calls};
 

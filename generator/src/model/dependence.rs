@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
 use petgraph::algo::dominators;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed};

@@ -12,19 +12,18 @@ mod names;
 
 use std::sync::{Arc, OnceLock};
 
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::{Binary, BranchKind, Code, FunctionId, Location};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Binary, BranchKind, Code, FunctionId, Location};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use crate::dataflow::Shadow;
 pub use calls::reachable_functions;
 pub(crate) use calls::{Callees, address_taken, callee_name};
 pub use comparison::{BytesCall, Comparison, ComparisonKind};
 pub use condition::Condition;
 pub(crate) use ids::dense_id;
 pub use ids::{BlockId, BranchId, ComparisonId, OutcomeId};
-
-use crate::dataflow::Shadow;
 
 /// Instructions that run one after another. A call that returns does not end a block.
 #[derive(Debug)]

@@ -1,6 +1,6 @@
 //! Readable names for outcomes, such as `inflate:212#2:jump`, which are stable for one build.
 
-use pathlode_tracer::binary::{FunctionId, Location};
+use pathlode_binary::{FunctionId, Location};
 use rustc_hash::FxHashMap;
 
 use super::{BranchId, Model, OutcomeId};

@@ -5,7 +5,7 @@
 //! that record. A slot that points before the start of the run is stale, so nothing need be cleared
 //! between runs, and reading a run costs only as much as it did.
 
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
 
 use crate::model::{ComparisonId, Model, OutcomeId};
 

@@ -8,23 +8,22 @@ mod sieve;
 
 use iced_x86::code_asm::*;
 use iced_x86::{Code, IcedError, Instruction};
-use pathlode_tracer::address::{Bias, FileAddress, ProcessAddress};
-use pathlode_tracer::binary::Branch;
+use pathlode_binary::Branch;
+use pathlode_binary::address::{Bias, FileAddress, ProcessAddress};
 use pathlode_tracer::process::Tracee;
 use pathlode_tracer::rewrite::{
     Arrival, Emitter, Image, Placement, Probes, Site, flags_are_live, rewrite,
 };
 use rustc_hash::FxHashMap;
 
+use crate::dataflow::{FlowProbes, Shadow};
+use crate::model::{ComparisonId, ComparisonKind, Model};
+use crate::{Error, Result};
 pub use channel::Channel;
 pub(crate) use layout::FLOW_LOG;
 use layout::{BASE, FLOOR, Layout, RUN_START, WATCH};
 use routines::{Extent, Order, Routines, field};
 pub use sieve::Sieve;
-
-use crate::dataflow::{FlowProbes, Shadow};
-use crate::model::{ComparisonId, ComparisonKind, Model};
-use crate::{Error, Result};
 
 /// A probe steps over the red zone and a place for the flags, and then pushes `rax`.
 const SAVED: i64 = 128 + 8 + 8;

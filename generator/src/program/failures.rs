@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use nix::sys::signal::Signal;
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
 
 use super::executor::Behaviour;
 use super::operands::seals::{self, run_mended};
@@ -18,7 +18,7 @@ use crate::{Result, Subject};
 /// So many of the program's own frames tell one crash from another.
 const TELLING_FRAMES: usize = 3;
 /// Each real hang takes its whole time limit to confirm.
-const MOST_HANGS: usize = 6;
+const MAX_HANGS: usize = 6;
 /// What minimising one input may cost, in ordinary runs.
 const MINIMISING_COST: u64 = 8000;
 const BATCH: usize = 16;
@@ -87,7 +87,7 @@ pub fn triage(search: &mut Search<Program>) -> Result<Vec<Failure>> {
         let may_hang = suspect.feedback.end == End::Hung;
         if may_hang
             && (search.is_interrupted()
-                || endless_loops.len() >= MOST_HANGS
+                || endless_loops.len() >= MAX_HANGS
                 || busiest.is_some() && endless_loops.contains(&busiest))
         {
             continue;

@@ -1,7 +1,7 @@
 //! A function's control-flow graph as the report draws it, with the edges that each test took.
 
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
+use pathlode_binary::address::FileAddress;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
@@ -10,9 +10,9 @@ use crate::model::{BlockId, Edge, Model};
 use crate::search::{Ledger, Test};
 
 /// A larger graph cannot be read on a screen.
-const MOST_BLOCKS: usize = 400;
-const MOST_GRAPHS: usize = 500;
-const MOST_PATHS: usize = 40;
+const MAX_BLOCKS: usize = 400;
+const MAX_GRAPHS: usize = 500;
+const MAX_PATHS: usize = 40;
 
 /// One function's blocks and edges. The entry is block 0.
 #[derive(Debug, Serialize)]
@@ -35,7 +35,7 @@ impl FlowGraph {
             .collect();
         let drawn = model.functions().iter().filter(|function| {
             entered.contains(function)
-                && (2..=MOST_BLOCKS).contains(&model.blocks_of(**function).count())
+                && (2..=MAX_BLOCKS).contains(&model.blocks_of(**function).count())
         });
         let graph = |&function: &FunctionId| {
             let mut tests: Vec<&Test<I>> = tests
@@ -49,10 +49,10 @@ impl FlowGraph {
                     .iter()
                     .any(|&id| ledger.target(id).function == Some(function))
             });
-            tests.truncate(MOST_PATHS);
+            tests.truncate(MAX_PATHS);
             Self::new(model, function, &tests)
         };
-        drawn.take(MOST_GRAPHS).map(graph).collect()
+        drawn.take(MAX_GRAPHS).map(graph).collect()
     }
 
     fn new<I>(model: &Model, function: FunctionId, tests: &[&Test<I>]) -> Self {

@@ -17,8 +17,8 @@ use crate::target::Verdict;
 
 /// Source files past these sizes are shown as their line numbers alone.
 const LARGEST_SOURCE: u64 = 2 << 20;
-const MOST_SOURCE_BYTES: usize = 24 << 20;
-const MOST_OBSTACLES: usize = 200;
+const MAX_SOURCE_BYTES: usize = 24 << 20;
+const MAX_OBSTACLES: usize = 200;
 
 /// What the report shows.
 pub struct Report<'a> {
@@ -60,7 +60,7 @@ impl Report<'_> {
             report: self,
             verdicts: Verdict::ALL.map(|verdict| (verdict, count(verdict))),
             strategies: self.strategies(),
-            blocked: &self.blocked[..self.blocked.len().min(MOST_OBSTACLES)],
+            blocked: &self.blocked[..self.blocked.len().min(MAX_OBSTACLES)],
             data: self.data().to_string(),
         };
         Page {
@@ -106,7 +106,7 @@ impl Report<'_> {
                 "closest": row.obstacle.as_ref().and_then(|obstacle| obstacle.closest.as_ref()),
             }));
         }
-        let mut room = MOST_SOURCE_BYTES;
+        let mut room = MAX_SOURCE_BYTES;
         let files = by_file.into_iter().map(|(path, targets)| {
             let text = source(Path::new(path)).filter(|text| text.len() <= room);
             room -= text.as_ref().map_or(0, String::len);

@@ -9,7 +9,7 @@ use crate::feedback::{Compared, End, Feedback, Operands};
 use crate::model::{ComparisonId, Condition, Model, OutcomeId};
 
 /// Past this many, further crashes and hangs are counted but not kept.
-const MOST_FAILURES: usize = 256;
+const MAX_FAILURES: usize = 256;
 
 /// An input and what it did.
 #[derive(Debug)]
@@ -200,7 +200,7 @@ impl<I: Clone> Archive<I> {
             is_new |= self.failed[outcome.index()] & kind == 0;
             self.failed[outcome.index()] |= kind;
         }
-        if is_new && self.failures.len() < MOST_FAILURES {
+        if is_new && self.failures.len() < MAX_FAILURES {
             self.failures.push(run.entry());
         }
     }

@@ -9,7 +9,7 @@ use crate::table::Obstacle;
 use crate::target::Goal;
 
 /// Counting stops after this many blocks: by then the outcome ranks near the top anyway.
-const MOST_BLOCKS_BEHIND: usize = 20_000;
+const MAX_BLOCKS_BEHIND: usize = 20_000;
 
 /// Knows which blocks have run.
 pub(crate) struct Obstacles {
@@ -76,7 +76,7 @@ impl Obstacles {
         let mut seen = FxHashSet::default();
         let mut pending = Vec::from_iter(model.outcome(outcome).destination);
         let mut instructions = 0;
-        while let Some(id) = pending.pop().filter(|_| seen.len() < MOST_BLOCKS_BEHIND) {
+        while let Some(id) = pending.pop().filter(|_| seen.len() < MAX_BLOCKS_BEHIND) {
             if !self.executed[id.index()] && seen.insert(id) {
                 let block = model.block(id);
                 instructions += block.instructions.len();

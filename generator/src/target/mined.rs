@@ -1,7 +1,7 @@
 //! Mined paths as targets: a run covers one if it has the same characteristic sequence value, and
 //! is the nearer the greater their XNOR similarity (He et al.).
 
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Criterion, Goal, Target, TargetId, TargetKind};

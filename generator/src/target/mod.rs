@@ -6,15 +6,14 @@ mod verdict;
 
 use std::fmt;
 
-use pathlode_tracer::binary::{FunctionId, Location};
-
-pub use branches::Branches;
-pub use mined::MinedPaths;
-pub use verdict::{Reason, Verdict};
+use pathlode_binary::{FunctionId, Location};
 
 use crate::feedback::{Detail, Distance, Feedback};
 use crate::model::{Model, OutcomeId, dense_id};
 use crate::search::Ledger;
+pub use branches::Branches;
+pub use mined::MinedPaths;
+pub use verdict::{Reason, Verdict};
 
 dense_id!(
     /// A target's position in the ledger.

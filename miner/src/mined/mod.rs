@@ -6,14 +6,14 @@ use std::ffi::OsString;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use pathlode_tracer::address::FileAddress;
+use pathlode_binary::address::FileAddress;
 use pathlode_tracer::table::{Table, TableError};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
-pub(crate) use stored::MODEL_FILE;
-use stored::{StoredModel, VERSION};
 
 use crate::error::MineError;
+pub(crate) use stored::MODEL_FILE;
+use stored::{StoredModel, VERSION};
 
 /// A branch's address, and which way out of it was taken.
 pub type Outcome = (FileAddress, u32);

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use pathlode_tracer::address::FileAddress;
+use pathlode_binary::address::FileAddress;
 use serde::{Deserialize, Serialize};
 
 use crate::model::Run;

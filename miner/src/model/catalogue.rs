@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use pathlode_tracer::address::FileAddress;
+use pathlode_binary::address::FileAddress;
 use pathlode_tracer::format::{BranchKind, Module, Numbering};
 use rustc_hash::FxHashMap;
 

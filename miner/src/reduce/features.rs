@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pathlode_tracer::address::FileAddress;
+use pathlode_binary::address::FileAddress;
 use pathlode_tracer::format::Status;
 use rayon::prelude::*;
 

@@ -10,12 +10,12 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::stat::{SFlag, fstat};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Binary, FunctionId};
 use pathlode_generator::model::{Model, OutcomeId};
 use pathlode_generator::program::ProgramInput;
 use pathlode_generator::target::{Branches, MinedPaths, Target};
 use pathlode_miner::Mined;
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::{Binary, FunctionId};
 use pathlode_tracer::suite::Suite;
 
 use super::plan::{Plan, Recorded, model_of};

@@ -6,11 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use pathlode_binary::{Binary, FunctionId};
 use pathlode_generator::dataflow;
 use pathlode_generator::model::{Model, OutcomeId};
 use pathlode_generator::program::ProgramInput;
 use pathlode_generator::target::{Branches, Target};
-use pathlode_tracer::binary::{Binary, FunctionId};
 use pathlode_tracer::record::find_program;
 
 pub(super) struct Plan {

@@ -11,7 +11,7 @@ use super::plan::{Plan, Recorded};
 use crate::generate::session::Session;
 
 const LARGEST_SEED: u64 = 16 << 20;
-const MOST_SEED_BYTES: usize = 1 << 30;
+const MAX_SEED_BYTES: usize = 1 << 30;
 /// Each seed file is tried with so many of the mined command lines.
 const COMMAND_LINES: usize = 4;
 
@@ -60,11 +60,11 @@ pub(super) fn starts(session: &Session, plan: &Plan) -> Result<Vec<ProgramInput>
             let data = fs::read(&file)
                 .with_context(|| format!("cannot read the seed {}", file.display()))?;
             bytes += data.len() * shapes.len();
-            if bytes > MOST_SEED_BYTES {
+            if bytes > MAX_SEED_BYTES {
                 bail!(
                     "{} holds more than {} MiB of seeds: give fewer",
                     source.display(),
-                    MOST_SEED_BYTES >> 20
+                    MAX_SEED_BYTES >> 20
                 );
             }
             starts.extend(

@@ -1,6 +1,6 @@
 //! Loads and stores at addresses that are terms.
 
-use pathlode_tracer::address::FileAddress;
+use pathlode_binary::address::FileAddress;
 
 use super::definitions::Bytes;
 use super::locate::{Location, Span};

@@ -1,7 +1,7 @@
 //! Calls and returns: into the binary's own functions, or over outside ones.
 
 use iced_x86::Mnemonic;
-use pathlode_tracer::address::FileAddress;
+use pathlode_binary::address::FileAddress;
 
 use super::access::Port;
 use super::memory::Cell;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::{Binary, RelocationTarget};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Binary, RelocationTarget};
 use rustc_hash::FxHashMap;
 
 use super::Engine;

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use iced_x86::{FlowControl, Instruction};
-use pathlode_tracer::address::FileAddress;
+use pathlode_binary::address::FileAddress;
 
 use super::{Access, Engine, State};
 use crate::{Term, Terms};

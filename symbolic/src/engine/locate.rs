@@ -1,6 +1,6 @@
 //! Works out which cells an address can mean.
 
-use pathlode_tracer::address::FileAddress;
+use pathlode_binary::address::FileAddress;
 
 use super::memory::REACH;
 use super::{Engine, Origin, State};

@@ -19,10 +19,13 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::{Binary, FunctionId};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Binary, FunctionId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::routine::{Decision, Routine};
+use crate::x86::{ARGUMENTS, Cpu, RSP};
+use crate::{Answer, Effort, Limit, Solver, Term, Terms};
 pub(crate) use access::Access;
 use contents::Contents;
 pub use definitions::{Definitions, Executed, Writer};
@@ -30,10 +33,6 @@ pub(crate) use memory::{Cell as MemoryCell, Memory, Region};
 pub(crate) use state::{Condition, Position};
 pub use state::{Origin, State};
 pub(crate) use step::{Policy, Step, Way};
-
-use crate::routine::{Decision, Routine};
-use crate::x86::{ARGUMENTS, Cpu, RSP};
-use crate::{Answer, Effort, Limit, Solver, Term, Terms};
 
 /// An engine that has made this many terms stops. They take about 250 bytes each.
 const TERMS: usize = 2_000_000;

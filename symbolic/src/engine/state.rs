@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use iced_x86::Instruction;
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
+use pathlode_binary::address::FileAddress;
 
 use super::{Definitions, Memory};
 use crate::routine::{Decision, Note, Routine};

@@ -1,8 +1,8 @@
 //! Executes one instruction, and says where the path can go from there.
 
 use iced_x86::{Mnemonic, OpKind};
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::Code;
+use pathlode_binary::Code;
+use pathlode_binary::address::FileAddress;
 
 use super::access::Port;
 use super::locate::Location;

@@ -1,6 +1,6 @@
 //! A cache of the process's pages, with the term that each byte derived from the input stands for.
 
-use pathlode_tracer::address::ProcessAddress;
+use pathlode_binary::address::ProcessAddress;
 use pathlode_tracer::process::Tracee;
 use rustc_hash::FxHashMap;
 

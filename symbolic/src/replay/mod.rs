@@ -12,20 +12,19 @@ mod trail;
 use std::rc::Rc;
 
 use iced_x86::Instruction;
-use pathlode_tracer::address::{FileAddress, ProcessAddress};
-use pathlode_tracer::binary::{Binary, FunctionId};
+use pathlode_binary::address::{FileAddress, ProcessAddress};
+use pathlode_binary::{Binary, FunctionId};
 use pathlode_tracer::process::{Registers, Tracee};
 use rustc_hash::FxHashMap;
-
-use memory::Shadow;
-pub use streams::Source;
-use streams::Streams;
-pub use trail::{Flip, Trail};
 
 use crate::engine::Position;
 use crate::routine::{Decision, Routine};
 use crate::x86::{self, Bus, Cpu, Flow, RSP};
 use crate::{Term, Terms};
+use memory::Shadow;
+pub use streams::Source;
+use streams::Streams;
+pub use trail::{Flip, Trail};
 
 /// A replay ends once it has made this many terms.
 const TERMS: usize = 400_000;

@@ -1,7 +1,7 @@
 //! Lets the real process run what the replay does not interpret.
 
 use iced_x86::Instruction;
-use pathlode_tracer::address::ProcessAddress;
+use pathlode_binary::address::ProcessAddress;
 use pathlode_tracer::process::{Registers, Resume, Stop};
 
 use super::Replay;

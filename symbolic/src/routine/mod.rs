@@ -4,8 +4,8 @@ mod order;
 mod slots;
 
 use iced_x86::{Instruction, Mnemonic, Register};
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::{Binary, BranchKind, Code, FunctionId};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Binary, BranchKind, Code, FunctionId};
 
 /// One way out of a branch. Outcomes are numbered as the tracer numbers them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use gimli::{AttributeValue, Operation, UnitOffset};
 use iced_x86::{Instruction, Mnemonic, Register};
-use pathlode_tracer::binary::{Binary, DwarfReader, Function};
+use pathlode_binary::{Binary, DwarfReader, Function};
 
 type Unit<'a> = gimli::Unit<DwarfReader<'a>>;
 type Entry<'a> = gimli::DebuggingInformationEntry<DwarfReader<'a>>;

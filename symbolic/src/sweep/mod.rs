@@ -10,16 +10,15 @@ mod widen;
 
 use std::collections::BTreeMap;
 
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
 use rustc_hash::{FxHashMap, FxHashSet};
-
-pub use watch::{Unseen, Watcher};
-use widen::Generalisation;
 
 use crate::engine::{Engine, Executed, Policy, Position, State, Step};
 use crate::explain::Refutation;
 use crate::routine::Decision;
 use crate::{Answer, Effort, Limit, Model, Origin, Term};
+pub use watch::{Unseen, Watcher};
+use widen::Generalisation;
 
 /// How far a sweep goes.
 #[derive(Clone, Copy, Debug)]

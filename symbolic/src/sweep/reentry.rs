@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use iced_x86::OpKind;
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::{Binary, Code, FunctionId, RelocationTarget};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Binary, Code, FunctionId, RelocationTarget};
 use rustc_hash::FxHashSet;
 
 use crate::engine::{Engine, State};

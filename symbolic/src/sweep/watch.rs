@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pathlode_tracer::address::FileAddress;
-
+use pathlode_binary::address::FileAddress;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Bounds, Sweep, reentry};

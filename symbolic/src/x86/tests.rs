@@ -245,9 +245,11 @@ fn run_on_cpu(cases: &[Case]) -> Vec<u8> {
         .unwrap();
     assert!(
         output.status.success(),
-        "{} at {}",
+        "{} at {:?}",
         output.status,
-        cases[output.stdout.len() / cases[0].input.len()].instruction
+        cases[output.stdout.len() / cases[0].input.len()]
+            .instruction
+            .code()
     );
     output.stdout
 }
@@ -294,8 +296,8 @@ fn every_modelled_instruction_does_what_the_cpu_does() {
         {
             assert!(
                 predicted.is_none_or(|value| value == real),
-                "{}: word {index} is {real:#x}, not {predicted:x?}",
-                case.instruction
+                "{:?}: word {index} is {real:#x}, not {predicted:x?}",
+                case.instruction.code()
             );
         }
     }

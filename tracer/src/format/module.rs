@@ -4,12 +4,12 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use pathlode_binary::address::FileAddress;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::chunk::decompress;
 use super::run::path_bytes;
-use crate::address::FileAddress;
 
 /// A table may have this many outcomes beyond [`OUTCOMES_PER_BRANCH`] for each branch. Readers
 /// allocate for every outcome, so a small table must not be able to claim billions.

@@ -7,9 +7,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+use pathlode_binary::address::FileAddress;
 use serde::{Deserialize, Serialize};
-
-use crate::address::FileAddress;
 
 /// The command that was run, and what was recorded of it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

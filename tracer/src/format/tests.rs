@@ -5,11 +5,11 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
+use pathlode_binary::address::FileAddress;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::*;
-use crate::address::FileAddress;
 
 const TASK: Task = Task { pid: 7, tid: 8 };
 const END: End = End {

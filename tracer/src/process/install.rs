@@ -3,9 +3,10 @@
 use std::io;
 use std::ops::Range;
 
+use pathlode_binary::address::{Bias, ProcessAddress};
+
 use super::memory::PAGE;
 use super::{Mapping, Stopped};
-use crate::address::{Bias, ProcessAddress};
 use crate::rewrite::{Image, Placement};
 
 /// What a 32-bit displacement spans, less a margin that keeps clear of AddressSanitizer's shadow,

@@ -9,9 +9,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
+use pathlode_binary::Elf;
+use pathlode_binary::address::{Bias, FileAddress, ProcessAddress};
+
 use super::Thread;
-use crate::address::{Bias, FileAddress, ProcessAddress};
-use crate::binary::Elf;
 
 pub(super) const PAGE: u64 = 4096;
 

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use nix::sys::ptrace::{Options, seize};
+use pathlode_binary::Elf;
+use pathlode_binary::address::{Bias, ProcessAddress};
 
 use super::{Memory, Registers, Resume, Stop, Stopped, Stops, Thread};
-use crate::address::{Bias, ProcessAddress};
-use crate::binary::Elf;
 use crate::rewrite::{INT3, Image, Placement};
 use crate::sys::ptrace;
 

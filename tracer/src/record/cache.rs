@@ -6,13 +6,12 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use pathlode_binary::{BinaryError, Elf};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::prepare::Prepared;
 use super::{Options, RecordError};
-use crate::binary::{BinaryError, Elf};
-use crate::sys;
 
 /// Past this many bytes, the oldest files go.
 const DISK_LIMIT: u64 = 2 << 30;
@@ -109,7 +108,7 @@ fn load(path: &Path) -> Option<Prepared> {
     if file.metadata().ok()?.uid() != nix::unistd::geteuid().as_raw() {
         return None;
     }
-    let bytes = sys::map_file(&file).ok()?;
+    let bytes = pathlode_binary::map_file(&file).ok()?;
     let (checksum, stored) = bytes.split_first_chunk()?;
     (u64::from_le_bytes(*checksum) == xxh3_64(stored)).then(|| postcard::from_bytes(stored).ok())?
 }

@@ -4,11 +4,11 @@
 //! gcov, a line counts when control comes to it from another line, or loops back within it.
 
 use iced_x86::FlowControl;
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Code, Location};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::address::FileAddress;
-use crate::binary::{self, Code, Location};
 use crate::format::{BranchEntry, BranchKind, Counts, LineEntry, Numbering};
 use crate::rewrite::Site;
 
@@ -108,8 +108,8 @@ impl Counters {
                 file: at.file,
                 line: at.line,
                 kind: match branch.kind {
-                    binary::BranchKind::Conditional => BranchKind::Conditional,
-                    binary::BranchKind::Table => BranchKind::Table,
+                    pathlode_binary::BranchKind::Conditional => BranchKind::Conditional,
+                    pathlode_binary::BranchKind::Table => BranchKind::Table,
                 },
                 outcomes: branch.targets.len() as u32,
             });

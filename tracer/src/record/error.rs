@@ -4,9 +4,9 @@ use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
+use pathlode_binary::BinaryError;
 use serde::{Deserialize, Serialize};
 
-use crate::binary::BinaryError;
 use crate::process::SpawnError;
 use crate::rewrite::RewriteError;
 

@@ -1,12 +1,12 @@
 //! Turns a binary into all that recording it takes: its rewritten image and its table.
 
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Binary, Elf, FunctionId};
 use serde::{Deserialize, Serialize};
 
 use super::RecordError;
 use super::counters::Meanings;
 use super::probes::{Kind, RecorderProbes};
-use crate::address::FileAddress;
-use crate::binary::{Binary, Elf, FunctionId};
 use crate::format::{EncodedTable, FunctionEntry, Table};
 use crate::rewrite::{Image, add_to_fields, rewrite};
 

@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use iced_x86::code_asm::*;
 use iced_x86::{Code as Opcode, Instruction};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Branch, Code};
 
 use super::counters::{Counted, Counters};
 use super::slot::{BELL_ADDRESS, COUNTERS, CURSOR, OWN_ADDRESS, RECORD, RawRecord};
-use crate::address::FileAddress;
-use crate::binary::{Branch, Code};
 use crate::rewrite::{
     Arrival, Emitter, Label, Probes, RETURN_SLOT, Scratch, Site, flags_are_live, spill_slot,
 };

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use nix::unistd::{AccessFlags, access};
+use pathlode_binary::Elf;
 
 use super::cache::Cache;
 use super::prepare::{Prepared, checks_leaks};
 use super::{RecordError, RecordErrorKind};
-use crate::binary::Elf;
 
 /// What is installed here is the system's and not the program's, even with a debug package.
 const SYSTEM_FOLDERS: [&str; 9] = [

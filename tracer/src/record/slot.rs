@@ -11,7 +11,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::address::ProcessAddress;
+use pathlode_binary::address::ProcessAddress;
+
 use crate::rewrite::SCRATCH_SIZE;
 use crate::sys::shared::{SharedMemory, futex_wait, futex_wake};
 

@@ -2,9 +2,9 @@
 
 use iced_x86::code_asm::rsp;
 use iced_x86::{Code, Instruction, MemoryOperand, OpKind, Register};
+use pathlode_binary::address::FileAddress;
 
 use super::emitter::{Emitter, Target};
-use crate::address::FileAddress;
 
 pub(super) fn emulate(out: &mut Emitter, call: &Instruction) {
     let (body, return_address) = (out.label(), out.label());
@@ -19,7 +19,7 @@ pub(super) fn emulate(out: &mut Emitter, call: &Instruction) {
         Instruction::with1(Code::Push_rm64, place)
     });
     match (
-        crate::binary::Code::direct_target(call),
+        pathlode_binary::Code::direct_target(call),
         memory_operand(call, 8),
     ) {
         (Some(target), _) => out.jump_to(Code::Jmp_rel32_64, Target::Moved(target)),

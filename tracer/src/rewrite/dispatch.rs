@@ -2,10 +2,10 @@
 
 use iced_x86::code_asm::{AsmMemoryOperand, al, dword_ptr, qword_ptr, rax, rcx, rsp};
 use iced_x86::{Code, Instruction, MemoryOperand, Register};
+use pathlode_binary::address::FileAddress;
 
 use super::emitter::{Emitter, Label, Reference, Target};
 use super::settle::{FLAGS_SLOT, TARGET_SLOT, spill_slot};
-use crate::address::FileAddress;
 
 /// Where the lookup keeps the registers that it borrows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,9 +4,9 @@ use iced_x86::code_asm::CodeAssembler;
 use iced_x86::{
     Code, Decoder, DecoderOptions, Encoder, IcedError, Instruction, MemoryOperand, Register,
 };
+use pathlode_binary::address::FileAddress;
 
 use super::image::Point;
-use crate::address::FileAddress;
 
 /// A place in the cache.
 #[derive(Clone, Copy, Debug)]

@@ -1,9 +1,8 @@
 //! Whether a probe may change the arithmetic flags.
 
 use iced_x86::{FlowControl, RflagsBits};
-
-use crate::address::FileAddress;
-use crate::binary::Code;
+use pathlode_binary::Code;
+use pathlode_binary::address::FileAddress;
 
 const ARITHMETIC: u32 = RflagsBits::OF
     | RflagsBits::SF

@@ -1,14 +1,14 @@
 //! Copies one function into the cache, instruction by instruction, asking for probes on the way.
 
 use iced_x86::{Code as Opcode, FlowControl, Instruction};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Branch, Code, FunctionId};
 use rustc_hash::FxHashMap;
 
 use super::dispatch::{self, Lookup};
 use super::emitter::{Emitter, Label, Target};
 use super::link::Linker;
 use super::{Arrival, Probes, Site};
-use crate::address::FileAddress;
-use crate::binary::{Branch, Code, FunctionId};
 
 const JUMP: Opcode = Opcode::Jmp_rel32_64;
 

@@ -3,9 +3,8 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use pathlode_binary::address::{Bias, FileAddress, ProcessAddress};
 use serde::{Deserialize, Serialize};
-
-use crate::address::{Bias, FileAddress, ProcessAddress};
 
 /// A rewritten binary that can be placed in any process.
 #[derive(Default, Serialize, Deserialize)]

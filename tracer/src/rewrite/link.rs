@@ -1,14 +1,14 @@
 //! Joins the copied functions to each other and to the old code, which yields the image.
 
 use iced_x86::{Code as Opcode, Encoder, Instruction};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Binary, Code};
 use rustc_hash::FxHashMap;
 
 use super::emitter::{Emitter, Label, Target};
 use super::image::{Image, Patch, Points};
 use super::text::{Door, NEAR_JUMP, Text};
 use super::{INT3, Probes, RewriteError, call};
-use crate::address::FileAddress;
-use crate::binary::{Binary, Code};
 
 /// The binary and its cache must reach each other with 32-bit displacements.
 pub(super) const MAX_SPAN: u64 = 1 << 30;

@@ -16,9 +16,9 @@ mod text;
 
 use std::path::PathBuf;
 
+use pathlode_binary::{Binary, FunctionId};
 use rayon::prelude::*;
 
-use crate::binary::{Binary, FunctionId};
 pub use dispatch::Scratch;
 pub use emitter::{Emitter, Label};
 pub use flags::flags_are_live;

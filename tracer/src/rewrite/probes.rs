@@ -1,10 +1,10 @@
 //! The places at which a user of the rewriter may add code.
 
 use iced_x86::Instruction;
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Binary, Branch, Code, FunctionId};
 
 use super::{Emitter, Scratch};
-use crate::address::FileAddress;
-use crate::binary::{Binary, Branch, Code, FunctionId};
 
 /// Where a probe is being added.
 #[derive(Clone, Copy)]

@@ -11,9 +11,9 @@
 
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
 use libc::user_regs_struct;
+use pathlode_binary::address::ProcessAddress;
 
 use super::{Image, Placement};
-use crate::address::ProcessAddress;
 
 /// The flags as `lahf` and `seto al` leave them in `rax`.
 pub(super) const FLAGS_SLOT: u32 = 16 * 8;

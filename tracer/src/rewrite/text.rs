@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic};
-
-use crate::address::FileAddress;
-use crate::binary::{Binary, Code, Function};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Binary, Code, Function};
 
 pub(super) const NEAR_JUMP: usize = 5;
 const SHORT_JUMP: usize = 2;

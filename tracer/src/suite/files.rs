@@ -12,8 +12,8 @@ use crate::format::{Input, InputKind};
 use crate::path::as_path;
 
 /// The most that a test's folder may hold. It is half of what the sandbox allows.
-const MOST_BYTES: u64 = 512 << 20;
-const MOST_FILES: usize = 100_000;
+const MAX_BYTES: u64 = 512 << 20;
+const MAX_FILES: usize = 100_000;
 
 /// Git keeps no empty folder, so a stored one holds this file, which its copies lack.
 const PLACEHOLDER: &str = ".pathlode-keep";
@@ -61,11 +61,11 @@ fn list(root: &Path) -> Result<Vec<Input>, SuiteError> {
             folders.extend((input.kind == InputKind::Folder).then(|| input.path.clone()));
             inputs.push(input);
             size += length;
-            if size > MOST_BYTES || inputs.len() > MOST_FILES {
+            if size > MAX_BYTES || inputs.len() > MAX_FILES {
                 return Err(reading(root)(io::Error::other(format!(
-                    "it holds more than {} MiB or {MOST_FILES} files, too much to copy for each \
+                    "it holds more than {} MiB or {MAX_FILES} files, too much to copy for each \
                      run: give the test a `dir` with only what it needs",
-                    MOST_BYTES >> 20
+                    MAX_BYTES >> 20
                 ))));
             }
         }

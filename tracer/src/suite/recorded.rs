@@ -5,10 +5,12 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
+use pathlode_binary::normalize;
+
 use super::relocation::Relocation;
 use super::{Case, SuiteError, files, named_paths};
 use crate::format::{Input, InputKind, Note, ReadOptions, Record, Run, Status, TraceReader};
-use crate::path::{MOST_LINKS, as_path, is_system, normalize};
+use crate::path::{MAX_LINKS, as_path, is_system};
 
 impl Case {
     /// The run in a trace, with arguments that name copies of its inputs.
@@ -193,7 +195,7 @@ impl Links {
     /// None if the links form a loop.
     fn resolve(&self, path: &Path, follow_last: bool) -> Option<PathBuf> {
         let mut path = path.to_owned();
-        for _ in 0..MOST_LINKS {
+        for _ in 0..MAX_LINKS {
             let parts = path.ancestors().skip(usize::from(!follow_last));
             let Some((link, target)) = parts.filter_map(|part| self.0.get_key_value(part)).last()
             else {

@@ -8,9 +8,11 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 
+use pathlode_binary::normalize;
+
 use super::argument::path_places;
 use crate::format::Input;
-use crate::path::{as_path, is_system, normalize};
+use crate::path::{as_path, is_system};
 
 const OUTSIDE: &str = "_root";
 

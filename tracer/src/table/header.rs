@@ -74,7 +74,7 @@ pub(super) fn find(head: &[u8], required: &[&str]) -> Result<Header, String> {
 }
 
 fn rows(head: &[u8], separator: u8, line_end: u8) -> impl Iterator<Item = Header> {
-    const MOST_ROWS_ABOVE_HEADER: usize = 100;
+    const MAX_ROWS_ABOVE_HEADER: usize = 100;
     let mut reader = dialect(separator, line_end).from_reader(head);
     let mut record = ByteRecord::new();
     let next = move || {
@@ -85,5 +85,5 @@ fn rows(head: &[u8], separator: u8, line_end: u8) -> impl Iterator<Item = Header
             end: reader.position().byte() as usize,
         })
     };
-    std::iter::from_fn(next).take(MOST_ROWS_ABOVE_HEADER + 1)
+    std::iter::from_fn(next).take(MAX_ROWS_ABOVE_HEADER + 1)
 }

@@ -1,7 +1,7 @@
 //! A call of the function under test, with its typed inputs as the engine's unknowns.
 
+use pathlode_binary::address::FileAddress;
 use pathlode_symbolic::{Engine, Origin, Setup, Solver, Stance, State, Stub, Term, Terms};
-use pathlode_tracer::address::FileAddress;
 
 use crate::concolic::proofs::Start;
 use crate::function::Function;

@@ -6,10 +6,10 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use pathlode_binary::FunctionId;
 use pathlode_symbolic::{
     Control, Decision, Effort, Engine, Event, Model as Values, Searcher, State,
 };
-use pathlode_tracer::binary::FunctionId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::SymbolicCall;

@@ -6,11 +6,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use pathlode_binary::FunctionId;
 use pathlode_symbolic::{
     Control, Decision, Effort, Engine, Event, Limit, Model as Values, Refutation, Searcher, Stance,
     State,
 };
-use pathlode_tracer::binary::FunctionId;
 
 use super::SymbolicCall;
 use crate::concolic::{outcome_of, reason, undecided};

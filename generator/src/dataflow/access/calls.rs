@@ -1,8 +1,8 @@
 //! Follows pointers into calls and out of them, and notes what outside functions write.
 
 use iced_x86::{FlowControl, Instruction, Register};
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::{FunctionId, RelocationTarget};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{FunctionId, RelocationTarget};
 use rustc_hash::FxHashMap;
 
 use super::scan::Scan;
@@ -14,7 +14,7 @@ use crate::function::types::{Encoding, Prototype, Qualifier, Type, TypeId, Types
 use crate::model::{Callees, Model, address_taken, callee_name};
 
 /// An outside call is watched for changes to at most this much of a variable.
-const MOST_BYTES_WATCHED: usize = 4096;
+const MAX_BYTES_WATCHED: usize = 4096;
 
 /// How the functions of a model are joined.
 pub(super) struct Links {
@@ -367,7 +367,7 @@ impl Scan<'_, '_> {
                     self.survey.catalogue.types.size(part.ty)
                 };
                 let length =
-                    Length::IfChanged(size.min(room as usize).min(MOST_BYTES_WATCHED) as u64);
+                    Length::IfChanged(size.min(room as usize).min(MAX_BYTES_WATCHED) as u64);
                 self.store(
                     instruction,
                     Some(value),

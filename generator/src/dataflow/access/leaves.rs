@@ -7,7 +7,7 @@ use super::alias::Cells;
 use crate::function::types::{MAX_NESTING, Member, Record, Type, TypeId, Types};
 
 /// A copy of a struct with more fields than this counts for the first ones only.
-const MOST_LEAVES: usize = 256;
+const MAX_LEAVES: usize = 256;
 
 /// Some bytes of an object.
 #[derive(Clone)]
@@ -74,7 +74,7 @@ impl Splitter<'_> {
     pub fn leaves(&mut self, whole: Part) -> Vec<Part> {
         let mut leaves = Vec::new();
         let mut pending = vec![(whole, 0)];
-        while let Some((part, depth)) = pending.pop().filter(|_| leaves.len() < MOST_LEAVES) {
+        while let Some((part, depth)) = pending.pop().filter(|_| leaves.len() < MAX_LEAVES) {
             match self.split(&part).filter(|_| depth < MAX_NESTING) {
                 Some(parts) => {
                     pending.extend(parts.into_iter().rev().map(|part| (part, depth + 1)))

@@ -1,8 +1,8 @@
 //! Notes loads and stores, and the pointers that they move.
 
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::RelocationTarget;
+use pathlode_binary::RelocationTarget;
+use pathlode_binary::address::FileAddress;
 
 use super::leaves::Part;
 use super::objects::{Object, spill_at, start_of};

@@ -16,17 +16,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use iced_x86::Register;
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::{FunctionId, Location};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{FunctionId, Location};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::function::types::Catalogue;
+use crate::model::{BlockId, BranchId, Model, dense_id};
 pub(super) use alias::CellId;
 use alias::Cells;
 pub(super) use variables::DeclarationId;
 use variables::{PointerId, Variables};
-
-use crate::function::types::Catalogue;
-use crate::model::{BlockId, BranchId, Model, dense_id};
 
 dense_id!(
     /// A position in [`Accesses::reads`].

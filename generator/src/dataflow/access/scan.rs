@@ -4,8 +4,8 @@ use iced_x86::{
     FlowControl, Instruction, InstructionInfo, InstructionInfoFactory, Mnemonic, OpAccess, OpKind,
     Register,
 };
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::{BranchKind, FunctionId};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{BranchKind, FunctionId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::state::{FLAGS, Sources, State};

@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
+use pathlode_binary::address::FileAddress;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{CellId, Root, Survey, Unfollowed};

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::rc::Rc;
 
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
+use pathlode_binary::address::FileAddress;
 use petgraph::algo::dominators;
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;

@@ -6,7 +6,7 @@ use pathlode_symbolic::{Control, Definitions, Effort, Engine, Event, Limit, Sear
 use super::questions::Questions;
 
 /// A path with more forks is taken for a loop that the inputs keep going.
-const MOST_FORKS: u32 = 200;
+const MAX_FORKS: u32 = 200;
 
 struct Exhaust<'q, 'a> {
     questions: &'q mut Questions<'a>,
@@ -37,9 +37,7 @@ impl Searcher for Exhaust<'_, '_> {
     type Data = (Definitions, u32);
 
     fn push(&mut self, _: &Engine, state: State, (definitions, forks): Self::Data) {
-        self.failure = self
-            .failure
-            .or((forks > MOST_FORKS).then_some(Limit::Steps));
+        self.failure = self.failure.or((forks > MAX_FORKS).then_some(Limit::Steps));
         self.waiting.push((state, (definitions, forks + 1)));
     }
 

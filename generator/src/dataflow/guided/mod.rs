@@ -13,14 +13,8 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use pathlode_binary::FunctionId;
 use pathlode_symbolic::{Bounds, Effort, Engine, Limit, Setup};
-use pathlode_tracer::binary::FunctionId;
-
-use check::{Setting, check, check_each_path};
-use cut_points::Distances;
-use searcher::PairSearcher;
-pub use searcher::{Heuristics, Order};
-use tracker::{Start, Tracker};
 
 use super::plan::Plan;
 use crate::concolic::{Plain, SymbolicCall, program_setup, setup, solver, undecided};
@@ -29,6 +23,11 @@ use crate::search::Search;
 use crate::strategy::{Step, Strategy, StrategyName};
 use crate::target::TargetId;
 use crate::{Random, Result, Subject};
+use check::{Setting, check, check_each_path};
+use cut_points::Distances;
+use searcher::PairSearcher;
+pub use searcher::{Heuristics, Order};
+use tracker::{Start, Tracker};
 
 /// Work is counted in units of about ten nanoseconds, and a run of a function takes this
 /// many once its definitions are followed.

@@ -1,10 +1,10 @@
 //! Asks the solver, at each read and each decision of a symbolic run, which targets it may cover.
 
+use pathlode_binary::address::FileAddress;
 use pathlode_symbolic::{
     Answer, Decision, Definitions, Effort, Engine, Executed, Limit, Model as Values, Origin,
     Refutation, State, Term, Watcher,
 };
-use pathlode_tracer::address::FileAddress;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::route;

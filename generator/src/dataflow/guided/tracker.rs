@@ -1,8 +1,8 @@
 //! Tells, on a symbolic path, under which condition a read has the value of a given write.
 
+use pathlode_binary::FunctionId;
+use pathlode_binary::address::FileAddress;
 use pathlode_symbolic::{Definitions, Engine, Event, Executed, State, Term, Writer};
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::FunctionId;
 
 use crate::concolic::outcome_of;
 use crate::dataflow::access::Origin;

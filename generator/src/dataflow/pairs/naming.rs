@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pathlode_tracer::binary::{FunctionId, Location};
+use pathlode_binary::{FunctionId, Location};
 use rustc_hash::FxHashMap;
 
 use super::{Link, PairName};

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use iced_x86::FlowControl;
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::dataflow::access::{Accesses, Call, CellId, Origin, Place, Read, Root, WriteId};

@@ -9,7 +9,7 @@ const ID_MASK: u64 = (1 << ID_BITS) - 1;
 const PATH_MARK: u64 = 1 << 63;
 
 /// How many reads, writes and outcomes a key has room for.
-pub const MOST_SITES: usize = ID_MASK as usize - 2;
+pub const MAX_SITES: usize = ID_MASK as usize - 2;
 
 fn mix(mut value: u64) -> u64 {
     value = (value ^ value >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use pathlode_tracer::address::{Bias, ProcessAddress};
+use pathlode_binary::address::{Bias, ProcessAddress};
 use pathlode_tracer::process::Tracee;
 
 use crate::dataflow::access::Accesses;
@@ -21,7 +21,7 @@ const FILTER: u64 = SHADOW + (1 << 24);
 const SHADOW_BYTES: u64 = (1 << 35) + (1 << 26);
 /// With two bits set for each wanted path, about one other path in 16,000 gets into the log.
 const FILTER_BITS_A_PATH: usize = 256;
-const MOST_FILTER_BITS: usize = 1 << 27;
+const MAX_FILTER_BITS: usize = 1 << 27;
 
 /// What the probes need in order to follow definitions.
 #[derive(Clone)]
@@ -124,7 +124,7 @@ impl Shadow {
 fn filter_of(keys: &[u64]) -> Vec<u8> {
     let bits = (FILTER_BITS_A_PATH * keys.len())
         .next_power_of_two()
-        .min(MOST_FILTER_BITS);
+        .min(MAX_FILTER_BITS);
     let mut filter = vec![0; bits / 8];
     for bit in keys
         .iter()

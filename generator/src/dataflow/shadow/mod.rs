@@ -6,6 +6,6 @@ mod keys;
 mod memory;
 mod probes;
 
-pub(super) use keys::{MOST_SITES, link_of, pair_key, path_key};
+pub(super) use keys::{MAX_SITES, link_of, pair_key, path_key};
 pub use memory::Shadow;
 pub(crate) use probes::FlowProbes;

@@ -2,7 +2,7 @@
 
 use iced_x86::code_asm::*;
 use iced_x86::{Code, Instruction, InstructionInfoFactory, MemoryOperand, OpAccess, Register};
-use pathlode_tracer::binary::Branch;
+use pathlode_binary::Branch;
 use pathlode_tracer::rewrite::{Arrival, Emitter, Label, Probes, Site, flags_are_live};
 use rustc_hash::FxHashMap;
 

@@ -1,9 +1,8 @@
 //! The second GA of Khan and Nadeem: it looks for data that follows one test path.
 
+use pathlode_binary::FunctionId;
 use rand::RngExt;
 use rustc_hash::FxHashSet;
-
-use pathlode_tracer::binary::FunctionId;
 
 use crate::feedback::{Decision, Distance, Feedback};
 use crate::function::criteria::decision_distance;

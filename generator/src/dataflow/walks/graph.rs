@@ -3,14 +3,14 @@
 use std::collections::VecDeque;
 
 use iced_x86::FlowControl;
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::dataflow::access::{Accesses, Call, Origin, ReadId, WriteId};
 use crate::model::{BlockId, Model, OutcomeId, dense_id};
 
 /// Callees are drawn in, nearest first, while the graph has fewer blocks than this.
-const MOST_BLOCKS: usize = 20_000;
+const MAX_BLOCKS: usize = 20_000;
 
 dense_id!(
     /// A stretch of one block, in one call of its function.
@@ -226,7 +226,7 @@ fn drawn_functions(model: &Model, accesses: &Accesses, root: FunctionId) -> FxHa
     let mut queue = VecDeque::from([root]);
     while let Some(function) = queue.pop_front() {
         let added = copies[&function].saturating_mul(model.blocks_of(function).count());
-        if function != root && blocks.saturating_add(added) > MOST_BLOCKS {
+        if function != root && blocks.saturating_add(added) > MAX_BLOCKS {
             continue;
         }
         blocks += added;

@@ -8,13 +8,8 @@ mod walk;
 
 use std::sync::Arc;
 
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
 use rustc_hash::{FxHashMap, FxHashSet};
-
-use breeding::{Breeder, Choice, DeadEnds};
-use data::Population;
-use graph::Graph;
-use walk::Walk;
 
 use super::coverage::targets_by_key;
 use super::plan::Plan;
@@ -24,13 +19,17 @@ use crate::search::{Ledger, Search, State};
 use crate::strategy::{Evolve, Step, Strategy, StrategyName};
 use crate::target::{Criterion, Goal, Reason, Target, TargetId, TargetKind};
 use crate::{Random, Result, Subject};
+use breeding::{Breeder, Choice, DeadEnds};
+use data::Population;
+use graph::Graph;
+use walk::Walk;
 
 /// The paper's limit, which applies where the search has none.
 const ITERATIONS: u64 = 250;
 const POPULATION: usize = 20;
 const PATHS_AT_ONCE: usize = 32;
 /// A pair is left alone once this many of its paths have failed it.
-const MOST_ATTEMPTS: u32 = 3;
+const MAX_ATTEMPTS: u32 = 3;
 
 /// A test path whose data is being looked for.
 struct Pursuit<I> {
@@ -143,7 +142,7 @@ impl<S: Subject> WalkSearch<S> {
         }
         self.harvested = search.archive.corpus().len();
         let is_wanted = |id: &TargetId| {
-            search.ledger.is_open(*id) && self.attempts.get(id) < Some(&MOST_ATTEMPTS)
+            search.ledger.is_open(*id) && self.attempts.get(id) < Some(&MAX_ATTEMPTS)
         };
         let breeder = Breeder {
             plan: &self.plan,

@@ -4,15 +4,14 @@ mod notation;
 mod pairs;
 mod paths;
 
-pub use notation::parse_target;
-pub use pairs::EdgePairs;
-pub use paths::{Bounds, Paths};
-
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
+use pathlode_binary::address::FileAddress;
 
 use crate::feedback::{Decision, Feedback};
 use crate::model::{BlockId, BranchId, Model, OutcomeId};
+pub use notation::parse_target;
+pub use pairs::EdgePairs;
+pub use paths::{Bounds, Paths};
 
 /// The decisions of one function in a run, each with its position among all of the run's.
 /// Those of the functions that it calls are left out; those of a recursive call are not.

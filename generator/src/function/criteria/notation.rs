@@ -1,6 +1,6 @@
 //! Writes and reads sequences of decisions, such as `mid:21:fall/22:jump`.
 
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
 
 use super::{Next, next_after};
 use crate::model::{Model, OutcomeId};

@@ -1,7 +1,7 @@
 //! The edge-pair criterion: each decision followed by each that can come next. By Wu's supplement,
 //! two covered pairs that overlap also make their chain of three decisions a target.
 
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
 use rustc_hash::FxHashMap;
 
 use super::{Next, decision_distance, next_after, notation, own_decisions};

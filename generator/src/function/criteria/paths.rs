@@ -1,7 +1,7 @@
 //! The path criterion. Its targets grow as a tree: each path that a run takes is one, and so is each
 //! way of leaving such a path. An infeasible prefix thus stands for all the paths through it.
 
-use pathlode_tracer::binary::FunctionId;
+use pathlode_binary::FunctionId;
 
 use super::{Next, decision_distance, next_after, notation, own_decisions};
 use crate::feedback::{Detail, Distance, Feedback};

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use pathlode_tracer::address::{FileAddress, ProcessAddress};
+use pathlode_binary::address::{FileAddress, ProcessAddress};
 
 use super::Blueprint;
 use super::process::Process;
@@ -17,7 +17,7 @@ use crate::function::signature::abi::{Register, Returning};
 const HEAP_TABLE: u64 = STUB_TABLE + 1024;
 const HEAP_SLOTS: u64 = 24;
 const FREED_BYTE: u8 = 0xdd;
-const MOST_FRAMES: usize = 32;
+const MAX_FRAMES: usize = 32;
 
 pub struct Aftermath<'a> {
     pub frame: Frame,
@@ -169,7 +169,7 @@ impl<'a> Aftermath<'a> {
             .contains(&frame)
             .then(|| call_before(frame + 8))
             .flatten()
-            .filter(|_| frames.len() < MOST_FRAMES)
+            .filter(|_| frames.len() < MAX_FRAMES)
         {
             frames.push(call);
             frame = self.word(frame).unwrap_or(0);

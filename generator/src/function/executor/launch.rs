@@ -4,8 +4,8 @@ use std::os::fd::RawFd;
 use std::process::{Command, Stdio};
 use std::{env, io};
 
-use pathlode_tracer::address::{Bias, ProcessAddress};
-use pathlode_tracer::binary::Binary;
+use pathlode_binary::Binary;
+use pathlode_binary::address::{Bias, ProcessAddress};
 use pathlode_tracer::process::Tracee;
 use pathlode_tracer::sandbox::{Limits, Sandbox, Scratch};
 use tempfile::TempDir;

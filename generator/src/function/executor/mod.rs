@@ -226,7 +226,7 @@ impl Executor {
             .into_iter()
             .flat_map(|libc| [libc.path.with_file_name("libm.so.6"), libc.path]);
         paths
-            .filter_map(|path| pathlode_tracer::binary::Elf::open(&path).ok())
+            .filter_map(|path| pathlode_binary::Elf::open(&path).ok())
             .any(|library| library.exported(name).is_some())
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsRawFd;
 
-use pathlode_tracer::address::ProcessAddress;
+use pathlode_binary::address::ProcessAddress;
 use pathlode_tracer::rewrite::Placement;
 
 use super::harness::Harness;
@@ -156,7 +156,7 @@ fn setup(blueprint: &Blueprint, interface: &Interface, placement: Placement) -> 
         blueprint.instrumented.image(),
         placement.bias,
     );
-    let pages = |segment: &pathlode_tracer::binary::Segment| {
+    let pages = |segment: &pathlode_binary::Segment| {
         let start = bias.to_process(segment.address).0;
         [
             start / PAGE * PAGE,

@@ -2,8 +2,8 @@
 
 use std::io;
 
-use pathlode_tracer::address::ProcessAddress;
-use pathlode_tracer::binary::RelocationTarget;
+use pathlode_binary::RelocationTarget;
+use pathlode_binary::address::ProcessAddress;
 
 use super::harness::Harness;
 use super::launch::Launch;

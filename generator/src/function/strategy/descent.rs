@@ -8,8 +8,8 @@ use crate::function::input::{Input, Leaf};
 use crate::search::Search;
 
 /// Each round gains more than one bit.
-const MOST_ROUNDS: usize = 64;
-const MOST_RUNS: usize = 6000;
+const MAX_ROUNDS: usize = 64;
+const MAX_RUNS: usize = 6000;
 
 /// Changes `leaves` for as long as `distance` falls, and gives the best input.
 pub fn descend(
@@ -19,14 +19,14 @@ pub fn descend(
     detail: Detail,
     distance: impl Fn(&Search<Function>, &Feedback) -> Distance,
 ) -> Result<(Input, Distance)> {
-    let mut budget = MOST_RUNS as u64;
+    let mut budget = MAX_RUNS as u64;
     // Resizing a buffer would move the other leaves.
     let leaves = leaves
         .iter()
         .filter(|leaf| !leaf.field.is_length && !leaf.field.in_union);
     for (leaf, scalar) in leaves.filter_map(|leaf| Some((leaf, leaf.field.scalar()?))) {
         let mut powers = 0..u32::from(scalar.width).min(100);
-        for _ in 0..MOST_ROUNDS {
+        for _ in 0..MAX_ROUNDS {
             if nearest == Distance::ZERO || budget == 0 || search.should_stop() {
                 return Ok((best, nearest));
             }

@@ -18,9 +18,9 @@ use crate::strategy::{Step, Strategy, StrategyName};
 use crate::target::{Goal, TargetId};
 
 const SWEEP: i128 = 2048;
-const MOST_PATCHES: usize = 512;
+const MAX_PATCHES: usize = 512;
 /// Of a longer run, only so many comparisons are made equal together.
-const MOST_PREDICATES: usize = 512;
+const MAX_PREDICATES: usize = 512;
 
 /// A condition that a comparison has yet to meet.
 type Wish = (ComparisonId, Condition);
@@ -88,7 +88,7 @@ impl Operands {
                 }
                 _ => true,
             };
-            if !is_new || patcher.patched.len() >= MOST_PATCHES {
+            if !is_new || patcher.patched.len() >= MAX_PATCHES {
                 continue;
             }
             let mut asked = comparison.flags.iter().copied().chain(
@@ -119,7 +119,7 @@ impl Operands {
     /// A flag may need many equalities to hold at once, none of which shows by itself.
     fn equalise(search: &mut Search<Function>, input: &Input, run: Feedback) -> Result<()> {
         let (signature, model) = (search.subject.shared_signature(), search.model.clone());
-        let predicates = run.compared.len().min(MOST_PREDICATES);
+        let predicates = run.compared.len().min(MAX_PREDICATES);
         let linear = Approximation::new(
             search,
             &signature,

@@ -6,7 +6,7 @@ use crate::function::signature::Signature;
 use crate::model::ComparisonKind;
 
 /// How many places in one buffer are tried for one operand.
-const MOST_PLACES: usize = 6;
+const MAX_PLACES: usize = 6;
 /// The shifts and widths of the parts of a double, and of a float, that numerical code tests.
 const DOUBLE_PARTS: [(u32, u32); 7] = [
     (32, 32),
@@ -103,7 +103,7 @@ impl<'a> Patcher<'a> {
             let bits = self.input.get(&leaf);
             if scalar.float {
                 self.part_of_float(&leaf, &scalar, seen & mask, wanted & mask);
-            } else if scalar.integer(bits) as u64 & mask == seen & mask && found < 2 * MOST_PLACES {
+            } else if scalar.integer(bits) as u64 & mask == seen & mask && found < 2 * MAX_PLACES {
                 found += 1;
                 let bits = scalar.of_integer(extend(wanted).into());
                 self.assign(&leaf, bits);
@@ -201,7 +201,7 @@ impl<'a> Patcher<'a> {
         for object in self.buffers.clone() {
             let bytes = &self.signature.bytes_of(self.input, object)
                 [..self.signature.open_count(self.input, object)];
-            for (start, window) in bytes.windows(seen.len()).enumerate().take(MOST_PLACES) {
+            for (start, window) in bytes.windows(seen.len()).enumerate().take(MAX_PLACES) {
                 for way in ways {
                     let undone: Vec<u8> = (0..seen.len())
                         .map(|index| way(window[index], seen[index], wanted[index]))
@@ -252,12 +252,12 @@ impl<'a> Patcher<'a> {
                 .map(|(start, _)| start)
                 .collect();
             // The last place is where a parser is most likely to have stopped.
-            for &start in places.iter().take(MOST_PLACES / 2).chain(
+            for &start in places.iter().take(MAX_PLACES / 2).chain(
                 places
                     .iter()
-                    .skip(MOST_PLACES / 2)
+                    .skip(MAX_PLACES / 2)
                     .rev()
-                    .take(MOST_PLACES / 2),
+                    .take(MAX_PLACES / 2),
             ) {
                 let end = if resize && site.minimum < site.maximum {
                     start + seen.len()

@@ -12,7 +12,7 @@ use crate::function::types::{Qualifier, Type, TypeId};
 /// How many pointers deep new data is checked.
 const DEPTH: usize = 3;
 /// The most checks on one value, such as the result with all that it points to.
-const MOST_CHECKS: usize = 48;
+const MAX_CHECKS: usize = 48;
 /// In a value with more parts than this, only those that changed are checked.
 const FEW_PARTS: usize = 4;
 const LONGEST_STRING: usize = 4096;
@@ -38,7 +38,7 @@ pub fn checks(interface: &Interface, input: &Input, aftermath: &Aftermath) -> Ve
     };
     let mut checks = Vec::new();
     let mut keep = |inspector: &mut Inspector, needs_subject| {
-        let statements = inspector.statements.drain(..).take(MOST_CHECKS);
+        let statements = inspector.statements.drain(..).take(MAX_CHECKS);
         checks.extend(statements.map(|statement| Check {
             statement,
             needs_subject,
@@ -163,7 +163,7 @@ impl Inspector<'_> {
 
     fn value(&mut self, expression: &str, ty: TypeId, bytes: &Bytes, depth: usize) {
         let types = &self.signature.types;
-        if self.statements.len() >= MOST_CHECKS || bytes.now.len() < types.size(ty) {
+        if self.statements.len() >= MAX_CHECKS || bytes.now.len() < types.size(ty) {
             return;
         }
         match types.bare(ty) {

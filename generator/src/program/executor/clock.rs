@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 pub(super) const TICK: Duration = Duration::from_millis(10);
 /// However long a run waits for a core, this part of the wall time counts, so that it ends.
 const LEAST_SHARE: u32 = 100;
-const MOST_TASKS: usize = 256;
+const MAX_TASKS: usize = 256;
 
 /// The time that a process and its descendants have spent running, or all asleep. Time spent
 /// waiting for a core, a disk or the tracer does not count.
@@ -45,7 +45,7 @@ impl RunClock {
 /// The processor time of all tasks beneath `root`, and whether any of them could go on.
 fn survey(root: i32) -> (Duration, bool) {
     let (mut running, mut is_awake) = (Duration::ZERO, false);
-    let (mut processes, mut room) = (vec![root.to_string()], MOST_TASKS);
+    let (mut processes, mut room) = (vec![root.to_string()], MAX_TASKS);
     while let Some(process) = processes.pop() {
         for task in fs::read_dir(format!("/proc/{process}/task"))
             .into_iter()

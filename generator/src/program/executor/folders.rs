@@ -9,7 +9,7 @@ use std::sync::Arc;
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 use pathlode_tracer::sandbox::Scratch;
 
-use super::protocol::MOST_JOBS;
+use super::protocol::MAX_JOBS;
 use crate::program::{Part, ProgramInput};
 use crate::{Error, Result};
 
@@ -40,7 +40,7 @@ impl Folders {
         Ok(Self {
             scratch,
             root,
-            contents: vec![Content::Absent; MOST_JOBS],
+            contents: vec![Content::Absent; MAX_JOBS],
             remade: 0,
         })
     }

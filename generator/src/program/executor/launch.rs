@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use pathlode_tracer::address::ProcessAddress;
+use pathlode_binary::address::ProcessAddress;
 use pathlode_tracer::format::InputKind;
 use pathlode_tracer::process::{Registers, Resume, Stop, Tracee};
 use pathlode_tracer::rewrite::Placement;

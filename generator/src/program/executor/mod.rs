@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 pub use fresh::Behaviour;
 pub(super) use fresh::Fresh;
 pub(super) use launch::Launcher;
-use protocol::MOST_JOBS;
+use protocol::MAX_JOBS;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use worker::{Order, Worker};
 
@@ -29,7 +29,7 @@ use crate::{Error, Result};
 
 /// A call ends with the run that is the this-manyth to run out of time. Those after it are often
 /// its siblings, and would take as long.
-const MOST_SLOW_RUNS: usize = 2;
+const MAX_SLOW_RUNS: usize = 2;
 /// Fewer jobs than this are not worth waking another worker for.
 const FEWEST_JOBS: usize = 4;
 
@@ -106,7 +106,7 @@ impl Executor {
         let length = inputs
             .len()
             .div_ceil(self.workers.len())
-            .clamp(FEWEST_JOBS, MOST_JOBS);
+            .clamp(FEWEST_JOBS, MAX_JOBS);
         let chunks: Vec<&[ProgramInput]> = inputs.chunks(length).collect();
         let (next, slow) = (AtomicUsize::new(0), AtomicUsize::new(0));
         let work = |thread: usize| -> Result<Vec<(usize, Vec<Run>)>> {
@@ -114,7 +114,7 @@ impl Executor {
             let mut worker = self.workers[thread]
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner);
-            while thread < chunks.len() && slow.load(Ordering::SeqCst) < MOST_SLOW_RUNS {
+            while thread < chunks.len() && slow.load(Ordering::SeqCst) < MAX_SLOW_RUNS {
                 let index = next.fetch_add(1, Ordering::SeqCst);
                 let Some(chunk) = chunks.get(index).filter(|_| index == 0 || !should_stop()) else {
                     break;
@@ -123,7 +123,7 @@ impl Executor {
                     Some(worker) => worker,
                     empty => empty.insert(Worker::new(self.launcher.clone())?),
                 };
-                let runs = worker.run(chunk, &order, MOST_SLOW_RUNS)?;
+                let runs = worker.run(chunk, &order, MAX_SLOW_RUNS)?;
                 slow.fetch_add(
                     runs.iter().filter(|run| run.was_slow).count(),
                     Ordering::SeqCst,
@@ -156,7 +156,7 @@ fn unbroken_start(chunks: &[&[ProgramInput]], done: Vec<(usize, Vec<Run>)>) -> V
         for run in runs.into_iter().take_while(|_| index == position) {
             slow += usize::from(run.was_slow);
             all.push(run);
-            if slow == MOST_SLOW_RUNS {
+            if slow == MAX_SLOW_RUNS {
                 return all;
             }
         }

@@ -6,13 +6,13 @@ use std::io;
 use std::path::Path;
 
 use libc::*;
-use pathlode_tracer::address::ProcessAddress;
+use pathlode_binary::address::ProcessAddress;
 use pathlode_tracer::process::{Memory, Registers, Resume, Stop};
 
 use super::filter::WRITING;
 use super::launch::{Launcher, Process};
 
-const MOST_CALLS: usize = 20_000;
+const MAX_CALLS: usize = 20_000;
 const SYSCALL_LENGTH: u64 = 2;
 
 /// Stops the program at the first system call that may meet its input, or do what a forked copy
@@ -24,7 +24,7 @@ pub(super) fn run_to_input(
     scratch: &Path,
 ) -> io::Result<Option<Registers>> {
     let mut open_files = 0;
-    for _ in 0..MOST_CALLS {
+    for _ in 0..MAX_CALLS {
         if process.resume(launcher, Resume::ToSyscall, 0)? != Stop::Syscall {
             break;
         }

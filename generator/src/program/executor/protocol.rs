@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use pathlode_tracer::address::ProcessAddress;
+use pathlode_binary::address::ProcessAddress;
 use pathlode_tracer::format::InputKind;
 use pathlode_tracer::process::Registers;
 
@@ -19,8 +19,8 @@ pub(super) const BATCH: u64 = 0x2100_0020_0000;
 
 /// The descriptors of the requests, the replies and /dev/null, from this one up.
 pub(super) const FIRST_DESCRIPTOR: u64 = 1000;
-pub(super) const MOST_JOBS: usize = 64;
-pub(super) const MOST_REGIONS: usize = 128;
+pub(super) const MAX_JOBS: usize = 64;
+pub(super) const MAX_REGIONS: usize = 128;
 const FILTER_WORDS: usize = 512;
 /// As much as Linux allows for the arguments of one process by default.
 const TEXT_BYTES: usize = 2 << 20;
@@ -55,7 +55,7 @@ impl Snapshot<'_> {
         words.extend(
             [self.regions.len(), self.filter.len(), folder.len()].map(|count| count as u64),
         );
-        let filter_start = words.len() + 3 * MOST_REGIONS;
+        let filter_start = words.len() + 3 * MAX_REGIONS;
         for region in self.regions {
             words.extend([
                 region.range.start,
@@ -86,7 +86,7 @@ pub(super) enum Field {
 
 const HEADER_WORDS: usize = 8;
 const JOB_WORDS: usize = 8;
-const TEXT_START: usize = 4 * (HEADER_WORDS + MOST_JOBS * JOB_WORDS);
+const TEXT_START: usize = 4 * (HEADER_WORDS + MAX_JOBS * JOB_WORDS);
 const CHANGED_FILES: u32 = 1;
 const FORKED: u32 = 2;
 const SPAWNS: u32 = 4;
@@ -134,7 +134,7 @@ impl Batch {
             .iter()
             .map(|argument| argument.len() + 1)
             .sum();
-        if count >= MOST_JOBS || start + bytes > TEXT_BYTES {
+        if count >= MAX_JOBS || start + bytes > TEXT_BYTES {
             return false;
         }
         for argument in input.arguments.iter() {

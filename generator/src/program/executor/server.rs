@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use pathlode_tracer::address::ProcessAddress;
+use pathlode_binary::address::ProcessAddress;
 use pathlode_tracer::process::{Registers, Tracee};
 
 use super::clock::{RunClock, TICK};
@@ -29,7 +29,7 @@ const START_TIME: Duration = Duration::from_secs(20);
 /// How much of the stack is put back after a run. What lies deeper is rarely used at all.
 const STACK_BYTES: u64 = 512 << 10;
 /// With more writable memory than this, as under a sanitizer, forking is cheaper than resetting.
-const MOST_RESET_BYTES: u64 = 256 << 20;
+const MAX_RESET_BYTES: u64 = 256 << 20;
 
 /// How a request ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -224,7 +224,7 @@ fn regions(tracee: &mut Tracee, stack_pointer: u64) -> io::Result<Vec<Region>> {
         .iter()
         .map(|region| region.range.end - region.range.start)
         .sum();
-    if bytes > MOST_RESET_BYTES || regions.len() > MOST_REGIONS {
+    if bytes > MAX_RESET_BYTES || regions.len() > MAX_REGIONS {
         regions.clear();
     }
     Ok(regions)

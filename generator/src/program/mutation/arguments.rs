@@ -12,7 +12,7 @@ use super::{Dictionary, bytes, files};
 use crate::Random;
 use crate::program::ProgramInput;
 
-const MOST_ARGUMENTS: usize = 24;
+const MAX_ARGUMENTS: usize = 24;
 const LONGEST_ARGUMENT: usize = 2048;
 const NUMBERS: [&str; 12] = [
     "0",
@@ -51,7 +51,7 @@ pub(super) fn mutate(
         match (random.random_range(0..20), position) {
             (0..4, Some(position)) => _ = Arc::make_mut(&mut input.arguments).remove(position),
             (4..8, Some(position)) => change(input, position, dictionary, random),
-            _ if count >= MOST_ARGUMENTS => {}
+            _ if count >= MAX_ARGUMENTS => {}
             (8..12, _) => files::mutate(input, dictionary, random),
             (12, _) => {
                 let operand = value(input, dictionary, random);
@@ -71,7 +71,7 @@ pub(super) fn borrow_options(input: &mut ProgramInput, other: &ProgramInput, ran
         .filter(|word| !is_file(word))
         .collect();
     let start = random.random_range(0..=words.len());
-    let room = MOST_ARGUMENTS.saturating_sub(input.arguments.len());
+    let room = MAX_ARGUMENTS.saturating_sub(input.arguments.len());
     let borrowed = words[start..]
         .iter()
         .take(random.random_range(1..=4).min(room));

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use iced_x86::{Instruction, Mnemonic};
-use pathlode_tracer::address::FileAddress;
-use pathlode_tracer::binary::{Binary, RelocationTarget};
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Binary, RelocationTarget};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
@@ -13,7 +13,7 @@ use crate::model::{ComparisonKind, Model};
 
 const LONGEST_TOKEN: usize = 32;
 const LONGEST_STRING: usize = 400;
-const MOST_LEARNED: usize = 1024;
+const MAX_LEARNED: usize = 1024;
 /// What separates the words of most text formats.
 const PUNCTUATION: &[u8] = b"\n\n\n    \t(){}[]<>,,;;:=*\"\"'\\/#.-+&|!%$@_";
 
@@ -74,7 +74,7 @@ impl Dictionary {
 
     pub fn learn(&mut self, token: &[u8]) {
         let is_new = !token.is_empty() && !self.learned.iter().any(|known| known == token);
-        if is_new && self.learned.len() < MOST_LEARNED {
+        if is_new && self.learned.len() < MAX_LEARNED {
             self.learned.push(token.to_vec());
         }
     }

@@ -14,7 +14,7 @@ use super::{Dictionary, is_harmless};
 use crate::Random;
 use crate::program::{Part, ProgramInput};
 
-const MOST_PARTS: usize = 8;
+const MAX_PARTS: usize = 8;
 const LONGEST_NAME: usize = 100;
 const MODES: [u32; 4] = [0o400, 0o600, 0o755, 0o1644];
 
@@ -51,7 +51,7 @@ pub(super) fn mutate(input: &mut ProgramInput, dictionary: &Dictionary, random: 
             input.parts.retain(|part| !part.is_stdin());
             input.parts.insert(0, new(kind, Path::new(""), data));
         }
-        _ if input.parts.len() >= MOST_PARTS => {}
+        _ if input.parts.len() >= MAX_PARTS => {}
         // A file that no argument names may be in the way of an output, or be found by its suffix.
         (7 | 8, _) => input.parts.push(new(InputKind::File, &name, data)),
         (9, Some(file)) => {

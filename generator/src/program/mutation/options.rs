@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
-use pathlode_tracer::address::{FileAddress, ProcessAddress};
+use pathlode_binary::address::{FileAddress, ProcessAddress};
 use pathlode_tracer::process::{Memory, Tracee};
 
 use super::Dictionary;
@@ -26,8 +26,8 @@ const PARSERS: [&str; 9] = [
     "argp_parse",
     "rpl_argp_parse",
 ];
-const MOST_CALLS: usize = 16;
-const MOST_ENTRIES: u64 = 2000;
+const MAX_CALLS: usize = 16;
+const MAX_ENTRIES: u64 = 2000;
 const DEEPEST_ARGP: u32 = 4;
 const TIME_TO_PARSER: Duration = Duration::from_secs(2);
 
@@ -59,7 +59,7 @@ pub(super) fn learn(
     dictionary: &Dictionary,
 ) -> Result<Vec<KnownOption>> {
     let mut found = Found::new();
-    for (call, parser) in model.calls_of(&PARSERS).take(MOST_CALLS) {
+    for (call, parser) in model.calls_of(&PARSERS).take(MAX_CALLS) {
         fresh.inspect(input, TIME_TO_PARSER, |tracee| {
             read_call(model, tracee, call, parser, &mut found)
         })?;
@@ -134,7 +134,7 @@ fn read_letters(letters: &[u8], found: &mut Found) {
 
 /// An array of `struct option`: name, has_arg, flag, val.
 fn read_long_options(memory: &Memory, table: u64, found: &mut Found) -> Option<()> {
-    for entry in (0..MOST_ENTRIES).map(|index| table.wrapping_add(32 * index)) {
+    for entry in (0..MAX_ENTRIES).map(|index| table.wrapping_add(32 * index)) {
         let name = text(memory, word(memory, entry)?)?;
         let value = match word(memory, entry + 8)? as u32 {
             0 => Value::No,
@@ -153,7 +153,7 @@ fn read_argp(memory: &Memory, argp: u64, depth: u32, found: &mut Found) -> Optio
     const DOC: u64 = 8;
     let table = word(memory, argp)?;
     let mut value = Value::No;
-    for entry in (0..MOST_ENTRIES)
+    for entry in (0..MAX_ENTRIES)
         .filter(|_| table != 0)
         .map(|index| table.wrapping_add(48 * index))
     {
@@ -175,7 +175,7 @@ fn read_argp(memory: &Memory, argp: u64, depth: u32, found: &mut Found) -> Optio
         }
     }
     let children = word(memory, argp + 32).filter(|_| depth < DEEPEST_ARGP)?;
-    for entry in (0..MOST_ENTRIES).map(|index| children.wrapping_add(32 * index)) {
+    for entry in (0..MAX_ENTRIES).map(|index| children.wrapping_add(32 * index)) {
         read_argp(
             memory,
             word(memory, entry).filter(|&child| child != 0)?,

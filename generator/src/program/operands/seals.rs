@@ -11,8 +11,8 @@ use crate::program::{Program, ProgramInput};
 use crate::search::Search;
 
 /// A comparison that runs more often than this is taken for part of a loop over the data.
-const MOST_INSTANCES: usize = 8;
-const MOST_SUSPECTS: usize = 96;
+const MAX_INSTANCES: usize = 8;
+const MAX_SUSPECTS: usize = 96;
 const PLACES: usize = 3;
 /// Mending one seal can break another that covers it.
 const MENDING_ROUNDS: usize = 3;
@@ -123,7 +123,7 @@ fn suspects(model: &Model, input: &ProgramInput, base: &Feedback) -> Vec<Seal> {
         }
         *count += 1;
     }
-    equal.retain(|(comparison, ..)| executions[comparison] <= MOST_INSTANCES);
+    equal.retain(|(comparison, ..)| executions[comparison] <= MAX_INSTANCES);
     let mut suspects = Vec::new();
     for (comparison, instance, value) in equal {
         let ComparisonKind::Integer { bytes, .. } = model.comparison(comparison).kind else {
@@ -153,7 +153,7 @@ fn suspects(model: &Model, input: &ProgramInput, base: &Feedback) -> Vec<Seal> {
             }));
         }
     }
-    suspects.truncate(MOST_SUSPECTS);
+    suspects.truncate(MAX_SUSPECTS);
     suspects
 }
 

@@ -18,7 +18,7 @@ use crate::program::ProgramInput;
 const HEAD: usize = 96;
 const TAIL: usize = 16;
 const OTHERS: usize = 48;
-const MOST_NUDGES: usize = 256;
+const MAX_NUDGES: usize = 256;
 /// How many executions of one comparison are followed.
 const INSTANCES: u32 = 24;
 const LONGEST_GROWTH: i128 = 64 << 10;
@@ -61,7 +61,7 @@ pub(super) fn nudges(
     }
     let nudged = nudges
         .into_iter()
-        .sample(random, MOST_NUDGES)
+        .sample(random, MAX_NUDGES)
         .into_iter()
         .filter_map(|nudge| {
             let bytes = nudge.buffer.of(input);

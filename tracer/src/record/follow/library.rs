@@ -5,10 +5,11 @@
 
 use std::io;
 
+use pathlode_binary::Elf;
+use pathlode_binary::address::{Bias, ProcessAddress};
+
 use super::Follower;
 use super::space::Space;
-use crate::address::{Bias, ProcessAddress};
-use crate::binary::Elf;
 use crate::process::{Registers, Stopped, Thread};
 use crate::record::selection::Libraries;
 use crate::rewrite::INT3;

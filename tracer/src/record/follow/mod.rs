@@ -17,6 +17,7 @@ use std::process::Command;
 use std::rc::Rc;
 
 use nix::sys::ptrace::Options;
+use pathlode_binary::address::{FileAddress, ProcessAddress};
 use rustc_hash::FxHashMap;
 
 use super::control::Control;
@@ -25,7 +26,6 @@ use super::selection::Selection;
 use super::sink::{Message, Outbox};
 use super::slot::Slot;
 use super::{Notice, RecordError};
-use crate::address::{FileAddress, ProcessAddress};
 use crate::format::{self, Run, Status};
 use crate::process::{self, Registers, Resume, Stop, Stops, Thread, is_gone};
 use space::{Modules, Space};

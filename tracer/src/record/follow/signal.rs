@@ -7,11 +7,11 @@
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
+use pathlode_binary::address::{FileAddress, ProcessAddress};
 use rustc_hash::FxHashMap;
 
 use super::Follower;
 use super::space::Space;
-use crate::address::{FileAddress, ProcessAddress};
 use crate::process::{Registers, Thread};
 use crate::record::slot::Slot;
 

@@ -5,11 +5,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use pathlode_binary::address::{Bias, ProcessAddress};
 use rustc_hash::FxHashMap;
 
 use super::Follower;
 use super::library::LoaderHook;
-use crate::address::{Bias, ProcessAddress};
 use crate::process::{Memory, Registers, Stopped, Stops, Thread, is_gone};
 use crate::record::RecordError;
 use crate::record::prepare::Prepared;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::address::ProcessAddress;
+use pathlode_binary::address::ProcessAddress;
+
 use crate::process::{Memory, Registers};
 use crate::seccomp::{self, Action, Case, Rule};
 

@@ -7,11 +7,12 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
+use pathlode_binary::normalize;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Store;
 use crate::format::{Input, InputKind, Run};
-use crate::path::{MOST_LINKS, as_path, is_system, normalize};
+use crate::path::{MAX_LINKS, as_path, is_system};
 use crate::suite::named_paths;
 
 pub(super) struct Files {
@@ -95,7 +96,7 @@ impl Files {
         while let Some(part) = rest.pop() {
             real = normalize(&real.join(part));
             match self.visit(&real, rest.is_empty(), store) {
-                Found::Link(target) if links < MOST_LINKS => {
+                Found::Link(target) if links < MAX_LINKS => {
                     links += 1;
                     real.pop();
                     rest.extend(

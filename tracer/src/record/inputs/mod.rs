@@ -6,15 +6,15 @@ mod stdin;
 
 use std::path::{Path, PathBuf};
 
+use pathlode_binary::address::ProcessAddress;
+
+use super::sink::{Message, Outbox};
+use crate::format::{Input, Note, Run};
+use crate::process::{Memory, Registers, Thread};
 pub(super) use calls::filter;
 use calls::{Access, Call, argument};
 use files::Files;
 use stdin::Stdin;
-
-use super::sink::{Message, Outbox};
-use crate::address::ProcessAddress;
-use crate::format::{Input, Note, Run};
-use crate::process::{Memory, Registers, Thread};
 
 /// The most that is kept of one run's inputs.
 const MAX_BYTES: u64 = 64 << 20;

@@ -5,9 +5,10 @@ use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use pathlode_binary::address::ProcessAddress;
+
 use super::calls::Access;
 use super::{Store, Watch, files};
-use crate::address::ProcessAddress;
 use crate::format::{Input, InputKind};
 use crate::process::{Memory, Registers, Thread};
 

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use crate::address::FileAddress;
+use pathlode_binary::address::FileAddress;
+
 use crate::format::{Input, Note, Status, Task};
 use crate::record::prepare::Prepared;
 use crate::record::slot::{Slot, Slots};

@@ -13,7 +13,7 @@ use crate::search::Search;
 /// How often inputs that cannot change alone are changed together with others.
 const JOINT_ROUNDS: usize = 4;
 /// Of a longer run, only the last conditions that some input moves are kept.
-const MOST_ROWS: usize = 96;
+const MAX_ROWS: usize = 96;
 
 /// The predicates of one run: each execution of a comparison, up to a point.
 pub struct Approximation<'s> {
@@ -256,7 +256,7 @@ impl<'s> Approximation<'s> {
                 .map(move |&condition| self.row(predicate, condition))
         });
         rows.filter(|row| row.value.is_finite())
-            .take(MOST_ROWS)
+            .take(MAX_ROWS)
             .collect()
     }
 

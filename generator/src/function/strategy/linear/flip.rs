@@ -21,7 +21,7 @@ use crate::search::Search;
 const NEWTON_ROUNDS: usize = 6;
 /// A run with more decisions takes too long to approximate, and too much room to keep.
 pub const LONGEST_RUN: usize = 2048;
-const MOST_LEAVES: usize = 48;
+const MAX_LEAVES: usize = 48;
 /// Solving one linear program takes about as long as this many runs.
 pub const PROGRAM_COST: u64 = 100;
 
@@ -48,13 +48,13 @@ pub struct Contradictions(FxHashSet<u64>);
 pub fn numbers<'s>(signature: &'s Signature, input: &Input) -> Vec<Leaf<'s>> {
     let mut leaves = signature.leaves(input);
     leaves.retain(|leaf| leaf.field.scalar().is_some());
-    if leaves.len() > MOST_LEAVES {
+    if leaves.len() > MAX_LEAVES {
         let from_an_end = |leaf: &Leaf| {
             leaf.element
                 .min(input.object(leaf.object).count - leaf.element)
         };
         leaves.sort_by_key(|leaf| (leaf.field.path.ends_with(']'), from_an_end(leaf)));
-        leaves.truncate(MOST_LEAVES);
+        leaves.truncate(MAX_LEAVES);
     }
     leaves
 }

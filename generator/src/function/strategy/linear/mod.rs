@@ -32,7 +32,7 @@ use crate::{Random, Result, Subject};
 const STARTS: usize = 3;
 const FIRST_INPUTS: usize = 16;
 /// The most paths that are kept for the walk, and how deep into each it looks.
-const MOST_PATHS: usize = 2048;
+const MAX_PATHS: usize = 2048;
 const DEEPEST: usize = 256;
 
 type Base = Rc<(Input, Feedback)>;
@@ -105,7 +105,7 @@ impl Linear {
         if new == 0 && !self.paths.is_empty()
             || run.end.is_failure()
             || run.decisions.len() > LONGEST_RUN
-            || self.paths.len() == MOST_PATHS
+            || self.paths.len() == MAX_PATHS
         {
             return;
         }

@@ -5,9 +5,9 @@ use microlp::{ComparisonOp, OptimizationDirection, Problem, SolveOptions};
 use crate::model::Condition;
 
 /// How many `!=` are split into `<` or `>` on the way to one solution, and how many programs are solved.
-const MOST_PROGRAMS: usize = 24;
+const MAX_PROGRAMS: usize = 24;
 /// Branch and bound ends here, and not by a clock, so that a seed fixes the result.
-const MOST_NODES: u64 = 200;
+const MAX_NODES: u64 = 200;
 /// The solver is not exact with larger numbers.
 const LARGEST_CHANGE: f64 = 1e12;
 
@@ -58,7 +58,7 @@ impl Row {
 /// Each `!=` is left out until a solution breaks it, and then tried as `<` and as `>`.
 pub fn solve(rows: &[Row], unknowns: &[Unknown]) -> Option<Vec<f64>> {
     let mut pending = vec![rows.to_vec()];
-    for _ in 0..MOST_PROGRAMS {
+    for _ in 0..MAX_PROGRAMS {
         let rows = pending.pop()?;
         let Some(change) = solve_convex(&rows, unknowns) else {
             continue;
@@ -127,7 +127,7 @@ fn optimise(rows: &[Row], unknowns: &[Unknown], whole: bool) -> Option<Vec<f64>>
         problem.add_constraint(&terms[..], relation, limit);
     }
     let mut options = SolveOptions::default();
-    options.node_limit = Some(MOST_NODES);
+    options.node_limit = Some(MAX_NODES);
     let solution = problem.solve_with(options).ok()?.into_solution().ok()?;
     Some(
         variables

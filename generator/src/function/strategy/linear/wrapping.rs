@@ -10,8 +10,8 @@ use crate::function::input::{Input, Leaf};
 use crate::model::{ComparisonKind, Condition};
 use crate::search::Search;
 
-const MOST_EQUALITIES: usize = 8;
-const MOST_LEAVES: usize = 12;
+const MAX_EQUALITIES: usize = 8;
+const MAX_LEAVES: usize = 12;
 
 /// An input that keeps the equalities among the decisions before `position`, and makes the operands
 /// of the one at `position` equal too, if they are all linear.
@@ -36,8 +36,8 @@ pub fn equalise(
         })
         .collect();
     if equalities.is_empty()
-        || equalities.len() > MOST_EQUALITIES
-        || !(2..=MOST_LEAVES).contains(&leaves.len())
+        || equalities.len() > MAX_EQUALITIES
+        || !(2..=MAX_LEAVES).contains(&leaves.len())
     {
         return Ok(None);
     }

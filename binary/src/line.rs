@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::{DwarfReader, Elf};
 use crate::address::FileAddress;
 use crate::path::normalize;
+use crate::{DwarfReader, Elf};
 
 /// A line of a source file. `file` indexes [`super::Binary::files`]; lines count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

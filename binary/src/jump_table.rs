@@ -8,8 +8,8 @@ use iced_x86::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Binary, Code, Function, RelocationTarget};
 use crate::address::FileAddress;
+use crate::{Binary, Code, Function, RelocationTarget};
 
 /// Definitions to follow from a jump; gcc -O0 needs five.
 const DEPTH: u32 = 8;

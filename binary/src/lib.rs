@@ -1,5 +1,8 @@
-//! An x86-64 ELF file with debug information: its functions, source lines and machine code.
+//! All that can be known of an x86-64 ELF file without running it.
+//!
+//! It serves Pathlode's own crates, and has no interface to rely on.
 
+pub mod address;
 mod branch;
 mod code;
 mod debug;
@@ -8,7 +11,9 @@ mod error;
 mod function;
 mod jump_table;
 mod line;
+mod path;
 mod relocation;
+mod sys;
 mod unwind;
 
 use std::path::{Path, PathBuf};
@@ -26,7 +31,9 @@ use function::Functions;
 pub use function::{Function, FunctionId};
 use line::LineTable;
 pub use line::Location;
+pub use path::normalize;
 pub use relocation::{Relocation, RelocationTarget};
+pub use sys::map_file;
 
 /// The reader that [`Binary::dwarf`] works with.
 pub type DwarfReader<'a> = gimli::EndianSlice<'a, gimli::LittleEndian>;

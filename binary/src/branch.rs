@@ -2,8 +2,8 @@
 
 use iced_x86::{FlowControl, Instruction, Mnemonic};
 
-use super::{Binary, Code, Function, jump_table};
 use crate::address::FileAddress;
+use crate::{Binary, Code, Function, jump_table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BranchKind {

@@ -6,7 +6,7 @@ use object::{
     LittleEndian, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationFlags, elf,
 };
 
-use super::Elf;
+use crate::Elf;
 use crate::address::FileAddress;
 
 /// Eight bytes at `address` that the loader fills, or a variable that it copies there.

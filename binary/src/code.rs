@@ -2,8 +2,8 @@
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind};
 
-use super::{Binary, Branch, Function, branch};
 use crate::address::FileAddress;
+use crate::{Binary, Branch, Function, branch};
 
 /// A decoded function.
 #[derive(Clone, Debug, Default)]

@@ -5,9 +5,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::line::LineTable;
-use super::{Elf, Location, Symbol};
 use crate::address::FileAddress;
+use crate::line::LineTable;
+use crate::{Elf, Location, Symbol};
 
 /// A function's place in [`super::Binary::functions`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -10,9 +10,8 @@ use memmap2::Mmap;
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Architecture, LittleEndian, Object, ObjectKind, ObjectSegment, ObjectSymbol, elf};
 
-use super::BinaryError;
 use crate::address::FileAddress;
-use crate::sys;
+use crate::{BinaryError, sys};
 
 pub(super) type Parsed<'a> = ElfFile64<'a, LittleEndian>;
 

@@ -5,8 +5,8 @@ use gimli::{
 };
 use object::{Object, ObjectSection};
 
-use super::{DwarfReader, Elf};
 use crate::address::FileAddress;
+use crate::{DwarfReader, Elf};
 
 /// Every landing pad of the file, sorted.
 pub(super) fn landing_pads(elf: &Elf) -> gimli::Result<Vec<FileAddress>> {

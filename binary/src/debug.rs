@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use object::{Object, ObjectSection};
 
-use super::{BinaryError, DwarfReader, Elf};
+use crate::{BinaryError, DwarfReader, Elf};
 
 /// Where distributions install debug files; see "Separate Debug Files" in the GDB manual.
 const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
