@@ -4,7 +4,6 @@ mod exit;
 pub mod interrupt;
 mod message;
 mod seconds;
-mod shard;
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal};
@@ -15,8 +14,8 @@ pub use exit::{Usage, finish};
 use message::Level;
 pub(crate) use message::{one_line, printable};
 pub use pathlode_miner::wording::counted;
+pub use pathlode_tracer::shard::Shard;
 pub use seconds::seconds;
-pub use shard::Shard;
 
 /// A command's stderr.
 #[derive(Clone)]

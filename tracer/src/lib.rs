@@ -35,7 +35,10 @@ pub mod record;
 #[doc(hidden)]
 pub mod rewrite;
 pub mod sandbox;
-mod seccomp;
+#[doc(hidden)]
+pub mod seccomp;
+#[doc(hidden)]
+pub mod shard;
 pub mod suite;
 mod sys;
 #[doc(hidden)]

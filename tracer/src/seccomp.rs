@@ -15,7 +15,7 @@ const AUDIT_ARCH_X86_64: u32 = 0xc000_003e;
 
 /// What happens to a system call.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Action {
+pub enum Action {
     Allow,
     /// Fails with this error number.
     Refuse(c_int),
@@ -25,20 +25,45 @@ pub(crate) enum Action {
     Refer,
     /// Stops for the tracer.
     Trace,
+    /// Raises SIGSYS in the caller.
+    Trap,
 }
 
-/// `action` applies if the low 32 bits of an argument, under `mask`, equal `value`.
+/// An action, and the test of 32 bits of a call under which it applies.
 #[derive(Clone, PartialEq)]
-pub(crate) struct Case {
-    pub argument: usize,
-    pub mask: u32,
-    pub value: u32,
-    pub action: Action,
+pub struct Case {
+    /// In `seccomp_data`.
+    offset: usize,
+    mask: u32,
+    value: u32,
+    action: Action,
+}
+
+impl Case {
+    /// The low 32 bits of an argument, under `mask`, equal `value`.
+    pub fn argument(index: usize, mask: c_int, value: c_int, action: Action) -> Self {
+        Self {
+            offset: offset_of!(seccomp_data, args) + index * size_of::<u64>(),
+            mask: mask as u32,
+            value: value as u32,
+            action,
+        }
+    }
+
+    /// The call is made from the aligned 4 GiB that hold `address`.
+    pub fn caller_near(address: u64, action: Action) -> Self {
+        Self {
+            offset: offset_of!(seccomp_data, instruction_pointer) + size_of::<u32>(),
+            mask: !0,
+            value: (address >> 32) as u32,
+            action,
+        }
+    }
 }
 
 /// The first case that matches decides.
 #[derive(Clone, PartialEq)]
-pub(crate) struct Rule {
+pub struct Rule {
     pub cases: Vec<Case>,
     pub otherwise: Action,
 }
@@ -50,9 +75,9 @@ impl From<Action> for Rule {
     }
 }
 
-/// `unknown` applies to calls without a rule, and to those of the 32-bit interfaces.
-pub(crate) fn compile(rules: &BTreeMap<c_long, Rule>, unknown: Action) -> Vec<sock_filter> {
-    let unknown = Rule::from(unknown);
+/// `unknown` applies to calls without a rule, and its last action to those of the 32-bit interface.
+pub fn compile(rules: &BTreeMap<c_long, Rule>, unknown: impl Into<Rule>) -> Vec<sock_filter> {
+    let unknown = unknown.into();
     let rule_of = |number| rules.get(&number).unwrap_or(&unknown);
     let mut filter = vec![
         load(offset_of!(seccomp_data, arch)),
@@ -67,8 +92,13 @@ pub(crate) fn compile(rules: &BTreeMap<c_long, Rule>, unknown: Action) -> Vec<so
         filter.push(jump(BPF_JGT, last as u32, body.len() as u8, 0));
         filter.extend(body);
     }
-    filter.push(decide(unknown.otherwise));
+    filter.extend(compile_rule(&unknown));
     filter
+}
+
+/// An instruction as it lies in memory, for a filter that another process installs.
+pub fn to_word(sock_filter { code, jt, jf, k }: sock_filter) -> u64 {
+    u64::from(code) | u64::from(jt) << 16 | u64::from(jf) << 24 | u64::from(k) << 32
 }
 
 pub(crate) fn allow_all() -> [sock_filter; 1] {
@@ -78,7 +108,7 @@ pub(crate) fn allow_all() -> [sock_filter; 1] {
 fn compile_rule(rule: &Rule) -> Vec<sock_filter> {
     let cases = rule.cases.iter().flat_map(|case| {
         [
-            load(offset_of!(seccomp_data, args) + case.argument * size_of::<u64>()),
+            load(case.offset),
             statement(BPF_ALU | BPF_AND, case.mask),
             jump(BPF_JEQ, case.value, 0, 1),
             decide(case.action),
@@ -94,6 +124,7 @@ fn decide(action: Action) -> sock_filter {
         Action::Pretend => libc::SECCOMP_RET_ERRNO,
         Action::Refer => libc::SECCOMP_RET_USER_NOTIF,
         Action::Trace => libc::SECCOMP_RET_TRACE,
+        Action::Trap => libc::SECCOMP_RET_TRAP,
     };
     statement(BPF_RET, verdict)
 }

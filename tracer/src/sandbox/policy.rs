@@ -135,12 +135,7 @@ pub(super) fn rules(kernel: Kernel) -> BTreeMap<c_long, Rule> {
 }
 
 fn when(argument: usize, mask: c_int, values: &[c_int], action: Action, otherwise: Action) -> Rule {
-    let case = |&value: &c_int| Case {
-        argument,
-        mask: mask as u32,
-        value: value as u32,
-        action,
-    };
+    let case = |&value: &c_int| Case::argument(argument, mask, value, action);
     let cases = values.iter().map(case).collect();
     Rule { cases, otherwise }
 }

@@ -60,12 +60,7 @@ pub(super) fn classify(number: i64) -> Option<Call> {
 
 /// Stops at the calls that name a file or use descriptor 0.
 pub(in crate::record) fn filter() -> Vec<libc::sock_filter> {
-    let when = |argument, mask: i32, value: i32, action| Case {
-        argument,
-        mask: mask as u32,
-        value: value as u32,
-        action,
-    };
+    let when = Case::argument;
     let rule = |(number, call)| {
         let cases = match (number, call) {
             // This is how glibc and Rust spell `fstat`.

@@ -1,4 +1,4 @@
-//! The `--shard K/N` option.
+//! One part of work that is split over several machines, written `K/N`.
 
 use std::fmt;
 use std::str::FromStr;
