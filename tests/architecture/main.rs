@@ -1,0 +1,3 @@
+//! What the structure of the code promises.
+
+mod released;
