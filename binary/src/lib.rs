@@ -6,6 +6,7 @@ pub mod address;
 mod branch;
 mod code;
 mod debug;
+pub mod dwarf;
 mod elf;
 mod error;
 mod function;

@@ -15,41 +15,22 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod dataflow;
 #[doc(hidden)]
-pub mod concolic;
-#[doc(hidden)]
-pub mod dataflow;
+pub mod driver;
+mod emit;
 mod error;
-#[doc(hidden)]
-pub mod feedback;
-#[doc(hidden)]
-pub mod function;
-mod injected;
-#[doc(hidden)]
-pub mod model;
-#[doc(hidden)]
-pub mod probes;
-#[doc(hidden)]
-pub mod program;
+mod feedback;
+mod goals;
+mod instrument;
+mod model;
 mod random;
-#[doc(hidden)]
-pub mod report;
-#[doc(hidden)]
-pub mod search;
-mod stack;
-#[doc(hidden)]
-pub mod strategy;
-mod subject;
+mod search;
+mod strategies;
+mod subjects;
 mod sys;
-#[doc(hidden)]
-pub mod table;
-#[doc(hidden)]
-pub mod target;
 
+pub use emit::targets::read_targets;
 pub use error::{Error, Result};
-#[doc(hidden)]
-pub use random::{Random, stream};
-#[doc(hidden)]
-pub use subject::Subject;
-pub use table::{Row, read_targets};
-pub use target::Verdict;
+pub use goals::{Row, Verdict};
+use random::Random;

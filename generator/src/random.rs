@@ -3,9 +3,9 @@
 use rand::SeedableRng;
 
 /// The one generator that all strategies draw from.
-pub type Random = rand_xoshiro::Xoshiro256PlusPlus;
+pub(crate) type Random = rand_xoshiro::Xoshiro256PlusPlus;
 
 /// The stream called `label`, such as a strategy's name or a target's id.
-pub fn stream(seed: u64, label: &str) -> Random {
+pub(crate) fn stream(seed: u64, label: &str) -> Random {
     Random::seed_from_u64(xxhash_rust::xxh3::xxh3_64_with_seed(label.as_bytes(), seed))
 }

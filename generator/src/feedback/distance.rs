@@ -5,7 +5,7 @@ use crate::model::{Model, OutcomeId};
 
 /// How far a run was from a target. Less is nearer; the order is by level first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Distance {
+pub(crate) struct Distance {
     /// How many deciding branches were still ahead when the run turned away.
     pub level: u32,
     /// The branch distance where it turned away.
@@ -13,18 +13,18 @@ pub struct Distance {
 }
 
 impl Distance {
-    pub const ZERO: Self = Self {
+    pub(crate) const ZERO: Self = Self {
         level: 0,
         branch: 0,
     };
     /// The run came near nothing that leads to the target.
-    pub const UNREACHED: Self = Self {
+    pub(crate) const UNREACHED: Self = Self {
         level: u32::MAX,
         branch: u64::MAX,
     };
 
     /// Approach level plus d/(d+1), as one number.
-    pub fn fitness(self) -> f64 {
+    pub(crate) fn fitness(self) -> f64 {
         let branch = self.branch as f64;
         f64::from(self.level) + branch / (branch + 1.0)
     }
@@ -33,7 +33,7 @@ impl Distance {
 impl Feedback {
     /// 0 if the run took `outcome`, none if it never ran its branch, else at least 1. Where the
     /// comparison is unknown or was not watched, it is `u64::MAX`.
-    pub fn branch_distance(&self, model: &Model, outcome: OutcomeId) -> Option<u64> {
+    pub(crate) fn branch_distance(&self, model: &Model, outcome: OutcomeId) -> Option<u64> {
         if !self.reached(model, outcome) {
             return None;
         }
@@ -56,12 +56,12 @@ impl Feedback {
     }
 
     /// The approach level and branch distance to `outcome`.
-    pub fn distance(&self, model: &Model, outcome: OutcomeId) -> Distance {
+    pub(crate) fn distance(&self, model: &Model, outcome: OutcomeId) -> Distance {
         self.distance_along(model, model.approach(outcome))
     }
 
     /// The distance to the end of a chain from [`Model::approach`] or [`Model::approach_to_block`].
-    pub fn distance_along(&self, model: &Model, chain: &[(OutcomeId, u32)]) -> Distance {
+    pub(crate) fn distance_along(&self, model: &Model, chain: &[(OutcomeId, u32)]) -> Distance {
         let mut nearest = Distance::UNREACHED;
         for &(outcome, level) in chain {
             if level > nearest.level {

@@ -6,12 +6,12 @@ mod operands;
 use pathlode_binary::FunctionId;
 
 use crate::model::{ComparisonId, Model, OutcomeId};
-pub use distance::Distance;
-pub use operands::{ComparedBytes, Operands};
+pub(crate) use distance::Distance;
+pub(crate) use operands::{ComparedBytes, Operands};
 
 /// How much a run records beyond its counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Detail {
+pub(crate) struct Detail {
     /// Every outcome, in order.
     pub decisions: bool,
     /// The operands of every comparison, watched or not, in order. Without `decisions`, a comparison
@@ -22,38 +22,38 @@ pub struct Detail {
 }
 
 impl Detail {
-    pub const COUNTS: Self = Self {
+    pub(crate) const COUNTS: Self = Self {
         decisions: false,
         operands: false,
         news_only: false,
     };
-    pub const DECISIONS: Self = Self {
+    pub(crate) const DECISIONS: Self = Self {
         decisions: true,
         operands: false,
         news_only: false,
     };
-    pub const OPERANDS: Self = Self {
+    pub(crate) const OPERANDS: Self = Self {
         decisions: false,
         operands: true,
         news_only: false,
     };
-    pub const ALL: Self = Self {
+    pub(crate) const ALL: Self = Self {
         decisions: true,
         operands: true,
         news_only: false,
     };
 
-    pub const NEWS: Self = Self {
+    pub(crate) const NEWS: Self = Self {
         news_only: true,
         ..Self::COUNTS
     };
 
-    pub fn is_sifted(self) -> bool {
+    pub(crate) fn is_filtered(self) -> bool {
         self == Self::NEWS
     }
 
     /// What either of the two asks for.
-    pub fn and(self, other: Self) -> Self {
+    pub(crate) fn and(self, other: Self) -> Self {
         Self {
             decisions: self.decisions || other.decisions,
             operands: self.operands || other.operands,
@@ -64,7 +64,7 @@ impl Detail {
 
 /// How a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum End {
+pub(crate) enum End {
     /// With this status. A function that returns counts as status 0.
     Exited(i32),
     /// By this signal.
@@ -79,12 +79,12 @@ impl Default for End {
 }
 
 impl End {
-    pub fn is_failure(self) -> bool {
+    pub(crate) fn is_failure(self) -> bool {
         !matches!(self, Self::Exited(_))
     }
 
     /// As a suite file gives it.
-    pub fn status(self) -> Option<u8> {
+    pub(crate) fn status(self) -> Option<u8> {
         match self {
             Self::Exited(status) => Some(status as u8),
             Self::Crashed(signal) => Some(128 + signal as u8),
@@ -95,7 +95,7 @@ impl End {
 
 /// One execution of a branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Decision {
+pub(crate) struct Decision {
     pub outcome: OutcomeId,
     /// With [`Detail::ALL`], the position in [`Feedback::compared`] of the operands that decided it.
     pub compared: Option<u32>,
@@ -103,14 +103,14 @@ pub struct Decision {
 
 /// One execution of a comparison.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Compared {
+pub(crate) struct Compared {
     pub comparison: ComparisonId,
     pub operands: Operands,
 }
 
 /// The record of one run.
 #[derive(Clone, Debug, Default)]
-pub struct Feedback {
+pub(crate) struct Feedback {
     pub end: End,
     /// How often each outcome was taken, by outcome; those never taken are left out.
     pub counts: Vec<(OutcomeId, u32)>,
@@ -130,18 +130,18 @@ pub struct Feedback {
 }
 
 impl Feedback {
-    pub fn count(&self, outcome: OutcomeId) -> u32 {
+    pub(crate) fn count(&self, outcome: OutcomeId) -> u32 {
         self.counts
             .binary_search_by_key(&outcome, |&(outcome, _)| outcome)
             .map_or(0, |position| self.counts[position].1)
     }
 
-    pub fn took(&self, outcome: OutcomeId) -> bool {
+    pub(crate) fn took(&self, outcome: OutcomeId) -> bool {
         self.count(outcome) > 0
     }
 
     /// Whether the branch of `outcome` ran, whichever way it went.
-    pub fn reached(&self, model: &Model, outcome: OutcomeId) -> bool {
+    pub(crate) fn reached(&self, model: &Model, outcome: OutcomeId) -> bool {
         let first = OutcomeId(outcome.0 - model.outcome(outcome).index as u32);
         let position = self.counts.partition_point(|&(taken, _)| taken < first);
         self.counts
@@ -151,7 +151,7 @@ impl Feedback {
 
     /// Adds what the subject did before its snapshot. The operands seen there are the same in every
     /// run, so they are left out unless `detail` asks for all.
-    pub fn prepend(&mut self, prefix: &Self, detail: Detail) {
+    pub(crate) fn prepend(&mut self, prefix: &Self, detail: Detail) {
         if !prefix.counts.is_empty() {
             self.counts.extend(&prefix.counts);
             self.counts.sort_by_key(|&(outcome, _)| outcome);
@@ -173,7 +173,40 @@ impl Feedback {
     }
 
     /// How many branches ran: a measure of the run's length that does not depend on a clock.
-    pub fn steps(&self) -> u64 {
+    pub(crate) fn steps(&self) -> u64 {
         self.counts.iter().map(|&(_, count)| u64::from(count)).sum()
+    }
+}
+
+/// The bit of the range 1, 2, 3, 4-7, 8-15, 16-31, 32-127 or 128+ that holds `count`.
+pub(crate) fn range_bit(count: u32) -> u8 {
+    match count {
+        0 => 0,
+        1..=3 => 1 << (count - 1),
+        4..=31 => 2 << count.ilog2(),
+        32..=127 => 64,
+        _ => 128,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::range_bit;
+
+    #[test]
+    fn each_range_of_counts_has_a_bit_of_its_own() {
+        let ranges = [
+            (1, 1),
+            (2, 2),
+            (3, 3),
+            (4, 7),
+            (8, 15),
+            (16, 31),
+            (32, 127),
+            (128, u32::MAX),
+        ];
+        for (position, (low, high)) in ranges.into_iter().enumerate() {
+            assert_eq!([range_bit(low), range_bit(high)], [1 << position; 2]);
+        }
     }
 }

@@ -6,7 +6,7 @@ use crate::model::{ComparisonKind, Condition};
 
 /// The left and right operand of one execution of a comparison.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Operands {
+pub(crate) enum Operands {
     /// Extended to 64 bits as the comparison's kind says.
     Integers(u64, u64),
     Floats(f64, f64),
@@ -15,7 +15,7 @@ pub enum Operands {
 
 /// The first bytes of both operands of `strcmp`, `memcmp` or their kin, without a closing NUL.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ComparedBytes {
+pub(crate) struct ComparedBytes {
     pub left: Vec<u8>,
     pub right: Vec<u8>,
 }
@@ -26,7 +26,7 @@ const FAR: u64 = u64::MAX / 2;
 impl Operands {
     /// Korel's branch distance: 0 if `condition` holds, else by how much an operand must change.
     /// Floating-point numbers are as far apart as there are numbers of their type between them.
-    pub fn distance(&self, kind: ComparisonKind, condition: Condition) -> u64 {
+    pub(crate) fn distance(&self, kind: ComparisonKind, condition: Condition) -> u64 {
         match (self, kind) {
             (&Self::Integers(left, right), ComparisonKind::Integer { bytes, signed }) => {
                 let signed = condition.is_signed().unwrap_or(signed);
@@ -54,7 +54,7 @@ impl Operands {
     }
 
     /// Left minus right: the value of the predicate function in Wu's method.
-    pub fn difference(&self, kind: ComparisonKind) -> f64 {
+    pub(crate) fn difference(&self, kind: ComparisonKind) -> f64 {
         match (self, kind) {
             (&Self::Integers(left, right), ComparisonKind::Integer { bytes, signed }) => {
                 (extend(left, bytes, signed) - extend(right, bytes, signed)) as f64
@@ -66,7 +66,7 @@ impl Operands {
     }
 
     /// The operands as a reader would write them, on either side of `symbol`.
-    pub fn describe(&self, kind: ComparisonKind, symbol: &str) -> String {
+    pub(crate) fn describe(&self, kind: ComparisonKind, symbol: &str) -> String {
         match (self, kind) {
             (&Self::Integers(left, right), ComparisonKind::Integer { bytes, signed }) => {
                 let show = |value| Integer {

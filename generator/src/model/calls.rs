@@ -26,24 +26,6 @@ const NEVER_RETURNING_IMPORTS: &[&str] = &[
     "siglongjmp",
 ];
 
-/// `root` and every function that it may lead to: those it calls, and those whose address it takes.
-pub fn reachable_functions(binary: &Binary, root: FunctionId) -> Vec<FunctionId> {
-    let callees = Callees::new(binary);
-    let mut found = vec![root];
-    let mut seen = FxHashSet::from_iter([root]);
-    let mut next = 0;
-    while let Some(&function) = found.get(next) {
-        next += 1;
-        for instruction in &binary.code(function).instructions {
-            let named = callees
-                .of(instruction)
-                .or_else(|| address_taken(binary, instruction));
-            found.extend(named.filter(|&other| seen.insert(other)));
-        }
-    }
-    found
-}
-
 /// The place that a call or jump names: its target, or the slot that holds the target.
 fn destination(instruction: &Instruction) -> Option<FileAddress> {
     match instruction.flow_control() {
@@ -70,7 +52,7 @@ pub(crate) struct Callees<'a> {
 }
 
 impl<'a> Callees<'a> {
-    pub fn new(binary: &'a Binary) -> Self {
+    pub(crate) fn new(binary: &'a Binary) -> Self {
         let symbols = binary
             .symbols()
             .into_iter()
@@ -87,7 +69,7 @@ impl<'a> Callees<'a> {
 
     /// The function that `instruction` calls or jumps to, also by way of the PLT, as the exported
     /// functions of a shared library call each other.
-    pub fn of(&self, instruction: &Instruction) -> Option<FunctionId> {
+    pub(crate) fn of(&self, instruction: &Instruction) -> Option<FunctionId> {
         let destination = destination(instruction)?;
         function_starting_at(self.binary, destination).or_else(|| {
             function_starting_at(
@@ -98,7 +80,7 @@ impl<'a> Callees<'a> {
     }
 
     /// Notes the functions that have no `ret` and no jump out of themselves.
-    pub fn find_never_returning(&mut self, codes: &[(FunctionId, Code)]) {
+    pub(crate) fn find_never_returning(&mut self, codes: &[(FunctionId, Code)]) {
         let binary = self.binary;
         let may_leave = |function, instruction: &Instruction| match instruction.flow_control() {
             FlowControl::Return | FlowControl::IndirectBranch => true,
@@ -115,7 +97,7 @@ impl<'a> Callees<'a> {
     }
 
     /// Whether `call` never returns.
-    pub fn stops(&self, call: &Instruction) -> bool {
+    pub(crate) fn stops(&self, call: &Instruction) -> bool {
         match self.of(call) {
             Some(function) => self.never_return.contains(&function),
             None => callee_name(self.binary, call)
@@ -154,7 +136,7 @@ pub(crate) fn address_taken(binary: &Binary, instruction: &Instruction) -> Optio
 
 impl Model {
     /// Each call in the model of a function with one of `names`, and that name.
-    pub fn calls_of<'a>(
+    pub(crate) fn calls_of<'a>(
         &'a self,
         names: &'a [&str],
     ) -> impl Iterator<Item = (FileAddress, &'a str)> {

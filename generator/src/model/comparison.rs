@@ -13,9 +13,7 @@ const FARTHEST_DIFFERENCE: usize = 12;
 
 /// An instruction whose two operands decide something.
 #[derive(Debug)]
-pub struct Comparison {
-    pub address: FileAddress,
-    pub function: FunctionId,
+pub(crate) struct Comparison {
     pub kind: ComparisonKind,
     /// The branches that it decides.
     pub branches: Vec<BranchId>,
@@ -31,7 +29,7 @@ pub struct Comparison {
 
 /// What the operands of a comparison are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ComparisonKind {
+pub(crate) enum ComparisonKind {
     /// Operands are extended to 64 bits, with their sign if `signed`. `test`, `and` and `or` compare
     /// their result with zero, and `add` its left operand with the negated right one.
     Integer {
@@ -46,7 +44,7 @@ pub enum ComparisonKind {
 
 /// How a library function compares two pieces of memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct BytesCall {
+pub(crate) struct BytesCall {
     /// The operands end at a NUL.
     pub terminated: bool,
     /// The third argument limits their length.
@@ -83,7 +81,7 @@ impl Model {
             for position in 0..self.block(block).instructions.len() {
                 let instruction = self.instructions(block)[position];
                 if let Some(call) = self.bytes_call(&instruction) {
-                    self.intern(function, &instruction, ComparisonKind::Bytes(call));
+                    self.intern(&instruction, ComparisonKind::Bytes(call));
                 } else if instruction.condition_code() != ConditionCode::None {
                     self.link_reader(block, position);
                 }
@@ -118,7 +116,7 @@ impl Model {
         if instruction.mnemonic() == Mnemonic::Or {
             self.add_differences(setter_block, setter);
         }
-        let id = self.intern(self.block(block).function, &instruction, kind);
+        let id = self.intern(&instruction, kind);
         let comparison = &mut self.comparisons[id.index()];
         if let ComparisonKind::Integer { signed, .. } = &mut comparison.kind {
             *signed = condition.is_signed().unwrap_or(*signed);
@@ -148,7 +146,7 @@ impl Model {
         let differences: Vec<Instruction> = before.iter().filter(is_difference).copied().collect();
         for difference in differences {
             if let Some(kind) = kind_of(&difference) {
-                let id = self.intern(self.block(block).function, &difference, kind);
+                let id = self.intern(&difference, kind);
                 let flags = &mut self.comparisons[id.index()].flags;
                 if !flags.contains(&Condition::Equal) {
                     flags.push(Condition::Equal);
@@ -196,17 +194,10 @@ impl Model {
         Some(())
     }
 
-    fn intern(
-        &mut self,
-        function: FunctionId,
-        at: &Instruction,
-        kind: ComparisonKind,
-    ) -> ComparisonId {
+    fn intern(&mut self, at: &Instruction, kind: ComparisonKind) -> ComparisonId {
         let address = FileAddress(at.ip());
         *self.comparison_addresses.entry(address).or_insert_with(|| {
             self.comparisons.push(Comparison {
-                address,
-                function,
                 kind,
                 branches: Vec::new(),
                 flags: Vec::new(),

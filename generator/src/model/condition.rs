@@ -5,7 +5,7 @@ use iced_x86::ConditionCode;
 /// A relation of the left operand to the right one. `Below` and `Above` are the unsigned orders,
 /// and also the orders of floating-point numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Condition {
+pub(crate) enum Condition {
     Equal,
     NotEqual,
     Less,
@@ -26,7 +26,7 @@ pub enum Condition {
 
 impl Condition {
     /// The relation that a condition code tests. Overflow is not one.
-    pub fn of(code: ConditionCode) -> Option<Self> {
+    pub(crate) fn of(code: ConditionCode) -> Option<Self> {
         Some(match code {
             ConditionCode::e => Self::Equal,
             ConditionCode::ne => Self::NotEqual,
@@ -46,7 +46,7 @@ impl Condition {
         })
     }
 
-    pub fn negated(self) -> Self {
+    pub(crate) fn negated(self) -> Self {
         match self {
             Self::Equal => Self::NotEqual,
             Self::NotEqual => Self::Equal,
@@ -66,7 +66,7 @@ impl Condition {
     }
 
     /// Whether it reads integers as signed; none if that makes no difference.
-    pub fn is_signed(self) -> Option<bool> {
+    pub(crate) fn is_signed(self) -> Option<bool> {
         match self {
             Self::Equal | Self::NotEqual | Self::Unordered | Self::Ordered => None,
             Self::Below | Self::BelowOrEqual | Self::Above | Self::AboveOrEqual => Some(false),
@@ -75,7 +75,7 @@ impl Condition {
     }
 
     /// The operator as C writes it.
-    pub fn symbol(self) -> &'static str {
+    pub(crate) fn symbol(self) -> &'static str {
         match self {
             Self::Equal => "==",
             Self::NotEqual => "!=",

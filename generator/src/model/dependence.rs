@@ -73,12 +73,12 @@ impl Model {
     }
 
     /// Whether every way from the function's entry to `block` passes `dominator`.
-    pub fn dominates(&self, dominator: BlockId, block: BlockId) -> bool {
+    pub(crate) fn dominates(&self, dominator: BlockId, block: BlockId) -> bool {
         std::iter::successors(Some(block), |&b| self.block(b).dominator).any(|b| b == dominator)
     }
 
     /// `target` at level 0, then the outcomes that its branch depends on at level 1, and so on.
-    pub fn approach(&self, target: OutcomeId) -> &[(OutcomeId, u32)] {
+    pub(crate) fn approach(&self, target: OutcomeId) -> &[(OutcomeId, u32)] {
         self.approaches[target.index()].get_or_init(|| {
             let mut chain = vec![(target, 0)];
             let block = self.branch_of(target).block;
@@ -93,7 +93,7 @@ impl Model {
 
     /// The outcomes that `block` depends on, nearest first from level 0. A block that runs whenever
     /// its function does depends on what the function's callers depend on.
-    pub fn approach_to_block(&self, block: BlockId) -> Vec<(OutcomeId, u32)> {
+    pub(crate) fn approach_to_block(&self, block: BlockId) -> Vec<(OutcomeId, u32)> {
         let mut chain = Vec::new();
         let mut outcomes = FxHashSet::default();
         let mut seen = FxHashSet::from_iter([block]);

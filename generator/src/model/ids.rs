@@ -4,16 +4,16 @@ macro_rules! dense_id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(pub u32);
+        pub(crate) struct $name(pub u32);
 
         impl $name {
             /// The position in a table that has one row for each of these.
-            pub fn index(self) -> usize {
+            pub(crate) fn index(self) -> usize {
                 self.0 as usize
             }
 
             /// The id of the row at `index`.
-            pub fn at(index: usize) -> Self {
+            pub(crate) fn at(index: usize) -> Self {
                 Self(index as u32)
             }
         }

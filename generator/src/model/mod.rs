@@ -17,17 +17,15 @@ use pathlode_binary::{Binary, BranchKind, Code, FunctionId, Location};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::dataflow::Shadow;
-pub use calls::reachable_functions;
 pub(crate) use calls::{Callees, address_taken, callee_name};
-pub use comparison::{BytesCall, Comparison, ComparisonKind};
-pub use condition::Condition;
+pub(crate) use comparison::{Comparison, ComparisonKind};
+pub(crate) use condition::Condition;
 pub(crate) use ids::dense_id;
-pub use ids::{BlockId, BranchId, ComparisonId, OutcomeId};
+pub(crate) use ids::{BlockId, BranchId, ComparisonId, OutcomeId};
 
 /// Instructions that run one after another. A call that returns does not end a block.
 #[derive(Debug)]
-pub struct Block {
+pub(crate) struct Block {
     pub function: FunctionId,
     pub start: FileAddress,
     /// Just past the last instruction.
@@ -46,7 +44,7 @@ pub struct Block {
 
 /// A way from one block to another of the same function.
 #[derive(Clone, Copy, Debug)]
-pub struct Edge {
+pub(crate) struct Edge {
     pub to: BlockId,
     /// The outcome that takes this edge, if the block ends in a branch.
     pub outcome: Option<OutcomeId>,
@@ -54,7 +52,7 @@ pub struct Edge {
 
 /// A conditional jump or a jump table.
 #[derive(Debug)]
-pub struct Branch {
+pub(crate) struct Branch {
     pub address: FileAddress,
     pub function: FunctionId,
     pub block: BlockId,
@@ -69,14 +67,14 @@ pub struct Branch {
 
 impl Branch {
     /// Its outcomes, in the tracer's order.
-    pub fn outcomes(&self) -> impl ExactSizeIterator<Item = OutcomeId> + Clone + use<> {
+    pub(crate) fn outcomes(&self) -> impl ExactSizeIterator<Item = OutcomeId> + Clone + use<> {
         self.outcomes.clone().map(OutcomeId)
     }
 }
 
 /// One way out of a branch.
 #[derive(Debug)]
-pub struct Outcome {
+pub(crate) struct Outcome {
     pub branch: BranchId,
     /// Its position among the branch's outcomes, as in a trace.
     pub index: usize,
@@ -95,7 +93,7 @@ struct Body {
 }
 
 /// The control flow of some or all functions of one binary.
-pub struct Model {
+pub(crate) struct Model {
     binary: Arc<Binary>,
     functions: Vec<FunctionId>,
     bodies: FxHashMap<FunctionId, Body>,
@@ -107,12 +105,11 @@ pub struct Model {
     comparison_addresses: FxHashMap<FileAddress, ComparisonId>,
     approaches: Vec<OnceLock<Vec<(OutcomeId, u32)>>>,
     names: OnceLock<Vec<String>>,
-    shadow: OnceLock<Shadow>,
 }
 
 impl Model {
     /// Analyses `functions`. Calls of any other function count as calls to the outside.
-    pub fn new(binary: Arc<Binary>, functions: &[FunctionId]) -> Self {
+    pub(crate) fn new(binary: Arc<Binary>, functions: &[FunctionId]) -> Self {
         let codes: Vec<(FunctionId, Code)> = functions
             .par_iter()
             .map(|&function| (function, binary.code(function)))
@@ -132,7 +129,6 @@ impl Model {
             comparison_addresses: FxHashMap::default(),
             approaches: Vec::new(),
             names: OnceLock::new(),
-            shadow: OnceLock::new(),
         };
         for (function, code) in codes {
             model.add_blocks(function, code, &callees);
@@ -145,115 +141,102 @@ impl Model {
     }
 
     /// Analyses every function that has debug information.
-    pub fn whole(binary: Arc<Binary>) -> Self {
+    pub(crate) fn whole(binary: Arc<Binary>) -> Self {
         let count = binary.functions().len() as u32;
         Self::new(binary, &(0..count).map(FunctionId).collect::<Vec<_>>())
     }
 
-    pub fn binary(&self) -> &Arc<Binary> {
+    pub(crate) fn binary(&self) -> &Arc<Binary> {
         &self.binary
     }
 
-    /// Has the probes that are made from now on follow definitions as well.
-    pub(crate) fn follow_definitions(&self, shadow: Shadow) {
-        self.shadow.get_or_init(|| shadow);
-    }
-
-    pub(crate) fn shadow(&self) -> Option<&Shadow> {
-        self.shadow.get()
-    }
-
-    pub fn functions(&self) -> &[FunctionId] {
+    pub(crate) fn functions(&self) -> &[FunctionId] {
         &self.functions
     }
 
-    pub fn has_function(&self, function: FunctionId) -> bool {
+    pub(crate) fn has_function(&self, function: FunctionId) -> bool {
         self.bodies.contains_key(&function)
     }
 
-    pub fn function_name(&self, function: FunctionId) -> &str {
+    pub(crate) fn function_name(&self, function: FunctionId) -> &str {
         &self.binary.function(function).name
     }
 
     /// The instructions of a modelled function.
-    pub fn code(&self, function: FunctionId) -> &Code {
+    pub(crate) fn code(&self, function: FunctionId) -> &Code {
         &self.bodies[&function].code
     }
 
-    pub fn entry_block(&self, function: FunctionId) -> BlockId {
+    pub(crate) fn entry_block(&self, function: FunctionId) -> BlockId {
         self.bodies[&function].entry
     }
 
     /// The blocks of a modelled function, by address.
-    pub fn blocks_of(&self, function: FunctionId) -> impl Iterator<Item = BlockId> + use<> {
+    pub(crate) fn blocks_of(&self, function: FunctionId) -> impl Iterator<Item = BlockId> + use<> {
         self.bodies[&function].blocks.clone().map(BlockId::at)
     }
 
     /// The blocks that call a modelled function directly.
-    pub fn callers(&self, function: FunctionId) -> &[BlockId] {
+    pub(crate) fn callers(&self, function: FunctionId) -> &[BlockId] {
         &self.bodies[&function].callers
     }
 
-    pub fn blocks(&self) -> &[Block] {
+    pub(crate) fn blocks(&self) -> &[Block] {
         &self.blocks
     }
 
-    pub fn block(&self, block: BlockId) -> &Block {
+    pub(crate) fn block(&self, block: BlockId) -> &Block {
         &self.blocks[block.index()]
     }
 
-    pub fn instructions(&self, block: BlockId) -> &[iced_x86::Instruction] {
+    pub(crate) fn instructions(&self, block: BlockId) -> &[iced_x86::Instruction] {
         let block = self.block(block);
         &self.code(block.function).instructions[block.instructions.clone()]
     }
 
     /// The block that holds the instruction at `address`.
-    pub fn block_at(&self, address: FileAddress) -> Option<BlockId> {
+    pub(crate) fn block_at(&self, address: FileAddress) -> Option<BlockId> {
         let body = self.bodies.get(&self.binary.function_at(address)?)?;
         let blocks = &self.blocks[body.blocks.clone()];
         let position = blocks.partition_point(|block| block.end <= address);
         (blocks.get(position)?.start <= address).then(|| BlockId::at(body.blocks.start + position))
     }
 
-    pub fn branches(&self) -> &[Branch] {
-        &self.branches
-    }
-
-    pub fn branch(&self, branch: BranchId) -> &Branch {
+    pub(crate) fn branch(&self, branch: BranchId) -> &Branch {
         &self.branches[branch.index()]
     }
 
-    pub fn branch_at(&self, address: FileAddress) -> Option<BranchId> {
+    pub(crate) fn branch_at(&self, address: FileAddress) -> Option<BranchId> {
         self.branch_addresses.get(&address).copied()
     }
 
     /// The branch that `outcome` leaves.
-    pub fn branch_of(&self, outcome: OutcomeId) -> &Branch {
+    pub(crate) fn branch_of(&self, outcome: OutcomeId) -> &Branch {
         self.branch(self.outcome(outcome).branch)
     }
 
-    pub fn outcomes(&self) -> impl ExactSizeIterator<Item = OutcomeId> + use<> {
+    pub(crate) fn outcomes(&self) -> impl ExactSizeIterator<Item = OutcomeId> + use<> {
         (0..self.outcomes.len() as u32).map(OutcomeId)
     }
 
-    pub fn outcome(&self, outcome: OutcomeId) -> &Outcome {
+    pub(crate) fn outcome(&self, outcome: OutcomeId) -> &Outcome {
         &self.outcomes[outcome.index()]
     }
 
-    pub fn comparisons(&self) -> &[Comparison] {
+    pub(crate) fn comparisons(&self) -> &[Comparison] {
         &self.comparisons
     }
 
-    pub fn comparison(&self, comparison: ComparisonId) -> &Comparison {
+    pub(crate) fn comparison(&self, comparison: ComparisonId) -> &Comparison {
         &self.comparisons[comparison.index()]
     }
 
-    pub fn comparison_at(&self, address: FileAddress) -> Option<ComparisonId> {
+    pub(crate) fn comparison_at(&self, address: FileAddress) -> Option<ComparisonId> {
         self.comparison_addresses.get(&address).copied()
     }
 
     /// What must hold of its branch's comparison for `outcome` to be taken.
-    pub fn condition(&self, outcome: OutcomeId) -> Option<Condition> {
+    pub(crate) fn condition(&self, outcome: OutcomeId) -> Option<Condition> {
         let condition = self.branch_of(outcome).condition?;
         let jumps = self.outcome(outcome).jumps?;
         Some(if jumps {

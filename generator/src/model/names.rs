@@ -7,19 +7,19 @@ use super::{BranchId, Model, OutcomeId};
 
 impl Model {
     /// The function and line of a branch, with `#2`, `#3` for further branches on that line.
-    pub fn branch_name(&self, branch: BranchId) -> &str {
+    pub(crate) fn branch_name(&self, branch: BranchId) -> &str {
         &self.names.get_or_init(|| self.name_branches())[branch.index()]
     }
 
     /// The branch's name and the outcome's label.
-    pub fn outcome_name(&self, outcome: OutcomeId) -> String {
+    pub(crate) fn outcome_name(&self, outcome: OutcomeId) -> String {
         let branch = self.branch_name(self.outcome(outcome).branch);
         format!("{branch}:{}", self.outcome_label(outcome))
     }
 
     /// `jump` or `fall` for a conditional jump, and `case1`, `case2` for the arms of a table. Which
     /// of the first two is the source's "true" is the compiler's choice.
-    pub fn outcome_label(&self, outcome: OutcomeId) -> String {
+    pub(crate) fn outcome_label(&self, outcome: OutcomeId) -> String {
         let outcome = self.outcome(outcome);
         match outcome.jumps {
             Some(true) => "jump".to_owned(),
@@ -29,7 +29,7 @@ impl Model {
     }
 
     /// The path of a location's source file.
-    pub fn file_name(&self, location: Location) -> String {
+    pub(crate) fn file_name(&self, location: Location) -> String {
         self.binary.files()[location.file as usize]
             .display()
             .to_string()

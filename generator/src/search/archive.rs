@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::feedback::{Compared, End, Feedback, Operands};
+use crate::feedback::{Compared, End, Feedback, Operands, range_bit};
 use crate::model::{ComparisonId, Condition, Model, OutcomeId};
 
 /// Past this many, further crashes and hangs are counted but not kept.
@@ -13,7 +13,7 @@ const MAX_FAILURES: usize = 256;
 
 /// An input and what it did.
 #[derive(Debug)]
-pub struct Entry<I> {
+pub(crate) struct Entry<I> {
     pub input: I,
     pub feedback: Feedback,
     /// Which execution it was. No two entries share it.
@@ -23,7 +23,7 @@ pub struct Entry<I> {
 
 /// The run that came nearest to making a comparison go another way.
 #[derive(Debug)]
-pub struct Closest<I> {
+pub(crate) struct Closest<I> {
     pub entry: Arc<Entry<I>>,
     pub distance: u64,
     /// None where the branch has no known comparison.
@@ -47,7 +47,7 @@ struct Movement {
 }
 
 /// Shared by all strategies, so that any run can serve any target.
-pub struct Archive<I> {
+pub(crate) struct Archive<I> {
     corpus: Vec<Arc<Entry<I>>>,
     finds: Vec<Arc<Entry<I>>>,
     failures: Vec<Arc<Entry<I>>>,
@@ -74,7 +74,7 @@ pub(super) struct Run<'a, I> {
 }
 
 impl<I: Clone> Run<'_, I> {
-    pub fn entry(&mut self) -> Arc<Entry<I>> {
+    pub(super) fn entry(&mut self) -> Arc<Entry<I>> {
         let make = || {
             Arc::new(Entry {
                 input: self.input.clone(),
@@ -84,17 +84,6 @@ impl<I: Clone> Run<'_, I> {
             })
         };
         self.entry.get_or_insert_with(make).clone()
-    }
-}
-
-/// The bit of the range 1, 2, 3, 4-7, 8-15, 16-31, 32-127 or 128+ that holds `count`.
-pub(crate) fn range_bit(count: u32) -> u8 {
-    match count {
-        0 => 0,
-        1..=3 => 1 << (count - 1),
-        4..=31 => 2 << count.ilog2(),
-        32..=127 => 64,
-        _ => 128,
     }
 }
 
@@ -123,44 +112,46 @@ impl<I: Clone> Archive<I> {
     }
 
     /// The runs that covered a target or did something new, oldest first. It only grows.
-    pub fn corpus(&self) -> &[Arc<Entry<I>>] {
+    pub(crate) fn corpus(&self) -> &[Arc<Entry<I>>] {
         &self.corpus
     }
 
     /// Those of the corpus that were the first to cover a target.
-    pub fn finds(&self) -> &[Arc<Entry<I>>] {
+    pub(crate) fn finds(&self) -> &[Arc<Entry<I>>] {
         &self.finds
     }
 
     /// The crashes and hangs that took an outcome which no earlier one of their kind took.
-    pub fn failures(&self) -> &[Arc<Entry<I>>] {
+    pub(crate) fn failures(&self) -> &[Arc<Entry<I>>] {
         &self.failures
     }
 
     /// Whether a run that ended well has taken `outcome`.
-    pub fn is_taken(&self, outcome: OutcomeId) -> bool {
+    pub(crate) fn is_taken(&self, outcome: OutcomeId) -> bool {
         self.ranges[outcome.index()] != 0
     }
 
     /// How many runs have taken `outcome`: few, if it is hard to get to.
-    pub fn runs_taking(&self, outcome: OutcomeId) -> u64 {
+    pub(crate) fn runs_taking(&self, outcome: OutcomeId) -> u64 {
         self.runs_taking[outcome.index()]
     }
 
     /// For an outcome that is not taken although its branch has run, the best run so far.
-    pub fn closest(&self, outcome: OutcomeId) -> Option<&Closest<I>> {
+    pub(crate) fn closest(&self, outcome: OutcomeId) -> Option<&Closest<I>> {
         self.closest[outcome.index()].as_ref()
     }
 
     /// The same for what a `setcc` or `cmov` has not yet seen hold.
-    pub fn closest_flags(&self) -> impl Iterator<Item = (ComparisonId, Condition, &Closest<I>)> {
+    pub(crate) fn closest_flags(
+        &self,
+    ) -> impl Iterator<Item = (ComparisonId, Condition, &Closest<I>)> {
         self.closest_flags
             .iter()
             .map(|(&(id, condition), closest)| (id, condition, closest))
     }
 
     /// Whether two runs have given the comparison different operands while it was watched.
-    pub fn has_moved(&self, comparison: ComparisonId) -> bool {
+    pub(crate) fn has_moved(&self, comparison: ComparisonId) -> bool {
         self.movements[comparison.index()].moved
     }
 
@@ -170,7 +161,7 @@ impl<I: Clone> Archive<I> {
     }
 
     /// Whether a comparison still has a way to go that no run has gone.
-    pub fn is_unsettled(&self, model: &Model, comparison: ComparisonId) -> bool {
+    pub(crate) fn is_unsettled(&self, model: &Model, comparison: ComparisonId) -> bool {
         let mut branches = model.comparison(comparison).branches.iter();
         !self.unmet_flags[comparison.index()].is_empty()
             || branches.any(|&branch| model.branch(branch).outcomes().any(|o| !self.is_taken(o)))
@@ -323,28 +314,6 @@ impl<I: Clone> Archive<I> {
             Aim::Flag(comparison, condition) => {
                 self.closest_flags.insert((comparison, condition), closest);
             }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::range_bit;
-
-    #[test]
-    fn each_range_of_counts_has_a_bit_of_its_own() {
-        let ranges = [
-            (1, 1),
-            (2, 2),
-            (3, 3),
-            (4, 7),
-            (8, 15),
-            (16, 31),
-            (32, 127),
-            (128, u32::MAX),
-        ];
-        for (position, (low, high)) in ranges.into_iter().enumerate() {
-            assert_eq!([range_bit(low), range_bit(high)], [1 << position; 2]);
         }
     }
 }

@@ -6,18 +6,18 @@ use std::time::{Duration, Instant};
 use pathlode_miner::cover::{Candidate, minimal_cover};
 
 use super::obstacle::Obstacles;
-use super::{Entry, Search, State};
+use super::{Entry, Search, Subject};
+use crate::Result;
 use crate::feedback::{End, Feedback};
-use crate::table::Row;
-use crate::target::{Goal, Reason, Standing, TargetId, Verdict};
-use crate::{Result, Subject};
+use crate::goals::{Reason, Row, Standing, State, TargetId, TargetKind, Verdict};
+use crate::model::OutcomeId;
 
 /// How many other inputs are replayed for a target whose test did not reach it again.
 const SPARE_TESTS: usize = 3;
 
 /// A stored input, with what its replay did.
 #[derive(Debug)]
-pub struct Test<I> {
+pub(crate) struct Test<I> {
     pub name: String,
     pub input: I,
     pub feedback: Feedback,
@@ -27,9 +27,9 @@ pub struct Test<I> {
 
 /// The result of a search.
 #[derive(Debug)]
-pub struct Conclusion<I> {
+pub(crate) struct Conclusion<I> {
     pub tests: Vec<Test<I>>,
-    /// In the ledger's order.
+    /// In the goal table's order.
     pub rows: Vec<Row>,
 }
 
@@ -43,31 +43,31 @@ struct Contender<I> {
 
 impl<S: Subject> Search<S> {
     /// Shrinks each test within `shrink_budget` runs. `name` is given the number of each generated
-    /// test, from 1, and the targets that it is there for.
-    pub fn conclude(
+    /// test, from 1.
+    pub(crate) fn conclude(
         &mut self,
         shrink_budget: u64,
-        mut name: impl FnMut(&Self, usize, &[TargetId]) -> String,
+        mut name: impl FnMut(usize) -> String,
     ) -> Result<Conclusion<S::Input>> {
         let unfinished = self.why_unfinished();
         self.criteria
             .iter_mut()
             .for_each(|criterion| criterion.stop_growing());
-        self.ledger.withdraw_stepping_stones();
+        self.goals.withdraw_stepping_stones();
         let mut tests = self.confirmed_tests(shrink_budget)?;
         let generated = tests.iter_mut().filter(|test| test.name.is_empty());
         for (position, test) in generated.enumerate() {
-            test.name = name(self, position + 1, &test.targets);
+            test.name = name(position + 1);
         }
-        let mut test_of = vec![None; self.ledger.ids().len()];
+        let mut test_of = vec![None; self.goals.ids().len()];
         for test in &tests {
             for target in &test.targets {
                 test_of[target.index()] = Some(test);
             }
         }
         let obstacles = Obstacles::new(self);
-        let rows = (self.ledger.ids().zip(test_of))
-            .filter(|(id, _)| self.ledger.account(*id).state != State::Withdrawn)
+        let rows = (self.goals.ids().zip(test_of))
+            .filter(|(id, _)| self.goals.account(*id).state != State::Withdrawn)
             .map(|(id, test)| self.row(id, test, &unfinished, &obstacles))
             .collect();
         Ok(Conclusion { tests, rows })
@@ -102,7 +102,7 @@ impl<S: Subject> Search<S> {
             .max_time
             .map(|time| (time / 10).max(Duration::from_secs(1)));
         let deadline = allowance.and_then(|allowance| Instant::now().checked_add(allowance));
-        let mut confirmed = vec![false; self.ledger.ids().len()];
+        let mut confirmed = vec![false; self.goals.ids().len()];
         let mut tests = Vec::new();
         for Contender {
             entry,
@@ -129,8 +129,8 @@ impl<S: Subject> Search<S> {
             tests.extend(self.confirm(input, name.clone(), &mut confirmed)?);
         }
         let mut tried = vec![false; contenders.len()];
-        for target in self.ledger.ids().take(confirmed.len()) {
-            if confirmed[target.index()] || !self.ledger.is_covered(target) {
+        for target in self.goals.ids().take(confirmed.len()) {
+            if confirmed[target.index()] || !self.goals.is_covered(target) {
                 continue;
             }
             let spares = contenders.iter().enumerate().filter(|(_, contender)| {
@@ -169,8 +169,8 @@ impl<S: Subject> Search<S> {
         let mut found = Vec::new();
         self.find_covered(run, &mut found);
         found.retain(|&target| {
-            let is_mined = matches!(self.ledger.target(target).goal, Goal::Mined(_));
-            self.ledger.is_covered(target)
+            let is_mined = self.goals.target(target).kind == TargetKind::Mined;
+            self.goals.is_covered(target)
                 && match run.end {
                     End::Exited(_) => true,
                     End::Crashed(_) => pinned && is_mined,
@@ -196,7 +196,7 @@ impl<S: Subject> Search<S> {
             self.credit(&found);
         }
         let mut targets = self.targets_of(&feedback, name.is_some());
-        confirmed.resize(self.ledger.ids().len(), false);
+        confirmed.resize(self.goals.ids().len(), false);
         targets.retain(|&target| !std::mem::replace(&mut confirmed[target as usize], true));
         let targets: Vec<TargetId> = targets.into_iter().map(TargetId).collect();
         let is_needed = name.is_some() || !targets.is_empty();
@@ -215,7 +215,7 @@ impl<S: Subject> Search<S> {
         unfinished: &Reason,
         obstacles: &Obstacles,
     ) -> Row {
-        let account = self.ledger.account(id);
+        let account = self.goals.account(id);
         let (verdict, reason) = match test {
             Some(_) => (Verdict::Covered, None),
             None => {
@@ -245,8 +245,8 @@ impl<S: Subject> Search<S> {
                 .chain(note)
                 .chain(account.disproved.clone())
                 .collect(),
-            obstacle: obstacles
-                .before(self, &self.next_goal(id))
+            obstacle: (self.next_outcome(id))
+                .and_then(|outcome| obstacles.before(self, outcome))
                 .filter(|_| undecided && account.feasible != Some(Reason::OnlyByFailure)),
             ..Row::listing(&self.model, restated.as_ref().unwrap_or(&account.target))
         }
@@ -254,15 +254,13 @@ impl<S: Subject> Search<S> {
 
     /// The verdict on a target that has no test.
     fn judge(&self, id: TargetId, unfinished: &Reason) -> (Verdict, Reason) {
-        let account = self.ledger.account(id);
+        let account = self.goals.account(id);
         let reason = match (&account.state, &account.feasible) {
             (State::Covered, _) => Reason::NotReproduced,
             (_, Some(feasible)) => feasible.clone(),
             (State::Infeasible(proof), _) => return (Verdict::Infeasible, proof.clone()),
             _ if !self.is_in_reach(id) => Reason::NeverReached,
-            _ if account.iterations > 0 && self.never_moved(&self.next_goal(id)) => {
-                Reason::NeverMoved
-            }
+            _ if account.iterations > 0 && self.never_moved(id) => Reason::NeverMoved,
             (State::GivenUp, _) => {
                 return (
                     Verdict::LikelyInfeasible,
@@ -274,19 +272,17 @@ impl<S: Subject> Search<S> {
         (Verdict::Unknown, reason)
     }
 
-    /// The outcome that stands before a target, or else its own goal.
-    fn next_goal(&self, id: TargetId) -> Goal {
+    /// The outcome that stands before a target, or else the one that it is.
+    fn next_outcome(&self, id: TargetId) -> Option<OutcomeId> {
         match self.standing(id) {
-            Standing::Behind(outcome) => Goal::Outcome(outcome),
-            _ => self.ledger.target(id).goal.clone(),
+            Standing::Behind(outcome) => Some(outcome),
+            _ => self.goals.target(id).goal.outcome(),
         }
     }
 
-    fn never_moved(&self, goal: &Goal) -> bool {
-        let &Goal::Outcome(outcome) = goal else {
-            return false;
-        };
-        let comparison = self.model.branch_of(outcome).comparison;
+    fn never_moved(&self, id: TargetId) -> bool {
+        let outcome = self.next_outcome(id);
+        let comparison = outcome.and_then(|outcome| self.model.branch_of(outcome).comparison);
         self.subject.has_fixed_surroundings()
             && comparison.is_some_and(|comparison| !self.archive.has_moved(comparison))
     }

@@ -1,30 +1,34 @@
-//! The state that all strategies share: the subject, the archive of inputs and the ledger of targets.
+//! The state that all strategies share: the subject, the archive of inputs and the goal table of targets.
 
 mod archive;
 mod conclusion;
-mod ledger;
 mod obstacle;
 mod resume;
 mod scheduler;
 mod shrink;
+mod strategy;
+mod subject;
+
+pub(crate) use strategy::{Step, Strategy};
+pub use subject::Execution;
+pub(crate) use subject::Subject;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use archive::Run;
-pub(crate) use archive::range_bit;
-pub use archive::{Archive, Closest, Entry};
-pub use conclusion::{Conclusion, Test};
-pub use ledger::{Account, Ledger, State};
-pub(crate) use obstacle::Obstacles;
-pub use scheduler::{Progress, schedule};
-
 use crate::feedback::{Detail, Distance, End, Feedback};
+use crate::goals::{Criterion, Reason, Standing, StrategyName, TargetId, TargetKind};
+use crate::goals::{GoalTable, State};
 use crate::model::Model;
-use crate::strategy::StrategyName;
-use crate::target::{Criterion, Goal, Reason, Standing, TargetId};
-use crate::{Random, Result, Subject, random};
+
+use crate::{Random, Result, random};
+use archive::Run;
+pub(crate) use archive::{Archive, Entry};
+pub(crate) use conclusion::{Conclusion, Test};
+pub(crate) use obstacle::Obstacles;
+pub use scheduler::Progress;
+pub(crate) use scheduler::schedule;
 
 /// The limits of a search, and its seed.
 #[derive(Clone, Debug, Default)]
@@ -39,12 +43,18 @@ pub struct Settings {
     pub interrupt: Arc<AtomicBool>,
 }
 
+impl Settings {
+    pub(crate) fn is_interrupted(&self) -> bool {
+        self.interrupt.load(Ordering::Relaxed)
+    }
+}
+
 /// One search of one subject.
-pub struct Search<S: Subject> {
+pub(crate) struct Search<S: Subject> {
     pub model: Arc<Model>,
     pub subject: S,
     pub archive: Archive<S::Input>,
-    pub ledger: Ledger,
+    pub goals: GoalTable,
     pub settings: Settings,
     criteria: Vec<Box<dyn Criterion>>,
     /// What the criteria need of every run.
@@ -60,10 +70,10 @@ pub struct Search<S: Subject> {
 }
 
 impl<S: Subject> Search<S> {
-    pub fn new(
+    pub(crate) fn new(
         model: Arc<Model>,
         subject: S,
-        ledger: Ledger,
+        goals: GoalTable,
         criteria: Vec<Box<dyn Criterion>>,
         settings: Settings,
     ) -> Self {
@@ -74,7 +84,7 @@ impl<S: Subject> Search<S> {
                 .fold(Detail::COUNTS, |detail, c| detail.and(c.detail())),
             model,
             subject,
-            ledger,
+            goals,
             settings,
             criteria,
             pinned: Vec::new(),
@@ -87,12 +97,16 @@ impl<S: Subject> Search<S> {
     }
 
     /// Runs inputs, and credits every target that any of them covers.
-    pub fn run(&mut self, inputs: &[S::Input]) -> Result<Vec<Feedback>> {
+    pub(crate) fn run(&mut self, inputs: &[S::Input]) -> Result<Vec<Feedback>> {
         self.run_with(inputs, Detail::COUNTS)
     }
 
     /// Like [`Search::run`], with at least `detail` in the feedback.
-    pub fn run_with(&mut self, inputs: &[S::Input], detail: Detail) -> Result<Vec<Feedback>> {
+    pub(crate) fn run_with(
+        &mut self,
+        inputs: &[S::Input],
+        detail: Detail,
+    ) -> Result<Vec<Feedback>> {
         let detail = detail.and(self.detail);
         if let Some(watch) = self.archive.take_watch(&self.model) {
             self.subject.watch(&watch);
@@ -100,7 +114,7 @@ impl<S: Subject> Search<S> {
         let feedback = self.subject.run(inputs, detail)?;
         let mut found = Vec::new();
         for (input, feedback) in inputs.iter().zip(&feedback) {
-            if detail.is_sifted() && feedback.functions.is_empty() && !feedback.end.is_failure() {
+            if detail.is_filtered() && feedback.functions.is_empty() && !feedback.end.is_failure() {
                 (self.executions, self.cost) = (self.executions + 1, self.cost + 1);
                 continue;
             }
@@ -111,12 +125,12 @@ impl<S: Subject> Search<S> {
 
     /// Runs an input that is to be a test as it is, like a mined run. Even if it crashes, it covers
     /// the mined path that it follows.
-    pub fn pin(&mut self, name: String, input: S::Input) -> Result<End> {
+    pub(crate) fn pin(&mut self, name: String, input: S::Input) -> Result<End> {
         let feedback = self.subject.replay(&input, self.detail)?;
         let mut found = Vec::new();
         self.observe(&input, &feedback, self.detail, &mut found);
         if let End::Crashed(_) = feedback.end {
-            found.retain(|&target| matches!(self.ledger.target(target).goal, Goal::Mined(_)));
+            found.retain(|&target| self.goals.target(target).kind == TargetKind::Mined);
             self.credit(&found);
         }
         let (size, end) = (self.subject.size(&input), feedback.end);
@@ -131,7 +145,7 @@ impl<S: Subject> Search<S> {
     }
 
     /// Gives an input that failed a second run, in a fresh process and with its looser limits.
-    pub fn retry(&mut self, input: &S::Input) -> Result<End> {
+    pub(crate) fn retry(&mut self, input: &S::Input) -> Result<End> {
         let feedback = self.subject.replay(input, self.detail)?;
         if !feedback.end.is_failure() {
             self.observe(input, &feedback, self.detail, &mut Vec::new());
@@ -159,7 +173,7 @@ impl<S: Subject> Search<S> {
         };
         if feedback.end.is_failure() {
             for &target in found.iter() {
-                self.ledger.mark_feasible(target, Reason::OnlyByFailure);
+                self.goals.mark_feasible(target, Reason::OnlyByFailure);
             }
             self.archive.observe_failure(&mut run);
         } else {
@@ -172,87 +186,87 @@ impl<S: Subject> Search<S> {
     fn find_covered(&mut self, feedback: &Feedback, found: &mut Vec<TargetId>) {
         found.clear();
         for criterion in &mut self.criteria {
-            criterion.covered(&self.model, feedback, &mut self.ledger, found);
+            criterion.covered(&self.model, feedback, &mut self.goals, found);
         }
     }
 
     /// Marks targets as covered, and says whether any was not before.
     fn credit(&mut self, targets: &[TargetId]) -> bool {
-        let before = self.ledger.covered_count();
+        let before = self.goals.covered_count();
         for &target in targets {
             if !matches!(
-                self.ledger.account(target).state,
+                self.goals.account(target).state,
                 State::Covered | State::Withdrawn
             ) {
-                self.ledger
+                self.goals
                     .settle(target, State::Covered, Some(self.strategy), self.executions);
                 self.last_find = Instant::now();
             }
         }
-        self.ledger.covered_count() > before
+        self.goals.covered_count() > before
     }
 
     /// The open targets that are worth aiming at: an outcome is so only once its branch has run.
-    pub fn active(&self) -> Vec<TargetId> {
-        let ids = self.ledger.ids();
-        ids.filter(|&id| self.ledger.is_open(id) && self.is_in_reach(id))
+    pub(crate) fn active(&self) -> Vec<TargetId> {
+        let ids = self.goals.ids();
+        ids.filter(|&id| self.goals.is_open(id) && self.is_in_reach(id))
             .collect()
     }
 
     /// The targets that a generation of blind or guided runs counts for; none if there is no point
     /// in one. Until some run has ended well nothing is in reach, so every open target counts.
-    pub fn next_generation(&self) -> Option<Vec<TargetId>> {
+    pub(crate) fn next_generation(&self) -> Option<Vec<TargetId>> {
         let mut scored = self.active();
         let keeps_looking =
             self.settings.max_iterations.is_none() || self.archive.corpus().is_empty();
         if scored.is_empty() && keeps_looking {
-            scored.extend(self.ledger.ids().filter(|&id| self.ledger.is_open(id)));
+            scored.extend(self.goals.ids().filter(|&id| self.goals.is_open(id)));
         }
         (!scored.is_empty()).then_some(scored)
     }
 
     fn is_in_reach(&self, target: TargetId) -> bool {
-        match self.ledger.target(target).goal {
-            Goal::Outcome(outcome) => self.archive.closest(outcome).is_some(),
-            Goal::EdgePair(first, _) => self.archive.is_taken(first),
+        match self.goals.target(target).goal.in_a_row() {
+            Some(&[outcome]) => self.archive.closest(outcome).is_some(),
+            Some(&[first, _]) => self.archive.is_taken(first),
             _ => self.standing(target) != Standing::OutOfReach,
         }
     }
 
     /// How far the runs so far have come towards a target that is not a single outcome.
-    pub fn standing(&self, target: TargetId) -> Standing {
+    pub(crate) fn standing(&self, target: TargetId) -> Standing {
         let standings = self
             .criteria
             .iter()
-            .map(|criterion| criterion.standing(self.ledger.target(target)));
+            .map(|criterion| criterion.standing(self.goals.target(target)));
         standings.max().unwrap_or(Standing::InReach)
     }
 
     /// Adds the judge of targets that a strategy makes for itself.
-    pub fn add_criterion(&mut self, criterion: Box<dyn Criterion>) {
+    pub(crate) fn add_criterion(&mut self, criterion: Box<dyn Criterion>) {
         self.detail = self.detail.and(criterion.detail());
         self.criteria.push(criterion);
     }
 
     /// Ends the search for a target whose iterations are spent.
-    pub fn give_up(&mut self, target: TargetId) {
-        self.ledger
+    pub(crate) fn give_up(&mut self, target: TargetId) {
+        self.goals
             .settle(target, State::GivenUp, None, self.executions);
     }
 
     /// How far a run was from a target.
-    pub fn distance(&self, target: TargetId, run: &Feedback) -> Distance {
-        let target = self.ledger.target(target);
+    pub(crate) fn distance(&self, target: TargetId, run: &Feedback) -> Distance {
+        let target = self.goals.target(target);
         let mut criteria = self.criteria.iter();
         let distance = criteria.find_map(|criterion| criterion.distance(&self.model, target, run));
         distance.unwrap_or(Distance::UNREACHED)
     }
 
     /// Records a proof. It is ignored for a target that a run has reached.
-    pub fn prove_infeasible(&mut self, target: TargetId, proof: Reason) {
-        let account = self.ledger.account(target);
+    pub(crate) fn prove_infeasible(&mut self, target: TargetId, proof: Reason) {
+        let account = self.goals.account(target);
         if matches!(account.state, State::Open | State::GivenUp) && account.feasible.is_none() {
-            self.ledger.settle(
+            self.goals.settle(
                 target,
                 State::Infeasible(proof),
                 Some(self.strategy),
@@ -262,33 +276,33 @@ impl<S: Subject> Search<S> {
     }
 
     /// The random stream called `label`.
-    pub fn stream(&self, label: &str) -> Random {
+    pub(crate) fn stream(&self, label: &str) -> Random {
         random::stream(self.settings.seed, label)
     }
 
     /// How often the subject has run.
-    pub fn executions(&self) -> u64 {
+    pub(crate) fn executions(&self) -> u64 {
         self.executions
     }
 
-    pub fn elapsed(&self) -> Duration {
+    pub(crate) fn elapsed(&self) -> Duration {
         self.started.elapsed()
     }
 
     /// When the time is up, if it is limited.
-    pub fn deadline(&self) -> Option<Instant> {
+    pub(crate) fn deadline(&self) -> Option<Instant> {
         self.started.checked_add(self.settings.max_time?)
     }
 
     /// Whether the time is up or the user has asked to stop. A long step must look now and then.
-    pub fn should_stop(&self) -> bool {
+    pub(crate) fn should_stop(&self) -> bool {
         self.is_interrupted()
             || self
                 .deadline()
                 .is_some_and(|deadline| Instant::now() >= deadline)
     }
 
-    pub fn is_interrupted(&self) -> bool {
-        self.settings.interrupt.load(Ordering::Relaxed)
+    pub(crate) fn is_interrupted(&self) -> bool {
+        self.settings.is_interrupted()
     }
 }

@@ -2,11 +2,9 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Search;
-use crate::Subject;
+use super::{Search, Subject};
+use crate::goals::Obstacle;
 use crate::model::{BlockId, Model, OutcomeId};
-use crate::table::Obstacle;
-use crate::target::Goal;
 
 /// Counting stops after this many blocks: by then the outcome ranks near the top anyway.
 const MAX_BLOCKS_BEHIND: usize = 20_000;
@@ -17,7 +15,7 @@ pub(crate) struct Obstacles {
 }
 
 impl Obstacles {
-    pub fn new<S: Subject>(search: &Search<S>) -> Self {
+    pub(crate) fn new<S: Subject>(search: &Search<S>) -> Self {
         let model = &search.model;
         let taken = model
             .outcomes()
@@ -46,10 +44,11 @@ impl Obstacles {
     }
 
     /// The obstacle before an outcome whose branch has run.
-    pub fn before<S: Subject>(&self, search: &Search<S>, goal: &Goal) -> Option<Obstacle> {
-        let &Goal::Outcome(outcome) = goal else {
-            return None;
-        };
+    pub(crate) fn before<S: Subject>(
+        &self,
+        search: &Search<S>,
+        outcome: OutcomeId,
+    ) -> Option<Obstacle> {
         let closest = search.archive.closest(outcome)?;
         let model = &search.model;
         let comparison = model
@@ -72,7 +71,7 @@ impl Obstacles {
     }
 
     /// How many instructions that never ran follow `outcome`, in its function and those it calls.
-    pub fn behind(&self, model: &Model, outcome: OutcomeId) -> usize {
+    pub(crate) fn behind(&self, model: &Model, outcome: OutcomeId) -> usize {
         let mut seen = FxHashSet::default();
         let mut pending = Vec::from_iter(model.outcome(outcome).destination);
         let mut instructions = 0;

@@ -2,40 +2,38 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Search, State};
-use crate::Subject;
-use crate::table::Row;
-use crate::target::{Goal, Reason, Verdict};
+use super::{Search, Subject};
+use crate::goals::{Reason, Row, State, Verdict};
 
 impl<S: Subject> Search<S> {
     /// Takes over the proofs, the iterations and the credit of `rows`. Call it once the earlier
     /// tests have been run again: only they can make a target covered.
-    pub fn resume(&mut self, rows: &[Row]) {
+    pub(crate) fn resume(&mut self, rows: &[Row]) {
         let rows: FxHashMap<&str, &Row> =
             rows.iter().map(|row| (row.target.as_str(), row)).collect();
         self.executions += rows.values().map(|row| row.executions).max().unwrap_or(0);
-        for id in self.ledger.ids() {
-            let Some(row) = rows.get(self.ledger.target(id).id.as_str()) else {
+        for id in self.goals.ids() {
+            let Some(row) = rows.get(self.goals.target(id).id.as_str()) else {
                 continue;
             };
-            self.ledger.add_iterations(id, row.iterations);
+            self.goals.add_iterations(id, row.iterations);
             let is_spent = self
                 .settings
                 .max_iterations
                 .is_some_and(|most| row.iterations >= most);
-            let state = match (row.verdict, self.ledger.is_covered(id)) {
+            let state = match (row.verdict, self.goals.is_covered(id)) {
                 (Some(Verdict::Covered), true) => State::Covered,
                 (_, true) => continue,
                 (Some(Verdict::Infeasible), _) => State::Infeasible(Reason::Proved(row.reason())),
                 (Some(Verdict::Covered), _) => {
-                    self.ledger.mark_feasible(id, Reason::NotReproduced);
+                    self.goals.mark_feasible(id, Reason::NotReproduced);
                     State::Open
                 }
                 _ if is_spent => State::GivenUp,
                 _ => State::Open,
             };
-            self.ledger.settle(id, state, row.strategy, row.executions);
-            if let Goal::Outcome(outcome) = self.ledger.target(id).goal
+            self.goals.settle(id, state, row.strategy, row.executions);
+            if let Some(outcome) = self.goals.target(id).goal.outcome()
                 && let Some(comparison) = self.model.branch_of(outcome).comparison
                 && row.verdict == Some(Verdict::LikelyInfeasible)
             {

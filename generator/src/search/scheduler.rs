@@ -3,10 +3,9 @@
 
 use std::time::Duration;
 
-use super::Search;
-use crate::strategy::{Step, Strategy};
-use crate::target::TargetId;
-use crate::{Result, Subject};
+use super::{Search, Step, Strategy, Subject};
+use crate::Result;
+use crate::goals::TargetId;
 
 /// A strategy that keeps finding nothing pays up to this many times the cost of its steps.
 const STEEPEST_PRICE: f64 = 8.0;
@@ -34,7 +33,7 @@ struct Bill {
 
 /// Runs `strategies`, cheapest first, until every target in reach is decided or given up, none of
 /// them has anything left to try, or the search must stop. `report` is called after each step.
-pub fn schedule<S: Subject>(
+pub(crate) fn schedule<S: Subject>(
     search: &mut Search<S>,
     strategies: &mut [Box<dyn Strategy<S> + '_>],
     mut report: impl FnMut(&Search<S>),
@@ -47,7 +46,7 @@ pub fn schedule<S: Subject>(
         };
         strategies.len()
     ];
-    while search.ledger.open_and_covered_rows().0 > 0 && !search.should_stop() {
+    while search.goals.open_and_covered_rows().0 > 0 && !search.should_stop() {
         let waiting = (0..bills.len()).filter(|&index| !bills[index].idle);
         let Some(next) = waiting.min_by(|&a, &b| bills[a].charged.total_cmp(&bills[b].charged))
         else {
@@ -56,7 +55,7 @@ pub fn schedule<S: Subject>(
         search.strategy = strategies[next].name();
         let (cost, open, finds) = (
             search.cost,
-            search.ledger.open_count(),
+            search.goals.open_count(),
             search.archive.corpus().len(),
         );
         let Step::Worked { scored, extra_cost } = strategies[next].step(search)? else {
@@ -69,7 +68,7 @@ pub fn schedule<S: Subject>(
             (bill.charged, bill.idle) = (bill.charged.max(now), false);
         }
         let bill = &mut bills[next];
-        bill.price = if search.ledger.open_count() < open {
+        bill.price = if search.goals.open_count() < open {
             1.0
         } else if search.archive.corpus().len() > finds {
             bill.price
@@ -90,14 +89,14 @@ fn count_iteration<S: Subject>(
     mut scored: Vec<TargetId>,
 ) -> Result<()> {
     for &target in &scored {
-        search.ledger.add_iterations(target, 1);
+        search.goals.add_iterations(target, 1);
     }
     let Some(limit) = search.settings.max_iterations else {
         return Ok(());
     };
-    scored.retain(|&target| search.ledger.account(target).iterations >= limit);
+    scored.retain(|&target| search.goals.account(target).iterations >= limit);
     for strategy in strategies {
-        scored.retain(|&target| search.ledger.is_open(target));
+        scored.retain(|&target| search.goals.is_open(target));
         if scored.is_empty() {
             return Ok(());
         }
@@ -105,7 +104,7 @@ fn count_iteration<S: Subject>(
         strategy.last_chance(search, &scored)?;
     }
     for target in scored {
-        if search.ledger.is_open(target) && !search.should_stop() {
+        if search.goals.is_open(target) && !search.should_stop() {
             search.give_up(target);
         }
     }
@@ -113,12 +112,12 @@ fn count_iteration<S: Subject>(
 }
 
 impl<S: Subject> Search<S> {
-    pub fn progress(&self) -> Progress {
-        let (open, covered) = self.ledger.open_and_covered_rows();
+    pub(crate) fn progress(&self) -> Progress {
+        let (open, covered) = self.goals.open_and_covered_rows();
         Progress {
             covered,
             open,
-            targets: self.ledger.target_count(),
+            targets: self.goals.target_count(),
             executions: self.executions,
             failures: self.archive.failures().len(),
             elapsed: self.elapsed(),

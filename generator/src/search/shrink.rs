@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use super::Search;
+use super::{Search, Subject};
+use crate::Result;
 use crate::feedback::Feedback;
-use crate::{Result, Subject};
 
 /// Candidates run together. It is fixed, so that the number of workers cannot change the result.
 const BATCH: usize = 8;
@@ -12,7 +12,7 @@ const BATCH: usize = 8;
 impl<S: Subject> Search<S> {
     /// Takes [`Subject::simpler`] inputs for as long as one is still `good`, within a `budget` of
     /// ordinary runs and until `deadline`. These runs cover nothing and are not counted.
-    pub fn shrink(
+    pub(crate) fn shrink(
         &mut self,
         mut input: S::Input,
         mut budget: u64,

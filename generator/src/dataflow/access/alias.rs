@@ -27,19 +27,19 @@ pub(super) struct Cells(Vec<Cell>);
 
 impl Cells {
     /// A cell that stands for no memory until it is merged with one that does.
-    pub fn empty(&mut self) -> CellId {
+    pub(super) fn empty(&mut self) -> CellId {
         self.0.push(Cell::default());
         CellId::at(self.0.len() - 1)
     }
 
     /// A cell that stands for one object.
-    pub fn object(&mut self) -> CellId {
+    pub(super) fn object(&mut self) -> CellId {
         let cell = self.empty();
         self.add_object(cell);
         cell
     }
 
-    pub fn find(&mut self, cell: CellId) -> CellId {
+    pub(super) fn find(&mut self, cell: CellId) -> CellId {
         let mut leader = cell;
         while let Some(next) = self.0[leader.index()].merged_into {
             leader = next;
@@ -59,27 +59,27 @@ impl Cells {
         &mut self.0[leader.index()]
     }
 
-    pub fn add_object(&mut self, cell: CellId) {
+    pub(super) fn add_object(&mut self, cell: CellId) {
         let cell = self.leader(cell);
         cell.objects = (cell.objects + 1).min(MANY);
     }
 
     /// Notes that the cell may stand for any number of objects.
-    pub fn multiply(&mut self, cell: CellId) {
+    pub(super) fn multiply(&mut self, cell: CellId) {
         self.leader(cell).objects = MANY;
     }
 
-    pub fn is_single(&mut self, cell: CellId) -> bool {
+    pub(super) fn is_single(&mut self, cell: CellId) -> bool {
         self.leader(cell).objects == 1
     }
 
     /// Whether the cell has no objects but those that it is a field of.
-    pub fn is_empty(&mut self, cell: CellId) -> bool {
+    pub(super) fn is_empty(&mut self, cell: CellId) -> bool {
         self.leader(cell).objects == 0
     }
 
     /// What the pointers stored in `cell` lead to.
-    pub fn pointee(&mut self, cell: CellId) -> CellId {
+    pub(super) fn pointee(&mut self, cell: CellId) -> CellId {
         if let Some(known) = self.leader(cell).pointee {
             return known;
         }
@@ -88,7 +88,7 @@ impl Cells {
         new
     }
 
-    pub fn field(&mut self, cell: CellId, name: &str) -> CellId {
+    pub(super) fn field(&mut self, cell: CellId, name: &str) -> CellId {
         if let Some(&known) = self.leader(cell).fields.get(name) {
             return known;
         }
@@ -97,7 +97,7 @@ impl Cells {
         new
     }
 
-    pub fn merge(&mut self, first: CellId, second: CellId) {
+    pub(super) fn merge(&mut self, first: CellId, second: CellId) {
         let mut pending = vec![(first, second)];
         while let Some((first, second)) = pending.pop() {
             let (kept, gone) = (self.find(first), self.find(second));
@@ -121,7 +121,7 @@ impl Cells {
     }
 
     /// The fields of `cell`, and what it points to.
-    pub fn parts(&mut self, cell: CellId) -> (Vec<CellId>, Option<CellId>) {
+    pub(super) fn parts(&mut self, cell: CellId) -> (Vec<CellId>, Option<CellId>) {
         let cell = self.leader(cell);
         (cell.fields.values().copied().collect(), cell.pointee)
     }

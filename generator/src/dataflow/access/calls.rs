@@ -2,6 +2,7 @@
 
 use iced_x86::{FlowControl, Instruction, Register};
 use pathlode_binary::address::FileAddress;
+use pathlode_binary::dwarf::{Encoding, Prototype, Qualifier, Type, TypeId, Types};
 use pathlode_binary::{FunctionId, RelocationTarget};
 use rustc_hash::FxHashMap;
 
@@ -10,7 +11,6 @@ use super::state::ARGUMENTS;
 use super::value::{Base, Value};
 use super::variables::Pointer;
 use super::{Call, CellId, Length, Root, Span, Survey, library};
-use crate::function::types::{Encoding, Prototype, Qualifier, Type, TypeId, Types};
 use crate::model::{Callees, Model, address_taken, callee_name};
 
 /// An outside call is watched for changes to at most this much of a variable.
@@ -35,7 +35,7 @@ struct Interface {
 }
 
 impl Links {
-    pub fn new(model: &Model) -> Self {
+    pub(super) fn new(model: &Model) -> Self {
         let binary = model.binary();
         let callees = Callees::new(binary);
         let instructions = || {

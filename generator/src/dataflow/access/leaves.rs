@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use pathlode_binary::dwarf::{MAX_NESTING, Member, Record, Type, TypeId, Types};
+
 use super::CellId;
 use super::alias::Cells;
-use crate::function::types::{MAX_NESTING, Member, Record, Type, TypeId, Types};
 
 /// A copy of a struct with more fields than this counts for the first ones only.
 const MAX_LEAVES: usize = 256;
@@ -33,7 +34,7 @@ pub(super) enum Name {
 }
 
 impl Name {
-    pub fn text(&self) -> String {
+    pub(super) fn text(&self) -> String {
         match self {
             Self::Object(name) => name.clone(),
             Self::Target(pointer) => format!("*{pointer}"),
@@ -57,7 +58,7 @@ impl Name {
         }
     }
 
-    pub fn element_of(array: &str) -> Self {
+    pub(super) fn element_of(array: &str) -> Self {
         Self::postfix(array, "[]")
     }
 }
@@ -71,7 +72,7 @@ pub(super) struct Splitter<'a> {
 impl Splitter<'_> {
     /// The parts of `whole` that have no parts themselves. A union counts as one, and so do
     /// bit-fields that share a byte or a word.
-    pub fn leaves(&mut self, whole: Part) -> Vec<Part> {
+    pub(super) fn leaves(&mut self, whole: Part) -> Vec<Part> {
         let mut leaves = Vec::new();
         let mut pending = vec![(whole, 0)];
         while let Some((part, depth)) = pending.pop().filter(|_| leaves.len() < MAX_LEAVES) {
@@ -87,7 +88,7 @@ impl Splitter<'_> {
 
     /// The part that a pointer to the start of `whole.bytes` means: the outermost one that starts
     /// there and has the type `wanted`, or just the outermost one.
-    pub fn pointed_to(&mut self, whole: Part, wanted: Option<TypeId>) -> Part {
+    pub(super) fn pointed_to(&mut self, whole: Part, wanted: Option<TypeId>) -> Part {
         let mut part = whole;
         let mut outermost = None;
         for _ in 0..MAX_NESTING {
@@ -129,7 +130,7 @@ impl Splitter<'_> {
     }
 
     /// `part` as bytes of one element of an array of `element`.
-    pub fn element(&self, part: &Part, element: TypeId, name: Name) -> Part {
+    pub(super) fn element(&self, part: &Part, element: TypeId, name: Name) -> Part {
         let size = (self.types.size(element) as i64).max(1);
         let start = part.bytes.start.rem_euclid(size);
         let length = part.bytes.end - part.bytes.start;

@@ -3,6 +3,7 @@
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 use pathlode_binary::RelocationTarget;
 use pathlode_binary::address::FileAddress;
+use pathlode_binary::dwarf::{Home, Type, TypeId, Types};
 
 use super::leaves::Part;
 use super::objects::{Object, spill_at, start_of};
@@ -11,7 +12,6 @@ use super::state::{Sources, State};
 use super::value::{Base, Value};
 use super::variables::Pointer;
 use super::{CellId, Length, Origin, Place, Read, ReadId, Root, Span, Write};
-use crate::function::types::{Home, Type, TypeId, Types};
 
 impl Scan<'_, '_> {
     /// Notes the reads of `span`, adds them to `sources`, and returns the value if it is an address.

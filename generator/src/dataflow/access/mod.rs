@@ -17,14 +17,14 @@ use std::sync::Arc;
 
 use iced_x86::Register;
 use pathlode_binary::address::FileAddress;
+use pathlode_binary::dwarf::Catalogue;
 use pathlode_binary::{FunctionId, Location};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::function::types::Catalogue;
 use crate::model::{BlockId, BranchId, Model, dense_id};
-pub(super) use alias::CellId;
+pub(crate) use alias::CellId;
 use alias::Cells;
-pub(super) use variables::DeclarationId;
+pub(crate) use variables::DeclarationId;
 use variables::{PointerId, Variables};
 
 dense_id!(
@@ -38,7 +38,7 @@ dense_id!(
 
 /// Where an access happens, and how to find its bytes there.
 #[derive(Clone, Debug)]
-pub struct Site {
+pub(crate) struct Site {
     pub instruction: FileAddress,
     pub function: FunctionId,
     pub block: BlockId,
@@ -48,7 +48,7 @@ pub struct Site {
 
 /// Some bytes, in terms of the registers before an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Span {
+pub(crate) struct Span {
     /// None for the instruction's memory operand.
     pub pointer: Option<Register>,
     pub offset: i64,
@@ -56,7 +56,7 @@ pub struct Span {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Length {
+pub(crate) enum Length {
     Fixed(u64),
     /// A register counts items of this size.
     Counted(Register, u8),
@@ -74,7 +74,7 @@ pub enum Length {
 
 /// A use of one variable.
 #[derive(Debug)]
-pub struct Read {
+pub(crate) struct Read {
     pub site: Site,
     pub place: Place,
     /// The branches whose condition it is part of. With none, it is a c-use.
@@ -83,14 +83,14 @@ pub struct Read {
 
 /// A store. It may define several variables, or, through an unknown pointer, none that has a name.
 #[derive(Debug)]
-pub struct Write {
+pub(crate) struct Write {
     pub site: Site,
     pub places: Vec<Place>,
     pub origin: Origin,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
+pub(crate) enum Origin {
     Statement,
     /// The prologue stores an argument that came in a register.
     RegisterParameter,
@@ -100,7 +100,7 @@ pub enum Origin {
 
 /// A scalar, a field, a union or the elements of an array.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub(crate) struct Place {
     /// As in the source: `n`, `point.x`, `list->next`, `*out`, `table[]`.
     pub name: Arc<str>,
     /// Places may overlap only if they have the same cell.
@@ -116,7 +116,7 @@ pub struct Place {
 
 /// What the name of a place starts from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Root {
+pub(crate) enum Root {
     Local(DeclarationId),
     Static(DeclarationId),
     Pointer(PointerId),
@@ -124,7 +124,7 @@ pub enum Root {
 
 /// A call of functions of the model.
 #[derive(Debug)]
-pub struct Call {
+pub(crate) struct Call {
     pub instruction: FileAddress,
     pub block: BlockId,
     /// Through a pointer, all that it may be.
@@ -133,7 +133,7 @@ pub struct Call {
 
 /// A variable of which no pair can be listed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Unfollowed {
+pub(crate) struct Unfollowed {
     pub function: String,
     pub variable: String,
     pub line: u32,
@@ -141,7 +141,7 @@ pub struct Unfollowed {
 
 /// The accesses of one function, as ranges of those of the model.
 #[derive(Debug, Default)]
-pub struct Body {
+pub(crate) struct Body {
     pub writes: Range<usize>,
     pub calls: Vec<Call>,
     /// Where its locals lie, from the stack pointer on entry.
@@ -151,7 +151,7 @@ pub struct Body {
 
 /// The accesses of a model.
 #[derive(Debug, Default)]
-pub struct Accesses {
+pub(crate) struct Accesses {
     pub reads: Vec<Read>,
     pub writes: Vec<Write>,
     pub bodies: FxHashMap<FunctionId, Body>,
@@ -175,7 +175,7 @@ struct Survey<'a> {
 
 impl Accesses {
     /// With a `root`, the subject is that function, and what its parameters lead to is input.
-    pub fn find(model: &Model, root: Option<FunctionId>) -> gimli::Result<Self> {
+    pub(crate) fn find(model: &Model, root: Option<FunctionId>) -> gimli::Result<Self> {
         let mut survey = Survey {
             model,
             catalogue: Catalogue::new(model.binary().dwarf())?,
@@ -195,21 +195,21 @@ impl Accesses {
         Ok(survey.found)
     }
 
-    pub fn read(&self, id: ReadId) -> &Read {
+    pub(crate) fn read(&self, id: ReadId) -> &Read {
         &self.reads[id.index()]
     }
 
-    pub fn write(&self, id: WriteId) -> &Write {
+    pub(crate) fn write(&self, id: WriteId) -> &Write {
         &self.writes[id.index()]
     }
 
     /// Whether a pointer may lead to a local.
-    pub fn is_addressed(&self, variable: DeclarationId) -> bool {
+    pub(crate) fn is_addressed(&self, variable: DeclarationId) -> bool {
         self.addressed.contains(&variable)
     }
 
     /// The line that stands for the value which `place` has before the run, if it has one.
-    pub fn initial_line(&self, place: &Place) -> Option<u32> {
+    pub(crate) fn initial_line(&self, place: &Place) -> Option<u32> {
         match place.root {
             Root::Local(_) => None,
             Root::Static(variable) => Some(self.declared_lines[variable.index()]),
@@ -220,12 +220,12 @@ impl Accesses {
 
 impl Place {
     /// Whether it is named without a pointer.
-    pub fn is_direct(&self) -> bool {
+    pub(crate) fn is_direct(&self) -> bool {
         !matches!(self.root, Root::Pointer(_))
     }
 
     /// The place as another call sees it, which has neither this one's locals nor its pointers.
-    pub fn seen_from_afar(&self) -> Self {
+    pub(crate) fn seen_from_afar(&self) -> Self {
         let (root, range) = match self.root {
             Root::Static(_) => return self.clone(),
             Root::Local(_) => (Root::Local(DeclarationId(u32::MAX)), None),
@@ -238,7 +238,7 @@ impl Place {
         }
     }
 
-    pub fn may_overlap(&self, other: &Self) -> bool {
+    pub(crate) fn may_overlap(&self, other: &Self) -> bool {
         match (&self.range, &other.range) {
             _ if self.cell != other.cell => false,
             _ if self.root != other.root => !(self.is_direct() && other.is_direct()),
@@ -248,7 +248,7 @@ impl Place {
     }
 
     /// Whether writing this, in the same call of a function, leaves nothing of `other`.
-    pub fn overwrites(&self, other: &Self) -> bool {
+    pub(crate) fn overwrites(&self, other: &Self) -> bool {
         let ranges = self.range.as_ref().zip(other.range.as_ref());
         let contains =
             ranges.is_some_and(|(own, other)| own.start <= other.start && other.end <= own.end);
@@ -257,7 +257,7 @@ impl Place {
 }
 
 impl Length {
-    pub fn fixed(self) -> Option<u64> {
+    pub(crate) fn fixed(self) -> Option<u64> {
         match self {
             Self::Fixed(bytes) => Some(bytes),
             _ => None,

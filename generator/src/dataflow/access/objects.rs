@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use iced_x86::Register;
+use pathlode_binary::dwarf::{FrameBase, Home, Type};
 
 use super::leaves::{Name, Part, Splitter};
 use super::scan::Scan;
@@ -10,7 +11,6 @@ use super::state::{Spill, State};
 use super::value::{Base, Value};
 use super::variables::Variable;
 use super::{DeclarationId, Place, Root};
-use crate::function::types::{FrameBase, Home, Type};
 
 /// How far before an array the address of `a[i - 1]` and the like may start.
 const INDEX_SLACK: i64 = 32;

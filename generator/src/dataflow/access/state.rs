@@ -39,7 +39,7 @@ fn holder(register: Register) -> Register {
 }
 
 impl State {
-    pub fn on_entry() -> Self {
+    pub(super) fn on_entry() -> Self {
         let mut state = Self::default();
         state.set(Register::RSP, Some(Value::at(Base::Stack, -8)));
         for (index, register) in ARGUMENTS.into_iter().enumerate() {
@@ -48,24 +48,24 @@ impl State {
         state
     }
 
-    pub fn get(&self, register: Register) -> Option<Value> {
+    pub(super) fn get(&self, register: Register) -> Option<Value> {
         self.values.get(&holder(register)).copied()
     }
 
-    pub fn set(&mut self, register: Register, value: Option<Value>) {
+    pub(super) fn set(&mut self, register: Register, value: Option<Value>) {
         match value {
             Some(value) => self.values.insert(holder(register), value),
             None => self.values.remove(&holder(register)),
         };
     }
 
-    pub fn sources(&self, register: Register) -> &[ReadId] {
+    pub(super) fn sources(&self, register: Register) -> &[ReadId] {
         self.sources
             .get(&holder(register))
             .map_or(&[], Vec::as_slice)
     }
 
-    pub fn set_sources(&mut self, register: Register, sources: &[ReadId]) {
+    pub(super) fn set_sources(&mut self, register: Register, sources: &[ReadId]) {
         if sources.is_empty() || register == Register::RSP {
             self.sources.remove(&holder(register));
         } else {
@@ -73,7 +73,7 @@ impl State {
         }
     }
 
-    pub fn forget_sources(&mut self) {
+    pub(super) fn forget_sources(&mut self) {
         self.sources.clear();
         self.spills
             .values_mut()
@@ -81,7 +81,7 @@ impl State {
     }
 
     /// Forgets what a call may change.
-    pub fn forget_scratch_registers(&mut self) {
+    pub(super) fn forget_scratch_registers(&mut self) {
         use Register::*;
         let is_saved =
             |register: &Register| matches!(register, RBX | RBP | RSP | R12 | R13 | R14 | R15);
@@ -90,14 +90,18 @@ impl State {
     }
 
     /// Keeps the registers for which `keeps` holds, and no spill for which it does not.
-    pub fn retain(&mut self, keeps: impl Fn(Option<Register>, Value) -> bool) {
+    pub(super) fn retain(&mut self, keeps: impl Fn(Option<Register>, Value) -> bool) {
         self.values
             .retain(|&register, value| keeps(Some(register), *value));
         self.spills.retain(|_, (value, _)| keeps(None, *value));
     }
 
     /// Keeps what also holds in `other`. `reconcile` may find one value for two that differ.
-    pub fn meet(&mut self, other: &Self, mut reconcile: impl FnMut(Value, Value) -> Option<Value>) {
+    pub(super) fn meet(
+        &mut self,
+        other: &Self,
+        mut reconcile: impl FnMut(Value, Value) -> Option<Value>,
+    ) {
         let mut agree = |own: &mut Value, other: Option<Value>| {
             let met = other.and_then(|other| {
                 if *own == other {

@@ -27,7 +27,7 @@ pub(super) struct Value {
 }
 
 impl Value {
-    pub fn at(base: Base, offset: i64) -> Self {
+    pub(super) fn at(base: Base, offset: i64) -> Self {
         Self {
             base,
             offset,
@@ -36,12 +36,12 @@ impl Value {
         }
     }
 
-    pub fn constant(value: i64) -> Self {
+    pub(super) fn constant(value: i64) -> Self {
         Self::at(Base::Zero, value)
     }
 
     /// A number of which nothing is known. `name` tells it from others.
-    pub fn unknown(name: u64) -> Self {
+    pub(super) fn unknown(name: u64) -> Self {
         Self {
             base: Base::Zero,
             offset: 0,
@@ -50,11 +50,11 @@ impl Value {
         }
     }
 
-    pub fn as_constant(self) -> Option<i64> {
+    pub(super) fn as_constant(self) -> Option<i64> {
         (self.base == Base::Zero && self.stride == 0).then_some(self.offset)
     }
 
-    pub fn is_address(self) -> bool {
+    pub(super) fn is_address(self) -> bool {
         !matches!(self.base, Base::Zero | Base::Argument(_))
     }
 
@@ -67,7 +67,7 @@ impl Value {
     }
 
     /// None for the sum of two addresses.
-    pub fn plus(self, other: Self) -> Option<Self> {
+    pub(super) fn plus(self, other: Self) -> Option<Self> {
         let (left, right) = (self.operand(), other.operand());
         let base = match (left.base, right.base) {
             (Base::Zero, base) | (base, Base::Zero) => base,
@@ -91,7 +91,7 @@ impl Value {
     }
 
     /// None for a multiple of an address.
-    pub fn times(self, factor: i64) -> Option<Self> {
+    pub(super) fn times(self, factor: i64) -> Option<Self> {
         let value = self.operand();
         (value.base == Base::Zero || factor == 1).then(|| Self {
             offset: value.offset.wrapping_mul(factor),

@@ -6,10 +6,10 @@ use std::ops::Range;
 
 use pathlode_binary::FunctionId;
 use pathlode_binary::address::FileAddress;
+use pathlode_binary::dwarf::{Declaration, Home, Qualifier, TypeId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{CellId, Root, Survey, Unfollowed};
-use crate::function::types::{Declaration, Home, Qualifier, TypeId};
 use crate::model::dense_id;
 
 dense_id!(
@@ -48,26 +48,26 @@ pub(super) struct Variables {
 }
 
 impl Variables {
-    pub fn get(&self, id: DeclarationId) -> &Variable {
+    pub(super) fn get(&self, id: DeclarationId) -> &Variable {
         &self.all[id.index()]
     }
 
-    pub fn of(&self, function: FunctionId) -> impl Iterator<Item = DeclarationId> + use<> {
+    pub(super) fn of(&self, function: FunctionId) -> impl Iterator<Item = DeclarationId> + use<> {
         self.locals[&function].clone().map(DeclarationId::at)
     }
 
     /// The static variable that holds `address`, and the offset in it.
-    pub fn static_at(&self, address: u64) -> Option<(DeclarationId, i64)> {
+    pub(super) fn static_at(&self, address: u64) -> Option<(DeclarationId, i64)> {
         let (start, &id) = self.statics.range(..=address).next_back()?;
         let offset = i64::try_from(address - start).ok()?;
         (offset < self.get(id).size).then_some((id, offset))
     }
 
-    pub fn pointer(&self, id: PointerId) -> &Pointer {
+    pub(super) fn pointer(&self, id: PointerId) -> &Pointer {
         &self.pointers[id.index()]
     }
 
-    pub fn intern(&mut self, function: FunctionId, pointer: Pointer) -> PointerId {
+    pub(super) fn intern(&mut self, function: FunctionId, pointer: Pointer) -> PointerId {
         // Two variables of one name differ in their cell, which for a local is never replaced.
         let scope = pointer
             .origin

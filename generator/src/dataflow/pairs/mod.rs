@@ -8,16 +8,16 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-pub(super) use naming::{Definition, Namer, Use};
-pub(super) use reaching::Reaching;
-pub(super) use routes::routes;
+pub(crate) use naming::{Definition, Namer, Use};
+pub(crate) use reaching::Reaching;
+pub(crate) use routes::routes;
 
 use super::access::{Accesses, ReadId, WriteId};
 use crate::model::{Model, OutcomeId};
 
 /// One write and one read of the machine code that make a pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Link {
+pub(crate) struct Link {
     /// None for the value from before the run.
     pub write: Option<WriteId>,
     pub read: ReadId,
@@ -27,7 +27,7 @@ pub struct Link {
 
 /// What tells pairs apart.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct PairName {
+pub(crate) struct PairName {
     pub variable: Arc<str>,
     pub definition: Definition,
     pub usage: Use,
@@ -35,13 +35,13 @@ pub struct PairName {
 
 /// A pair, and the links that a path may join it by.
 #[derive(Debug)]
-pub struct Pair {
+pub(crate) struct Pair {
     pub name: PairName,
     pub links: Vec<Link>,
 }
 
 /// Lists the pairs in the order of their uses. None if there are more than `most`.
-pub(super) fn list(
+pub(crate) fn list(
     model: &Model,
     accesses: &Accesses,
     namer: &Namer,

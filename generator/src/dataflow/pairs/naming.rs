@@ -11,7 +11,7 @@ use crate::model::{BlockId, Model, OutcomeId};
 
 /// Where a variable gets a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Definition {
+pub(crate) enum Definition {
     /// Before the run. The line is that of the variable, or of the function whose input it is.
     Initial {
         line: u32,
@@ -28,7 +28,7 @@ pub enum Definition {
 }
 
 impl Definition {
-    pub fn line(self) -> u32 {
+    pub(crate) fn line(self) -> u32 {
         match self {
             Self::Initial { line }
             | Self::Parameter { line, .. }
@@ -39,13 +39,13 @@ impl Definition {
 
 /// Where a variable's value is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Use {
+pub(crate) struct Use {
     pub function: FunctionId,
     pub location: Location,
     pub outcome: Option<OutcomeId>,
 }
 
-pub struct Namer {
+pub(crate) struct Namer {
     model: Arc<Model>,
     accesses: Arc<Accesses>,
     writes_on_line: FxHashMap<(FunctionId, u32), Vec<WriteId>>,
@@ -55,7 +55,7 @@ pub struct Namer {
 }
 
 impl Namer {
-    pub fn new(model: Arc<Model>, accesses: Arc<Accesses>) -> Self {
+    pub(crate) fn new(model: Arc<Model>, accesses: Arc<Accesses>) -> Self {
         let mut namer = Self {
             model: model.clone(),
             accesses: accesses.clone(),
@@ -108,7 +108,7 @@ impl Namer {
 
     /// None where the source has no such pair: for a store that has no line, or for memory that
     /// has no value before the run.
-    pub fn name(&self, link: Link) -> Option<PairName> {
+    pub(crate) fn name(&self, link: Link) -> Option<PairName> {
         let read = self.accesses.read(link.read);
         let definition = match link.write {
             Some(write) => self.definition_by(write)?,
@@ -132,7 +132,7 @@ impl Namer {
     }
 
     /// The variable as the definition of `link` names it.
-    pub fn defined_variable(&self, link: Link) -> Arc<str> {
+    pub(crate) fn defined_variable(&self, link: Link) -> Arc<str> {
         self.written(link)
             .unwrap_or(&self.accesses.read(link.read).place)
             .name
@@ -141,7 +141,7 @@ impl Namer {
 
     /// Every link that has the name of `link`, whether or not a path seems to join it. A proof
     /// must rule out them all.
-    pub fn namesakes_of(&self, link: Link) -> Vec<Link> {
+    pub(crate) fn namesakes_of(&self, link: Link) -> Vec<Link> {
         let Some(name) = self.name(link) else {
             return Vec::new();
         };
@@ -189,7 +189,7 @@ impl Namer {
     }
 
     /// `tritype:4`, with `#2` for the second definition of the variable on that line.
-    pub fn definition_label(&self, link: Link, definition: Definition) -> String {
+    pub(crate) fn definition_label(&self, link: Link, definition: Definition) -> String {
         let (block, line) = match definition {
             Definition::Initial { line } => return format!("start:{line}"),
             Definition::Parameter { function, line } => {
@@ -216,7 +216,7 @@ impl Namer {
     }
 
     /// `same@tritype:4->tritype:9:jump`
-    pub fn label(&self, link: Link, name: &PairName) -> String {
+    pub(crate) fn label(&self, link: Link, name: &PairName) -> String {
         let usage = match name.usage.outcome {
             Some(outcome) => self.model.outcome_name(outcome),
             None => format!(

@@ -77,7 +77,7 @@ fn question(place: &Place) -> Question {
 /// The definitions that reach a read. None stands for the value from before the run.
 type Definitions = Rc<[Option<WriteId>]>;
 
-pub(in crate::dataflow) struct Reaching<'a> {
+pub(crate) struct Reaching<'a> {
     model: &'a Model,
     accesses: &'a Accesses,
     root: Option<FunctionId>,
@@ -91,7 +91,7 @@ pub(in crate::dataflow) struct Reaching<'a> {
 }
 
 impl<'a> Reaching<'a> {
-    pub fn new(model: &'a Model, accesses: &'a Accesses, root: Option<FunctionId>) -> Self {
+    pub(crate) fn new(model: &'a Model, accesses: &'a Accesses, root: Option<FunctionId>) -> Self {
         let mut writes: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for (write, id) in accesses.writes.iter().zip((0..).map(WriteId)) {
             for place in &write.places {
@@ -119,7 +119,7 @@ impl<'a> Reaching<'a> {
     }
 
     /// The definitions that reach `read` on some path, in the order of the code.
-    pub fn definitions(&mut self, read: &Read) -> Vec<Option<WriteId>> {
+    pub(crate) fn definitions(&mut self, read: &Read) -> Vec<Option<WriteId>> {
         let Some(flow) = self.flow(read.site.function, &read.place) else {
             return Vec::new();
         };
@@ -139,7 +139,11 @@ impl<'a> Reaching<'a> {
     }
 
     /// For each block of `function`, the positions of what leaves nothing of `place`.
-    pub fn kills(&mut self, function: FunctionId, place: &Place) -> FxHashMap<BlockId, Vec<u64>> {
+    pub(crate) fn kills(
+        &mut self,
+        function: FunctionId,
+        place: &Place,
+    ) -> FxHashMap<BlockId, Vec<u64>> {
         let killing = |events: &[Event]| {
             events
                 .iter()

@@ -15,7 +15,7 @@ type Point = (BlockId, u64);
 
 /// The decisions of each path from `from` to `to`, shortest first, and whether those are all.
 /// `kills` gives the redefinitions in each block.
-pub fn routes(
+pub(crate) fn routes(
     model: &Model,
     kills: &FxHashMap<BlockId, Vec<u64>>,
     from: Point,

@@ -1,0 +1,46 @@
+//! An output folder of an earlier search, as resuming and merging read it.
+
+use std::path::{Path, PathBuf};
+
+use super::request::Request;
+use crate::Result;
+use crate::emit::summary::{FORMAT_VERSION, SUMMARY_FILE, Summary};
+use crate::emit::targets::read_targets;
+use crate::error::RequestError;
+use crate::goals::Row;
+
+pub(super) struct Earlier {
+    pub folder: PathBuf,
+    pub summary: Summary,
+    pub rows: Vec<Row>,
+}
+
+impl Earlier {
+    pub(super) fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(SUMMARY_FILE);
+        let bytes =
+            std::fs::read(&path).map_err(|cause| RequestError::NoResults(folder.into(), cause))?;
+        let summary: Summary = serde_json::from_slice(&bytes)
+            .map_err(|cause| RequestError::Damaged(path.clone(), cause))?;
+        if summary.version > FORMAT_VERSION {
+            return Err(RequestError::LaterRelease(path).into());
+        }
+        Ok(Self {
+            folder: folder.to_owned(),
+            summary,
+            rows: read_targets(&folder.join("targets.csv"))?,
+        })
+    }
+
+    /// What `request` goes on from, if anything. It must be of the build called `build`.
+    pub(super) fn to_resume(request: &Request, build: &str) -> Result<Option<Self>> {
+        if !request.resume || !request.output.join(SUMMARY_FILE).exists() {
+            return Ok(None);
+        }
+        let earlier = Self::read(&request.output)?;
+        if earlier.summary.build != build {
+            return Err(RequestError::ResumesOtherBuild(earlier.folder).into());
+        }
+        Ok(Some(earlier))
+    }
+}

@@ -1,0 +1,239 @@
+//! `generate --merge`: joins the results of shards, or of several searches of one build.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use pathlode_tracer::output::OutputFolder;
+use pathlode_tracer::suite::{Case, Suite, SuiteWriter};
+use pathlode_tracer::table::Table;
+
+use super::earlier::Earlier;
+use crate::Result;
+use crate::emit::data_flow::{
+    TEST_PATH_COLUMNS, TEST_PATHS_FILE, UNFOLLOWED_COLUMNS, UNFOLLOWED_FILE, write_distinct,
+};
+use crate::emit::summary::Generated;
+use crate::error::RequestError;
+use crate::goals::Row;
+
+/// What the tests of one part are called in the result.
+type NewNames = HashMap<String, String>;
+
+pub(super) fn merge(folders: &[PathBuf], output: &OutputFolder) -> Result<Generated> {
+    let mut parts = read_parts(folders)?;
+    let is_suite = parts[0].folder.join("suite.csv").exists();
+    let mut new_names = vec![NewNames::new(); parts.len()];
+    let tests = if is_suite {
+        join_suites(&mut parts, &mut new_names, output)?
+    } else {
+        copy_c_tests(&parts, output)?
+    };
+    join_flow_tables(&parts, &new_names, output)?;
+    let mut generated = Generated {
+        rows: best_rows(&parts),
+        tests_file: if is_suite { "suite.csv" } else { "tests" },
+        ..Generated::default()
+    };
+    let summary = &mut generated.summary;
+    summary.subject.clone_from(&parts[0].summary.subject);
+    summary.build.clone_from(&parts[0].summary.build);
+    summary.tests = tests;
+    summary.failures = copy_failures(&parts, output)?;
+    summary.executions = parts.iter().map(|part| part.summary.executions).sum();
+    Ok(generated)
+}
+
+/// In an order that does not depend on the command line's, each once.
+fn read_parts(folders: &[PathBuf]) -> Result<Vec<Earlier>> {
+    let mut parts = folders
+        .iter()
+        .map(|folder| Earlier::read(folder))
+        .collect::<Result<Vec<_>>>()?;
+    let key = |part: &Earlier| {
+        (
+            part.summary.shard,
+            fs::read(part.folder.join("targets.csv")).ok(),
+        )
+    };
+    parts.sort_by_cached_key(key);
+    parts.dedup_by_key(|part| key(part));
+    let first = &parts[0];
+    let shard_count = |part: &Earlier| part.summary.shard.map(|(_, count)| count);
+    for part in &parts {
+        let (one, other) = (first.folder.clone(), part.folder.clone());
+        if part.summary.build != first.summary.build {
+            return Err(RequestError::DifferentBuilds(one, other).into());
+        }
+        if shard_count(part) != shard_count(first) {
+            return Err(RequestError::DifferentSplits(one, other).into());
+        }
+        if part.summary.interrupted {
+            return Err(RequestError::Interrupted(other).into());
+        }
+    }
+    let count = shard_count(first).unwrap_or(0);
+    let present: HashSet<usize> = parts
+        .iter()
+        .filter_map(|part| Some(part.summary.shard?.0))
+        .collect();
+    let missing = (0..count).filter(|index| !present.contains(index)).take(20);
+    let missing: Vec<String> = missing.map(|index| format!("{index}/{count}")).collect();
+    if !missing.is_empty() {
+        return Err(RequestError::MissingShards(missing.join(", ")).into());
+    }
+    Ok(parts)
+}
+
+/// Each target once, with its most definite verdict. Shards are dealt their targets in turn, so
+/// taking rows in turn brings the first order back.
+fn best_rows(parts: &[Earlier]) -> Vec<Row> {
+    let longest = parts.iter().map(|part| part.rows.len()).max().unwrap_or(0);
+    let mut rows: Vec<Row> = Vec::new();
+    let mut places: HashMap<&str, usize> = HashMap::new();
+    for row in
+        (0..longest).flat_map(|turn| parts.iter().filter_map(move |part| part.rows.get(turn)))
+    {
+        let place = *places.entry(&row.target).or_insert(rows.len());
+        match rows.get_mut(place) {
+            None => rows.push(row.clone()),
+            Some(known) if row.verdict < known.verdict => *known = row.clone(),
+            Some(_) => {}
+        }
+    }
+    rows
+}
+
+/// Writes each distinct test once, renames those whose names are taken, and returns their number.
+fn join_suites(
+    parts: &mut [Earlier],
+    new_names: &mut [NewNames],
+    output: &OutputFolder,
+) -> Result<usize> {
+    let mut suite = SuiteWriter::create(output.staging())?;
+    let mut written: HashMap<Vec<OsString>, Vec<(Case, String)>> = HashMap::new();
+    let mut names = HashSet::new();
+    for (part, renamed) in parts.iter_mut().zip(new_names) {
+        for test in Suite::read(&part.folder)?.tests {
+            let mut case = Case::load(&test)?;
+            case.name.clear();
+            let alike = written.entry(case.arguments.clone()).or_default();
+            let name = match alike.iter().find(|(known, _)| *known == case) {
+                Some((_, name)) => name.clone(),
+                None => {
+                    let numbered = (names.len() + 1..).map(|number| format!("test-{number:03}"));
+                    let mut wishes = [test.name.clone()].into_iter().chain(numbered);
+                    let name = wishes
+                        .find(|name| names.insert(name.clone()))
+                        .unwrap_or_default();
+                    alike.push((case.clone(), name.clone()));
+                    case.name.clone_from(&name);
+                    suite.add(&case)?;
+                    name
+                }
+            };
+            renamed.insert(test.name, name);
+        }
+        for test in part.rows.iter_mut().filter_map(|row| row.test.as_mut()) {
+            let lost = || RequestError::LostTest(part.folder.clone(), test.clone());
+            *test = renamed.get(test).ok_or_else(lost)?.clone();
+        }
+    }
+    suite.flush()?;
+    Ok(names.len())
+}
+
+/// Each `tests.c` is a program of its own, so they stay apart.
+fn copy_c_tests(parts: &[Earlier], output: &OutputFolder) -> Result<usize> {
+    for (number, part) in parts.iter().enumerate() {
+        copy(
+            &part.folder.join("tests.c"),
+            &output.staging().join(format!("tests/{number}.c")),
+        )?;
+    }
+    Ok(parts.iter().map(|part| part.summary.tests).sum())
+}
+
+/// Joins the test paths, with the number of the part in a last column, and the unfollowed variables.
+fn join_flow_tables(
+    parts: &[Earlier],
+    new_names: &[NewNames],
+    output: &OutputFolder,
+) -> Result<()> {
+    let (of_paths, of_variables) = (TEST_PATH_COLUMNS, UNFOLLOWED_COLUMNS);
+    let test = of_paths.iter().position(|&column| column == "test");
+    let (mut paths, mut unfollowed) = (Vec::new(), Vec::new());
+    for (number, (part, renamed)) in parts.iter().zip(new_names).enumerate() {
+        for mut row in read_rows(&part.folder.join(TEST_PATHS_FILE), &of_paths)? {
+            if let Some(test) = test.map(|column| &mut row[column]) {
+                *test = renamed.get(test).unwrap_or(test).clone();
+            }
+            row.push(number.to_string());
+            paths.push(row);
+        }
+        unfollowed.extend(read_rows(
+            &part.folder.join(UNFOLLOWED_FILE),
+            &of_variables,
+        )?);
+    }
+    let with_part = [&of_paths[..], &["part"]].concat();
+    write_distinct(&paths, &with_part, TEST_PATHS_FILE, output)?;
+    write_distinct(&unfollowed, &of_variables, UNFOLLOWED_FILE, output)
+}
+
+/// These columns of each row, or nothing if the part has no such table.
+fn read_rows(path: &Path, columns: &[&str]) -> Result<Vec<Vec<String>>> {
+    let mut rows = Vec::new();
+    if path.exists() {
+        let mut table = Table::open(path, columns)?;
+        let columns: Vec<_> = columns.iter().map(|name| table.column(name)).collect();
+        while let Some(row) = table.next_row()? {
+            rows.push(
+                columns
+                    .iter()
+                    .map(|&column| row.get(column).to_owned())
+                    .collect(),
+            );
+        }
+    }
+    Ok(rows)
+}
+
+/// Copies the `crashes` folder of each part that has a failure which no earlier part had.
+fn copy_failures(parts: &[Earlier], output: &OutputFolder) -> Result<Vec<String>> {
+    let (mut lines, mut seen) = (Vec::new(), HashSet::new());
+    for (number, part) in parts.iter().enumerate() {
+        let failures = part.summary.failures.iter();
+        let new = failures.filter(|line| seen.insert(line.split_once(": ").map(|(_, what)| what)));
+        let before = lines.len();
+        lines.extend(new.map(|line| format!("{number}/{line}")));
+        if lines.len() > before {
+            copy(
+                &part.folder.join("crashes"),
+                &output.staging().join(format!("crashes/{number}")),
+            )?;
+        }
+    }
+    Ok(lines)
+}
+
+/// Copies a file, a link or a folder, and makes the folders above the copy.
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
+        fs::create_dir_all(to.parent().unwrap_or(to))?;
+        let about = from.symlink_metadata()?;
+        if about.is_dir() {
+            fs::read_dir(from)?.try_for_each(|entry| {
+                let name = entry?.file_name();
+                copy_all(&from.join(&name), &to.join(&name))
+            })
+        } else if about.is_symlink() {
+            std::os::unix::fs::symlink(from.read_link()?, to)
+        } else {
+            fs::copy(from, to)?;
+            fs::File::open(to)?.set_modified(about.modified()?)
+        }
+    }
+    Ok(copy_all(from, to).map_err(RequestError::file("copy", from))?)
+}

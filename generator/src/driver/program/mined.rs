@@ -1,0 +1,135 @@
+//! Plans a search from mined runs: finds their program, and makes targets of what they did and what
+//! they missed.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsString;
+use std::path::Path;
+
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Binary, FunctionId};
+use pathlode_miner::Mined;
+use pathlode_miner::wording::counted;
+use pathlode_tracer::suite::Suite;
+
+use super::plan::{Plan, Recorded, targets_of};
+use super::seeds;
+use crate::Result;
+use crate::driver::request::Context;
+use crate::error::RequestError;
+use crate::goals::Target;
+use crate::goals::branches::Branches;
+use crate::goals::mined::MinedPaths;
+use crate::model::{Model, OutcomeId};
+use crate::subjects::program::ProgramInput;
+
+pub(super) fn plan(
+    context: Context,
+    mined: &Mined,
+    moved_to: Option<&Path>,
+    is_fresh: bool,
+) -> Result<Plan> {
+    let mut targets = targets_of(open_program(mined, moved_to)?, context.request.cover)?;
+    let recorded = recorded_inputs(context, mined)?;
+    let mut starts: Vec<ProgramInput> = recorded.iter().map(Recorded::start).collect();
+    if is_fresh {
+        starts = starts.iter().map(|start| start.truncated(0)).collect();
+    }
+    if starts.is_empty() {
+        starts.push(ProgramInput::default().with_some_data());
+    }
+    if targets.flows.is_some() {
+        context.note(
+            "`mine` may drop the only run that covers a pair; --suite FILE takes a whole suite",
+        );
+    } else {
+        targets.chosen = Some(paths_and_misses(&targets.model, mined));
+        targets.nodes = functions(&targets.model, &mined.nodes);
+    }
+    Ok(Plan {
+        argv0: usual_argv0(mined),
+        recorded: if is_fresh { Vec::new() } else { recorded },
+        starts,
+        taken: outcomes(&targets.model, &mined.taken).collect(),
+        targets,
+    })
+}
+
+fn open_program(mined: &Mined, moved_to: Option<&Path>) -> Result<Binary> {
+    let path = moved_to.unwrap_or(&mined.program);
+    if moved_to.is_none() && !path.exists() {
+        return Err(RequestError::ProgramGone(path.into()).into());
+    }
+    let binary = Binary::open(path)?;
+    if binary.build_id() != mined.build_id {
+        return Err(RequestError::NotTraced(path.into()).into());
+    }
+    Ok(binary)
+}
+
+fn usual_argv0(mined: &Mined) -> OsString {
+    let mut counts: BTreeMap<&OsString, usize> = BTreeMap::new();
+    for argv0 in mined.runs.iter().filter_map(|run| run.argv0.as_ref()) {
+        *counts.entry(argv0).or_default() += 1;
+    }
+    let usual = counts.into_iter().max_by_key(|&(_, count)| count);
+    usual.map_or_else(|| mined.program.clone().into(), |(argv0, _)| argv0.clone())
+}
+
+fn recorded_inputs(context: Context, mined: &Mined) -> Result<Vec<Recorded>> {
+    let selected: HashSet<&str> = mined.runs.iter().map(|run| run.name.trim()).collect();
+    let tests = Suite::read(&mined.suite())?.tests;
+    let tests = tests
+        .iter()
+        .filter(|test| selected.contains(test.name.as_str()));
+    let inputs = tests.map(seeds::recorded).collect::<Result<Vec<_>>>()?;
+    if inputs.len() < mined.runs.len() {
+        context.warn(format!(
+            "{} of {} cannot be replayed, so the search starts without their inputs; add some with --seeds DIR",
+            mined.runs.len() - inputs.len(),
+            counted(mined.runs.len(), "mined run"),
+        ));
+    }
+    Ok(inputs)
+}
+
+/// Each distinct path, and then each outcome that no selected run took.
+fn paths_and_misses(model: &Model, mined: &Mined) -> Vec<Target> {
+    let whole = mined.runs.iter().filter(|run| run.whole);
+    let mut vectors = HashSet::new();
+    let paths = whole.filter_map(|run| {
+        let mut vector = functions(model, &run.functions);
+        vector.sort_unstable();
+        vector.dedup();
+        vectors
+            .insert(vector.clone())
+            .then(|| MinedPaths::target(&run.name, vector))
+    });
+    let taken: HashSet<OutcomeId> = mined
+        .runs
+        .iter()
+        .flat_map(|run| outcomes(model, &run.outcomes))
+        .collect();
+    let missed = model.outcomes().filter(|outcome| !taken.contains(outcome));
+    paths
+        .chain(missed.map(|outcome| Branches::target(model, outcome)))
+        .collect()
+}
+
+fn functions(model: &Model, addresses: &[FileAddress]) -> Vec<FunctionId> {
+    addresses
+        .iter()
+        .filter_map(|&address| model.binary().function_at(address))
+        .collect()
+}
+
+fn outcomes<'a>(
+    model: &'a Model,
+    ways: &'a [(FileAddress, u32)],
+) -> impl Iterator<Item = OutcomeId> + 'a {
+    ways.iter().filter_map(|&(address, way)| {
+        model
+            .branch(model.branch_at(address)?)
+            .outcomes()
+            .nth(way as usize)
+    })
+}

@@ -1,0 +1,226 @@
+//! Searches a whole program, and writes a suite for it.
+
+mod journal;
+mod mined;
+mod plan;
+mod seeds;
+mod strategies;
+
+use std::collections::HashSet;
+
+use pathlode_miner::wording::counted;
+use pathlode_tracer::output::OutputFolder;
+use pathlode_tracer::suite::Suite;
+
+use super::earlier::Earlier;
+use super::pipeline::{self, Job, Strategies, SubjectKind};
+use super::request::{Context, Origin, ProgramRequest};
+use crate::Result;
+use crate::emit::suite::{write_failures, write_suite};
+use crate::emit::summary::Generated;
+use crate::error::RequestError;
+use crate::goals::cover::Targets;
+use crate::goals::{Reason, TargetKind, Verdict};
+use crate::search::{Conclusion, Search};
+use crate::subjects::program::{self, Options, Program, ProgramInput};
+use journal::Journal;
+pub(super) use journal::remove_journals;
+use plan::{Plan, Recorded};
+
+/// What shrinking one test may cost, in ordinary runs.
+const SHRINKING_COST: u64 = 400;
+
+pub(super) fn targets(context: Context, wanted: &ProgramRequest) -> Result<Targets> {
+    Ok(plan(context, wanted)?.targets)
+}
+
+pub(super) fn generate(
+    context: Context,
+    wanted: &ProgramRequest,
+    output: &OutputFolder,
+) -> Result<Generated> {
+    let (plan, folder) = (plan(context, wanted)?, &context.request.output);
+    let mut starts = seeds::starts(context, &wanted.seeds, &plan.starts)?;
+    let (earlier, given) = (
+        Earlier::to_resume(context.request, &plan.build())?,
+        starts.len(),
+    );
+    if earlier.is_some() {
+        starts.extend(seeds::kept_in(folder)?);
+    }
+    if context.request.resume {
+        starts.extend(journal::recover(context));
+    }
+    if starts.len() > given {
+        context.note(format!("Going on from {}", folder.display()));
+    }
+    let job = Job {
+        name: "generate".to_owned(),
+        targets: plan.targets.clone(),
+        subject: (),
+    };
+    let mut program = WholeProgram {
+        context,
+        wanted,
+        output,
+        plan,
+        starts,
+        earlier,
+        journal: None,
+    };
+    pipeline::run(context, &mut program, vec![job])
+}
+
+fn plan(context: Context, wanted: &ProgramRequest) -> Result<Plan> {
+    let request = context.request;
+    let mut plan = match &wanted.origin {
+        Origin::Command { program, arguments } => {
+            Plan::for_command(program, arguments, request.cover)?
+        }
+        Origin::Mined {
+            runs,
+            moved_to,
+            fresh,
+        } => mined::plan(context, runs, moved_to.as_deref(), *fresh)?,
+    };
+    if let Some(suite) = &wanted.suite {
+        let tests = Suite::read(suite)?.tests;
+        plan.recorded = tests.iter().map(seeds::recorded).collect::<Result<_>>()?;
+        if plan.recorded.is_empty() {
+            return Err(RequestError::EmptySuite(suite.clone()).into());
+        }
+        plan.starts = plan.recorded.iter().map(Recorded::start).collect();
+    } else if wanted.measure && matches!(wanted.origin, Origin::Command { .. }) {
+        plan.recorded = vec![Recorded {
+            name: "command".into(),
+            input: plan.starts[0].clone(),
+            status: None,
+        }];
+    }
+    plan.targets.chosen = Some(request.select(plan.targets.list())?);
+    Ok(plan)
+}
+
+struct WholeProgram<'a> {
+    context: Context<'a>,
+    wanted: &'a ProgramRequest,
+    output: &'a OutputFolder,
+    plan: Plan,
+    starts: Vec<ProgramInput>,
+    earlier: Option<Earlier>,
+    journal: Option<Journal<'a>>,
+}
+
+impl WholeProgram<'_> {
+    /// Makes tests of the recorded runs. If they end otherwise than they did, the search will
+    /// explore some error path of the program, and the user should know.
+    fn pin_recorded(&self, search: &mut Search<Program>) -> Result<()> {
+        let mut changed = Vec::new();
+        for test in &self.plan.recorded {
+            let end = search.pin(test.name.clone(), test.input.clone())?;
+            if let Some((then, now)) = test.status.zip(end.status())
+                && then != now
+            {
+                changed.push(format!("{} with status {now}, not {then}", test.name));
+            }
+        }
+        if let Some(example) = changed.first() {
+            self.context.warn(format!(
+                "{} of {} ended differently when run again ({example}): the program may need its \
+                 environment or its argv[0], or what the sandbox refuses, such as a socket or a file in /tmp",
+                changed.len(),
+                counted(self.plan.recorded.len(), "recorded run"),
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl SubjectKind for WholeProgram<'_> {
+    type Subject = Program;
+    type Description = ();
+
+    fn start(&mut self, (): (), targets: &Targets) -> Result<Program> {
+        let options = Options {
+            argv0: self.plan.argv0.clone(),
+            execution: self.context.request.execution,
+            vary_arguments: self.wanted.vary_arguments,
+            timeout: self.wanted.timeout,
+            interrupt: self.context.request.settings.interrupt.clone(),
+        };
+        let program = Program::new(targets, options, &self.starts)?;
+        if let Some(count) = program.option_count() {
+            let options = counted(count, "option");
+            (self.context).note(format!("Learned {options} from the program"));
+        }
+        Ok(program)
+    }
+
+    fn run_seeds(&mut self, search: &mut Search<Program>) -> Result<()> {
+        for id in search.goals.ids() {
+            let account = search.goals.account(id);
+            let outcome = account.target.goal.outcome();
+            let was_taken = outcome.is_some_and(|outcome| self.plan.taken.contains(&outcome));
+            if was_taken && !account.is_stepping_stone || account.target.kind == TargetKind::Mined {
+                search.goals.mark_feasible(id, Reason::NotFoundAgain);
+            }
+        }
+        self.pin_recorded(search)?;
+        if !self.wanted.measure {
+            program::run_seeds(search, &self.starts)?;
+        }
+        if let Some(earlier) = &self.earlier {
+            search.resume(&earlier.rows);
+        }
+        let deadline = search.deadline();
+        search.subject.stop_at(deadline);
+        self.journal = Some(Journal::new(self.context, search));
+        Ok(())
+    }
+
+    fn strategies(&self, search: &mut Search<Program>, targets: &Targets) -> Strategies<Program> {
+        match self.wanted.measure {
+            true => Vec::new(),
+            false => strategies::choose(search, targets, self.context.request.method),
+        }
+    }
+
+    fn after_step(&mut self, search: &Search<Program>) {
+        if let Some(journal) = &mut self.journal {
+            journal.update(search);
+        }
+    }
+
+    fn conclude(
+        &mut self,
+        search: &mut Search<Program>,
+        generated: &mut Generated,
+    ) -> Result<Conclusion<ProgramInput>> {
+        search.subject.stop_at(None);
+        let failures = program::triage(search)?;
+        let taken: HashSet<&String> = self.plan.recorded.iter().map(|test| &test.name).collect();
+        let names = (1..).map(|number| format!("test-{number:03}"));
+        let mut names = names.filter(|name| !taken.contains(name));
+        let mut conclusion =
+            search.conclude(SHRINKING_COST, |_| names.next().unwrap_or_default())?;
+        for row in conclusion.rows.iter_mut().filter(|_| self.wanted.measure) {
+            let was_run =
+                |reason: &Reason| matches!(reason, Reason::OnlyByFailure | Reason::NotReproduced);
+            if row.verdict != Some(Verdict::Covered) && !row.reasons.iter().any(was_run) {
+                row.reasons = vec![Reason::NotSearched];
+            }
+        }
+        let (folder, path) = (self.output.staging(), search.model.binary().path());
+        if let flaky @ 1.. = write_suite(&mut search.subject, &conclusion.tests, folder)? {
+            generated.notes.push(format!(
+                "{} gave different results on two replays: see the column `flaky`",
+                counted(flaky, "test")
+            ));
+        }
+        generated.summary.failures = write_failures(path, &failures, &folder.join("crashes"))?;
+        generated.summary.subject = path.display().to_string();
+        generated.summary.build = self.plan.build();
+        generated.tests_file = "suite.csv";
+        Ok(conclusion)
+    }
+}

@@ -1,0 +1,77 @@
+//! What is to be searched: the program, its targets, and what is known of it already.
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::sync::Arc;
+
+use pathlode_binary::Binary;
+use pathlode_tracer::record::find_program;
+
+use crate::Result;
+use crate::error::RequestError;
+use crate::goals::cover::{Cover, Targets};
+use crate::goals::data_flow::Scope;
+use crate::model::{Model, OutcomeId};
+use crate::subjects::program::ProgramInput;
+
+pub(super) struct Plan {
+    pub targets: Targets,
+    pub argv0: OsString,
+    pub recorded: Vec<Recorded>,
+    /// The command lines and files to begin with. There is at least one.
+    pub starts: Vec<ProgramInput>,
+    /// The outcomes that some recorded run took.
+    pub taken: HashSet<OutcomeId>,
+}
+
+/// An input that becomes a test as it is.
+pub(super) struct Recorded {
+    pub name: String,
+    pub input: ProgramInput,
+    /// The exit status that it had, if that is known.
+    pub status: Option<u8>,
+}
+
+impl Recorded {
+    pub(super) fn start(&self) -> ProgramInput {
+        self.input.clone().with_some_data()
+    }
+}
+
+impl Plan {
+    /// The program's build id, in hexadecimal.
+    pub(super) fn build(&self) -> String {
+        let id = self.targets.model.binary().build_id();
+        id.iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+
+    /// Every target of a program that the user names.
+    pub(super) fn for_command(
+        program: &OsStr,
+        arguments: &[OsString],
+        cover: Cover,
+    ) -> Result<Self> {
+        Ok(Self {
+            targets: targets_of(Binary::open(find_program(Path::new(program))?)?, cover)?,
+            argv0: program.to_owned(),
+            recorded: Vec::new(),
+            starts: vec![ProgramInput::from_command(arguments)?],
+            taken: HashSet::new(),
+        })
+    }
+}
+
+pub(super) fn targets_of(binary: Binary, cover: Cover) -> Result<Targets> {
+    let is_executable = binary.elf().interpreter().is_some()
+        || !binary.is_position_independent()
+        || binary.symbol("main").is_some();
+    if !is_executable {
+        return Err(RequestError::Library(binary.path().into()).into());
+    }
+    Targets::new(
+        Arc::new(Model::whole(Arc::new(binary))),
+        Scope::Program,
+        cover,
+    )
+}

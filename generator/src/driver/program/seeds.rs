@@ -1,0 +1,134 @@
+//! The inputs that a search starts from: the plan's, and those of `--seeds`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use pathlode_tracer::suite::{Case, Suite, Test};
+
+use super::plan::Recorded;
+use crate::Result;
+use crate::driver::request::Context;
+use crate::error::RequestError;
+use crate::subjects::program::ProgramInput;
+
+const LARGEST_SEED: u64 = 16 << 20;
+const MAX_SEED_BYTES: usize = 1 << 30;
+/// Each seed file is tried with so many of the mined command lines.
+const COMMAND_LINES: usize = 4;
+
+pub(super) fn starts(
+    context: Context,
+    sources: &[PathBuf],
+    planned: &[ProgramInput],
+) -> Result<Vec<ProgramInput>> {
+    let mut shapes: Vec<&ProgramInput> = Vec::new();
+    for start in planned {
+        if shapes.len() < COMMAND_LINES
+            && shapes
+                .iter()
+                .all(|known| known.arguments != start.arguments)
+        {
+            shapes.push(start);
+        }
+    }
+    let mut starts = Vec::new();
+    let mut bytes = 0;
+    for source in sources {
+        let suite = if source.is_dir() {
+            source.join("suite.csv")
+        } else {
+            source.clone()
+        };
+        if suite.ends_with("suite.csv") && suite.is_file() {
+            starts.extend(tests_of(&suite)?);
+            continue;
+        }
+        let files = files_in(source)?;
+        if files.is_empty() {
+            return Err(RequestError::NoSeeds(source.clone()).into());
+        }
+        for file in files {
+            if file
+                .metadata()
+                .is_ok_and(|about| about.len() > LARGEST_SEED)
+            {
+                context.warn(format!(
+                    "{} is left out: a seed may have {} MiB",
+                    file.display(),
+                    LARGEST_SEED >> 20
+                ));
+                continue;
+            }
+            let data = fs::read(&file).map_err(RequestError::file("read the seed", &file))?;
+            bytes += data.len() * shapes.len();
+            if bytes > MAX_SEED_BYTES {
+                let (path, mebibytes) = (source.clone(), MAX_SEED_BYTES >> 20);
+                return Err(RequestError::TooManySeeds { path, mebibytes }.into());
+            }
+            starts.extend(
+                shapes
+                    .iter()
+                    .map(|shape| shape.with_main_data(data.clone())),
+            );
+        }
+    }
+    starts.extend(planned.iter().cloned());
+    Ok(starts)
+}
+
+/// The tests and the failing inputs in an earlier output folder.
+pub(super) fn kept_in(folder: &Path) -> Result<Vec<ProgramInput>> {
+    let mut inputs = tests_of(&folder.join("suite.csv"))?;
+    let failures = folder.join("crashes/suite.csv");
+    if failures.exists() {
+        inputs.extend(tests_of(&failures)?);
+    }
+    Ok(inputs)
+}
+
+/// The inputs of a suite, each with its own arguments.
+fn tests_of(suite: &Path) -> Result<Vec<ProgramInput>> {
+    Suite::read(suite)?.tests.iter().map(input_of).collect()
+}
+
+pub(super) fn recorded(test: &Test) -> Result<Recorded> {
+    Ok(Recorded {
+        name: test.name.clone(),
+        input: input_of(test)?,
+        status: test.status,
+    })
+}
+
+fn input_of(test: &Test) -> Result<ProgramInput> {
+    let mut case = Case::load(test)?;
+    if test.dir.is_none() {
+        let stdin = case.stdin;
+        case = Case::from_arguments(&test.name, &test.suite_folder, &test.arguments)?;
+        case.stdin = stdin;
+    }
+    Ok(ProgramInput::from_case(case))
+}
+
+/// `source` itself, or the files beneath it in order of name. Hidden ones and linked folders are left out.
+fn files_in(source: &Path) -> Result<Vec<PathBuf>> {
+    let unreadable = |path: &Path| RequestError::file("read the seeds in", path.to_owned());
+    if !source.metadata().map_err(unreadable(source))?.is_dir() {
+        return Ok(vec![source.to_owned()]);
+    }
+    let (mut files, mut folders) = (Vec::new(), vec![source.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(&folder).map_err(unreadable(&folder))? {
+            let entry = entry.map_err(unreadable(&folder))?;
+            if entry.file_name().as_encoded_bytes().starts_with(b".") {
+                continue;
+            }
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                folders.push(entry.path());
+            } else if entry.path().is_file() {
+                files.push(entry.path());
+            }
+        }
+    }
+    files.sort();
+    Ok(files)
+}

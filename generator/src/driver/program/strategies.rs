@@ -1,0 +1,51 @@
+//! Chooses the strategies for a whole program. A new strategy for programs is named here.
+
+use crate::driver::pipeline::Strategies;
+use crate::driver::request::Method;
+use crate::goals::cover::Targets;
+use crate::search::Search;
+use crate::strategies::cut_points::LocalProofs;
+use crate::strategies::evolve::Evolve;
+use crate::strategies::operands::OperandSearch;
+use crate::strategies::random::RandomSearch;
+use crate::strategies::symbolic::Concolic;
+use crate::strategies::test_paths::WalkSearch;
+use crate::subjects::program::Program;
+
+pub(super) fn choose(
+    search: &mut Search<Program>,
+    targets: &Targets,
+    method: Method,
+) -> Strategies<Program> {
+    // A search that counts its iterations should end soon. One that runs against the clock loses
+    // less time between generations if they are large.
+    let population = match search.settings.max_iterations {
+        Some(_) => search.subject.population() / 2,
+        None => search.subject.population() * 2,
+    };
+    let ga = || Box::new(Evolve::new(search, population));
+    let mut strategies: Strategies<Program> = match method {
+        Method::Auto => vec![
+            ga(),
+            Box::new(OperandSearch::new(search)),
+            Box::new(Concolic::new(search, false)),
+        ],
+        Method::AutoWithoutSolver => vec![ga(), Box::new(OperandSearch::new(search))],
+        Method::Ga => vec![ga()],
+        Method::Linear => vec![Box::new(OperandSearch::linear(search))],
+        Method::Symbolic | Method::ProofsOnly => vec![Box::new(Concolic::new(search, true))],
+        Method::Random => vec![Box::new(RandomSearch::new(search, population))],
+    };
+    let mut functions = targets.model.functions().iter().copied();
+    let main = functions.find(|&function| targets.model.function_name(function) == "main");
+    match (&targets.flows, method, main) {
+        (Some(plan), Method::Ga, Some(main)) => {
+            strategies = vec![Box::new(WalkSearch::new(plan, main, search))]
+        }
+        (Some(plan), Method::Auto | Method::Symbolic, _) => {
+            strategies.extend(LocalProofs::for_program(plan).map(|proofs| Box::new(proofs) as _))
+        }
+        _ => {}
+    }
+    strategies
+}

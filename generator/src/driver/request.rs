@@ -1,0 +1,125 @@
+//! What a caller asks for, and how it hears of the progress.
+
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use pathlode_miner::Mined;
+use pathlode_tracer::shard::Shard;
+
+use crate::goals::cover::Cover;
+use crate::search::{Execution, Progress, Settings};
+use crate::strategies::cut_points::Order;
+use crate::strategies::path_ga::Genetics;
+use crate::subjects::function::InputSpecification;
+
+/// One search, or one listing of targets.
+pub struct Request {
+    pub subject: SubjectRequest,
+    pub output: PathBuf,
+    /// Go on from what the output folder holds.
+    pub resume: bool,
+    pub cover: Cover,
+    /// A file that names the only targets to search for.
+    pub targets: Option<PathBuf>,
+    pub shard: Option<Shard>,
+    pub method: Method,
+    pub settings: Settings,
+    pub execution: Execution,
+}
+
+/// What is under test.
+pub enum SubjectRequest {
+    Program(ProgramRequest),
+    Functions(FunctionRequest),
+}
+
+/// Which strategies search.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    Auto,
+    /// All but symbolic execution.
+    AutoWithoutSolver,
+    Ga,
+    Linear,
+    Symbolic,
+    /// Symbolic execution that runs no input.
+    ProofsOnly,
+    Random,
+}
+
+/// A whole program.
+pub struct ProgramRequest {
+    pub origin: Origin,
+    /// Files, folders and suites to start from.
+    pub seeds: Vec<PathBuf>,
+    /// The tests that it has already.
+    pub suite: Option<PathBuf>,
+    /// Only run the tests that it has.
+    pub measure: bool,
+    pub vary_arguments: bool,
+    /// A run that takes longer is a hang.
+    pub timeout: Option<Duration>,
+}
+
+/// Where a program and its first inputs come from.
+pub enum Origin {
+    Command {
+        program: OsString,
+        arguments: Vec<OsString>,
+    },
+    Mined {
+        runs: Box<Mined>,
+        /// Where their program is now.
+        moved_to: Option<PathBuf>,
+        /// Leave their inputs aside.
+        fresh: bool,
+    },
+}
+
+/// Some functions of one file.
+pub struct FunctionRequest {
+    /// An executable, a shared library or a C file.
+    pub source: PathBuf,
+    /// Names, globs, or FILE:NAME.
+    pub patterns: Vec<String>,
+    pub inputs: InputSpecification,
+    /// Whether the functions that they call have targets too.
+    pub callees: bool,
+    pub genetics: Genetics,
+    pub order: Order,
+}
+
+/// What a caller may want to show.
+#[derive(Debug)]
+pub enum Event<'a> {
+    Note(String),
+    /// Something that makes the result less than the user expects.
+    Warning(String),
+    /// From here on there is work to save, and the interrupt flag is heeded.
+    Interruptible,
+    /// The search of what has this name begins.
+    Began(&'a str),
+    Progress(Progress),
+    Ended,
+}
+
+pub type Observer<'a> = &'a dyn Fn(Event);
+
+/// A request with its observer.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub request: &'a Request,
+    pub observer: Observer<'a>,
+}
+
+impl Context<'_> {
+    pub(super) fn note(self, text: impl Display) {
+        (self.observer)(Event::Note(text.to_string()));
+    }
+
+    pub(super) fn warn(self, text: impl Display) {
+        (self.observer)(Event::Warning(text.to_string()));
+    }
+}

@@ -1,0 +1,89 @@
+//! Writes a program's tests as a suite, and its failures as another, each with how to reproduce it.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::sync::atomic::Ordering;
+
+use pathlode_tracer::suite::{SuiteWriter, join_words};
+
+use crate::search::Test;
+use crate::subjects::program::{Failure, Program, ProgramInput};
+use crate::{Error, Result};
+
+/// Writes `suite.csv` and `inputs/` into `folder`. Each test is run once more, without probes, and
+/// is marked if its status or its output differs from its replay's.
+/// Returns how many were marked.
+pub(crate) fn write_suite(
+    program: &mut Program,
+    tests: &[Test<ProgramInput>],
+    folder: &Path,
+) -> Result<usize> {
+    let mut suite = SuiteWriter::create(folder)?;
+    let mut flaky = 0;
+    for test in tests {
+        let mut case = test.input.to_case(&test.name);
+        case.status = test.feedback.end.status();
+        if case.status.is_some() && !program.executor.interrupt.load(Ordering::Relaxed) {
+            let again = program
+                .fresh
+                .plain(&test.input, 4 * program.executor.limits.hang_time)?;
+            let printed = program.printed.get(&test.input.fingerprint());
+            case.status = case.status.filter(|_| again.end == test.feedback.end);
+            case.flaky = case.status.is_none() || printed != Some(&again.output);
+        }
+        flaky += usize::from(case.flaky);
+        suite.add(&case)?;
+    }
+    suite.flush()?;
+    Ok(flaky)
+}
+
+/// Makes `folder` a suite of `failures`, with a text file for each. Returns a line about each.
+pub(crate) fn write_failures(
+    executable: &Path,
+    failures: &[Failure],
+    folder: &Path,
+) -> Result<Vec<String>> {
+    if failures.is_empty() {
+        return Ok(Vec::new());
+    }
+    std::fs::create_dir(folder).map_err(Error::file(folder))?;
+    let executable = std::path::absolute(executable).map_err(Error::file(executable))?;
+    let mut suite = SuiteWriter::create(folder)?;
+    let mut counts = [0; 2];
+    let mut lines = Vec::new();
+    for failure in failures {
+        let kind = usize::from(failure.is_crash());
+        counts[kind] += 1;
+        let name = format!("{}-{}", ["hang", "crash"][kind], counts[kind]);
+        let mut case = failure.input.to_case(&name);
+        case.status = failure.behaviour.end.status();
+        suite.add(&case)?;
+        let path = folder.join(format!("{name}.txt"));
+        std::fs::write(&path, describe(&executable, &name, failure)).map_err(Error::file(path))?;
+        lines.push(format!("{name}: {failure}"));
+    }
+    suite.flush()?;
+    Ok(lines)
+}
+
+fn describe(executable: &Path, name: &str, failure: &Failure) -> String {
+    let mut text = format!("{failure}\n\n");
+    for (depth, frame) in failure.behaviour.stack.iter().enumerate() {
+        _ = writeln!(text, "#{depth} {frame}");
+    }
+    let program = vec![executable.as_os_str().to_owned()];
+    let command = join_words(&[&program[..], &failure.input.arguments].concat());
+    let stdin = failure
+        .input
+        .stdin()
+        .map_or("/dev/null".to_owned(), |_| format!("../{name}.stdin"));
+    let program = join_words(&program);
+    _ = write!(
+        text,
+        "\nFrom this folder, to replay every failure in the sandbox:\n\n    \
+         trace --suite suite.csv --timeout 10 {program}\n\n\
+         To run this one as it is, unconfined:\n\n    (cd inputs/{name} && {command} < {stdin})\n"
+    );
+    text
+}

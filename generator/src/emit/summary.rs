@@ -1,0 +1,96 @@
+//! The results of a search as a whole: summary.json, and the files that are made from its rows.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use pathlode_tracer::output::OutputFolder;
+use serde::{Deserialize, Serialize};
+
+use super::data_flow::Findings;
+use super::report::{FlowGraph, Report};
+use super::targets::write_targets;
+use crate::Result;
+use crate::goals::{Row, Verdict};
+
+pub(crate) const SUMMARY_FILE: &str = "summary.json";
+pub(crate) const FORMAT_VERSION: u32 = 1;
+
+/// What summary.json holds.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Summary {
+    pub(crate) version: u32,
+    /// What was tested.
+    pub subject: String,
+    /// Tells one build of the subject from another.
+    pub(crate) build: String,
+    /// K and N of `--shard K/N`.
+    pub(crate) shard: Option<(usize, usize)>,
+    pub(crate) interrupted: bool,
+    targets: usize,
+    verdicts: BTreeMap<String, usize>,
+    pub tests: usize,
+    /// One line for each distinct crash or hang.
+    pub failures: Vec<String>,
+    pub executions: u64,
+    pub seconds: f64,
+    /// Seconds into the search, and how many targets were covered by then.
+    pub(crate) timeline: Vec<(f64, usize)>,
+    /// By the searcher for def-use pairs.
+    #[serde(default)]
+    states_explored: u64,
+}
+
+/// What a search has found.
+#[derive(Debug, Default)]
+pub struct Generated {
+    pub summary: Summary,
+    pub rows: Vec<Row>,
+    /// The file in the output folder that holds or lists the tests.
+    pub tests_file: &'static str,
+    /// Further things to tell the user.
+    pub notes: Vec<String>,
+    pub(crate) graphs: Vec<FlowGraph>,
+    pub(crate) flows: Findings,
+}
+
+impl Generated {
+    pub fn count(&self, verdict: Verdict) -> usize {
+        let rows = self.rows.iter();
+        rows.filter(|row| row.verdict == Some(verdict)).count()
+    }
+
+    /// The rows that have an obstacle, the one with most code behind it first.
+    pub fn blocked(&self) -> Vec<&Row> {
+        let mut rows = Vec::from_iter(self.rows.iter().filter(|row| row.obstacle.is_some()));
+        rows.sort_by_key(|row| Reverse(row.obstacle.as_ref().map(|obstacle| obstacle.behind)));
+        rows
+    }
+
+    /// Writes all but the tests and the crashes, which depend on the kind of subject.
+    pub(crate) fn write(&mut self, output: &OutputFolder) -> Result<()> {
+        self.notes.extend(self.flows.notes());
+        self.summary.version = FORMAT_VERSION;
+        self.summary.targets = self.rows.len();
+        self.summary.verdicts = Verdict::ALL
+            .map(|verdict| (verdict.to_string(), self.count(verdict)))
+            .into();
+        self.summary.states_explored = self.flows.states_explored;
+        output.write("targets.csv", |file| write_targets(file, &self.rows))?;
+        output.write(SUMMARY_FILE, |file| {
+            Ok(serde_json::to_writer(file, &self.summary)?)
+        })?;
+        let report = Report {
+            subject: &self.summary.subject,
+            rows: &self.rows,
+            blocked: &self.blocked(),
+            tests: self.summary.tests,
+            tests_file: self.tests_file,
+            failures: &self.summary.failures,
+            executions: self.summary.executions,
+            timeline: &self.summary.timeline,
+            graphs: &self.graphs,
+        };
+        output.write("report.html", |file| report.write(file))?;
+        self.flows.write(output)
+    }
+}

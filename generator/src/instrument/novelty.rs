@@ -1,0 +1,148 @@
+//! Tells from a run's raw records whether it can teach the search anything. Few runs can, and for a
+//! small function, decoding and judging the others would take longer than running them.
+
+use super::channel::{quad, word};
+use super::layout::{CALL_BYTES, CALL_RECORD, COUNT_RECORD, Layout, NUMBER_RECORD};
+use crate::feedback::{Feedback, Operands, range_bit};
+use crate::model::{ComparisonKind, Model};
+
+/// A run with more decisions is always decoded, since its cost counts.
+const LONG_RUN: u32 = 255;
+
+#[derive(Clone, Copy)]
+enum Mesh {
+    /// An outcome, with a bit for each range of counts that it has been taken in.
+    Ranges(u8),
+    Function,
+    /// The least gap so far with the left operand below, equal to and above the right one.
+    Numbers(ComparisonKind, [u64; 3]),
+    /// The most bytes that have matched so far, and the least gap at the next one.
+    Bytes((usize, u8)),
+    /// Every run with such a record is news.
+    Open,
+}
+
+/// What the runs so far have shown, by site.
+pub(crate) struct NoveltyFilter {
+    layout: Layout,
+    meshes: Vec<Mesh>,
+}
+
+/// Which side the left operand is on, and how far from the right one.
+fn gap(kind: ComparisonKind, left: u64, right: u64) -> (usize, u64) {
+    // Signed integers and floats are mapped to unsigned ones in the same order.
+    let float = |bits: u64| {
+        if bits >> 63 == 1 {
+            !bits
+        } else {
+            bits | 1 << 63
+        }
+    };
+    let (left, right) = match kind {
+        ComparisonKind::Integer { signed: true, .. } => (left ^ 1 << 63, right ^ 1 << 63),
+        ComparisonKind::Float => (float(left << 32), float(right << 32)),
+        ComparisonKind::Double => (float(left), float(right)),
+        _ => (left, right),
+    };
+    ((left.cmp(&right) as i8 + 1) as usize, left.abs_diff(right))
+}
+
+/// Grows as two pieces of memory come nearer.
+fn likeness(left: &[u8], right: &[u8]) -> (usize, u8) {
+    let shared = left.iter().zip(right).take_while(|(a, b)| a == b).count();
+    let byte = |side: &[u8]| side.get(shared).copied().unwrap_or(0);
+    (shared, !byte(left).abs_diff(byte(right)))
+}
+
+impl NoveltyFilter {
+    pub(crate) fn new(model: &Model) -> Self {
+        let layout = Layout::of(model);
+        let mut meshes = vec![Mesh::Open; layout.sites as usize];
+        for outcome in model.outcomes() {
+            meshes[layout.outcome(outcome) as usize] = Mesh::Ranges(0);
+        }
+        for position in 0..model.functions().len() {
+            meshes[layout.function(position) as usize] = Mesh::Function;
+        }
+        for (index, comparison) in model.comparisons().iter().enumerate() {
+            meshes[layout.comparison(crate::model::ComparisonId::at(index)) as usize] =
+                match comparison.kind {
+                    ComparisonKind::Bytes(_) => Mesh::Bytes((0, 0)),
+                    kind => Mesh::Numbers(kind, [u64::MAX; 3]),
+                };
+        }
+        Self { layout, meshes }
+    }
+
+    /// Takes in a run that ended well.
+    pub(crate) fn learn(&mut self, run: &Feedback) {
+        for &(outcome, count) in &run.counts {
+            if let Mesh::Ranges(seen) = &mut self.meshes[self.layout.outcome(outcome) as usize] {
+                *seen |= range_bit(count);
+            }
+        }
+        for compared in &run.compared {
+            match (
+                &mut self.meshes[self.layout.comparison(compared.comparison) as usize],
+                &compared.operands,
+            ) {
+                (Mesh::Bytes(best), Operands::Bytes(bytes)) => {
+                    *best = likeness(&bytes.left, &bytes.right).max(*best)
+                }
+                (Mesh::Numbers(kind, least), operands) => {
+                    let (left, right) = match (operands, *kind) {
+                        (&Operands::Floats(left, right), ComparisonKind::Float) => (
+                            (left as f32).to_bits().into(),
+                            (right as f32).to_bits().into(),
+                        ),
+                        (&Operands::Floats(left, right), _) => (left.to_bits(), right.to_bits()),
+                        (&Operands::Integers(left, right), _) => (left, right),
+                        _ => continue,
+                    };
+                    let (side, gap) = gap(*kind, left, right);
+                    least[side] = least[side].min(gap);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// The length of the records of the run at the start of `log`, unless it is news.
+    pub(super) fn skip(&self, log: &[u8], count_start: u32) -> Option<usize> {
+        let (mut at, mut steps) = (COUNT_RECORD as usize, 0u32);
+        if log.len() < at || quad(log, 0) != 0 {
+            return None;
+        }
+        while let site @ 1.. = word(log, at) {
+            let (is_known, size) = match *self.meshes.get(site as usize)? {
+                Mesh::Ranges(seen) => {
+                    let count = word(log.get(at..at + COUNT_RECORD as usize)?, 4)
+                        .wrapping_sub(count_start)
+                        .max(1);
+                    steps = steps.saturating_add(count);
+                    (seen & range_bit(count) != 0, COUNT_RECORD)
+                }
+                Mesh::Function => (true, COUNT_RECORD),
+                Mesh::Numbers(kind, least) => {
+                    let record = log.get(at..at + NUMBER_RECORD as usize)?;
+                    let (side, gap) = gap(kind, quad(record, 16), quad(record, 24));
+                    (gap >= least[side], NUMBER_RECORD)
+                }
+                Mesh::Bytes(best) => {
+                    let record = log.get(at..at + CALL_RECORD as usize)?;
+                    let side = |side: usize| {
+                        &record[16 + side * CALL_BYTES as usize..]
+                            [..word(record, 8 + 4 * side).min(CALL_BYTES) as usize]
+                    };
+                    (likeness(side(0), side(1)) <= best, CALL_RECORD)
+                }
+                Mesh::Open => return None,
+            };
+            at += size as usize;
+            if !is_known || at > log.len() {
+                return None;
+            }
+        }
+        (steps <= LONG_RUN).then_some(at)
+    }
+}

@@ -1,0 +1,12 @@
+//! The ways of finding inputs and proofs, one file or folder each.
+
+pub(crate) mod cut_points;
+mod descent;
+pub(crate) mod evolve;
+pub(crate) mod linear;
+pub(crate) mod operands;
+pub(crate) mod path_ga;
+pub(crate) mod random;
+pub(crate) mod symbolic;
+pub(crate) mod test_paths;
+mod witnesses;

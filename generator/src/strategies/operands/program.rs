@@ -1,0 +1,321 @@
+//! The strategy that looks at what an input's run compared, and changes just the bytes that matter.
+
+use std::sync::Arc;
+
+use rand::RngExt;
+use rand::seq::{IndexedRandom, SliceRandom};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::copy::Copier;
+use super::gradients;
+use crate::feedback::{Compared, Detail, Feedback, Operands};
+use crate::goals::StrategyName;
+use crate::model::{ComparisonId, OutcomeId};
+use crate::search::{Entry, Search, Step, Strategy, Subject};
+use crate::subjects::program::buffer::{Buffer, occurrences};
+use crate::subjects::program::checksums;
+use crate::subjects::program::checksums::{Seal, run_mended};
+use crate::subjects::program::{Program, ProgramInput};
+use crate::{Random, Result};
+
+/// What the candidates of one step may cost, in ordinary runs.
+const STEP_COST: u64 = 1024;
+/// How many executions of one comparison in a run are used.
+const INSTANCES: usize = 8;
+/// After so many candidates for a comparison, it is taken up only half of the time, and so on.
+const PATIENCE: u32 = 256;
+/// The same for one that has gone every way, where only a new count or a new context can be won.
+const PATIENCE_WHEN_SETTLED: u32 = 8;
+/// How many blind mutants of a sealed input are mended and run in one step.
+const SEALED_MUTANTS: usize = 96;
+
+type Parent = Arc<Entry<ProgramInput>>;
+
+/// How closely an input is looked at. Each way includes those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Look {
+    Copies,
+    Seals,
+    /// Its bytes are changed in turn, which costs a run for each.
+    Nudges,
+}
+
+/// Copies operands into the input, solves for them, and keeps checksums right meanwhile.
+pub(crate) struct OperandSearch {
+    random: Random,
+    /// Whether it does nothing but solve linear approximations.
+    is_linear: bool,
+    /// The entries of the corpus that wait their turn, and how many have been seen.
+    waiting: Vec<Parent>,
+    seen: usize,
+    /// The closest look that each entry has had, by its execution.
+    looked: FxHashMap<u64, Look>,
+    /// How often an entry has been looked at for each outcome.
+    attempts: FxHashMap<OutcomeId, u32>,
+    candidates_for: Vec<u32>,
+    sealed: Vec<(Parent, Vec<Seal>)>,
+}
+
+impl OperandSearch {
+    pub(crate) fn new(search: &Search<Program>) -> Self {
+        Self {
+            random: search.stream("operands"),
+            is_linear: false,
+            waiting: Vec::new(),
+            seen: 0,
+            looked: FxHashMap::default(),
+            attempts: FxHashMap::default(),
+            candidates_for: vec![0; search.model.comparisons().len()],
+            sealed: Vec::new(),
+        }
+    }
+
+    /// Only the part that solves linear approximations.
+    pub(crate) fn linear(search: &Search<Program>) -> Self {
+        Self {
+            is_linear: true,
+            ..Self::new(search)
+        }
+    }
+
+    /// The input closest to the outcome that has had fewest attempts, unless it has had that look.
+    fn next_closest(&mut self, search: &Search<Program>) -> Option<(u32, OutcomeId, Parent, Look)> {
+        let blocked = search.model.outcomes().filter_map(|outcome| {
+            let entry = &search.archive.closest(outcome)?.entry;
+            let moves = search
+                .archive
+                .has_moved(search.model.branch_of(outcome).comparison?);
+            // A comparison behind a checksum cannot move until that is mended.
+            let look = if moves || self.is_linear {
+                Look::Nudges
+            } else {
+                Look::Seals
+            };
+            let attempts = self.attempts.get(&outcome).copied().unwrap_or(0);
+            (self.looked.get(&entry.execution) < Some(&look))
+                .then_some((attempts, outcome, entry, look))
+        });
+        let (attempts, outcome, entry, look) =
+            blocked.min_by_key(|(attempts, _, entry, _)| (*attempts, entry.size))?;
+        Some((attempts, outcome, entry.clone(), look))
+    }
+
+    fn next_entry(&mut self, search: &Search<Program>) -> Option<(Parent, Look)> {
+        if !self.is_linear {
+            self.waiting
+                .extend_from_slice(&search.archive.corpus()[self.seen..]);
+            self.seen = search.archive.corpus().len();
+        }
+        if let Some((attempts, outcome, entry, look)) = self.next_closest(search)
+            && (self.waiting.is_empty() || self.random.random_ratio(1, 2 + 8 * attempts.min(1000)))
+        {
+            self.attempts.insert(outcome, attempts + 1);
+            self.looked.insert(entry.execution, look);
+            return Some((entry, look));
+        }
+        let rarity = |entry: &Parent| {
+            let rarest = entry
+                .feedback
+                .counts
+                .iter()
+                .map(|&(outcome, _)| search.archive.runs_taking(outcome))
+                .min();
+            rarest
+                .unwrap_or(0)
+                .saturating_mul(search.subject.cost(&entry.feedback))
+        };
+        let latest = self.waiting.len().saturating_sub(16)..self.waiting.len();
+        let best = latest.min_by_key(|&index| rarity(&self.waiting[index]))?;
+        Some((self.waiting.remove(best), Look::Copies))
+    }
+
+    /// Whether a comparison gets more candidates: the more it has had, the less often.
+    fn takes_up(&mut self, search: &Search<Program>, comparison: ComparisonId) -> bool {
+        let is_open = search.archive.is_unsettled(&search.model, comparison);
+        let patience = if is_open && search.archive.has_moved(comparison) {
+            PATIENCE
+        } else {
+            PATIENCE_WHEN_SETTLED
+        };
+        self.random.random_ratio(
+            patience,
+            patience.saturating_add(self.candidates_for[comparison.index()]),
+        )
+    }
+
+    fn copies(
+        &mut self,
+        search: &Search<Program>,
+        input: &ProgramInput,
+        base: &Feedback,
+        buffers: &[Buffer],
+    ) -> Vec<ProgramInput> {
+        let mut compared: Vec<&Compared> = base.compared.iter().collect();
+        compared.sort_by_key(|compared| compared.comparison);
+        let mut candidates = Vec::new();
+        for executions in compared.chunk_by_mut(|a, b| a.comparison == b.comparison) {
+            let id = executions[0].comparison;
+            if !self.takes_up(search, id) {
+                continue;
+            }
+            executions.shuffle(&mut self.random);
+            let mut copier = Copier {
+                model: &search.model,
+                input,
+                buffers,
+                random: &mut self.random,
+                candidates: Vec::new(),
+            };
+            let mut used: Vec<&Operands> = Vec::new();
+            for Compared { operands, .. } in executions.iter().copied() {
+                // A table of keywords is one comparison with many operands.
+                let most = if let Operands::Bytes(_) = operands {
+                    8 * INSTANCES
+                } else {
+                    INSTANCES
+                };
+                if used.len() < most && !used.contains(&operands) {
+                    used.push(operands);
+                    copier.copy(search.model.comparison(id), operands);
+                }
+            }
+            self.candidates_for[id.index()] += copier.candidates.len() as u32 + 1;
+            candidates.append(&mut copier.candidates);
+        }
+        candidates
+    }
+
+    fn solutions(
+        &mut self,
+        search: &mut Search<Program>,
+        base: (&ProgramInput, &Feedback),
+        buffers: &[Buffer],
+        seals: &[Seal],
+    ) -> Result<Vec<ProgramInput>> {
+        let (nudges, mut nudged) = gradients::nudges(base.0, buffers, &mut self.random);
+        nudged.truncate((4 * STEP_COST / search.subject.cost(base.1)) as usize);
+        let runs = run_mended(search, &mut nudged, seals, Detail::OPERANDS)?;
+        let ids = (0..search.model.comparisons().len()).map(ComparisonId::at);
+        let wanted: Vec<bool> = ids
+            .map(|id| search.archive.is_unsettled(&search.model, id))
+            .collect();
+        Ok(gradients::solve(
+            &search.model,
+            base,
+            (&nudges, &runs),
+            &wanted,
+        ))
+    }
+
+    fn examine(&mut self, search: &mut Search<Program>, entry: &Parent, look: Look) -> Result<()> {
+        let input = &entry.input;
+        let Some(base) = search
+            .run_with(std::slice::from_ref(input), Detail::OPERANDS)?
+            .pop()
+        else {
+            return Ok(());
+        };
+        let buffers = Buffer::all(input, search.subject.option_count().is_some());
+        learn_tokens(search, input, &base, &buffers);
+        let seals = if look >= Look::Seals {
+            checksums::find(search, input, &base)?
+        } else {
+            Vec::new()
+        };
+        let mut batches = Vec::new();
+        if look == Look::Nudges {
+            batches.push(self.solutions(search, (input, &base), &buffers, &seals)?);
+        }
+        if !self.is_linear {
+            batches.push(self.copies(search, input, &base, &buffers));
+        }
+        for mut candidates in batches {
+            candidates.shuffle(&mut self.random);
+            candidates.truncate((STEP_COST / search.subject.cost(&entry.feedback)).max(8) as usize);
+            let mut distinct = FxHashSet::default();
+            candidates.retain(|candidate| distinct.insert(candidate.fingerprint()));
+            run_mended(search, &mut candidates, &seals, Detail::COUNTS)?;
+        }
+        if !seals.is_empty() && !self.is_linear {
+            self.sealed.push((entry.clone(), seals));
+        }
+        Ok(())
+    }
+
+    /// Mutates a sealed input blindly, as the GA would if the seals did not stop it.
+    fn mutate_sealed(&mut self, search: &mut Search<Program>) -> Result<()> {
+        let recent = &self.sealed[self.sealed.len().saturating_sub(32)..];
+        let Some((entry, seals)) = recent.choose(&mut self.random) else {
+            return Ok(());
+        };
+        let count = SEALED_MUTANTS / search.subject.cost(&entry.feedback) as usize;
+        let mut mutants = vec![entry.input.clone(); count.max(1)];
+        mutants
+            .iter_mut()
+            .for_each(|mutant| search.subject.mutate(mutant, &mut self.random));
+        run_mended(search, &mut mutants, seals, Detail::COUNTS).map(drop)
+    }
+}
+
+/// What the program compares with a piece of the input is likely to be a keyword.
+fn learn_tokens(
+    search: &mut Search<Program>,
+    input: &ProgramInput,
+    run: &Feedback,
+    buffers: &[Buffer],
+) {
+    let is_input = |text: &[u8]| {
+        buffers
+            .iter()
+            .any(|buffer| occurrences(buffer.of(input), text).next().is_some())
+    };
+    let texts = run
+        .compared
+        .iter()
+        .filter_map(|compared| match &compared.operands {
+            Operands::Bytes(bytes) => Some(bytes),
+            _ => None,
+        });
+    for bytes in texts.take(512) {
+        for token in [&bytes.left, &bytes.right] {
+            if search.subject.mutator.dictionary.is_constant(token)
+                && (is_input(&bytes.left) || is_input(&bytes.right))
+            {
+                search.subject.mutator.dictionary.learn(token);
+            }
+        }
+    }
+}
+
+impl Strategy<Program> for OperandSearch {
+    fn name(&self) -> StrategyName {
+        if self.is_linear {
+            StrategyName::Linear
+        } else {
+            StrategyName::Operands
+        }
+    }
+
+    fn step(&mut self, search: &mut Search<Program>) -> Result<Step> {
+        let active = search.active();
+        if active.is_empty() {
+            return Ok(Step::Idle);
+        }
+        let prefers_sealed = !self.sealed.is_empty() && self.random.random_ratio(1, 4);
+        match (!prefers_sealed).then(|| self.next_entry(search)).flatten() {
+            Some((entry, look)) => self.examine(search, &entry, look)?,
+            None if self.sealed.is_empty() => return Ok(Step::Idle),
+            None => self.mutate_sealed(search)?,
+        }
+        // A step is a small part of a generation, and is about one input, so it counts only alone.
+        Ok(Step::scored(if self.is_linear {
+            active
+        } else {
+            Vec::new()
+        }))
+    }
+
+    fn share(&self) -> f64 {
+        0.5
+    }
+}

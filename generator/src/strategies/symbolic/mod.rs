@@ -1,0 +1,53 @@
+//! The uses of symbolic execution: inputs for what search cannot reach, and proofs for what is dead.
+
+mod function;
+mod program;
+mod proofs;
+pub(crate) mod reason;
+
+use pathlode_symbolic::{Deadline, Decision, ExternalSolver, Solver};
+
+use crate::goals::{State, TargetId};
+use crate::model::{Model, OutcomeId};
+use crate::search::{Search, Subject};
+pub(crate) use function::setup;
+pub(crate) use function::{Plain, PrefixRepair, Symbolic, SymbolicCall};
+pub(crate) use program::Concolic;
+pub(crate) use program::setup as program_setup;
+pub use reason::EXTERNAL_SOLVER_WANTED;
+
+/// A solver that stops when the search must.
+pub(crate) fn solver<S: Subject>(search: &Search<S>) -> Solver {
+    let deadline = Deadline {
+        time: search.deadline(),
+        interrupt: search.settings.interrupt.clone(),
+    };
+    Solver::new(ExternalSolver::find(), deadline)
+}
+
+pub(crate) fn decision_of(model: &Model, outcome: OutcomeId) -> Decision {
+    Decision {
+        branch: model.branch_of(outcome).address,
+        outcome: model.outcome(outcome).index,
+    }
+}
+
+pub(crate) fn outcome_of(model: &Model, decision: Decision) -> Option<OutcomeId> {
+    model
+        .branch(model.branch_at(decision.branch)?)
+        .outcomes()
+        .nth(decision.outcome)
+}
+
+/// Whether a target is neither reached nor proved, even if the other strategies have given it up.
+fn is_undecided<S: Subject>(search: &Search<S>, target: TargetId) -> bool {
+    let account = search.goals.account(target);
+    account.state == State::Open || (account.state == State::GivenUp && account.feasible.is_none())
+}
+
+pub(crate) fn undecided<S: Subject>(search: &Search<S>) -> impl Iterator<Item = TargetId> {
+    search
+        .goals
+        .ids()
+        .filter(|&target| is_undecided(search, target))
+}

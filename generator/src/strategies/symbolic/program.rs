@@ -1,0 +1,292 @@
+//! The symbolic strategy for a whole program: concolic execution over its input's bytes, and proofs
+//! that hold within one function.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use pathlode_binary::{Binary, FunctionId};
+use pathlode_symbolic::{Bounds, Effort, Flip, Setup, Source, Trail, replay};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::proofs::{self, LOCAL};
+use super::{outcome_of, solver};
+use crate::Result;
+use crate::goals::{StrategyName, TargetId};
+use crate::model::OutcomeId;
+use crate::search::{Entry, Search, Step, Strategy};
+use crate::subjects::program::{Program, ProgramInput};
+
+/// Work is counted in units of about ten nanoseconds. A run of a program takes about this much.
+const RUN: u64 = 10_000;
+/// For following one input, and for solving its flips.
+const REPLAY_WORK: u64 = 15_000_000;
+const SOLVING_WORK: u64 = 15_000_000;
+const REPLAY_TIME: Duration = Duration::from_secs(20);
+/// Beside other strategies, the solver starts once they have had this many runs.
+const HEAD_START: u64 = 3000;
+/// How often an outcome is tried in one run, and in all.
+const TRIES_IN_A_RUN: u32 = 3;
+const TRIES: u32 = 24;
+/// What is added to an input so that a program that reads on finds something.
+const PADDING: [u8; 32] = [b'a'; 32];
+const PROOF: Bounds = Bounds {
+    effort: Effort::Quick,
+    work: 3_000_000,
+    ..LOCAL
+};
+
+/// A program that mentions one of these may have its memory changed at any time.
+const SHARING: [&str; 12] = [
+    "signal",
+    "sigaction",
+    "sigset",
+    "__sysv_signal",
+    "bsd_signal",
+    "pthread_create",
+    "thrd_create",
+    "clone",
+    "mmap",
+    "mmap64",
+    "shmat",
+    "dlopen",
+];
+/// With one of these, floats may round in ways that the engine does not model.
+const ROUNDING: [&str; 4] = ["fesetround", "fesetenv", "feupdateenv", "fesetmode"];
+
+pub(crate) struct Concolic {
+    is_alone: bool,
+    head_start: u64,
+    /// The executions whose inputs have been followed.
+    followed: FxHashSet<u64>,
+    tries: FxHashMap<OutcomeId, u32>,
+    /// Nothing if no proof can be trusted.
+    setup: Option<Setup>,
+    swept: FxHashSet<FunctionId>,
+    steps: u64,
+}
+
+/// Nothing if no proof about the program can be trusted.
+pub(crate) fn setup(binary: &Binary) -> Option<Setup> {
+    let mut setup = Setup::default();
+    setup.is_shared = binary.elf().mentions(&SHARING);
+    (!binary.elf().mentions(&ROUNDING)).then_some(setup)
+}
+
+fn outcome(search: &Search<Program>, target: TargetId) -> Option<OutcomeId> {
+    search.goals.target(target).goal.outcome()
+}
+
+impl Concolic {
+    /// When it is alone, it also flips branches that have gone both ways, so as to get anywhere.
+    pub(crate) fn new(search: &Search<Program>, is_alone: bool) -> Self {
+        Self {
+            is_alone,
+            head_start: if is_alone { 0 } else { HEAD_START },
+            followed: FxHashSet::default(),
+            tries: FxHashMap::default(),
+            setup: setup(search.model.binary()),
+            swept: FxHashSet::default(),
+            steps: 0,
+        }
+    }
+
+    /// The input not yet followed that comes closest to most of `targets`, seldom tried ones above all.
+    fn choose(
+        &self,
+        search: &Search<Program>,
+        targets: &[TargetId],
+    ) -> Option<Arc<Entry<ProgramInput>>> {
+        let mut scores: FxHashMap<u64, (u32, &Arc<Entry<ProgramInput>>)> = FxHashMap::default();
+        for outcome in targets.iter().filter_map(|&target| outcome(search, target)) {
+            let has_moved = search
+                .model
+                .branch_of(outcome)
+                .comparison
+                .is_none_or(|comparison| search.archive.has_moved(comparison));
+            let closest = search
+                .archive
+                .closest(outcome)
+                .filter(|_| has_moved || self.is_alone);
+            if let Some(entry) = closest
+                .map(|closest| &closest.entry)
+                .filter(|entry| !self.followed.contains(&entry.execution))
+            {
+                scores.entry(entry.execution).or_insert((0, entry)).0 += TRIES
+                    >> self
+                        .tries
+                        .get(&outcome)
+                        .map_or(0, |tries| tries.div_ceil(TRIES_IN_A_RUN));
+            }
+        }
+        let best = scores
+            .into_values()
+            .filter(|scored| scored.0 > 0)
+            .max_by_key(|&(score, entry)| (score, entry.execution));
+        let mut others = search
+            .archive
+            .corpus()
+            .iter()
+            .rev()
+            .filter(|entry| !self.followed.contains(&entry.execution));
+        best.map(|best| best.1)
+            .or_else(|| others.next().filter(|_| self.is_alone))
+            .cloned()
+    }
+
+    /// Follows one input, runs those that its flips give, and says how much work that was.
+    fn follow(&mut self, search: &mut Search<Program>, entry: &Entry<ProgramInput>) -> Result<u64> {
+        self.followed.insert(entry.execution);
+        let (input, binary) = (&entry.input, search.model.binary().clone());
+        let parts: Vec<usize> = input.data_parts().collect();
+        let source = |&part: &usize| {
+            let part = &input.parts[part];
+            Source {
+                path: (!part.is_stdin()).then(|| part.path()),
+                bytes: &part.bytes,
+            }
+        };
+        let sources: Vec<Source> = parts.iter().map(source).collect();
+        let trail = search.subject.inspect(input, REPLAY_TIME, |tracee| {
+            replay(&binary, tracee, &sources, REPLAY_WORK)
+        })?;
+
+        let (mut solver, mut inputs) = (solver(search), Vec::new());
+        for (flip, effort) in self.worthwhile(search, &trail) {
+            if solver.statistics().work > SOLVING_WORK {
+                break;
+            }
+            let mut changed = input.clone();
+            for (source, offset, value) in
+                trail.solve(&flip, &mut solver, effort).unwrap_or_default()
+            {
+                Arc::make_mut(&mut changed.parts[parts[source]].bytes)[offset] = value;
+            }
+            if changed != *input && !inputs.contains(&changed) {
+                inputs.push(changed);
+            }
+        }
+        if let Some(&part) = parts.first().filter(|_| self.is_alone) {
+            inputs.push(input.with_bytes(part, [&input.parts[part].bytes[..], &PADDING].concat()));
+        }
+        let mut rest = &inputs[..];
+        while !rest.is_empty() && !search.should_stop() {
+            rest = &rest[search.run(rest)?.len().max(1)..];
+        }
+        Ok(30 * RUN + trail.work() + solver.statistics().work)
+    }
+
+    /// The flips to solve, those for outcomes that no run has taken first.
+    fn worthwhile(&mut self, search: &Search<Program>, trail: &Trail) -> Vec<(Flip, Effort)> {
+        let mut by_outcome: BTreeMap<OutcomeId, Vec<Flip>> = BTreeMap::new();
+        for flip in trail.flips() {
+            if let Some(outcome) = outcome_of(&search.model, flip.decision) {
+                by_outcome.entry(outcome).or_default().push(*flip);
+            }
+        }
+        let (mut wanted, mut others) = (Vec::new(), Vec::new());
+        for (outcome, flips) in by_outcome {
+            let tries = self.tries.entry(outcome).or_default();
+            if !search.archive.is_taken(outcome) && *tries < TRIES {
+                let effort = if *tries == TRIES_IN_A_RUN {
+                    Effort::Normal
+                } else {
+                    Effort::Quick
+                };
+                let mut picks = vec![0, flips.len() / 2, flips.len() - 1];
+                picks.dedup();
+                wanted.extend(picks.into_iter().map(|pick| (flips[pick], effort)));
+                *tries += TRIES_IN_A_RUN;
+            } else if self.is_alone {
+                others.push((flips[self.steps as usize % flips.len()], Effort::Quick));
+                others.extend(flips.last().map(|&flip| (flip, Effort::Quick)));
+            }
+        }
+        wanted.sort_by_key(|&(_, effort)| effort);
+        [wanted, others].concat()
+    }
+
+    /// Sweeps the function of one of `targets`, if one is left. Gives the work done.
+    fn prove(&mut self, search: &mut Search<Program>, targets: &[TargetId]) -> Option<u64> {
+        let mut functions = targets
+            .iter()
+            .filter_map(|&target| Some(search.model.branch_of(outcome(search, target)?).function));
+        let function = functions.find(|&function| self.swept.insert(function))?;
+        Some(proofs::prove_alone(
+            search,
+            function,
+            self.setup.clone()?,
+            PROOF,
+        ))
+    }
+}
+
+impl Strategy<Program> for Concolic {
+    fn name(&self) -> StrategyName {
+        StrategyName::Symbolic
+    }
+
+    fn step(&mut self, search: &mut Search<Program>) -> Result<Step> {
+        if self.head_start > 0 {
+            return Ok(Step::Worked {
+                scored: Vec::new(),
+                extra_cost: std::mem::take(&mut self.head_start),
+            });
+        }
+        self.steps += 1;
+        let active = search.active();
+        let entry = self.choose(search, &active);
+        let proof = (entry.is_none() || self.steps.is_multiple_of(2))
+            .then(|| self.prove(search, &active))
+            .flatten();
+        Ok(match (proof, entry) {
+            (Some(work), _) => Step::Worked {
+                scored: Vec::new(),
+                extra_cost: work / RUN,
+            },
+            (None, Some(entry)) => Step::Worked {
+                extra_cost: self.follow(search, &entry)? / RUN,
+                scored: active,
+            },
+            (None, None) => Step::Idle,
+        })
+    }
+
+    /// Tries to prove each target, and to reach it from the input that came closest.
+    fn last_chance(&mut self, search: &mut Search<Program>, targets: &[TargetId]) -> Result<()> {
+        while !search.should_stop() && self.prove(search, targets).is_some() {}
+        loop {
+            let is_untried = |&target: &TargetId| {
+                search.goals.is_open(target)
+                    && outcome(search, target)
+                        .is_some_and(|outcome| !self.tries.contains_key(&outcome))
+            };
+            let untried: Vec<TargetId> = targets.iter().copied().filter(is_untried).collect();
+            let Some(entry) = self
+                .choose(search, &untried)
+                .filter(|_| !untried.is_empty() && !search.should_stop())
+            else {
+                return Ok(());
+            };
+            self.follow(search, &entry)?;
+            let reached = |outcome: &OutcomeId| {
+                search
+                    .model
+                    .branch_of(*outcome)
+                    .outcomes()
+                    .any(|other| entry.feedback.took(other))
+            };
+            for outcome in untried
+                .iter()
+                .filter_map(|&target| outcome(search, target))
+                .filter(reached)
+            {
+                self.tries.entry(outcome).or_default();
+            }
+        }
+    }
+
+    fn share(&self) -> f64 {
+        0.25
+    }
+}

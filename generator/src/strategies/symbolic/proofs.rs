@@ -1,0 +1,169 @@
+//! Sweeps a function for the targets that name one decision or a few in a row, and records the proofs.
+
+use pathlode_binary::FunctionId;
+use pathlode_symbolic::{
+    Bounds, Effort, Engine, Limit, Model as Values, Reach, Setup, Stance, State,
+};
+
+use super::{decision_of, reason, undecided};
+use crate::goals::TargetId;
+use crate::model::{Model, OutcomeId};
+use crate::search::{Search, Subject};
+
+/// Treats every loop by induction and enters few calls. It finds most proofs.
+pub(super) const SHALLOW: Bounds = Bounds {
+    depth: 2,
+    rounds: 1,
+    effort: Effort::Normal,
+    work: 40_000_000,
+};
+/// For where the callees are too much for a sweep.
+pub(super) const LOCAL: Bounds = Bounds {
+    depth: 0,
+    ..SHALLOW
+};
+pub(super) const DEEP: Bounds = Bounds {
+    depth: 8,
+    rounds: 40,
+    effort: Effort::Thorough,
+    work: 150_000_000,
+};
+
+/// A target, and the decisions that a run must make for it in a row.
+pub(super) struct Aim {
+    pub target: TargetId,
+    pub outcomes: Vec<OutcomeId>,
+}
+
+impl Aim {
+    pub(super) fn last(&self) -> OutcomeId {
+        self.outcomes[self.outcomes.len() - 1]
+    }
+}
+
+pub(super) fn aims<S: Subject>(search: &Search<S>) -> Vec<Aim> {
+    let aim = |target| {
+        let outcomes = search.goals.target(target).goal.in_a_row()?.to_vec();
+        Some(Aim { target, outcomes })
+    };
+    undecided(search).filter_map(aim).collect()
+}
+
+/// An engine with the state that it starts from, and what that assumes, in the user's words.
+#[derive(Clone, Copy)]
+pub(super) struct Start<'a> {
+    pub engine: &'a Engine,
+    pub state: &'a State,
+    pub premises: &'a [String],
+}
+
+/// Records what is proved, and gives a model for each other aim that has one.
+pub(super) fn sweep<S: Subject>(
+    search: &mut Search<S>,
+    start: Start,
+    aims: &[Aim],
+    bounds: Bounds,
+) -> Vec<(TargetId, Values)> {
+    let (model, engine) = (search.model.clone(), start.engine);
+    let decisions = |aim: &Aim| {
+        aim.outcomes
+            .iter()
+            .map(|&outcome| decision_of(&model, outcome))
+            .collect()
+    };
+    let findings = engine.sweep(
+        start.state,
+        &aims.iter().map(decisions).collect::<Vec<_>>(),
+        bounds,
+    );
+    let is_dead = |outcome| {
+        aims.iter().zip(&findings).any(|(aim, reach)| {
+            aim.outcomes == [outcome]
+                && matches!(reach, Reach::Never(refutations) if !refutations.is_empty())
+        })
+    };
+    let mut models = Vec::new();
+    for (aim, reach) in aims.iter().zip(&findings) {
+        let limit = match reach {
+            Reach::Never(refutations) => {
+                let dead = refutations
+                    .is_empty()
+                    .then(|| dominating(&model, aim.last()).find(|&outcome| is_dead(outcome)))
+                    .flatten();
+                let mut premises = start.premises.to_vec();
+                if model.branch_of(aim.last()).function != start.state.function() {
+                    premises.push(format!(
+                        "a call from {}",
+                        model.function_name(start.state.function())
+                    ));
+                }
+                let proof = match dead {
+                    Some(dead) => reason::behind(&model, decision_of(&model, dead), &premises),
+                    None => reason::proof(&model, &engine.explain(refutations), &premises),
+                };
+                search.prove_infeasible(aim.target, proof);
+                continue;
+            }
+            Reach::Model(values) => {
+                models.push((aim.target, values.clone()));
+                Limit::Approximation
+            }
+            Reach::Unknown(limit) => *limit,
+        };
+        if engine.stance() == Stance::Prove {
+            search
+                .goals
+                .note(aim.target, reason::unproved(engine, limit));
+        }
+    }
+    models
+}
+
+/// The outcomes that every way to this one's branch takes, the nearest first.
+fn dominating(model: &Model, outcome: OutcomeId) -> impl Iterator<Item = OutcomeId> {
+    let blocks = std::iter::successors(Some(model.branch_of(outcome).block), |&block| {
+        model.block(block).dominator
+    });
+    blocks.filter_map(|block| {
+        let [only] = model.block(block).predecessors[..] else {
+            return None;
+        };
+        let mut edges = model
+            .block(only)
+            .successors
+            .iter()
+            .filter(|edge| edge.to == block);
+        edges.next().filter(|_| edges.next().is_none())?.outcome
+    })
+}
+
+/// Tries to prove the aims that lie in `function` with nothing known of its inputs, which holds
+/// wherever it is called from. Gives the work done.
+pub(super) fn prove_alone<S: Subject>(
+    search: &mut Search<S>,
+    function: FunctionId,
+    setup: Setup,
+    bounds: Bounds,
+) -> u64 {
+    let mut aims = aims(search);
+    aims.retain(|aim| search.model.branch_of(aim.last()).function == function);
+    let premises: Vec<String> = setup
+        .stubs
+        .iter()
+        .map(|stub| format!("--stub {}", stub.name))
+        .collect();
+    let engine = Engine::new(search.model.binary().clone(), setup, super::solver(search));
+    if let (Ok(state), false) = (engine.start(function), aims.is_empty()) {
+        sweep(
+            search,
+            Start {
+                engine: &engine,
+                state: &state,
+                premises: &premises,
+            },
+            &aims,
+            bounds,
+        );
+    }
+    engine.work()
+}

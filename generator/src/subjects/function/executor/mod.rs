@@ -1,0 +1,238 @@
+//! Calls a function with batches of inputs, in sandboxed processes that hold the harness.
+
+mod harness;
+mod launch;
+mod post_call;
+mod process;
+mod protocol;
+mod redirect;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub(crate) use post_call::PostCallState;
+
+use super::Interface;
+use super::input::Input;
+use super::input::placement::Guard;
+use crate::feedback::{Detail, End, Feedback};
+use crate::goals::cover::Targets;
+use crate::instrument::{Instrumented, NoveltyFilter, instrument};
+use crate::model::Model;
+use crate::search::Execution;
+use crate::{Error, Result};
+pub(crate) use harness::Harness;
+
+use process::Process;
+pub(crate) use protocol::{Conditions, Ending, Fault};
+
+const PAGE: u64 = 4096;
+/// A batch is shared among processes only if it would take one this long, as waking one is not free.
+const WORTH_SHARING: Duration = Duration::from_micros(400);
+
+/// What all processes of one function have in common.
+struct Blueprint {
+    model: Arc<Model>,
+    instrumented: Instrumented,
+    sandboxed: bool,
+}
+
+pub(crate) struct Executor {
+    blueprint: Blueprint,
+    /// Each is started when it is first needed.
+    processes: Vec<Option<Process>>,
+    watched: Vec<bool>,
+    /// It learns only between batches, so that their split among processes cannot show.
+    novelty: NoveltyFilter,
+    /// A call that takes one outcome more often than this counts as a hang.
+    pub loop_limit: u32,
+    /// How long the processes were waited for, for each call of late.
+    wait_per_call: Duration,
+}
+
+/// The feedback of some calls, and how each ended.
+#[derive(Default)]
+pub(crate) struct Calls {
+    pub runs: Vec<Feedback>,
+    pub endings: Vec<Ending>,
+}
+
+impl Executor {
+    pub(crate) fn new(
+        targets: &Targets,
+        Execution { sandboxed, jobs }: Execution,
+        loop_limit: u32,
+    ) -> Result<Self> {
+        let model = targets.model.clone();
+        Ok(Self {
+            novelty: NoveltyFilter::new(&model),
+            watched: vec![true; model.comparisons().len()],
+            blueprint: Blueprint {
+                instrumented: instrument(&model, targets.shadow())?,
+                model,
+                sandboxed,
+            },
+            processes: (0..jobs.max(1)).map(|_| None).collect(),
+            loop_limit,
+            wait_per_call: Duration::ZERO,
+        })
+    }
+
+    /// Tells the novelty filter of runs that the search has accepted.
+    pub(crate) fn learn(&mut self, runs: &[Feedback]) {
+        runs.iter()
+            .filter(|run| !run.end.is_failure())
+            .for_each(|run| self.novelty.learn(run));
+    }
+
+    pub(crate) fn watch(&mut self, comparisons: &[bool]) {
+        self.watched = comparisons.to_vec();
+        self.processes
+            .iter_mut()
+            .flatten()
+            .for_each(|process| process.channel.watch(comparisons));
+    }
+
+    pub(crate) fn run(
+        &mut self,
+        interface: &Interface,
+        inputs: &[Input],
+        detail: Detail,
+        conditions: Conditions,
+    ) -> Result<Calls> {
+        let worth =
+            (self.wait_per_call * inputs.len() as u32).as_nanos() / WORTH_SHARING.as_nanos();
+        let share = inputs
+            .len()
+            .div_ceil((worth as usize).clamp(1, self.processes.len()))
+            .max(1);
+        let mut parts: Vec<(&[Input], Calls)> = inputs
+            .chunks(share)
+            .map(|part| (part, Calls::default()))
+            .collect();
+        let (mut waited, mut careful) = (Duration::ZERO, interface.isolated);
+        while parts
+            .iter()
+            .any(|(part, calls)| calls.runs.len() < part.len())
+        {
+            let mut sent = Vec::new();
+            for (index, (part, calls)) in parts.iter().enumerate() {
+                let rest = &part[calls.runs.len()..];
+                let rest = &rest[..if careful {
+                    rest.len().min(1)
+                } else {
+                    rest.len()
+                }];
+                if !rest.is_empty() {
+                    sent.push((
+                        index,
+                        self.ready(interface, index)?.send(
+                            &interface.signature,
+                            rest,
+                            detail,
+                            conditions,
+                        ),
+                    ));
+                }
+            }
+            let started = Instant::now();
+            for (index, count) in sent {
+                let first = detail
+                    .is_filtered()
+                    .then_some(index * share + parts[index].1.runs.len());
+                careful |= !self.collect(index, count, first, &mut parts[index].1);
+            }
+            waited += started.elapsed();
+        }
+        self.wait_per_call =
+            (3 * self.wait_per_call + waited * parts.len() as u32 / inputs.len().max(1) as u32) / 4;
+        let mut parts = parts.into_iter().map(|(_, calls)| calls);
+        let mut all = parts.next().unwrap_or_default();
+        for calls in parts {
+            all.runs.extend(calls.runs);
+            all.endings.extend(calls.endings);
+        }
+        Ok(all)
+    }
+
+    fn ready(&mut self, interface: &Interface, index: usize) -> Result<&mut Process> {
+        let process = match self.processes[index].take() {
+            Some(process) => process,
+            None => {
+                let mut process = Process::start(&self.blueprint, interface)?;
+                process.channel.watch(&self.watched);
+                process
+            }
+        };
+        if interface.isolated {
+            process
+                .launch
+                .scratch
+                .clear()
+                .map_err(Error::system("empty the scratch folder"))?;
+        }
+        let process = self.processes[index].insert(process);
+        process.channel.limit_loops(self.loop_limit);
+        Ok(process)
+    }
+
+    /// Adds what a process has done with `count` calls. If the sandbox has ended it, that is the
+    /// doing of its one call; of several, none is taken as done. Says whether it is still there.
+    fn collect(
+        &mut self,
+        index: usize,
+        count: usize,
+        first: Option<usize>,
+        calls: &mut Calls,
+    ) -> bool {
+        match self.processes[index].as_mut().and_then(|process| {
+            process.receive(&self.blueprint, first.map(|first| (&self.novelty, first)))
+        }) {
+            Some((runs, endings)) if calls.runs.is_empty() => *calls = Calls { runs, endings },
+            Some((runs, endings)) => {
+                calls.runs.extend(runs);
+                calls.endings.extend(endings);
+            }
+            None => {
+                self.processes[index] = None;
+                if count == 1 {
+                    calls.runs.push(Feedback {
+                        end: End::Crashed(libc::SIGKILL),
+                        ..Feedback::default()
+                    });
+                    calls.endings.push(Ending::Crashed {
+                        signal: libc::SIGKILL,
+                        fault: Fault::default(),
+                    });
+                }
+            }
+        }
+        self.processes[index].is_some()
+    }
+
+    /// What the last call left behind, if it was run alone.
+    pub(crate) fn post_call(&self, guard: Guard) -> Option<PostCallState<'_>> {
+        Some(PostCallState::new(
+            &self.blueprint,
+            self.processes[0].as_ref()?,
+            guard,
+        ))
+    }
+
+    /// Whether the C library, or its mathematics, has a function of this name.
+    pub(crate) fn is_library_name(&self, name: &str) -> bool {
+        let mappings = self.processes[0]
+            .as_ref()
+            .and_then(|process| process.launch.tracee.thread().mappings().ok());
+        let libc = mappings
+            .into_iter()
+            .flatten()
+            .find(|mapping| mapping.path.ends_with("libc.so.6"));
+        let paths = libc
+            .into_iter()
+            .flat_map(|libc| [libc.path.with_file_name("libm.so.6"), libc.path]);
+        paths
+            .filter_map(|path| pathlode_binary::Elf::open(&path).ok())
+            .any(|library| library.exported(name).is_some())
+    }
+}

@@ -1,0 +1,181 @@
+//! Reads what the last call left in its process: its result, its memory, and after a crash its stack.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use pathlode_binary::address::{FileAddress, ProcessAddress};
+
+use super::Blueprint;
+use super::process::Process;
+use super::protocol::{self, Report};
+use crate::subjects::function::input::MAX_OBJECTS;
+use crate::subjects::function::input::placement::{
+    Frame, Guard, SLOT_BYTES, SLOTS, STACK, STUB_TABLE,
+};
+use crate::subjects::function::signature::Signature;
+use crate::subjects::function::signature::abi::{Register, Returning};
+
+/// As in `harness/layout.h`: the count of guarded blocks, a bit for each that is freed, and their spans.
+const HEAP_TABLE: u64 = STUB_TABLE + 1024;
+const HEAP_SLOTS: u64 = 24;
+const FREED_BYTE: u8 = 0xdd;
+const MAX_FRAMES: usize = 32;
+
+pub(crate) struct PostCallState<'a> {
+    pub frame: Frame,
+    blueprint: &'a Blueprint,
+    process: &'a Process,
+    report: Report,
+    /// Nothing if the call ended its process.
+    memory: Option<File>,
+}
+
+impl<'a> PostCallState<'a> {
+    pub(super) fn new(blueprint: &'a Blueprint, process: &'a Process, guard: Guard) -> Self {
+        let report = protocol::report(process.shared.bytes());
+        let memory = File::open(format!("/proc/{}/mem", report.process)).ok();
+        Self {
+            frame: Frame {
+                bias: process.launch.bias.0,
+                guard,
+            },
+            blueprint,
+            process,
+            report,
+            memory,
+        }
+    }
+
+    /// A bit for each object of the input that the call freed.
+    pub(crate) fn freed(&self) -> u128 {
+        self.report.freed
+    }
+
+    /// The bytes of the result.
+    pub(crate) fn result(&self, signature: &Signature) -> Vec<u8> {
+        let word = |register: &Option<Register>| match *register {
+            Some(Register::Integer(index)) => self.report.integers[index],
+            Some(Register::Sse(index)) => self.report.sses[index],
+            None => 0,
+        };
+        match &signature.returning {
+            Returning::Registers(registers) => registers
+                .iter()
+                .map(word)
+                .flat_map(u64::to_le_bytes)
+                .collect(),
+            Returning::X87 => self
+                .report
+                .x87
+                .into_iter()
+                .flat_map(u64::to_le_bytes)
+                .collect(),
+            Returning::Memory => {
+                let size = signature.types.size(signature.function.prototype.result);
+                self.read(signature.result_address(), size)
+                    .unwrap_or_default()
+            }
+        }
+    }
+
+    pub(crate) fn read(&self, address: u64, size: usize) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; size];
+        self.memory
+            .as_ref()?
+            .read_exact_at(&mut bytes, address)
+            .ok()
+            .map(|()| bytes)
+    }
+
+    /// Memory as it is before any call.
+    pub(crate) fn initial(&self, address: u64, size: usize) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; size];
+        self.process
+            .launch
+            .tracee
+            .memory()
+            .read(ProcessAddress(address), &mut bytes)
+            .ok()
+            .map(|()| bytes)
+    }
+
+    fn word(&self, address: u64) -> Option<u64> {
+        Some(u64::from_le_bytes(*self.read(address, 8)?.first_chunk()?))
+    }
+
+    /// How many bytes from `address` on a test may read. Nothing for freed memory or a dead frame.
+    fn room(&self, address: u64) -> Option<usize> {
+        let slot =
+            (address.wrapping_sub(SLOTS) / (2 * SLOT_BYTES)).wrapping_sub(MAX_OBJECTS as u64);
+        if slot >= HEAP_SLOTS {
+            let is_dead = STACK.contains(&address) || self.read(address, 1)? == [FREED_BYTE];
+            return (!is_dead).then_some(usize::MAX);
+        }
+        let (start, end) = (
+            self.word(HEAP_TABLE + 16 + 16 * slot)?,
+            self.word(HEAP_TABLE + 24 + 16 * slot)?,
+        );
+        let is_live = slot < self.word(HEAP_TABLE)? && self.word(HEAP_TABLE + 8)? >> slot & 1 == 0;
+        (is_live && (start..end).contains(&address)).then(|| (end - address) as usize)
+    }
+
+    /// Like [`Self::read`], but only what a test may read after the call.
+    pub(crate) fn read_live(&self, address: u64, size: usize) -> Option<Vec<u8>> {
+        self.room(address)
+            .filter(|&room| room >= size)
+            .and_then(|_| self.read(address, size))
+    }
+
+    /// The string at `address` without its NUL, if it ends within `limit` bytes.
+    pub(crate) fn string(&self, address: u64, limit: usize) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; self.room(address)?.min(limit)];
+        let length = self.memory.as_ref()?.read_at(&mut bytes, address).ok()?;
+        bytes.truncate(bytes[..length].iter().position(|&byte| byte == 0)?);
+        Some(bytes)
+    }
+
+    fn own_code(&self, address: u64) -> Option<FileAddress> {
+        let address = self
+            .blueprint
+            .instrumented
+            .image()
+            .original(self.process.placement, ProcessAddress(address))?;
+        self.blueprint
+            .model
+            .binary()
+            .function_at(address)
+            .map(|_| address)
+    }
+
+    /// Where a crash or a hang was, then the calls that led there, as far as frame pointers tell.
+    pub(crate) fn stack(&self) -> Vec<FileAddress> {
+        let call_before = |slot: u64| {
+            self.own_code(self.word(slot)?)
+                .map(|after| FileAddress(after.0 - 1))
+        };
+        let mut frames = Vec::from_iter(self.own_code(self.report.rip));
+        let mut frame = self.report.rbp;
+        if frames.is_empty() {
+            // Inside a library, the nearest return address into the binary is its caller's.
+            let slots = (self.report.rsp..STACK.end).step_by(8).take(1024);
+            let Some((slot, call)) = slots
+                .filter_map(|slot| Some((slot, call_before(slot)?)))
+                .next()
+            else {
+                return frames;
+            };
+            frames.push(call);
+            frame = if frame > slot { frame } else { 0 };
+        }
+        while let Some(call) = STACK
+            .contains(&frame)
+            .then(|| call_before(frame + 8))
+            .flatten()
+            .filter(|_| frames.len() < MAX_FRAMES)
+        {
+            frames.push(call);
+            frame = self.word(frame).unwrap_or(0);
+        }
+        frames
+    }
+}

@@ -1,0 +1,234 @@
+//! One process of the subject, with the probes and the harness in it.
+
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::AsRawFd;
+
+use pathlode_binary::address::ProcessAddress;
+use pathlode_tracer::rewrite::Placement;
+
+use super::harness::Harness;
+use super::launch::Launch;
+use super::protocol::{self, Conditions, Ending, MAX_SPANS, SHARED_ADDRESS, SHARED_BYTES, Setup};
+use super::redirect::{redirect_definitions, redirect_imports};
+use super::{Blueprint, PAGE};
+use crate::feedback::{Decision, Detail, End, Feedback};
+use crate::instrument::{Channel, NoveltyFilter};
+use crate::subjects::function::Interface;
+use crate::subjects::function::input::Input;
+use crate::subjects::function::signature::Signature;
+use crate::subjects::function::signature::abi::Returning;
+use crate::sys::SharedMemory;
+use crate::{Error, Result};
+
+/// One run in this many is decoded whatever it did, so that the search learns which outcomes are rare.
+const SAMPLE: usize = 16;
+
+pub(super) struct Process {
+    pub launch: Launch,
+    pub placement: Placement,
+    pub channel: Channel,
+    pub shared: SharedMemory,
+    requests: PipeWriter,
+    replies: PipeReader,
+}
+
+impl Process {
+    pub(super) fn start(blueprint: &Blueprint, interface: &Interface) -> Result<Self> {
+        let failed = || Error::system::<io::Error>("put the harness into the subject");
+        let channel = Channel::new(&blueprint.model)?;
+        let mut shared = SharedMemory::new(SHARED_BYTES).map_err(failed())?;
+        let ((their_requests, requests), (replies, their_replies)) =
+            (io::pipe().map_err(failed())?, io::pipe().map_err(failed())?);
+        let inherited = [
+            their_requests.as_raw_fd(),
+            their_replies.as_raw_fd(),
+            shared.descriptor(),
+            channel.descriptor(),
+        ];
+        let mut launch = Launch::new(blueprint.model.binary(), blueprint.sandboxed, &inherited)?;
+        let placement =
+            blueprint
+                .instrumented
+                .install(&mut launch.tracee, launch.bias, &channel)?;
+        let mut setup = setup(blueprint, interface, placement);
+        (setup.requests, setup.replies) = (inherited[0] as u64, inherited[1] as u64);
+        redirect_imports(&launch, blueprint, interface, &mut setup)?;
+        redirect_definitions(&mut launch, blueprint, interface)?;
+        setup.write(shared.bytes_mut());
+        enter_harness(&mut launch, shared.descriptor() as u64).map_err(failed())?;
+        Ok(Self {
+            launch,
+            placement,
+            channel,
+            shared,
+            requests,
+            replies,
+        })
+    }
+
+    /// Starts as many of `inputs` as fit in one batch, and says how many.
+    pub(super) fn send(
+        &mut self,
+        signature: &Signature,
+        inputs: &[Input],
+        detail: Detail,
+        conditions: Conditions,
+    ) -> usize {
+        self.channel.reset(detail);
+        let count = protocol::write_batch(
+            self.shared.bytes_mut(),
+            signature,
+            inputs,
+            self.launch.bias.0,
+            conditions,
+        );
+        // If the process is gone, `receive` finds out.
+        let _ = self.requests.write_all(&[0]);
+        count
+    }
+
+    /// Waits for the batch, and gives the calls that were made. Nothing if the process is gone.
+    /// `sifting` is a novelty filter, and the position of the batch's first call among all that are sifted.
+    pub(super) fn receive(
+        &mut self,
+        blueprint: &Blueprint,
+        sifting: Option<(&NoveltyFilter, usize)>,
+    ) -> Option<(Vec<Feedback>, Vec<Ending>)> {
+        self.replies.read_exact(&mut [0]).ok()?;
+        let mut endings: Vec<Ending> = protocol::endings(self.shared.bytes()).collect();
+        let mut runs = self.channel.read_sifted(&blueprint.model, |index| {
+            let is_filtered = |first: usize| {
+                !(first + index).is_multiple_of(SAMPLE)
+                    && endings.get(index) == Some(&Ending::Returned)
+            };
+            sifting
+                .filter(|&(_, first)| is_filtered(first))
+                .map(|(novelty, _)| novelty)
+        });
+        // A wild write may have damaged the log: the calls after it are made again.
+        runs.resize_with(runs.len().clamp(1, endings.len().max(1)), Feedback::default);
+        endings.resize(runs.len(), Ending::Hung);
+        for (run, ending) in runs.iter_mut().zip(&mut endings) {
+            if run.end == End::Hung {
+                *ending = Ending::Hung;
+            }
+            match ending {
+                Ending::Returned => {}
+                Ending::Exited(status) => run.end = End::Exited(*status),
+                Ending::Crashed { signal, fault } => {
+                    let original = blueprint
+                        .instrumented
+                        .image()
+                        .original(self.placement, ProcessAddress(fault.instruction));
+                    fault.instruction = original.map_or(0, |address| address.0);
+                    run.end = End::Crashed(*signal);
+                }
+                Ending::Hung => cut_short(run),
+                Ending::Rejected => {
+                    *run = Feedback {
+                        truncated: true,
+                        ..Feedback::default()
+                    }
+                }
+            }
+        }
+        Some((runs, endings))
+    }
+}
+
+/// An endless run is marked as such, and most of its order is dropped, which could fill memory.
+fn cut_short(run: &mut Feedback) {
+    const KEPT: usize = 1024;
+    run.end = End::Hung;
+    let unexplained = |decision: &Decision| Decision {
+        compared: None,
+        ..*decision
+    };
+    if run.decisions.len() > KEPT {
+        run.decisions = run.decisions[..KEPT].iter().map(unexplained).collect();
+        run.compared = Vec::new();
+    }
+}
+
+fn setup(blueprint: &Blueprint, interface: &Interface, placement: Placement) -> Setup {
+    let (binary, image, bias) = (
+        blueprint.model.binary(),
+        blueprint.instrumented.image(),
+        placement.bias,
+    );
+    let pages = |segment: &pathlode_binary::Segment| {
+        let start = bias.to_process(segment.address).0;
+        [
+            start / PAGE * PAGE,
+            (start + segment.size).next_multiple_of(PAGE),
+        ]
+    };
+    let data: Vec<[u64; 2]> = binary
+        .segments()
+        .iter()
+        .filter(|segment| segment.writable)
+        .map(pages)
+        .collect();
+    let trap = |&address| {
+        let address = bias.to_process(address);
+        Some([address.0, image.redirect(placement, address)?.0])
+    };
+    let entry = bias.to_process(binary.function(interface.function).address);
+    Setup {
+        function: image.redirect(placement, entry).unwrap_or(entry).0,
+        begin_run: blueprint.instrumented.begin_run(placement).0,
+        requests: 0,
+        replies: 0,
+        isolated: interface.isolated || data.len() > MAX_SPANS,
+        returns_x87: interface.signature.returning == Returning::X87,
+        errno_location: 0,
+        real_realloc: 0,
+        stub_sizes: interface
+            .stubs
+            .iter()
+            .map(|stub| interface.signature.types.size(stub.result) as u64)
+            .collect(),
+        traps: image.traps().iter().filter_map(trap).collect(),
+        data,
+    }
+}
+
+fn enter_harness(launch: &mut Launch, shared: u64) -> io::Result<()> {
+    use libc::{
+        MAP_ANONYMOUS, MAP_FIXED_NOREPLACE, MAP_PRIVATE, MAP_SHARED, PROT_EXEC, PROT_READ,
+        PROT_WRITE,
+    };
+    let (tracee, harness) = (&mut launch.tracee, Harness::get());
+    let (private, code) = (
+        (MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE) as u64,
+        (PROT_READ | PROT_EXEC) as u64,
+    );
+    tracee.syscall(
+        libc::SYS_mmap,
+        &[
+            Harness::ADDRESS,
+            harness.code.len() as u64,
+            code,
+            private,
+            u64::MAX,
+            0,
+        ],
+    )?;
+    tracee
+        .memory()
+        .write(ProcessAddress(Harness::ADDRESS), &harness.code)?;
+    let (flags, data) = (
+        (MAP_SHARED | MAP_FIXED_NOREPLACE) as u64,
+        (PROT_READ | PROT_WRITE) as u64,
+    );
+    tracee.syscall(
+        libc::SYS_mmap,
+        &[SHARED_ADDRESS, SHARED_BYTES as u64, data, flags, shared, 0],
+    )?;
+    tracee.syscall(libc::SYS_close, &[shared])?;
+    let mut registers = tracee.registers()?;
+    registers.rip = harness.address("start");
+    registers.rsp = (registers.rsp - PAGE) / 16 * 16 - 8;
+    tracee.set_registers(&registers)?;
+    tracee.detach()
+}

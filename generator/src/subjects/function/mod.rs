@@ -1,0 +1,18 @@
+//! One function as a subject: its typed inputs, and the process that calls it.
+
+mod calibration;
+pub(crate) mod executor;
+mod failure;
+pub(crate) mod input;
+mod interface;
+mod library;
+mod reach;
+pub(crate) mod signature;
+pub(crate) mod source;
+mod subject;
+
+pub(crate) use failure::Failure;
+pub use interface::InputSpecification;
+pub(crate) use interface::{Interface, stub_name};
+pub(crate) use source::Source;
+pub(crate) use subject::Function;

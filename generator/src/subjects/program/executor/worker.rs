@@ -1,0 +1,249 @@
+//! Runs inputs on one core: keeps servers alive, feeds them batches, and deals with runs that go wrong.
+
+use std::ffi::OsString;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::fresh::Fresh;
+use super::launch::{Cell, Launcher};
+use super::protocol::Field;
+use super::server::{Reply, Server};
+use super::{Limits, Run};
+use crate::Result;
+use crate::feedback::{Detail, End, Feedback};
+use crate::subjects::program::ProgramInput;
+
+/// Until this many runs have really hung, one that is slow gets a second chance with more time.
+const SECOND_CHANCES: usize = 2;
+/// What a run costs, in ordinary runs, if it is forked, starts a process, or runs out of time.
+const FORK_OVERHEAD: u32 = 16;
+const SPAWN_OVERHEAD: u32 = 200;
+const SLOW_OVERHEAD: u32 = 1000;
+
+/// What holds for all runs of one call.
+pub(super) struct Order<'a> {
+    pub detail: Detail,
+    pub watched: &'a [bool],
+    pub limits: Limits,
+    pub always_fork: bool,
+    /// The arguments that nearly all inputs have, if any.
+    pub usual_arguments: Option<&'a Arc<Vec<OsString>>>,
+    pub should_stop: &'a (dyn Fn() -> bool + Sync),
+}
+
+pub(super) struct Worker {
+    /// With a snapshot at the entry point, and with a late one.
+    servers: [Option<Server>; 2],
+    cell: Cell,
+    /// For the runs that need a tracer.
+    fresh: Option<Fresh>,
+    has_late_snapshot: bool,
+    hangs: usize,
+}
+
+/// How the next job is to be run, after an attempt that came to nothing.
+#[derive(Clone, Copy, Default)]
+struct Retry {
+    forked: bool,
+    spawns: bool,
+    with_more_time: bool,
+    alone: bool,
+}
+
+impl Worker {
+    pub(super) fn new(launcher: Arc<Launcher>) -> Result<Self> {
+        Ok(Self {
+            servers: [None, None],
+            cell: Cell::new(launcher)?,
+            fresh: None,
+            has_late_snapshot: true,
+            hangs: 0,
+        })
+    }
+
+    /// Runs `inputs` in order. It stops early when asked to, or once `most_slow` have run out of time.
+    pub(super) fn run(
+        &mut self,
+        inputs: &[ProgramInput],
+        order: &Order<'_>,
+        most_slow: usize,
+    ) -> Result<Vec<Run>> {
+        let mut runs = Vec::with_capacity(inputs.len());
+        let mut retry = Retry::default();
+        while runs.len() < inputs.len()
+            && runs.iter().filter(|run: &&Run| run.was_slow).count() < most_slow
+        {
+            let rest = &inputs[runs.len()..];
+            let jobs = if retry.alone { &rest[..1] } else { rest };
+            match self.attempt(jobs, order, retry, &mut runs)? {
+                Some(next) => retry = next,
+                None => break,
+            }
+        }
+        Ok(runs)
+    }
+
+    /// The server that suits all of `inputs`, by its position.
+    fn server_for(&mut self, inputs: &[ProgramInput], order: &Order<'_>) -> Result<usize> {
+        let shared = order
+            .usual_arguments
+            .filter(|usual| inputs.iter().all(|input| input.arguments == **usual));
+        if let Some(arguments) =
+            shared.filter(|_| self.has_late_snapshot && !order.detail.decisions)
+        {
+            if self.servers[1].is_none() {
+                self.servers[1] = Server::start(&self.cell, Some(arguments))?;
+                self.has_late_snapshot = self.servers[1].is_some();
+            }
+            if self.has_late_snapshot {
+                return Ok(1);
+            }
+        }
+        if self.servers[0].is_none() {
+            self.servers[0] = Server::start(&self.cell, None)?;
+        }
+        Ok(0)
+    }
+
+    /// Sends one batch, and adds the runs that it finishes. Says how to go on, unless we must stop.
+    fn attempt(
+        &mut self,
+        inputs: &[ProgramInput],
+        order: &Order<'_>,
+        retry: Retry,
+        runs: &mut Vec<Run>,
+    ) -> Result<Option<Retry>> {
+        let position = self.server_for(inputs, order)?;
+        let Some(mut server) = self.servers[position].take() else {
+            return Ok(None);
+        };
+        server.batch.clear();
+        let must_fork = |job| order.always_fork || retry.forked && job == 0;
+        let jobs = inputs
+            .iter()
+            .enumerate()
+            .take_while(|(job, input)| server.batch.push(input, must_fork(*job)))
+            .count();
+        if jobs == 0 {
+            self.servers[position] = Some(server);
+            runs.push(Run {
+                feedback: self.trace(&inputs[0], order)?,
+                was_slow: false,
+            });
+            return Ok(Some(Retry::default()));
+        }
+        self.cell.folders.fill(&inputs[..jobs])?;
+        server.channel.watch(order.watched);
+        server.channel.limit_loops(order.limits.loops);
+        server.channel.reset(order.detail);
+        let reply = server.request(self.time_limit(order, retry), order.should_stop);
+
+        let done = server.batch.get(Field::Next).min(jobs);
+        let mut logged = server.channel.read(&self.cell.launcher.model);
+        let mut feedback_of = |job: usize| {
+            let mut feedback = logged
+                .get_mut(server.batch.report(job).run)
+                .map(std::mem::take)
+                .unwrap_or_default();
+            feedback.prepend(&server.prefix, order.detail);
+            feedback
+        };
+        for (job, input) in inputs[..done].iter().enumerate() {
+            let (report, mut feedback) = (server.batch.report(job), feedback_of(job));
+            if report.changed_files {
+                self.cell.folders.spoil(job);
+            }
+            match (feedback.end, report.end) {
+                (End::Hung, _) => {}
+                (_, End::Crashed(libc::SIGTRAP)) => feedback = self.trace(input, order)?,
+                (_, end) => feedback.end = end,
+            }
+            feedback.overhead = match report.forked && !order.always_fork {
+                false => 0,
+                true if report.spawns || retry.spawns && job == 0 => SPAWN_OVERHEAD,
+                true => FORK_OVERHEAD,
+            };
+            runs.push(Run {
+                feedback,
+                was_slow: false,
+            });
+        }
+        if reply == Reply::Done && server.batch.get(Field::HasStrays) == 0 {
+            let forked = done < jobs && server.batch.report(done).forked;
+            let spawns = forked && server.batch.report(done).spawns;
+            if forked {
+                self.cell.folders.spoil(done);
+            }
+            self.servers[position] = Some(server);
+            return Ok(Some(Retry {
+                forked,
+                spawns,
+                ..Retry::default()
+            }));
+        }
+        let unfinished = (done < jobs).then(|| feedback_of(done));
+        drop(server);
+        self.cell.end_all();
+        self.servers = [None, None];
+        self.cell.folders.sweep()?;
+        Ok(match (reply, unfinished) {
+            (Reply::Abandoned, _) => None,
+            (Reply::Done, _) | (_, None) => Some(Retry::default()),
+            (_, Some(feedback)) => Some(self.blame(reply, retry, feedback, runs)),
+        })
+    }
+
+    fn time_limit(&self, order: &Order<'_>, retry: Retry) -> Duration {
+        if retry.with_more_time {
+            order.limits.hang_time
+        } else {
+            order.limits.search_time
+        }
+    }
+
+    /// Deals with the job during which the server was lost.
+    fn blame(
+        &mut self,
+        reply: Reply,
+        retry: Retry,
+        mut feedback: Feedback,
+        runs: &mut Vec<Run>,
+    ) -> Retry {
+        let breached = self.cell.take_breach().is_some();
+        let gets_second_chance = match reply {
+            Reply::TimedOut => !retry.with_more_time && self.hangs < SECOND_CHANCES,
+            // Earlier jobs of the batch may have used up the disk space.
+            _ => !retry.alone,
+        };
+        if gets_second_chance {
+            return Retry {
+                with_more_time: true,
+                alone: true,
+                ..retry
+            };
+        }
+        self.hangs += 1;
+        feedback.overhead = SLOW_OVERHEAD;
+        feedback.end = if reply == Reply::Died && !breached {
+            End::Crashed(libc::SIGKILL)
+        } else {
+            End::Hung
+        };
+        runs.push(Run {
+            feedback,
+            was_slow: true,
+        });
+        Retry::default()
+    }
+
+    fn trace(&mut self, input: &ProgramInput, order: &Order<'_>) -> Result<Feedback> {
+        let fresh = match &mut self.fresh {
+            Some(fresh) => fresh,
+            empty => empty.insert(Fresh::new(self.cell.launcher.clone())?),
+        };
+        let Limits {
+            loops, hang_time, ..
+        } = order.limits;
+        Ok(fresh.probed(input, order.detail, loops, hang_time)?.0)
+    }
+}

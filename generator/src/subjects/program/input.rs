@@ -1,0 +1,174 @@
+//! What one run of a whole program is given: arguments, stdin and files.
+
+use std::ffi::OsString;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+use std::sync::Arc;
+
+use pathlode_tracer::format::{Input, InputKind};
+use pathlode_tracer::suite::Case;
+
+use crate::{Error, Result};
+
+/// The name that `@@` stands for.
+pub(crate) const INPUT_FILE: &str = "input";
+const PLACEHOLDER: &[u8] = b"@@";
+
+/// One input of a whole program. Copies share whatever they have not changed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct ProgramInput {
+    /// Without `argv[0]`.
+    pub arguments: Arc<Vec<OsString>>,
+    /// Stdin first, if there is one, and then what the working folder holds.
+    pub parts: Vec<Part>,
+}
+
+/// Stdin, a file, a folder or a symbolic link.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Part {
+    /// Its kind, path, mode and time. It holds no bytes.
+    pub about: Arc<Input>,
+    pub bytes: Arc<Vec<u8>>,
+}
+
+impl Part {
+    pub(crate) fn new(mut input: Input) -> Self {
+        let bytes = Arc::new(std::mem::take(&mut input.bytes));
+        Self {
+            about: Arc::new(input),
+            bytes,
+        }
+    }
+
+    pub(crate) fn is_stdin(&self) -> bool {
+        matches!(self.about.kind, InputKind::StdinFile | InputKind::StdinPipe)
+    }
+
+    /// Whether its bytes are for the search to choose.
+    pub(crate) fn is_data(&self) -> bool {
+        self.is_stdin() || self.about.kind == InputKind::File
+    }
+
+    /// Relative to the working folder; empty for stdin.
+    pub(crate) fn path(&self) -> &Path {
+        &self.about.path
+    }
+
+    fn whole(&self) -> Input {
+        Input {
+            bytes: self.bytes.to_vec(),
+            ..Input::clone(&self.about)
+        }
+    }
+}
+
+impl ProgramInput {
+    /// A command line as the user typed it, with copies of the files that it names, and with an
+    /// empty file for `@@` or else an empty stdin.
+    pub(crate) fn from_command(arguments: &[OsString]) -> Result<Self> {
+        let folder = std::env::current_dir().map_err(Error::system("find the working folder"))?;
+        let mut case = Case::from_arguments("", &folder, arguments)?;
+        let mut name = INPUT_FILE.to_owned();
+        while case.files.iter().any(|file| file.path.starts_with(&name)) {
+            name.push('_');
+        }
+        let mut has_placeholder = false;
+        for argument in &mut case.arguments {
+            let bytes = argument.as_bytes();
+            if let Some(at) = bytes.windows(2).position(|pair| pair == PLACEHOLDER) {
+                *argument =
+                    OsString::from_vec([&bytes[..at], name.as_bytes(), &bytes[at + 2..]].concat());
+                has_placeholder = true;
+            }
+        }
+        if has_placeholder {
+            case.files.insert(0, Input::file(name, Vec::new()));
+        } else {
+            case.stdin = Some(Input::stdin(Vec::new()));
+        }
+        Ok(Self::from_case(case))
+    }
+
+    /// The same, with an empty stdin if it has no data at all.
+    pub(crate) fn with_some_data(mut self) -> Self {
+        if self.data_parts().next().is_none() {
+            self.parts.insert(0, Part::new(Input::stdin(Vec::new())));
+        }
+        self
+    }
+
+    /// The same, with `bytes` as its stdin, or else as its first file.
+    pub(crate) fn with_main_data(&self, bytes: Vec<u8>) -> Self {
+        let input = self.clone().with_some_data();
+        input.with_bytes(input.data_parts().next().unwrap_or(0), bytes)
+    }
+
+    pub(crate) fn from_case(case: Case) -> Self {
+        let parts = case.stdin.into_iter().chain(case.files).map(Part::new);
+        Self {
+            arguments: Arc::new(case.arguments),
+            parts: parts.collect(),
+        }
+    }
+
+    pub(crate) fn to_case(&self, name: &str) -> Case {
+        let mut case = Case::new(name, self.arguments.to_vec());
+        case.stdin = self.stdin().map(Part::whole);
+        case.files = self
+            .parts
+            .iter()
+            .filter(|part| !part.is_stdin())
+            .map(Part::whole)
+            .collect();
+        case
+    }
+
+    pub(crate) fn stdin(&self) -> Option<&Part> {
+        self.parts.first().filter(|part| part.is_stdin())
+    }
+
+    /// The positions in `parts` of those whose bytes can be chosen.
+    pub(crate) fn data_parts(&self) -> impl Iterator<Item = usize> + Clone + '_ {
+        (0..self.parts.len()).filter(|&index| self.parts[index].is_data())
+    }
+
+    /// The same, with other bytes in one part.
+    pub(crate) fn with_bytes(&self, part: usize, bytes: Vec<u8>) -> Self {
+        let mut changed = self.clone();
+        changed.parts[part].bytes = Arc::new(bytes);
+        changed
+    }
+
+    /// The same, with stdin and each file cut off after `length` bytes.
+    pub(crate) fn truncated(&self, length: usize) -> Self {
+        let mut short = self.clone();
+        for part in short
+            .parts
+            .iter_mut()
+            .filter(|part| part.is_data() && part.bytes.len() > length)
+        {
+            part.bytes = Arc::new(part.bytes[..length].to_vec());
+        }
+        short
+    }
+
+    /// A hash of its arguments, names and data.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.arguments.hash(&mut hasher);
+        self.parts
+            .iter()
+            .for_each(|part| (part.path(), part.about.mode, &part.bytes).hash(&mut hasher));
+        hasher.finish()
+    }
+
+    /// All its bytes, with one more for each argument and part.
+    pub(crate) fn size(&self) -> usize {
+        let arguments = self.arguments.iter().map(|argument| argument.len());
+        arguments
+            .chain(self.parts.iter().map(|part| part.bytes.len()))
+            .map(|bytes| bytes + 1)
+            .sum()
+    }
+}

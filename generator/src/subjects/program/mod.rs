@@ -1,0 +1,248 @@
+//! A whole program as a subject: its inputs are stdin, files and perhaps arguments.
+
+pub(crate) mod buffer;
+pub(crate) mod checksums;
+mod executor;
+mod failures;
+mod input;
+mod mutators;
+
+use std::ffi::OsString;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+use mutators::Mutator;
+use pathlode_tracer::process::Tracee;
+use rustc_hash::FxHashMap;
+
+use crate::feedback::{Detail, End, Feedback};
+use crate::goals::cover::Targets;
+use crate::search::Execution;
+use crate::search::{Search, Subject};
+use crate::{Random, Result, instrument};
+use executor::{Executor, Fresh, Launcher, Limits, Run};
+pub(crate) use failures::{Failure, triage};
+pub(crate) use input::{Part, ProgramInput};
+
+/// The least limits on a run of the search. Slow starting inputs raise them.
+const LEAST_LOOPS: u32 = 1 << 18;
+const LEAST_SEARCH_TIME: Duration = Duration::from_millis(50);
+const LEAST_HANG_TIME: Duration = Duration::from_secs(1);
+/// How long a starting input may take, unless the user says.
+const START_TIME: Duration = Duration::from_secs(5);
+/// Large starting inputs are also tried cut off at these lengths, since short runs are cheap.
+const SHORT_LENGTHS: [usize; 3] = [64, 512, 4096];
+/// So many branches, or logged operands, or bytes of input, take about as long as an empty run.
+const STEPS_A_RUN: u64 = 8192;
+const OPERANDS_A_RUN: u64 = 1024;
+const BYTES_A_RUN: usize = 8192;
+/// The generation of a program that is reset in place, and of one that must be forked.
+const POPULATIONS: [usize; 2] = [256, 64];
+
+/// How a program is run.
+pub(crate) struct Options {
+    pub argv0: OsString,
+    pub execution: Execution,
+    pub vary_arguments: bool,
+    /// A run that takes longer is a hang.
+    pub timeout: Option<Duration>,
+    pub interrupt: Arc<AtomicBool>,
+}
+
+/// A program, ready to be searched.
+pub(crate) struct Program {
+    pub(crate) executor: Executor,
+    pub(crate) fresh: Fresh,
+    pub(crate) mutator: Mutator,
+    /// A hash of what each replayed input printed, by its fingerprint.
+    pub(crate) printed: FxHashMap<u64, u64>,
+}
+
+impl Program {
+    /// `starts` give the command lines and files to vary, and show how long a run takes.
+    pub(crate) fn new(
+        targets: &Targets,
+        options: Options,
+        starts: &[ProgramInput],
+    ) -> Result<Self> {
+        let model = targets.model.clone();
+        let instrumented = instrument::instrument(&model, targets.shadow())?;
+        let launcher = Launcher {
+            model: model.clone(),
+            instrumented,
+            argv0: options.argv0,
+            sandboxed: options.execution.sandboxed,
+        };
+        let launcher = Arc::new(launcher);
+        let time = options.timeout.unwrap_or(START_TIME);
+        let limits = Limits {
+            loops: u32::MAX,
+            search_time: time,
+            hang_time: time,
+        };
+        let mut executor = Executor::new(
+            launcher.clone(),
+            options.execution.jobs,
+            limits,
+            options.interrupt,
+        )?;
+        let mut fresh = Fresh::new(launcher)?;
+        let mut mutator = Mutator::new(&model, starts);
+        if options.vary_arguments {
+            mutator.vary_arguments(&model, &mut fresh)?;
+        } else if starts
+            .iter()
+            .all(|start| start.arguments == starts[0].arguments)
+        {
+            executor.usual_arguments = starts.first().map(|start| start.arguments.clone());
+        }
+        let mut program = Self {
+            executor,
+            fresh,
+            mutator,
+            printed: FxHashMap::default(),
+        };
+        program.calibrate(starts, options.timeout)?;
+        Ok(program)
+    }
+
+    fn calibrate(&mut self, starts: &[ProgramInput], timeout: Option<Duration>) -> Result<()> {
+        let (mut slowest, mut loops, mut all_forked) = (Duration::ZERO, 0, true);
+        for start in starts {
+            let began = Instant::now();
+            for Run { feedback: run, .. } in self
+                .executor
+                .run(std::slice::from_ref(start), Detail::COUNTS)?
+            {
+                if run.end != End::Hung {
+                    slowest = slowest.max(began.elapsed());
+                    loops = run
+                        .counts
+                        .iter()
+                        .fold(loops, |most, &(_, count)| most.max(count));
+                }
+                all_forked &= run.overhead > 0 && !run.end.is_failure();
+            }
+        }
+        let hang_time = timeout.unwrap_or(LEAST_HANG_TIME.max(10 * slowest));
+        self.executor.always_fork = all_forked;
+        self.executor.limits = Limits {
+            loops: LEAST_LOOPS.max(loops.saturating_mul(4)),
+            search_time: LEAST_SEARCH_TIME.max(4 * slowest).min(hang_time),
+            hang_time,
+        };
+        Ok(())
+    }
+
+    /// How many inputs suit a generation of this program.
+    pub(crate) fn population(&self) -> usize {
+        POPULATIONS[usize::from(self.executor.always_fork)]
+    }
+
+    /// How many options were learned from the program, if its arguments are varied.
+    pub(crate) fn option_count(&self) -> Option<usize> {
+        self.mutator.option_count()
+    }
+
+    /// From now on a batch of runs is abandoned at `deadline`.
+    pub(crate) fn stop_at(&mut self, deadline: Option<Instant>) {
+        self.executor.deadline = deadline;
+    }
+
+    /// Does `work` on the original program, with `input` in place, in the sandbox, stopped before
+    /// its first instruction. It is ended if that takes longer than `limit`.
+    pub(crate) fn inspect<T>(
+        &mut self,
+        input: &ProgramInput,
+        limit: std::time::Duration,
+        work: impl FnOnce(&mut Tracee) -> T,
+    ) -> Result<T> {
+        self.fresh.inspect(input, limit, work)
+    }
+}
+
+/// Runs the starting inputs, and shorter forms of them. All of them run even if the search must
+/// stop, or a resumed search could lose tests.
+pub(crate) fn run_seeds(search: &mut Search<Program>, starts: &[ProgramInput]) -> Result<()> {
+    let shorter = SHORT_LENGTHS.iter().flat_map(|&length| {
+        let pairs = starts
+            .iter()
+            .map(move |start| (start, start.truncated(length)));
+        pairs
+            .filter(|(start, short)| start.size() > 2 * short.size())
+            .map(|(_, short)| short)
+    });
+    let inputs: Vec<ProgramInput> = shorter.chain(starts.iter().cloned()).collect();
+    let mut rest = &inputs[..];
+    while !rest.is_empty() {
+        rest = &rest[search.run(rest)?.len().max(1)..];
+    }
+    Ok(())
+}
+
+impl Subject for Program {
+    type Input = ProgramInput;
+
+    fn run(&mut self, inputs: &[ProgramInput], detail: Detail) -> Result<Vec<Feedback>> {
+        let runs = self.executor.run(inputs, detail)?.into_iter().zip(inputs);
+        let charge = |(run, input): (Run, &ProgramInput)| {
+            let files = (input.parts.len() / 2 + input.size() / BYTES_A_RUN) as u32;
+            Feedback {
+                overhead: run.feedback.overhead + files,
+                ..run.feedback
+            }
+        };
+        Ok(runs.map(charge).collect())
+    }
+
+    fn replay(&mut self, input: &ProgramInput, detail: Detail) -> Result<Feedback> {
+        // The probes slow a program down several times.
+        let limit = 4 * self.executor.limits.hang_time;
+        let (feedback, printed) = self.fresh.probed(input, detail, u32::MAX, limit)?;
+        self.printed.insert(input.fingerprint(), printed);
+        Ok(feedback)
+    }
+
+    fn watch(&mut self, comparisons: &[bool]) {
+        self.executor.watched = comparisons.to_vec();
+    }
+
+    fn random(&self, random: &mut Random) -> ProgramInput {
+        self.mutator.random(random)
+    }
+
+    fn mutate(&self, input: &mut ProgramInput, random: &mut Random) {
+        self.mutator.mutate(input, random);
+    }
+
+    fn crossover(
+        &self,
+        first: &ProgramInput,
+        second: &ProgramInput,
+        random: &mut Random,
+    ) -> ProgramInput {
+        self.mutator.crossover(first, second, random)
+    }
+
+    fn size(&self, input: &ProgramInput) -> usize {
+        input.size()
+    }
+
+    fn simpler(&self, input: &ProgramInput) -> Box<dyn Iterator<Item = ProgramInput>> {
+        Box::new(mutators::simpler(
+            input.clone(),
+            self.option_count().is_some(),
+        ))
+    }
+
+    fn cost(&self, run: &Feedback) -> u64 {
+        1 + u64::from(run.overhead)
+            + run.steps() / STEPS_A_RUN
+            + run.compared.len() as u64 / OPERANDS_A_RUN
+    }
+
+    fn has_fixed_surroundings(&self) -> bool {
+        true
+    }
+}

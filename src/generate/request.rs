@@ -1,0 +1,146 @@
+//! Turns the command line into a request to the generator.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+
+use anyhow::{Context, Result, bail};
+use pathlode_generator::driver::{
+    self, Execution, FlowCriterion, Method, Origin, ProgramRequest, Request, Settings,
+    SubjectRequest,
+};
+
+use super::arguments::{Arguments, Cover, StrategyChoice};
+use super::flow::{FlowArguments, SearcherChoice};
+use super::mined;
+use crate::console::{Console, Usage, interrupt};
+
+const DEFAULT_ITERATIONS: u64 = 250;
+const DU_PATHS: u32 = 64;
+
+impl Arguments {
+    pub(super) fn request(&self, console: &Console) -> Result<Request> {
+        let cover = match (self.flow_criterion()?, self.cover) {
+            (Some(criterion), _) => driver::Cover::DataFlow(criterion),
+            (_, Cover::Paths) => driver::Cover::Paths(self.function.bounds()),
+            (_, Cover::EdgePairs) => driver::Cover::EdgePairs,
+            _ => driver::Cover::Branches,
+        };
+        let cores = || std::thread::available_parallelism().ok();
+        let by_default = self.max_time.is_none().then_some(DEFAULT_ITERATIONS);
+        Ok(Request {
+            subject: match self.function.functions.is_empty() {
+                true => SubjectRequest::Program(self.program_request(console)?),
+                false => self.function_request(console)?,
+            },
+            output: self.output.clone(),
+            resume: self.resume,
+            cover,
+            targets: self.targets.clone(),
+            shard: self.shard,
+            method: self.method(),
+            settings: Settings {
+                seed: self.seed,
+                max_iterations: self.max_iter.map(NonZeroU64::get).or(by_default),
+                max_time: self.max_time,
+                population: self.population.map(|population| population as usize),
+                interrupt: interrupt::flag(),
+            },
+            execution: Execution {
+                sandboxed: !self.no_sandbox,
+                jobs: self.jobs.or_else(cores).map_or(1, NonZeroUsize::get),
+            },
+        })
+    }
+
+    fn method(&self) -> Method {
+        match self.strategy {
+            _ if self.function.no_search => Method::ProofsOnly,
+            StrategyChoice::Auto if self.function.no_solver => Method::AutoWithoutSolver,
+            StrategyChoice::Auto => Method::Auto,
+            StrategyChoice::Ga => Method::Ga,
+            StrategyChoice::Linear => Method::Linear,
+            StrategyChoice::Random => Method::Random,
+            StrategyChoice::Symbolic => Method::Symbolic,
+        }
+    }
+
+    fn function_request(&self, console: &Console) -> Result<SubjectRequest> {
+        if !self.list && self.function.no_solver && self.strategy == StrategyChoice::Symbolic {
+            bail!("--strategy symbolic needs the solver: leave out --no-solver");
+        }
+        let has_paths = self.cover == Cover::Paths || self.targets.is_some();
+        if !self.list && !has_paths && self.function.tunes_the_ga() {
+            console.warn("--groups and the other options of the GA for paths apply only with --cover paths or --targets");
+        }
+        let source = self.source.clone();
+        let source = source.context("name the file that holds the function")?;
+        Ok(SubjectRequest::Functions(
+            self.function.request(source, self.flow.order()),
+        ))
+    }
+
+    fn program_request(&self, console: &Console) -> Result<ProgramRequest> {
+        let options = &self.program;
+        if matches!(self.cover, Cover::Paths | Cover::EdgePairs) {
+            bail!(Usage(driver::RequestError::NeedsFunction.to_string()));
+        }
+        if options.suite.is_some() && self.command.len() > 1 {
+            let slip =
+                "each test of --suite has its own arguments: name only the program after `--`";
+            bail!(Usage(slip.into()));
+        }
+        let origin = match self.command.split_first() {
+            Some((program, arguments)) => Origin::Command {
+                program: program.clone(),
+                arguments: arguments.to_vec(),
+            },
+            None => Origin::Mined {
+                runs: Box::new(mined::find(self.source.as_deref(), console)?),
+                moved_to: options.moved_to.clone(),
+                fresh: options.fresh,
+            },
+        };
+        Ok(ProgramRequest {
+            origin,
+            seeds: options.seeds.clone(),
+            suite: options.suite.clone(),
+            measure: options.measure,
+            vary_arguments: options.vary_args,
+            timeout: options.timeout,
+        })
+    }
+
+    /// The data-flow criterion asked for, if any. An option that it would leave unused is an error.
+    fn flow_criterion(&self) -> Result<Option<FlowCriterion>> {
+        let FlowArguments {
+            max_du_paths,
+            searcher,
+            without,
+        } = &self.flow;
+        let criterion = match self.cover {
+            Cover::AllDefs => Some(FlowCriterion::AllDefs),
+            Cover::AllUses => Some(FlowCriterion::AllUses),
+            Cover::AllDuPaths => Some(FlowCriterion::AllDuPaths {
+                most: max_du_paths.unwrap_or(DU_PATHS) as usize,
+            }),
+            _ => None,
+        };
+        let explores = criterion.is_some()
+            && !self.function.no_solver
+            && matches!(
+                self.strategy,
+                StrategyChoice::Auto | StrategyChoice::Symbolic
+            );
+        let slip = if max_du_paths.is_some() && self.cover != Cover::AllDuPaths {
+            "--max-du-paths goes with --cover all-du-paths"
+        } else if (searcher.is_some() || !without.is_empty()) && !explores {
+            "--searcher and --without go with --cover all-defs, all-uses or all-du-paths, and with --strategy symbolic or auto"
+        } else if !without.is_empty()
+            && searcher.is_some_and(|searcher| searcher != SearcherChoice::CutPoints)
+        {
+            "--without goes with --searcher cut-points, which alone has guides"
+        } else {
+            return Ok(criterion);
+        };
+        bail!(Usage(slip.into()))
+    }
+}
