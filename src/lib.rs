@@ -8,4 +8,3 @@ pub mod generate;
 pub mod mine;
 pub mod toolkit;
 pub mod trace;
-pub mod views;

@@ -10,12 +10,12 @@ pub(crate) struct Bits {
 }
 
 impl Bits {
-    pub fn len(&self) -> u32 {
+    pub(crate) fn len(&self) -> u32 {
         self.len
     }
 
     /// The members, in ascending order.
-    pub fn iter(&self) -> impl Iterator<Item = u32> + '_ {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = u32> + '_ {
         self.words().flat_map(|(position, mut word)| {
             std::iter::from_fn(move || {
                 let bit = (word != 0).then(|| word.trailing_zeros())?;
@@ -31,7 +31,7 @@ impl Bits {
     }
 
     /// One more than the highest member.
-    pub fn bound(&self) -> usize {
+    pub(crate) fn bound(&self) -> usize {
         self.words().last().map_or(0, |(position, word)| {
             position * 64 + word.ilog2() as usize + 1
         })
@@ -66,7 +66,7 @@ impl FromIterator<u32> for Bits {
 pub(crate) struct DenseBits(Vec<u64>);
 
 impl DenseBits {
-    pub fn union_of<'a>(sets: impl IntoIterator<Item = &'a Bits>) -> Self {
+    pub(crate) fn union_of<'a>(sets: impl IntoIterator<Item = &'a Bits>) -> Self {
         let mut union = Self::default();
         for set in sets {
             union.add(set);
@@ -74,7 +74,7 @@ impl DenseBits {
         union
     }
 
-    pub fn add(&mut self, set: &Bits) {
+    pub(crate) fn add(&mut self, set: &Bits) {
         let needed = set.positions.last().map_or(0, |&last| last as usize + 1);
         if self.0.len() < needed {
             self.0.resize(needed, 0);
@@ -84,17 +84,17 @@ impl DenseBits {
         }
     }
 
-    pub fn contains(&self, member: u32) -> bool {
+    pub(crate) fn contains(&self, member: u32) -> bool {
         self.word(member as usize / 64) >> (member % 64) & 1 == 1
     }
 
-    pub fn len(&self) -> u32 {
+    pub(crate) fn len(&self) -> u32 {
         self.0.iter().map(|word| word.count_ones()).sum()
     }
 
     /// How many members of `set` are in here too.
     #[inline]
-    pub fn shared(&self, set: &Bits) -> u32 {
+    pub(crate) fn shared(&self, set: &Bits) -> u32 {
         let words = set.words();
         words
             .map(|(position, word)| (word & self.word(position)).count_ones())
@@ -102,7 +102,7 @@ impl DenseBits {
     }
 
     /// How many members of `set` are not in here.
-    pub fn missing(&self, set: &Bits) -> u32 {
+    pub(crate) fn missing(&self, set: &Bits) -> u32 {
         set.len - self.shared(set)
     }
 
@@ -119,7 +119,7 @@ pub(crate) struct Probe {
 }
 
 impl Probe {
-    pub fn new(set: &Bits) -> Self {
+    pub(crate) fn new(set: &Bits) -> Self {
         Self {
             bits: DenseBits::union_of([set]),
             len: set.len,
@@ -128,7 +128,14 @@ impl Probe {
 
     /// The number of bits in which the two sets differ.
     #[inline]
-    pub fn distance(&self, other: &Bits) -> u32 {
+    pub(crate) fn distance(&self, other: &Bits) -> u32 {
         self.len + other.len - 2 * self.bits.shared(other)
     }
+}
+
+/// A set as a string of `width` zeros and ones, the lowest member first.
+pub(crate) fn bit_string(set: &Bits, width: u32) -> String {
+    let mut digits = vec![b'0'; width as usize];
+    set.iter().for_each(|member| digits[member as usize] = b'1');
+    String::from_utf8(digits).expect("digits are ASCII")
 }

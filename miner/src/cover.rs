@@ -46,7 +46,7 @@ pub(crate) struct Family<'a> {
 
 impl Family<'_> {
     /// `pinned`, and then few of the `candidates`, which together cover all the candidates.
-    pub fn cover(self, candidates: &[usize], pinned: &[usize]) -> Vec<usize> {
+    pub(crate) fn cover(self, candidates: &[usize], pinned: &[usize]) -> Vec<usize> {
         // The only holder of a member must be picked anyway, and picking it first spares others.
         let holders = self.holders(candidates);
         let is_sole_holder = |&&i: &&usize| {
@@ -65,7 +65,7 @@ impl Family<'_> {
     }
 
     /// `first`, then the rest of `all`: at each step, the one that adds most.
-    pub fn order(self, mut first: Vec<usize>, all: &[usize]) -> Vec<usize> {
+    pub(crate) fn order(self, mut first: Vec<usize>, all: &[usize]) -> Vec<usize> {
         self.extend_greedily(&mut first, all);
         let mut rest = self.others(all, &first);
         rest.sort_unstable();
@@ -74,7 +74,7 @@ impl Family<'_> {
     }
 
     /// Appends the candidate that adds most to `picked`, until none adds anything.
-    pub fn extend_greedily(self, picked: &mut Vec<usize>, candidates: &[usize]) {
+    pub(crate) fn extend_greedily(self, picked: &mut Vec<usize>, candidates: &[usize]) {
         let mut covered = DenseBits::union_of(picked.iter().map(|&i| &self.sets[i]));
         let entry = |i: usize, covered: &DenseBits| {
             (covered.missing(&self.sets[i]), Reverse((self.costs[i], i)))

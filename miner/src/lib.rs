@@ -24,8 +24,7 @@ mod bits;
 #[doc(hidden)]
 pub mod cover;
 mod error;
-#[doc(hidden)]
-pub mod fold;
+mod fold;
 mod mined;
 mod model;
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use proptest::test_runner::{Config, RngSeed};
 
 /// Settings for a property test that tries the same cases every time.
-pub fn seeded(cases: u32) -> Config {
+pub(crate) fn seeded(cases: u32) -> Config {
     Config {
         cases,
         rng_seed: RngSeed::Fixed(1),
@@ -16,10 +16,10 @@ pub fn seeded(cases: u32) -> Config {
 
 /// A call with everything beneath it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Call(pub u32, pub Vec<Call>);
+pub(crate) struct Call(pub u32, pub Vec<Call>);
 
 /// Deletes the repeat of a block of up to eight calls that ends first, until there is none.
-pub fn fold(calls: &[Call]) -> Vec<Call> {
+pub(crate) fn fold(calls: &[Call]) -> Vec<Call> {
     let mut calls: Vec<Call> = calls
         .iter()
         .map(|call| Call(call.0, fold(&call.1)))
@@ -38,23 +38,23 @@ pub fn fold(calls: &[Call]) -> Vec<Call> {
 }
 
 /// Every call at any depth, in order of entry.
-pub fn flatten(calls: &[Call]) -> Vec<&Call> {
+pub(crate) fn flatten(calls: &[Call]) -> Vec<&Call> {
     calls
         .iter()
         .flat_map(|call| [vec![call], flatten(&call.1)].concat())
         .collect()
 }
 
-pub fn functions(calls: &[Call]) -> BTreeSet<u32> {
+pub(crate) fn functions(calls: &[Call]) -> BTreeSet<u32> {
     flatten(calls).iter().map(|call| call.0).collect()
 }
 
-pub fn patterns(calls: &[Call]) -> BTreeSet<Call> {
+pub(crate) fn patterns(calls: &[Call]) -> BTreeSet<Call> {
     flatten(&fold(calls)).into_iter().cloned().collect()
 }
 
 /// The share of `nodes` that are in both sets or in neither.
-pub fn similarity<T: Ord>(nodes: &BTreeSet<T>, a: &BTreeSet<T>, b: &BTreeSet<T>) -> f64 {
+pub(crate) fn similarity<T: Ord>(nodes: &BTreeSet<T>, a: &BTreeSet<T>, b: &BTreeSet<T>) -> f64 {
     let equal = nodes
         .iter()
         .filter(|node| a.contains(node) == b.contains(node));
@@ -66,7 +66,7 @@ pub fn similarity<T: Ord>(nodes: &BTreeSet<T>, a: &BTreeSet<T>, b: &BTreeSet<T>)
 }
 
 /// The lowest count in the range of `count`.
-pub fn range(count: u64) -> u64 {
+pub(crate) fn range(count: u64) -> u64 {
     match count {
         0..=3 => count,
         4..=7 => 4,

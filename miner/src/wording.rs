@@ -2,17 +2,7 @@
 
 use std::fmt::Display;
 
-/// A number with its noun: "1 run", "2 runs", "3 branches".
-pub fn counted(count: impl Display, noun: &str) -> String {
-    let count = count.to_string();
-    let hissing = ["s", "sh", "ch", "x"].iter().any(|end| noun.ends_with(end));
-    let ending = match (count.as_str(), hissing) {
-        ("1", _) => "",
-        (_, true) => "es",
-        (_, false) => "s",
-    };
-    format!("{count} {noun}{ending}")
-}
+pub use pathlode_tracer::wording::counted;
 
 /// The first `limit` items, and how many more there are.
 pub(crate) fn listed(items: impl IntoIterator<Item: Display>, limit: usize) -> String {

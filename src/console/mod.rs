@@ -1,5 +1,6 @@
 //! What all commands share at the terminal: messages, progress, Ctrl-C and the exit status.
 
+mod choice;
 mod exit;
 pub mod interrupt;
 mod message;
@@ -10,11 +11,11 @@ use std::io::{self, IsTerminal};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
+pub(crate) use choice::one_of;
 pub use exit::{Usage, finish};
 use message::Level;
-pub(crate) use message::{one_line, printable};
-pub use pathlode_miner::wording::counted;
 pub use pathlode_tracer::shard::Shard;
+pub use pathlode_tracer::wording::{counted, printable};
 pub use seconds::seconds;
 
 /// A command's stderr.

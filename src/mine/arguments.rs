@@ -3,8 +3,9 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use pathlode_miner::{Extras, Form, Over, Preserve, Settings};
+
+use crate::console::one_of;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -160,18 +161,4 @@ fn threshold(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|share| (0.0..=1.0).contains(share));
     share.ok_or("it must be a number from 0 to 1, such as 0.8")
-}
-
-fn one_of<T: Copy + Send + Sync>(
-    choices: &'static [(&str, T, &str)],
-) -> impl TypedValueParser<Value = T> {
-    let values = choices
-        .iter()
-        .map(|&(name, _, help)| PossibleValue::new(name).help(help));
-    PossibleValuesParser::new(values).try_map(|name| {
-        let choice = choices.iter().find(|choice| choice.0 == name);
-        choice
-            .map(|choice| choice.1)
-            .ok_or("not one of the possible values")
-    })
 }

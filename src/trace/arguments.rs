@@ -138,7 +138,7 @@ pub struct Arguments {
     pub(super) merge: Vec<PathBuf>,
 
     #[command(flatten)]
-    pub(super) reading: crate::views::Arguments,
+    pub(super) reading: super::read::Arguments,
 }
 
 impl Arguments {

@@ -2,29 +2,18 @@
 
 use std::process::ExitCode;
 
-use anyhow::Context;
+use pathlode_runner::{RunError, record_in_foreground};
 use pathlode_tracer::format::Status;
-use pathlode_tracer::record::{Launch, Recorder};
+use pathlode_tracer::record::Launch;
 
-use super::Arguments;
+use super::arguments::Arguments;
 use crate::console::{Console, counted};
 
 pub(super) fn record(arguments: &Arguments, console: &Console) -> anyhow::Result<ExitCode> {
-    let mut launch = Launch::new(&arguments.command[0])?;
+    let mut launch = Launch::new(&arguments.command[0]).map_err(RunError::Record)?;
     launch.command.args(&arguments.command[1..]);
     launch.name.clone_from(&arguments.name);
-    let replaced = arguments
-        .name
-        .as_ref()
-        .map(|name| super::earlier_runs(arguments).map(|runs| (name, runs)))
-        .transpose()?;
-
-    let recording = Recorder::new(arguments.options()).record_in_foreground(launch)?;
-    if let Some((name, earlier)) = replaced {
-        earlier
-            .remove_others(name, &recording.trace)
-            .with_context(|| format!("cannot remove the earlier run named {name}"))?;
-    }
+    let recording = record_in_foreground(launch, arguments.options())?;
     recording
         .warnings
         .iter()

@@ -43,6 +43,8 @@ pub mod suite;
 mod sys;
 #[doc(hidden)]
 pub mod table;
+#[doc(hidden)]
+pub mod wording;
 
 #[doc(inline)]
 pub use pathlode_binary::address;

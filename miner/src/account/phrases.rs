@@ -48,7 +48,7 @@ pub(crate) struct SoleCoverage<'a> {
 
 impl<'a> SoleCoverage<'a> {
     /// Goes by the preserved features, but at least by branch outcomes.
-    pub fn new(reduction: &'a Reduction) -> Self {
+    pub(crate) fn new(reduction: &'a Reduction) -> Self {
         let level = reduction.settings.preserve.max(Preserve::Branches);
         let features = Features::new(&reduction.model, level);
         let sound = reduction.kept().filter(|run| run.blindness.is_none());
@@ -62,7 +62,7 @@ impl<'a> SoleCoverage<'a> {
     }
 
     /// Endings first, then functions, outcomes, and counts of outcomes that others take too.
-    pub fn of(&self, run: usize) -> Vec<Feature> {
+    pub(crate) fn of(&self, run: usize) -> Vec<Feature> {
         let run = &self.model.runs[run];
         let own = u32::from(run.blindness.is_none());
         let is_sole = |holders: &[u32], member: u32| {

@@ -7,8 +7,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use pathlode_binary::address::FileAddress;
 use serde::{Deserialize, Serialize};
 
+use crate::bits::bit_string;
 use crate::model::Run;
-use crate::output::bit_string;
 use crate::reduction::Reduction;
 
 pub(crate) const MODEL_FILE: &str = "model.json";

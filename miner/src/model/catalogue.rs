@@ -9,8 +9,8 @@ use pathlode_binary::address::FileAddress;
 use pathlode_tracer::format::{BranchKind, Module, Numbering};
 use rustc_hash::FxHashMap;
 
+use super::Symbols;
 use crate::fold::mix;
-use crate::read::Symbols;
 
 /// One build of an executable or library.
 pub(crate) struct Build {
@@ -21,7 +21,7 @@ pub(crate) struct Build {
 
 impl Build {
     /// Equal for modules that are the same build, wherever they lie.
-    pub fn key_of(module: &Module) -> u64 {
+    pub(crate) fn key_of(module: &Module) -> u64 {
         match &module.build_id[..] {
             [] => module.table_hash as u64,
             id => id.iter().fold(0, |key, &byte| mix(key, byte.into())),
@@ -51,7 +51,7 @@ pub(crate) struct Place {
 
 impl Place {
     /// `file:line` without the file's folders, or nothing.
-    pub fn short(&self) -> String {
+    pub(crate) fn short(&self) -> String {
         match (self.file.rsplit('/').next().unwrap_or_default(), self.line) {
             ("", _) | (_, 0) => String::new(),
             (file, line) => format!("{file}:{line}"),
@@ -79,7 +79,7 @@ pub(crate) struct Outcome {
 
 impl Outcome {
     /// `jump` or `fall` for a conditional jump; `case1`, `case2` and so on for a jump table.
-    pub fn label(&self) -> String {
+    pub(crate) fn label(&self) -> String {
         match (self.kind, self.way) {
             (BranchKind::Conditional, 0) => "jump".into(),
             (BranchKind::Conditional, _) => "fall".into(),
@@ -114,7 +114,7 @@ struct TableIds {
 pub(crate) struct RunIds(Vec<(Numbering, Arc<TableIds>)>);
 
 impl RunIds {
-    pub fn function(&self, number: u32) -> u32 {
+    pub(crate) fn function(&self, number: u32) -> u32 {
         let (first, ids) = &self.0[self
             .0
             .partition_point(|(first, _)| first.functions <= number)
@@ -122,7 +122,7 @@ impl RunIds {
         ids.functions[(number - first.functions) as usize]
     }
 
-    pub fn outcome(&self, number: u32) -> u32 {
+    pub(crate) fn outcome(&self, number: u32) -> u32 {
         let (first, ids) = &self.0[self
             .0
             .partition_point(|(first, _)| first.outcomes <= number)
@@ -131,7 +131,7 @@ impl RunIds {
     }
 
     /// The run's builds, each once, in the order that it loaded them.
-    pub fn builds(&self) -> Vec<usize> {
+    pub(crate) fn builds(&self) -> Vec<usize> {
         let mut seen = rustc_hash::FxHashSet::default();
         let builds = self.0.iter().filter_map(|(_, ids)| ids.build);
         builds.filter(|&build| seen.insert(build)).collect()
@@ -139,7 +139,7 @@ impl RunIds {
 }
 
 impl Catalogue {
-    pub fn add(&mut self, symbols: &Symbols) -> RunIds {
+    pub(crate) fn add(&mut self, symbols: &Symbols) -> RunIds {
         RunIds(match symbols {
             Symbols::Modules(modules) => modules
                 .iter()

@@ -1,6 +1,7 @@
 //! All the runs together, in one numbering: the node rank model and the pattern set.
 
 mod catalogue;
+mod digest;
 mod pattern_set;
 mod ranks;
 mod run;
@@ -8,14 +9,16 @@ mod run;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use pathlode_tracer::format::sum_counts;
+
 pub(crate) use catalogue::{Build, Catalogue, Function, Outcome, Place, hex};
+pub(crate) use digest::{Calls, Digest, Symbols};
 pub(crate) use pattern_set::PatternSet;
 pub(crate) use ranks::Ranks;
-pub(crate) use run::{Blindness, CountRange, Run};
+pub(crate) use run::{Blindness, CountRange, Run, Source, SourceKind};
 
 use crate::bits::Bits;
 use crate::error::MineError;
-use crate::read::{Digest, Source, sum_counts};
 use crate::settings::Over;
 
 /// The runs, and everything that their bits stand for.
@@ -32,7 +35,7 @@ pub(crate) struct Model {
 }
 
 impl Model {
-    pub fn new(over: Over) -> Self {
+    pub(crate) fn new(over: Over) -> Self {
         Self {
             over,
             runs: Vec::new(),
@@ -45,7 +48,7 @@ impl Model {
     }
 
     /// Adds the run that comes next in name order.
-    pub fn add(&mut self, source: Source, digest: Digest) {
+    pub(crate) fn add(&mut self, source: Source, digest: Digest) {
         let ids = self.catalogue.add(&digest.symbols);
         let calls = &digest.calls;
         let functions = calls
@@ -97,7 +100,7 @@ impl Model {
     }
 
     /// The characteristic sequence value of `run` (He et al., Definition 2.3).
-    pub fn vector<'a>(&self, run: &'a Run) -> Cow<'a, Bits> {
+    pub(crate) fn vector<'a>(&self, run: &'a Run) -> Cow<'a, Bits> {
         match self.over {
             Over::Functions => Cow::Borrowed(&run.functions),
             Over::Patterns => Cow::Borrowed(&run.patterns),
@@ -106,7 +109,7 @@ impl Model {
     }
 
     /// The outcomes of `run`, or its functions if no run has outcomes.
-    pub fn coverage(&self, run: &Run) -> Bits {
+    pub(crate) fn coverage(&self, run: &Run) -> Bits {
         match self.outcome_ranks.len() {
             0 => run.functions.clone(),
             _ => run.outcomes().collect(),
@@ -114,7 +117,7 @@ impl Model {
     }
 
     /// The number of bits in a characteristic sequence value.
-    pub fn width(&self) -> u32 {
+    pub(crate) fn width(&self) -> u32 {
         match self.over {
             Over::Functions => self.function_ranks.len(),
             Over::Patterns => self.patterns.len(),
@@ -122,16 +125,16 @@ impl Model {
         }
     }
 
-    pub fn function(&self, rank: u32) -> &Function {
+    pub(crate) fn function(&self, rank: u32) -> &Function {
         &self.catalogue.functions[self.function_ranks.id(rank) as usize]
     }
 
-    pub fn outcome(&self, rank: u32) -> &Outcome {
+    pub(crate) fn outcome(&self, rank: u32) -> &Outcome {
         &self.catalogue.outcomes[self.outcome_ranks.id(rank) as usize]
     }
 
     /// The functions that no run enters, by file and line.
-    pub fn never_entered(&self) -> Vec<&Function> {
+    pub(crate) fn never_entered(&self) -> Vec<&Function> {
         let functions = self.catalogue.functions.iter().zip(0..);
         let unranked = functions.filter(|&(_, id)| !self.function_ranks.contains(id));
         let mut functions: Vec<_> = unranked.map(|(function, _)| function).collect();
@@ -139,12 +142,12 @@ impl Model {
         functions
     }
 
-    pub fn has_branches(&self) -> bool {
+    pub(crate) fn has_branches(&self) -> bool {
         self.runs.iter().any(|run| run.has_branches)
     }
 
     /// The index of the run with this name.
-    pub fn find(&self, name: &str) -> Result<usize, MineError> {
+    pub(crate) fn find(&self, name: &str) -> Result<usize, MineError> {
         self.runs
             .binary_search_by(|run| run.name().cmp(name))
             .map_err(|position| {
@@ -158,7 +161,7 @@ impl Model {
     }
 
     /// Refuses runs of several programs, and runs of several builds of one file.
-    pub fn check_one_program(&self) -> Result<(), MineError> {
+    pub(crate) fn check_one_program(&self) -> Result<(), MineError> {
         let (mut programs, mut paths) = (BTreeMap::new(), BTreeMap::<_, BTreeMap<_, _>>::new());
         let note = |uses: &mut BTreeMap<usize, (usize, usize)>, build, run| {
             uses.entry(build).or_insert((0, run)).0 += 1

@@ -32,7 +32,7 @@ pub(crate) struct PatternSet {
 
 impl PatternSet {
     /// Counts the patterns of one more run, and returns their ranks.
-    pub fn add(&mut self, list: &PatternList, function_id: impl Fn(u32) -> u32) -> Vec<u32> {
+    pub(crate) fn add(&mut self, list: &PatternList, function_id: impl Fn(u32) -> u32) -> Vec<u32> {
         self.overflowed |= list.overflowed;
         let mut held = Vec::new();
         for (found, head) in list.iter() {
@@ -59,16 +59,16 @@ impl PatternSet {
         held
     }
 
-    pub fn len(&self) -> u32 {
+    pub(crate) fn len(&self) -> u32 {
         self.patterns.len() as u32
     }
 
-    pub fn get(&self, rank: u32) -> &Pattern {
+    pub(crate) fn get(&self, rank: u32) -> &Pattern {
         &self.patterns[rank as usize]
     }
 
     /// The pattern as nested calls, such as `zip(deflate(fill_window) flush)`, cut short if long.
-    pub fn describe(&self, rank: u32, catalogue: &Catalogue) -> String {
+    pub(crate) fn describe(&self, rank: u32, catalogue: &Catalogue) -> String {
         let mut text = String::new();
         self.describe_into(&mut text, rank, catalogue);
         text

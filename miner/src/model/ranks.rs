@@ -9,7 +9,7 @@ pub(crate) struct Ranks {
 
 impl Ranks {
     /// The rank of `id`, which gets the next one if it is new.
-    pub fn rank(&mut self, id: u32) -> u32 {
+    pub(crate) fn rank(&mut self, id: u32) -> u32 {
         if self.by_id.len() <= id as usize {
             self.by_id.resize(id as usize + 1, None);
         }
@@ -19,15 +19,15 @@ impl Ranks {
         })
     }
 
-    pub fn id(&self, rank: u32) -> u32 {
+    pub(crate) fn id(&self, rank: u32) -> u32 {
         self.ids[rank as usize]
     }
 
-    pub fn contains(&self, id: u32) -> bool {
+    pub(crate) fn contains(&self, id: u32) -> bool {
         self.by_id.get(id as usize).is_some_and(Option::is_some)
     }
 
-    pub fn len(&self) -> u32 {
+    pub(crate) fn len(&self) -> u32 {
         self.ids.len() as u32
     }
 }

@@ -1,12 +1,40 @@
 //! One run, reduced to the sets that it is compared by.
 
 use std::fmt;
+use std::path::PathBuf;
 
-use pathlode_tracer::format::End;
+use pathlode_tracer::format::{self, End};
 
 use crate::bits::Bits;
 use crate::fold::MAX_DEPTH;
-use crate::read::Source;
+
+/// A file that holds one run.
+pub(crate) struct Source {
+    /// Unique.
+    pub name: String,
+    /// Absolute.
+    pub path: PathBuf,
+    pub kind: SourceKind,
+}
+
+pub(crate) enum SourceKind {
+    Trace {
+        /// `None` if the file is too damaged to say.
+        run: Option<Box<format::Run>>,
+        /// Another run has the same command line, so their inputs are worth comparing.
+        compare_inputs: bool,
+    },
+    EventFile,
+}
+
+impl Source {
+    pub(crate) fn recorded(&self) -> Option<&format::Run> {
+        match &self.kind {
+            SourceKind::Trace { run, .. } => run.as_deref(),
+            SourceKind::EventFile => None,
+        }
+    }
+}
 
 /// A run in the model's numbering.
 pub(crate) struct Run {
@@ -30,18 +58,18 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.source.name
     }
 
     /// The binary that was started, unless that was a script under `--only`.
-    pub fn program(&self) -> Option<usize> {
+    pub(crate) fn program(&self) -> Option<usize> {
         self.source.recorded().filter(|run| !run.only)?;
         self.builds.first().copied()
     }
 
     /// The ranks of the outcomes that it took, in ascending order.
-    pub fn outcomes(&self) -> impl Iterator<Item = u32> + '_ {
+    pub(crate) fn outcomes(&self) -> impl Iterator<Item = u32> + '_ {
         self.counts.iter().map(|bit| CountRange::split(bit).0)
     }
 }
@@ -58,7 +86,7 @@ pub(crate) enum Blindness {
 }
 
 impl Blindness {
-    pub fn name(&self) -> &'static str {
+    pub(crate) fn name(&self) -> &'static str {
         match self {
             Self::Incomplete => "incomplete",
             Self::Damaged(_) => "damaged",
@@ -72,7 +100,7 @@ impl Blindness {
 impl fmt::Display for Blindness {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Incomplete => pathlode_tracer::format::Fault::Incomplete.fmt(f),
+            Self::Incomplete => format::Fault::Incomplete.fmt(f),
             Self::Damaged(fault) => f.write_str(fault),
             Self::NoEvents => {
                 f.write_str("the run has no events; check that the test runs the traced program")
@@ -93,23 +121,23 @@ pub(crate) struct CountRange(u32);
 impl CountRange {
     const STARTS: [u64; 8] = [1, 2, 3, 4, 8, 16, 32, 128];
 
-    pub fn all() -> impl Iterator<Item = Self> {
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
         (0..Self::STARTS.len() as u32).map(Self)
     }
 
     /// The range of `count`, unless that is 0.
-    pub fn of(count: u64) -> Option<Self> {
+    pub(crate) fn of(count: u64) -> Option<Self> {
         let reached = Self::STARTS.iter().filter(|&&start| start <= count).count();
         (reached as u32).checked_sub(1).map(Self)
     }
 
     /// The bit that stands for the outcome of this rank, taken this often.
-    pub fn bit(self, outcome: u32) -> u32 {
+    pub(crate) fn bit(self, outcome: u32) -> u32 {
         outcome * Self::STARTS.len() as u32 + self.0
     }
 
     /// The inverse of [`Self::bit`].
-    pub fn split(bit: u32) -> (u32, Self) {
+    pub(crate) fn split(bit: u32) -> (u32, Self) {
         let ranges = Self::STARTS.len() as u32;
         (bit / ranges, Self(bit % ranges))
     }

@@ -10,7 +10,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub use kept::Form;
 use pathlode_tracer::output::OutputFolder;
 pub use suite::Replays;
-pub(crate) use tables::bit_string;
 
 use crate::error::MineError;
 use crate::mined::MODEL_FILE;

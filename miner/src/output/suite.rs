@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 
 use crate::error::MineError;
 use crate::model::Run;
-use crate::read::SourceKind;
+use crate::model::SourceKind;
 use crate::reduction::Reduction;
 use crate::wording::{counted, listed};
 

@@ -5,18 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use pathlode_tracer::table::TableWriter;
 
-use crate::bits::{Bits, Probe};
+use crate::bits::{Probe, bit_string};
 use crate::model::{Function, Place};
 use crate::reduce::Fate;
 use crate::reduction::Reduction;
 use crate::settings::Over;
-
-/// A set as a string of `width` zeros and ones, the lowest member first.
-pub(crate) fn bit_string(set: &Bits, width: u32) -> String {
-    let mut digits = vec![b'0'; width as usize];
-    set.iter().for_each(|member| digits[member as usize] = b'1');
-    String::from_utf8(digits).expect("digits are ASCII")
-}
 
 fn or_empty(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()

@@ -6,10 +6,11 @@ use pathlode_tracer::format::Event;
 use pathlode_tracer::table::{Column, Row, Table, TableError};
 use rustc_hash::FxHashMap;
 
-use super::digest::{Digest, RunFolder, Symbols};
+use super::calls::RunFolder;
 use super::trace::hash;
 use crate::error::MineError;
 use crate::fold::MAX_DEPTH;
+use crate::model::{Digest, Symbols};
 
 /// Numbers texts in order of first appearance.
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! Reads each run once, in parallel, and adds the runs to the model in name order.
 
-mod digest;
+mod calls;
 mod event_file;
 mod sources;
 mod trace;
@@ -10,11 +10,8 @@ use std::path::PathBuf;
 use pathlode_tracer::format::TableCache;
 use rayon::prelude::*;
 
-pub(crate) use digest::{Digest, Symbols, sum_counts};
-pub(crate) use sources::{Source, SourceKind};
-
 use crate::error::MineError;
-use crate::model::Model;
+use crate::model::{Digest, Model, Source, SourceKind, Symbols};
 use crate::settings::Settings;
 
 /// A batch's digests are in memory together, so it ends at this many runs or bytes of files.

@@ -9,34 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::trace::command_line_hash;
 use crate::error::MineError;
-
-/// A file that holds one run.
-pub(crate) struct Source {
-    /// Unique.
-    pub name: String,
-    /// Absolute.
-    pub path: PathBuf,
-    pub kind: SourceKind,
-}
-
-pub(crate) enum SourceKind {
-    Trace {
-        /// `None` if the file is too damaged to say.
-        run: Option<Box<format::Run>>,
-        /// Another run has the same command line, so their inputs are worth comparing.
-        compare_inputs: bool,
-    },
-    EventFile,
-}
-
-impl Source {
-    pub fn recorded(&self) -> Option<&format::Run> {
-        match &self.kind {
-            SourceKind::Trace { run, .. } => run.as_deref(),
-            SourceKind::EventFile => None,
-        }
-    }
-}
+use crate::model::{Source, SourceKind};
 
 /// The runs in `paths`, in name order.
 pub(super) fn find(paths: &[PathBuf]) -> Result<Vec<Source>, MineError> {

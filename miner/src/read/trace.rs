@@ -5,12 +5,12 @@ use std::path::Path;
 
 use pathlode_tracer::format::{
     Fault, FormatError, Input, Module, Note, ReadOptions, Record, Run, Status, TableCache,
-    TraceReader,
+    TraceReader, sum_counts,
 };
 
-use super::digest::{Calls, Digest, RunFolder, Symbols, sum_counts};
+use super::calls::RunFolder;
 use crate::fold::mix;
-use crate::model::{Blindness, Build};
+use crate::model::{Blindness, Build, Calls, Digest, Symbols};
 
 /// Reads as much as there is. With `compare_inputs`, the digest says which command was run.
 pub(super) fn digest(path: &Path, tables: &TableCache, compare_inputs: bool) -> Digest {

@@ -37,7 +37,7 @@ pub(crate) struct Features {
 }
 
 impl Features {
-    pub fn new(model: &Model, level: Preserve) -> Self {
+    pub(crate) fn new(model: &Model, level: Preserve) -> Self {
         let endings: BTreeSet<Ending> = model.runs.iter().filter_map(ending_of).collect();
         let mut peaks = Vec::new();
         if level == Preserve::Peaks {
@@ -57,11 +57,11 @@ impl Features {
     }
 
     /// The features of each run.
-    pub fn sets(&self, model: &Model) -> Vec<Bits> {
+    pub(crate) fn sets(&self, model: &Model) -> Vec<Bits> {
         model.runs.par_iter().map(|run| self.of(run)).collect()
     }
 
-    pub fn of(&self, run: &Run) -> Bits {
+    pub(crate) fn of(&self, run: &Run) -> Bits {
         if self.level == Preserve::None {
             return Bits::default();
         }
@@ -84,7 +84,7 @@ impl Features {
     }
 
     /// What a member of [`Self::of`] stands for.
-    pub fn feature(&self, number: u32) -> Feature {
+    pub(crate) fn feature(&self, number: u32) -> Feature {
         match number.checked_sub(self.outcomes_start) {
             Some(outcome) if self.level == Preserve::Branches => Feature::Outcome(outcome),
             Some(bit) => {

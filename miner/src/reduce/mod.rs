@@ -57,7 +57,7 @@ pub(crate) struct Reducer<'a> {
 }
 
 impl<'a> Reducer<'a> {
-    pub fn new(
+    pub(crate) fn new(
         model: &'a Model,
         vectors: &'a Vectors,
         settings: &Settings,
@@ -83,7 +83,7 @@ impl<'a> Reducer<'a> {
         }
     }
 
-    pub fn select(&self, preserve: Preserve) -> Selection {
+    pub(crate) fn select(&self, preserve: Preserve) -> Selection {
         let level = if preserve == Preserve::None {
             Preserve::default()
         } else {

@@ -25,7 +25,7 @@ pub(super) struct Neighbours<'a> {
 }
 
 impl<'a> Neighbours<'a> {
-    pub fn new(vectors: &'a [Bits], reach: u32) -> Self {
+    pub(super) fn new(vectors: &'a [Bits], reach: u32) -> Self {
         Self {
             vectors,
             reach,
@@ -35,7 +35,7 @@ impl<'a> Neighbours<'a> {
         }
     }
 
-    pub fn keep(&mut self, vector: usize) {
+    pub(super) fn keep(&mut self, vector: usize) {
         if std::mem::replace(&mut self.is_kept[vector], true) {
             return;
         }
@@ -52,7 +52,7 @@ impl<'a> Neighbours<'a> {
     }
 
     /// Kept vectors within reach of `vector`, with their distances. Keeping more never hides one.
-    pub fn within_reach(&self, vector: usize) -> impl Iterator<Item = (u32, usize)> + '_ {
+    pub(super) fn within_reach(&self, vector: usize) -> impl Iterator<Item = (u32, usize)> + '_ {
         let itself = self.is_kept[vector].then_some(vector);
         let search = itself.is_none() && self.reach > 0;
         let first = if search { &self.first[..] } else { &[] };

@@ -17,7 +17,7 @@ pub(crate) struct Vectors {
 }
 
 impl Vectors {
-    pub fn new(model: &Model) -> Self {
+    pub(crate) fn new(model: &Model) -> Self {
         let vectors: Vec<Cow<'_, Bits>> =
             model.runs.par_iter().map(|run| model.vector(run)).collect();
         let (mut known, mut distinct) = (FxHashMap::default(), Vec::new());
@@ -34,12 +34,12 @@ impl Vectors {
         }
     }
 
-    pub fn of(&self, run: usize) -> &Bits {
+    pub(crate) fn of(&self, run: usize) -> &Bits {
         &self.distinct[self.index[run]]
     }
 
     /// The share of equal bits in two vectors that differ in `distance` of them.
-    pub fn similarity(&self, distance: u32) -> f64 {
+    pub(crate) fn similarity(&self, distance: u32) -> f64 {
         match self.width {
             0 => 1.0,
             width => f64::from(width - distance) / f64::from(width),
@@ -47,17 +47,17 @@ impl Vectors {
     }
 
     /// [`Self::similarity`] to six decimals, as it is shown.
-    pub fn rounded(&self, distance: u32) -> f64 {
+    pub(crate) fn rounded(&self, distance: u32) -> f64 {
         (self.similarity(distance) * 1e6).round() / 1e6
     }
 
     /// The number of bits in which the vectors of two runs differ.
-    pub fn distance(&self, a: usize, b: usize) -> u32 {
+    pub(crate) fn distance(&self, a: usize, b: usize) -> u32 {
         Probe::new(self.of(a)).distance(self.of(b))
     }
 
     /// The greatest distance at which two vectors are still `threshold` similar.
-    pub fn reach(&self, threshold: f64) -> u32 {
+    pub(crate) fn reach(&self, threshold: f64) -> u32 {
         let within =
             (1..=self.width).take_while(|&distance| self.similarity(distance) >= threshold);
         within.last().unwrap_or(0)

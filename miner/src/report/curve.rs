@@ -28,7 +28,7 @@ pub(super) struct Curve {
 }
 
 impl Curve {
-    pub fn new(reduction: &Reduction) -> Self {
+    pub(super) fn new(reduction: &Reduction) -> Self {
         let model = &reduction.model;
         let (kept, all) = (
             running_totals(model, reduction.kept()),

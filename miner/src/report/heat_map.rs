@@ -21,7 +21,7 @@ pub(super) struct HeatMap<'a> {
 }
 
 impl<'a> HeatMap<'a> {
-    pub fn new(reduction: &'a Reduction, clusters: &[Vec<(u32, usize)>]) -> Self {
+    pub(super) fn new(reduction: &'a Reduction, clusters: &[Vec<(u32, usize)>]) -> Self {
         let members = reduction.selection.kept.iter().flat_map(|&kept| {
             let dropped = clusters[kept].iter().map(|&(_, run)| run);
             [kept]

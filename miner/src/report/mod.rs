@@ -89,7 +89,7 @@ impl Reduction {
             command: "mine",
             title: &title,
             subtitle: &subtitle,
-            body: &body.render().map_err(io::Error::other)?,
+            body: &body.to_string(),
             script: include_str!("../../templates/mine.js"),
         };
         page.write(out)

@@ -1,7 +1,7 @@
 //! The framing of a trace file: its signature, and chunks that carry their own checksums.
 
 use std::cell::RefCell;
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, ErrorKind, Read, Write};
 
 use super::error::Fault;
 
@@ -18,13 +18,13 @@ const TRUSTED_SIZE: usize = 1 << 22;
 
 /// The numbers of the chunk kinds. Readers skip any other.
 pub(super) mod kind {
-    pub const RUN: u8 = 1;
-    pub const MODULE: u8 = 2;
-    pub const EVENTS: u8 = 3;
-    pub const COUNTS: u8 = 4;
-    pub const INPUT: u8 = 5;
-    pub const NOTE: u8 = 6;
-    pub const END: u8 = 7;
+    pub(crate) const RUN: u8 = 1;
+    pub(crate) const MODULE: u8 = 2;
+    pub(crate) const EVENTS: u8 = 3;
+    pub(crate) const COUNTS: u8 = 4;
+    pub(crate) const INPUT: u8 = 5;
+    pub(crate) const NOTE: u8 = 6;
+    pub(crate) const END: u8 = 7;
 }
 
 const STORED: u8 = 0;
@@ -39,7 +39,7 @@ pub(super) struct ChunkWriter<W> {
 }
 
 impl<W: Write> ChunkWriter<W> {
-    pub fn new(mut out: W) -> io::Result<Self> {
+    pub(super) fn new(mut out: W) -> io::Result<Self> {
         out.write_all(MAGIC)?;
         out.write_all(&VERSION.to_le_bytes())?;
         Ok(Self {
@@ -51,12 +51,12 @@ impl<W: Write> ChunkWriter<W> {
     }
 
     /// Writes the concatenation of `parts` as it is.
-    pub fn store(&mut self, kind: u8, parts: &[&[u8]]) -> io::Result<()> {
+    pub(super) fn store(&mut self, kind: u8, parts: &[&[u8]]) -> io::Result<()> {
         frame(&mut self.out, kind, STORED, parts, checked_size(parts)?)
     }
 
     /// Writes the concatenation of `parts`, compressed if that makes it smaller.
-    pub fn compress(&mut self, kind: u8, parts: &[&[u8]]) -> io::Result<()> {
+    pub(super) fn compress(&mut self, kind: u8, parts: &[&[u8]]) -> io::Result<()> {
         let size = checked_size(parts)?;
         self.joined.clear();
         for part in parts {
@@ -74,15 +74,23 @@ impl<W: Write> ChunkWriter<W> {
         }
     }
 
-    pub fn into_inner(self) -> W {
+    pub(super) fn into_inner(self) -> W {
         self.out
     }
+}
+
+/// A value as a payload holds it.
+pub(crate) fn encode(value: &impl serde::Serialize) -> io::Result<Vec<u8>> {
+    postcard::to_stdvec(value).map_err(|cause| io::Error::new(ErrorKind::InvalidInput, cause))
 }
 
 fn checked_size(parts: &[&[u8]]) -> io::Result<u32> {
     match parts.iter().map(|part| part.len()).sum() {
         size @ 0..=MAX_PAYLOAD => Ok(size as u32),
-        _ => Err(io::Error::other("a trace cannot hold an item over 1 GiB")),
+        _ => Err(io::Error::new(
+            ErrorKind::FileTooLarge,
+            "a trace cannot hold an item over 1 GiB",
+        )),
     }
 }
 
@@ -127,7 +135,7 @@ pub(super) struct ChunkReader<R> {
 }
 
 impl<R: BufRead> ChunkReader<R> {
-    pub fn new(mut source: R) -> Result<Self, Fault> {
+    pub(super) fn new(mut source: R) -> Result<Self, Fault> {
         let mut magic = Vec::new();
         (&mut source)
             .take(MAGIC.len() as u64)
@@ -152,13 +160,13 @@ impl<R: BufRead> ChunkReader<R> {
     }
 
     /// The fault of the current chunk being wrong in the way that `cause` says.
-    pub fn damaged(&self, cause: &'static str) -> Fault {
+    pub(super) fn damaged(&self, cause: &'static str) -> Fault {
         let offset = self.offset;
         Fault::Damaged { offset, cause }
     }
 
     /// The next header, or `None` at the end of the file.
-    pub fn header(&mut self) -> Result<Option<Header>, Fault> {
+    pub(super) fn header(&mut self) -> Result<Option<Header>, Fault> {
         self.offset = self.next_offset;
         if self.source.fill_buf()?.is_empty() {
             return Ok(None);
@@ -180,7 +188,7 @@ impl<R: BufRead> ChunkReader<R> {
     }
 
     /// The unpacked payload, which must be at most `limit` bytes.
-    pub fn payload(&mut self, header: &Header, limit: usize) -> Result<Vec<u8>, Fault> {
+    pub(super) fn payload(&mut self, header: &Header, limit: usize) -> Result<Vec<u8>, Fault> {
         if header.size.max(header.stored_size) > limit {
             return Err(self.damaged("a chunk is larger than the format allows"));
         }
@@ -194,7 +202,7 @@ impl<R: BufRead> ChunkReader<R> {
         .ok_or_else(|| self.damaged("a chunk cannot be unpacked"))
     }
 
-    pub fn skip(&mut self, header: &Header) -> Result<(), Fault> {
+    pub(super) fn skip(&mut self, header: &Header) -> Result<(), Fault> {
         self.verify(header, |_| ())
     }
 

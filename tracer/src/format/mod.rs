@@ -13,6 +13,7 @@ mod run;
 mod tests;
 mod writer;
 
+pub(crate) use chunk::encode;
 pub use error::{Fault, FormatError};
 pub use events::{Event, EventBuffer, Events, Task};
 pub use folder::{
@@ -24,5 +25,5 @@ pub use module::{
 };
 pub use reader::{ReadOptions, Record, TraceReader};
 pub(crate) use run::path_bytes;
-pub use run::{Counts, End, Input, InputKind, Note, Run, Status};
+pub use run::{Counts, End, Input, InputKind, Note, Run, Status, sum_counts};
 pub use writer::TraceWriter;

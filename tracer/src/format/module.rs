@@ -1,6 +1,6 @@
 //! The executables and libraries of a run, each with the table that lets a trace be read without it.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -8,7 +8,7 @@ use pathlode_binary::address::FileAddress;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::chunk::decompress;
+use super::chunk::{decompress, encode};
 use super::run::path_bytes;
 
 /// A table may have this many outcomes beyond [`OUTCOMES_PER_BRANCH`] for each branch. Readers
@@ -114,10 +114,13 @@ pub struct EncodedTable {
 impl EncodedTable {
     pub fn new(mut table: Table) -> io::Result<Self> {
         let size = table.size().ok_or_else(|| {
-            io::Error::other("the table has too many outcomes, or a branch outside any function")
+            io::Error::new(
+                ErrorKind::InvalidInput,
+                "the table has too many outcomes, or a branch outside any function",
+            )
         })?;
         table.map_columns(|value, last| value.wrapping_sub(std::mem::replace(last, value)));
-        let bytes = postcard::to_stdvec(&table).map_err(io::Error::other)?;
+        let bytes = encode(&table)?;
         Ok(Self {
             size,
             unpacked_size: bytes.len(),

@@ -60,6 +60,19 @@ pub struct Counts {
     pub lines: Vec<(u32, u64)>,
 }
 
+/// Sorts pairs of a number and a count, and leaves one total for each number.
+#[doc(hidden)]
+pub fn sum_counts(counts: &mut Vec<(u32, u64)>) {
+    counts.sort_unstable();
+    counts.dedup_by(|part, total| {
+        let is_same = part.0 == total.0;
+        if is_same {
+            total.1 = total.1.saturating_add(part.1);
+        }
+        is_same
+    });
+}
+
 /// Something that the program read, as it was before the program could change it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Input {
@@ -151,11 +164,11 @@ pub(crate) mod path_bytes {
 
     use serde::{Deserialize, Deserializer, Serializer};
 
-    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    pub(crate) fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_bytes(path.as_os_str().as_bytes())
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<PathBuf, D::Error> {
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<PathBuf, D::Error> {
         Ok(OsString::from_vec(Vec::deserialize(from)?).into())
     }
 }
@@ -167,7 +180,10 @@ mod signed_time {
     use serde::de::Error;
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-    pub fn serialize<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
+    pub(super) fn serialize<S: Serializer>(
+        time: &SystemTime,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
         match time.duration_since(UNIX_EPOCH) {
             Ok(after) => (false, after),
             Err(before) => (true, before.duration()),
@@ -175,7 +191,7 @@ mod signed_time {
         .serialize(serializer)
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<SystemTime, D::Error> {
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<SystemTime, D::Error> {
         match <(bool, Duration)>::deserialize(from)? {
             (false, after) => UNIX_EPOCH.checked_add(after),
             (true, before) => UNIX_EPOCH.checked_sub(before),

@@ -1,12 +1,10 @@
 //! Writes a trace, a chunk at a time, so that a file cut off anywhere reads as far as it goes.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-
-use super::chunk::{ChunkWriter, kind};
+use super::chunk::{ChunkWriter, encode, kind};
 use super::events::{EventBuffer, MAX_EVENTS_PAYLOAD};
 use super::folder::new_file_name;
 use super::module::{EncodedTable, ModuleHead, Numbering};
@@ -44,7 +42,9 @@ impl<W: Write> TraceWriter<W> {
         table: &EncodedTable,
     ) -> io::Result<Numbering> {
         let total = self.total.checked_add(table.size);
-        let total = total.ok_or_else(|| io::Error::other("the run has too many modules"))?;
+        let total = total.ok_or_else(|| {
+            io::Error::new(ErrorKind::FileTooLarge, "the run has too many modules")
+        })?;
         let head = encode(&ModuleHead {
             path: path.to_owned(),
             build_id: build_id.to_owned(),
@@ -63,7 +63,10 @@ impl<W: Write> TraceWriter<W> {
         let head = encode(&head)?;
         let parts = [&head[..], words, times];
         let written = if head.len() + words.len() + times.len() > MAX_EVENTS_PAYLOAD {
-            Err(io::Error::other("too many events for one chunk"))
+            Err(io::Error::new(
+                ErrorKind::FileTooLarge,
+                "too many events for one chunk",
+            ))
         } else if buffer.is_timed() {
             // Times hardly compress, and trying would cost more than recording them did.
             self.chunks.store(kind::EVENTS, &parts)
@@ -101,8 +104,4 @@ impl<W: Write> TraceWriter<W> {
     pub fn into_inner(self) -> W {
         self.chunks.into_inner()
     }
-}
-
-fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(io::Error::other)
 }

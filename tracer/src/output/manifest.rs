@@ -19,14 +19,14 @@ pub(super) struct Manifest {
 }
 
 impl Manifest {
-    pub fn new(command: &str) -> Self {
+    pub(super) fn new(command: &str) -> Self {
         Self {
             command: command.to_owned(),
             lines: BTreeSet::new(),
         }
     }
 
-    pub fn read(folder: &Path, command: &str) -> Result<Self, OutputError> {
+    pub(super) fn read(folder: &Path, command: &str) -> Result<Self, OutputError> {
         let path = folder.join(FILE);
         let text = match fs::read_to_string(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::new(command)),
@@ -45,7 +45,7 @@ impl Manifest {
         Err(OutputError::Taken { folder, owner })
     }
 
-    pub fn write(&self, staging: &Path, folder: &Path) -> Result<(), OutputError> {
+    pub(super) fn write(&self, staging: &Path, folder: &Path) -> Result<(), OutputError> {
         let mut text = format!("{FORMAT}\n{}\n", self.command);
         text.extend(self.lines.iter().flat_map(|line| [line, "\n"]));
         let (staged, path) = (staging.join(FILE), folder.join(FILE));
@@ -54,15 +54,15 @@ impl Manifest {
             .map_err(at(&path))
     }
 
-    pub fn add(&mut self, path: &Path, is_folder: bool) {
+    pub(super) fn add(&mut self, path: &Path, is_folder: bool) {
         self.lines.insert(line(path, is_folder));
     }
 
-    pub fn has(&self, path: &Path, is_folder: bool) -> bool {
+    pub(super) fn has(&self, path: &Path, is_folder: bool) -> bool {
         self.lines.contains(&line(path, is_folder))
     }
 
-    pub fn union(&self, other: &Self) -> Self {
+    pub(super) fn union(&self, other: &Self) -> Self {
         Self {
             command: self.command.clone(),
             lines: &self.lines | &other.lines,

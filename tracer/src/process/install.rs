@@ -1,6 +1,6 @@
 //! Puts a rewritten image into a process: finds the cache a place near its binary, and fills it.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::ops::Range;
 
 use pathlode_binary::address::{Bias, ProcessAddress};
@@ -20,7 +20,7 @@ const ATTEMPTS: usize = 16;
 impl Stopped<'_> {
     /// Installs `image` for a binary that is loaded at `bias`. `adjust` may change the cache's
     /// bytes before they are written.
-    pub fn install(
+    pub(crate) fn install(
         &mut self,
         image: &Image,
         bias: Bias,
@@ -51,11 +51,12 @@ impl Stopped<'_> {
                 libc::SYS_mmap,
                 &[address, size, protection, flags, u64::MAX, 0],
             ) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 mapped => return mapped.map(ProcessAddress),
             }
         }
-        Err(io::Error::other(
+        Err(io::Error::new(
+            ErrorKind::AddrNotAvailable,
             "there is no free address range within 2 GiB of its code",
         ))
     }

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
@@ -98,7 +98,7 @@ impl Memory {
     fn file(&self) -> io::Result<&File> {
         self.file
             .as_ref()
-            .ok_or_else(|| io::ErrorKind::PermissionDenied.into())
+            .ok_or_else(|| ErrorKind::PermissionDenied.into())
     }
 
     /// The vDSO has one in every process, so none need be written over code that other threads run.
@@ -112,7 +112,8 @@ impl Memory {
         let found = bytes[..length]
             .windows(2)
             .position(|pair| pair == [0x0f, 0x05]);
-        let offset = found.ok_or_else(|| io::Error::other("the process has no vDSO"))?;
+        let offset = found
+            .ok_or_else(|| io::Error::new(ErrorKind::Unsupported, "the process has no vDSO"))?;
         Ok(*self
             .syscall_instruction
             .get_or_init(|| ProcessAddress(start + offset as u64)))
@@ -132,7 +133,7 @@ impl Thread {
         let value = text.lines().find_map(|line| line.strip_prefix(key));
         value
             .map(|value| value.trim().to_owned())
-            .ok_or_else(|| io::ErrorKind::InvalidData.into())
+            .ok_or_else(|| ErrorKind::InvalidData.into())
     }
 
     /// Its process's mappings, by address.
@@ -187,7 +188,7 @@ fn open_file(thread: Thread) -> io::Result<File> {
 /// The memory of a process that has been killed reads as an empty file.
 fn gone_if_empty(error: io::Error) -> io::Error {
     match error.kind() {
-        io::ErrorKind::UnexpectedEof | io::ErrorKind::WriteZero => {
+        ErrorKind::UnexpectedEof | ErrorKind::WriteZero => {
             io::Error::from_raw_os_error(libc::ESRCH)
         }
         _ => error,

@@ -3,6 +3,7 @@
 mod install;
 mod memory;
 mod stop;
+mod stopped;
 mod thread;
 mod tracee;
 
@@ -10,7 +11,8 @@ pub use libc::user_regs_struct as Registers;
 pub use memory::{Mapping, Memory};
 pub use stop::Stop;
 pub(crate) use stop::Stops;
+pub(crate) use stopped::Stopped;
+pub(crate) use thread::is_gone;
 pub use thread::{Resume, Thread};
-pub(crate) use thread::{Stopped, is_gone};
 pub(crate) use tracee::spawn;
 pub use tracee::{SpawnError, Tracee};

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::time::{Duration, Instant};
 
-use super::Thread;
+use super::{Resume, Thread};
 use crate::sys::ptrace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +59,7 @@ pub(crate) struct Stops {
 }
 
 impl Stops {
-    pub fn of(thread: Thread) -> Self {
+    pub(crate) fn of(thread: Thread) -> Self {
         Self {
             only: Some(thread),
             held: VecDeque::new(),
@@ -67,7 +67,7 @@ impl Stops {
     }
 
     /// For a thread that has no children but the ones that it traces.
-    pub fn of_all() -> Self {
+    pub(crate) fn of_all() -> Self {
         Self {
             only: None,
             held: VecDeque::new(),
@@ -75,7 +75,7 @@ impl Stops {
     }
 
     /// The next stop; `None` when nothing is left to wait for.
-    pub fn next(&mut self) -> io::Result<Option<(Thread, Stop)>> {
+    pub(crate) fn next(&mut self) -> io::Result<Option<(Thread, Stop)>> {
         self.held
             .pop_front()
             .map_or_else(|| self.wait(0), |held| Ok(Some(held)))
@@ -83,7 +83,7 @@ impl Stops {
 
     /// The next stop of `thread`. Those of others wait for [`Self::next`]: waiting for one thread
     /// alone would hang if it is a dead leader whose other threads have not been reaped.
-    pub fn next_of(&mut self, thread: Thread) -> io::Result<Stop> {
+    pub(crate) fn next_of(&mut self, thread: Thread) -> io::Result<Stop> {
         let earlier = self.held.iter().position(|(held, _)| *held == thread);
         if let Some((_, stop)) = earlier.and_then(|index| self.held.remove(index)) {
             return Ok(stop);
@@ -99,7 +99,7 @@ impl Stops {
 
     /// Waits for a stop or the deadline, and says whether [`Self::next`] has one. `waitpid` has no
     /// timeout, so this polls, and suits only short waits.
-    pub fn wait_until(&mut self, deadline: Instant) -> io::Result<bool> {
+    pub(crate) fn wait_until(&mut self, deadline: Instant) -> io::Result<bool> {
         while self.held.is_empty() && Instant::now() < deadline {
             match self.wait(libc::WNOHANG)? {
                 Some(stop) => self.held.push_back(stop),
@@ -109,13 +109,34 @@ impl Stops {
         Ok(!self.held.is_empty())
     }
 
+    /// Runs `thread` to its next system call stop.
+    pub(crate) fn run_to_syscall(&mut self, thread: Thread) -> io::Result<()> {
+        let mut was_stopped = false;
+        loop {
+            thread.resume(Resume::ToSyscall, 0)?;
+            match self.next_of(thread)? {
+                Stop::Syscall => break,
+                Stop::Signal(libc::SIGSTOP) | Stop::Group(_) => was_stopped = true,
+                Stop::Filtered | Stop::Paused => {}
+                other => {
+                    self.put_back(thread, other);
+                    return Err(io::Error::from_raw_os_error(libc::ESRCH));
+                }
+            }
+        }
+        if was_stopped {
+            nix::sys::signal::kill(thread.pid(), nix::sys::signal::SIGSTOP)?;
+        }
+        Ok(())
+    }
+
     /// Leaves a stop for [`Self::next`].
-    pub fn put_back(&mut self, thread: Thread, stop: Stop) {
+    pub(crate) fn put_back(&mut self, thread: Thread, stop: Stop) {
         self.held.push_back((thread, stop));
     }
 
     /// Whether `thread` has been reaped already, so that its id may be another's by now.
-    pub fn holds_end_of(&self, thread: Thread) -> bool {
+    pub(crate) fn holds_end_of(&self, thread: Thread) -> bool {
         self.held
             .iter()
             .any(|(held, stop)| *held == thread && stop.is_end())

@@ -6,7 +6,7 @@ use nix::sys::ptrace as nix_ptrace;
 use nix::sys::ptrace::regset::NT_PRFPREG;
 use nix::unistd::Pid;
 
-use super::{Memory, Registers, Stop, Stops};
+use super::Registers;
 use crate::sys::ptrace;
 
 /// `PTRACE_EVENTMSG_SYSCALL_ENTRY` of `linux/ptrace.h`.
@@ -74,7 +74,7 @@ impl Thread {
         ptrace::restart(libc::PTRACE_DETACH, self.0, signal)
     }
 
-    /// After [`Stop::Spawned`], the new thread; after [`Stop::Exec`], the id that this one had.
+    /// After [`super::Stop::Spawned`], the new thread; after [`super::Stop::Exec`], the id that this one had.
     pub(crate) fn related(self) -> io::Result<Self> {
         Ok(Self(nix_ptrace::getevent(self.pid())? as i32))
     }
@@ -87,7 +87,7 @@ impl Thread {
         Ok(nix_ptrace::setsiginfo(self.pid(), &info.0)?)
     }
 
-    /// Whether a [`Stop::Syscall`] is at the entry.
+    /// Whether a [`super::Stop::Syscall`] is at the entry.
     pub(crate) fn is_entering_syscall(self) -> io::Result<bool> {
         Ok(nix_ptrace::getevent(self.pid())? == SYSCALL_ENTRY)
     }
@@ -106,67 +106,4 @@ impl Thread {
 /// Whether an operation failed because its thread has been killed, which can happen at any time.
 pub(crate) fn is_gone(error: &io::Error) -> bool {
     error.raw_os_error() == Some(libc::ESRCH)
-}
-
-/// A thread that is stopped outside a system call, and so can be made to run one.
-pub(crate) struct Stopped<'a> {
-    pub thread: Thread,
-    pub memory: &'a Memory,
-    pub stops: &'a mut Stops,
-}
-
-impl Stopped<'_> {
-    /// Runs a system call in the thread and leaves its registers as they were.
-    pub fn syscall(&mut self, number: i64, arguments: &[u64]) -> io::Result<u64> {
-        let thread = self.thread;
-        let saved = thread.registers()?;
-        let mut r = saved;
-        (r.rip, r.rax, r.orig_rax) = (
-            self.memory.syscall_instruction()?.0,
-            number as u64,
-            u64::MAX,
-        );
-        let places = [
-            &mut r.rdi, &mut r.rsi, &mut r.rdx, &mut r.r10, &mut r.r8, &mut r.r9,
-        ];
-        places
-            .into_iter()
-            .zip(arguments)
-            .for_each(|(place, value)| *place = *value);
-        let mask = ptrace::signal_mask(thread.0)?;
-        ptrace::set_signal_mask(thread.0, u64::MAX)?;
-        thread.set_registers(&r)?;
-        self.stops.run_to_syscall(thread)?;
-        self.stops.run_to_syscall(thread)?;
-        let result = thread.registers()?.rax;
-        thread.set_registers(&saved)?;
-        ptrace::set_signal_mask(thread.0, mask)?;
-        match (result as i64).wrapping_neg() {
-            error @ 1..4096 => Err(io::Error::from_raw_os_error(error as i32)),
-            _ => Ok(result),
-        }
-    }
-}
-
-impl Stops {
-    /// Runs `thread` to its next system call stop.
-    pub(crate) fn run_to_syscall(&mut self, thread: Thread) -> io::Result<()> {
-        let mut was_stopped = false;
-        loop {
-            thread.resume(Resume::ToSyscall, 0)?;
-            match self.next_of(thread)? {
-                Stop::Syscall => break,
-                Stop::Signal(libc::SIGSTOP) | Stop::Group(_) => was_stopped = true,
-                Stop::Filtered | Stop::Paused => {}
-                other => {
-                    self.put_back(thread, other);
-                    return Err(io::Error::from_raw_os_error(libc::ESRCH));
-                }
-            }
-        }
-        if was_stopped {
-            nix::sys::signal::kill(thread.pid(), nix::sys::signal::SIGSTOP)?;
-        }
-        Ok(())
-    }
 }

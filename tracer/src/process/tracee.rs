@@ -1,6 +1,6 @@
 //! Starts a program under ptrace, and drives one that is set up once and then let go.
 
-use std::io::{self, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
@@ -120,7 +120,12 @@ impl Tracee {
             .iter()
             .filter(|mapping| mapping.executable && mapping.path == path);
         code.find_map(|mapping| mapping.bias_of(file))
-            .ok_or_else(|| io::Error::other(format!("{} is not loaded", path.display())))
+            .ok_or_else(|| {
+                io::Error::new(
+                    ErrorKind::NotFound,
+                    format!("{} is not loaded", path.display()),
+                )
+            })
     }
 
     /// Runs a system call in the process and leaves its registers as they were.

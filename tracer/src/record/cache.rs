@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::prepare::Prepared;
 use super::{Options, RecordError};
+use crate::format::encode;
 
 /// Past this many bytes, the oldest files go.
 const DISK_LIMIT: u64 = 2 << 30;
@@ -28,7 +29,7 @@ pub(super) struct Cache {
 }
 
 impl Cache {
-    pub fn new(options: &Options) -> Self {
+    pub(super) fn new(options: &Options) -> Self {
         let recorder = fs::metadata("/proc/self/exe")
             .ok()
             .map(|own| version_of(&own));
@@ -41,14 +42,14 @@ impl Cache {
     }
 
     /// The binary that can be opened as `source` and is called `path`.
-    pub fn get(&self, source: &Path, path: &Path) -> Result<Arc<Prepared>, RecordError> {
+    pub(super) fn get(&self, source: &Path, path: &Path) -> Result<Arc<Prepared>, RecordError> {
         let unreadable = |cause| BinaryError::Unreadable {
             path: path.to_owned(),
             cause,
         };
         let version = version_of(&source.metadata().map_err(unreadable)?);
         let settings = (version, self.recorder, self.times, self.branches);
-        let key = xxh3_128(&postcard::to_stdvec(&settings).map_err(RecordError::system)?);
+        let key = xxh3_128(&encode(&settings).map_err(RecordError::system)?);
         let entry = self
             .entries
             .lock()
@@ -119,7 +120,7 @@ fn store(path: &Path, prepared: &Prepared) -> io::Result<()> {
         .recursive(true)
         .mode(0o700)
         .create(folder)?;
-    let bytes = postcard::to_stdvec(prepared).map_err(io::Error::other)?;
+    let bytes = encode(prepared)?;
     let mut file = tempfile::NamedTempFile::with_suffix_in(format!(".{EXTENSION}"), folder)?;
     file.write_all(&xxh3_64(&bytes).to_le_bytes())?;
     file.write_all(&bytes)?;

@@ -18,7 +18,7 @@ pub(super) struct Clock {
 }
 
 impl Clock {
-    pub fn start() -> Self {
+    pub(super) fn start() -> Self {
         let start = read_both();
         Self {
             start,
@@ -28,7 +28,7 @@ impl Clock {
         }
     }
 
-    pub fn update(&mut self) {
+    pub(super) fn update(&mut self) {
         let (instant, ticks) = read_both();
         (self.now, self.ticks_now) = (instant - self.start.0, ticks);
         let elapsed_ticks = ticks.saturating_sub(self.start.1).max(1);
@@ -37,12 +37,12 @@ impl Clock {
     }
 
     /// The time of the last [`Self::update`].
-    pub fn now(&self) -> Duration {
+    pub(super) fn now(&self) -> Duration {
         self.now
     }
 
     /// A function from a record's ticks to its time, for records within 12 hours of now.
-    pub fn converter(&self) -> impl Fn(u64) -> u64 + use<> {
+    pub(super) fn converter(&self) -> impl Fn(u64) -> u64 + use<> {
         let (now, ticks_now, rate) = (
             self.now.as_nanos() as u64,
             self.ticks_now,

@@ -26,7 +26,7 @@ struct State {
 }
 
 impl Control {
-    pub fn new(grace: Option<Duration>) -> Self {
+    pub(super) fn new(grace: Option<Duration>) -> Self {
         Self {
             grace,
             state: Mutex::default(),
@@ -34,21 +34,21 @@ impl Control {
     }
 
     /// Kills every process of the run, and any that is still to appear.
-    pub fn end(&self, status: Status) {
+    pub(super) fn end(&self, status: Status) {
         let mut state = self.state();
         state.ended_as.get_or_insert(status);
         state.processes.iter().for_each(|process| process.kill());
     }
 
-    pub fn ended_as(&self) -> Option<Status> {
+    pub(super) fn ended_as(&self) -> Option<Status> {
         self.state().ended_as
     }
 
-    pub fn has_started(&self) -> bool {
+    pub(super) fn has_started(&self) -> bool {
         self.state().has_started
     }
 
-    pub fn add(&self, process: Thread) {
+    pub(super) fn add(&self, process: Thread) {
         let mut state = self.state();
         state.has_started = true;
         state.processes.insert(process);
@@ -57,7 +57,7 @@ impl Control {
         }
     }
 
-    pub fn remove(&self, process: Thread) {
+    pub(super) fn remove(&self, process: Thread) {
         self.state().processes.remove(&process);
     }
 

@@ -31,12 +31,12 @@ pub(super) struct Meanings {
 }
 
 impl Meanings {
-    pub fn counters(&self) -> usize {
+    pub(super) fn counters(&self) -> usize {
         self.ends.len()
     }
 
     /// Adds what `values` stand for to `counts`, for a binary whose numbers start at `first`.
-    pub fn add_up(&self, values: &[u64], first: Numbering, counts: &mut Counts) {
+    pub(super) fn add_up(&self, values: &[u64], first: Numbering, counts: &mut Counts) {
         let mut start = 0;
         for (&end, &value) in self.ends.iter().zip(values) {
             let items = &self.items[std::mem::replace(&mut start, end) as usize..end as usize];
@@ -67,7 +67,7 @@ pub(super) struct Counters {
 
 impl Counters {
     /// A new counter, unless it would stand for nothing.
-    pub fn add(&mut self, site: Site, what: Counted) -> Option<u32> {
+    pub(super) fn add(&mut self, site: Site, what: Counted) -> Option<u32> {
         let start = self.meanings.items.len();
         let from = match what {
             Counted::Entry => {

@@ -5,7 +5,7 @@
 //! All three stay in one process group, so the terminal's signals reach the program directly.
 
 use std::fs::File;
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, RawFd};
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::control::Control;
 use super::{Launch, Notice, RecordError, Recorder, Recording};
-use crate::format::Status;
+use crate::format::{Status, encode};
 use crate::sys::{ptrace, startup};
 
 const PASSED_ON: [Signal; 13] = [
@@ -51,7 +51,7 @@ pub(super) fn record(recorder: &Recorder, mut launch: Launch) -> Result<Recordin
             0
         })?;
         give_up(&inherited, false)?;
-        let (signals_out, reports_in) = ours.ok_or(io::ErrorKind::NotConnected)?;
+        let (signals_out, reports_in) = ours.ok_or(ErrorKind::NotConnected)?;
         front(child, signals_out, reports_in)
     };
     start().map_err(RecordError::system)?
@@ -200,15 +200,16 @@ fn give_up(inherited: &[RawFd], stderr_too: bool) -> io::Result<()> {
 }
 
 fn send(pipe: &mut PipeWriter, report: &Report) -> io::Result<()> {
-    let bytes = postcard::to_stdvec(report).map_err(io::Error::other)?;
+    let bytes = encode(report)?;
     pipe.write_all(&[&bytes.len().to_ne_bytes()[..], &bytes].concat())
 }
 
 fn receive(pipe: &mut PipeReader) -> io::Result<Report> {
     let mut length = [0; size_of::<usize>()];
-    pipe.read_exact(&mut length)
-        .map_err(|_| io::Error::other("the recording process was killed"))?;
+    pipe.read_exact(&mut length).map_err(|_| {
+        io::Error::new(ErrorKind::UnexpectedEof, "the recording process was killed")
+    })?;
     let mut bytes = vec![0; usize::from_ne_bytes(length)];
     pipe.read_exact(&mut bytes)?;
-    postcard::from_bytes(&bytes).map_err(io::Error::other)
+    postcard::from_bytes(&bytes).map_err(|_| ErrorKind::InvalidData.into())
 }

@@ -25,7 +25,7 @@ pub(super) struct Prepared {
 }
 
 impl Prepared {
-    pub fn new(elf: Elf, times: bool, branches: bool) -> Result<Self, RecordError> {
+    pub(super) fn new(elf: Elf, times: bool, branches: bool) -> Result<Self, RecordError> {
         let binary = Binary::from_elf(elf)?;
         let mut probes = RecorderProbes::new(times, branches);
         let all: Vec<_> = (0..binary.functions().len() as u32)
@@ -67,7 +67,7 @@ impl Prepared {
     }
 
     /// Makes the probes in `cache` use the numbers that the binary has in one run.
-    pub fn renumber(&self, cache: &mut [u8], first_function: u32, first_counter: u32) {
+    pub(super) fn renumber(&self, cache: &mut [u8], first_function: u32, first_counter: u32) {
         add_to_fields(cache, &self.function_fields, first_function * Kind::STEP);
         add_to_fields(cache, &self.counter_fields, first_counter * 8);
     }

@@ -45,7 +45,7 @@ pub(super) enum Kind {
 
 impl Kind {
     /// How much the stored word grows from one function to the next.
-    pub const STEP: u32 = 2;
+    pub(super) const STEP: u32 = 2;
 
     fn encode(self) -> u32 {
         match self {
@@ -57,10 +57,10 @@ impl Kind {
 }
 
 impl Record {
-    pub const TICK_BITS: u32 = 48;
+    pub(super) const TICK_BITS: u32 = 48;
 
     #[inline(always)]
-    pub fn decode(raw: &RawRecord) -> Self {
+    pub(super) fn decode(raw: &RawRecord) -> Self {
         let (first, second) = (raw[0].load(Relaxed), raw[1].load(Relaxed));
         let word = second as u32;
         let function = (word / Kind::STEP).wrapping_sub(1);
@@ -86,7 +86,7 @@ pub(super) struct RecorderProbes {
 }
 
 impl RecorderProbes {
-    pub fn new(times: bool, branches: bool) -> Self {
+    pub(super) fn new(times: bool, branches: bool) -> Self {
         let counters = branches.then(Counters::default);
         Self {
             times,

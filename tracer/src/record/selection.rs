@@ -74,7 +74,11 @@ pub(super) enum Libraries {
 
 impl<'a> Selection<'a> {
     /// Prepares the named files now, so that a useless one is refused before anything runs.
-    pub fn new(cache: &'a Cache, program: &Path, only: &[PathBuf]) -> Result<Self, RecordError> {
+    pub(super) fn new(
+        cache: &'a Cache,
+        program: &Path,
+        only: &[PathBuf],
+    ) -> Result<Self, RecordError> {
         let mut selection = Self {
             cache,
             named: Vec::new(),
@@ -99,7 +103,7 @@ impl<'a> Selection<'a> {
     }
 
     /// For a process that runs the file `path`, which can be opened as `source`.
-    pub fn treatment(&self, source: &Path, path: &Path) -> Treatment {
+    pub(super) fn treatment(&self, source: &Path, path: &Path) -> Treatment {
         let is_named = self.is_named(source, path);
         let named_libraries = if self.named.iter().any(|file| file.is_library) {
             Libraries::Named
@@ -132,7 +136,7 @@ impl<'a> Selection<'a> {
     }
 
     /// The library at `path`, if it is to be recorded.
-    pub fn library(
+    pub(super) fn library(
         &self,
         path: &Path,
         which: Libraries,

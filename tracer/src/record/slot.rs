@@ -49,7 +49,7 @@ pub(super) struct Slot {
 
 impl Slot {
     /// Makes the slot ready for a task in whose process it and the first bank have these addresses.
-    pub fn open(&self, own: ProcessAddress, first_bank: ProcessAddress) {
+    pub(super) fn open(&self, own: ProcessAddress, first_bank: ProcessAddress) {
         self.word(OWN_ADDRESS).store(own.0, Relaxed);
         self.word(BELL_ADDRESS)
             .store(first_bank.0 + u64::from(BELL), Relaxed);
@@ -61,11 +61,11 @@ impl Slot {
             .for_each(|start| self.open_gate(start));
     }
 
-    pub fn word(&self, offset: u32) -> &AtomicU64 {
+    pub(super) fn word(&self, offset: u32) -> &AtomicU64 {
         &self.bank.words()[self.index(offset)]
     }
 
-    pub fn counters(&self, count: usize) -> &[AtomicU64] {
+    pub(super) fn counters(&self, count: usize) -> &[AtomicU64] {
         &self.bank.words()[self.index(COUNTERS)..][..count]
     }
 
@@ -94,7 +94,7 @@ pub(super) struct Reader {
 impl Reader {
     const START: u32 = RING + RECORD;
 
-    pub fn new(slot: Slot) -> Self {
+    pub(super) fn new(slot: Slot) -> Self {
         Self {
             slot,
             read: Self::START,
@@ -103,7 +103,7 @@ impl Reader {
     }
 
     /// Notes how far the probes have written, and returns whether there is anything new.
-    pub fn look(&mut self) -> bool {
+    pub(super) fn look(&mut self) -> bool {
         let cursor = self.slot.word(CURSOR).load(Acquire) as u32;
         // A wild write of the program's must not send the reader out of the ring.
         if (Self::START..=RING_END).contains(&cursor) && cursor.is_multiple_of(RECORD) {
@@ -113,7 +113,7 @@ impl Reader {
     }
 
     /// Passes on what was written by the last [`Self::look`], a segment at a time.
-    pub fn read(&mut self, mut consume: impl FnMut(&[RawRecord])) {
+    pub(super) fn read(&mut self, mut consume: impl FnMut(&[RawRecord])) {
         let segment_of = |cursor: u32| (cursor - 1) / SEGMENT * SEGMENT;
         loop {
             let start = segment_of(self.read);
@@ -140,7 +140,7 @@ impl Reader {
     }
 
     /// Opens every gate, so that a task that nobody reads any more never waits.
-    pub fn abandon(&self) {
+    pub(super) fn abandon(&self) {
         self.open((self.read - 1) / SEGMENT * SEGMENT);
     }
 
@@ -166,7 +166,7 @@ struct Pool {
 }
 
 impl Slots {
-    pub fn new() -> io::Result<Self> {
+    pub(super) fn new() -> io::Result<Self> {
         let first_bank = new_bank(1)?;
         let free = vec![Slot {
             bank: first_bank.clone(),
@@ -181,7 +181,7 @@ impl Slots {
         })
     }
 
-    pub fn take(&self) -> io::Result<Slot> {
+    pub(super) fn take(&self) -> io::Result<Slot> {
         let mut pool = self.pool();
         if let Some(slot) = pool.free.pop() {
             return Ok(slot);
@@ -197,11 +197,11 @@ impl Slots {
     }
 
     /// Takes back a slot whose task has ended and whose counters are zero again.
-    pub fn give_back(&self, slot: Slot) {
+    pub(super) fn give_back(&self, slot: Slot) {
         self.pool().free.push(slot);
     }
 
-    pub fn bell(&self) -> Bell<'_> {
+    pub(super) fn bell(&self) -> Bell<'_> {
         Bell(&self.first_bank.words()[BELL as usize / 8])
     }
 
@@ -212,10 +212,11 @@ impl Slots {
 
 fn new_bank(slots: usize) -> io::Result<Arc<SharedMemory>> {
     let memory = SharedMemory::new(slots * SLOT_SIZE as usize);
-    let explain = |cause| {
-        io::Error::other(format!(
-            "no System V shared memory for the probes ({cause})"
-        ))
+    let explain = |cause: io::Error| {
+        io::Error::new(
+            cause.kind(),
+            format!("no System V shared memory for the probes ({cause})"),
+        )
     };
     memory.map(Arc::new).map_err(explain)
 }
@@ -225,22 +226,22 @@ fn new_bank(slots: usize) -> io::Result<Arc<SharedMemory>> {
 pub(super) struct Bell<'a>(&'a AtomicU64);
 
 impl Bell<'_> {
-    pub fn ring(self) {
+    pub(super) fn ring(self) {
         if self.0.swap(0, SeqCst) != 0 {
             futex_wake(self.0);
         }
     }
 
     /// Must come before the last look for work, so that no ring after that look is missed.
-    pub fn arm(self) {
+    pub(super) fn arm(self) {
         self.0.store(1, SeqCst);
     }
 
-    pub fn disarm(self) {
+    pub(super) fn disarm(self) {
         self.0.store(0, Relaxed);
     }
 
-    pub fn wait(self, timeout: Duration) {
+    pub(super) fn wait(self, timeout: Duration) {
         futex_wait(self.0, 1, timeout);
     }
 }

@@ -21,7 +21,7 @@ pub(super) struct CallStack {
 }
 
 impl CallStack {
-    pub fn new(events: EventBuffer) -> Self {
+    pub(super) fn new(events: EventBuffer) -> Self {
         Self {
             events,
             calls: 0,
@@ -32,7 +32,7 @@ impl CallStack {
 
     /// `functions` is how many the run has; any other number comes from a wild write.
     #[inline(always)]
-    pub fn add(&mut self, record: Record, time: u64, functions: u32) {
+    pub(super) fn add(&mut self, record: Record, time: u64, functions: u32) {
         // Counters of different processors may disagree a little.
         self.time = self.time.max(time);
         let stack_pointer = record.stack_pointer;
@@ -63,7 +63,7 @@ impl CallStack {
     }
 
     /// Closes the frames that are open when the task ends.
-    pub fn finish(&mut self, time: u64) {
+    pub(super) fn finish(&mut self, time: u64) {
         self.time = self.time.max(time);
         self.close_to(0);
     }

@@ -50,7 +50,7 @@ pub(super) struct Lookup {
 
 impl Lookup {
     /// `entries` are sorted by address.
-    pub fn new(out: &mut Emitter, entries: Vec<(FileAddress, Label)>) -> Option<Self> {
+    pub(super) fn new(out: &mut Emitter, entries: Vec<(FileAddress, Label)>) -> Option<Self> {
         let (start, last) = (entries.first()?.0, entries.last()?.0);
         Some(Self {
             label: out.label(),
@@ -60,7 +60,7 @@ impl Lookup {
         })
     }
 
-    pub fn write(&self, out: &mut Emitter) {
+    pub(super) fn write(&self, out: &mut Emitter) {
         let from = out.offset().next_multiple_of(4);
         out.code.resize(from as usize, 0);
         out.bind(self.label);

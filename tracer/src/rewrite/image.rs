@@ -47,7 +47,7 @@ pub struct Placement {
 }
 
 impl Image {
-    pub fn cache_size(&self) -> u64 {
+    pub(crate) fn cache_size(&self) -> u64 {
         self.code.len() as u64
     }
 
@@ -67,7 +67,7 @@ impl Image {
     }
 
     /// The bytes of the cache for one place.
-    pub fn cache_at(&self, place: Placement) -> Vec<u8> {
+    pub(crate) fn cache_at(&self, place: Placement) -> Vec<u8> {
         let mut code = self.code.clone();
         add_to_fields(&mut code, &self.to_binary, place.distance().wrapping_neg());
         for &at in &self.pointers {
@@ -83,7 +83,10 @@ impl Image {
     }
 
     /// What to write over the old code for one place.
-    pub fn patches_at(&self, place: Placement) -> impl Iterator<Item = (ProcessAddress, Vec<u8>)> {
+    pub(crate) fn patches_at(
+        &self,
+        place: Placement,
+    ) -> impl Iterator<Item = (ProcessAddress, Vec<u8>)> {
         self.patches.iter().map(move |patch| {
             let mut bytes = patch.bytes.clone();
             add_to_fields(&mut bytes, &patch.to_cache, place.distance());
@@ -146,7 +149,7 @@ impl Image {
 }
 
 impl Placement {
-    pub fn in_cache(self, offset: u32) -> ProcessAddress {
+    pub(crate) fn in_cache(self, offset: u32) -> ProcessAddress {
         ProcessAddress(self.cache.0 + u64::from(offset))
     }
 
@@ -173,19 +176,19 @@ pub(crate) fn add_to_fields(bytes: &mut [u8], offsets: &[u32], amount: u32) {
 pub(super) struct Point(u64);
 
 impl Point {
-    pub fn new(offset: u32, next: FileAddress, is_copy: bool) -> Self {
+    pub(super) fn new(offset: u32, next: FileAddress, is_copy: bool) -> Self {
         Self(u64::from(offset) << 33 | u64::from(is_copy) << 32 | u64::from(next.0 as u32))
     }
 
-    pub fn offset(self) -> u32 {
+    pub(super) fn offset(self) -> u32 {
         (self.0 >> 33) as u32
     }
 
-    pub fn is_copy(self) -> bool {
+    pub(super) fn is_copy(self) -> bool {
         self.0 >> 32 & 1 == 1
     }
 
-    pub fn next(self) -> FileAddress {
+    pub(super) fn next(self) -> FileAddress {
         FileAddress(u64::from(self.0 as u32))
     }
 }
@@ -200,7 +203,7 @@ pub(super) struct Points {
 }
 
 impl Points {
-    pub fn new(points: &[Point]) -> Self {
+    pub(super) fn new(points: &[Point]) -> Self {
         let words: Vec<_> = points.iter().map(|point| point.0.to_le_bytes()).collect();
         Self {
             bytes: words.into_flattened(),
@@ -208,16 +211,16 @@ impl Points {
         }
     }
 
-    pub fn at_or_before(&self, offset: u32) -> Option<Point> {
+    pub(super) fn at_or_before(&self, offset: u32) -> Option<Point> {
         self.split(offset).0.last().map(Self::decode)
     }
 
-    pub fn after(&self, offset: u32) -> Option<Point> {
+    pub(super) fn after(&self, offset: u32) -> Option<Point> {
         self.split(offset).1.first().map(Self::decode)
     }
 
     /// The offset of the copy of the instruction at `address`.
-    pub fn copy_of(&self, address: FileAddress) -> Option<u32> {
+    pub(super) fn copy_of(&self, address: FileAddress) -> Option<u32> {
         let copies = self.copies.get_or_init(|| {
             let all = self.bytes.as_chunks().0.iter().map(Self::decode);
             let mut copies: Vec<_> = all.filter(|point| point.is_copy()).collect();

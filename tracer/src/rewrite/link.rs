@@ -7,11 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::emitter::{Emitter, Label, Target};
 use super::image::{Image, Patch, Points};
-use super::text::{Door, NEAR_JUMP, Text};
-use super::{INT3, Probes, RewriteError, call};
-
-/// The binary and its cache must reach each other with 32-bit displacements.
-pub(super) const MAX_SPAN: u64 = 1 << 30;
+use super::text::{NEAR_JUMP, Text, Trampoline};
+use super::{INT3, MAX_SPAN, Probes, RewriteError, call};
 
 pub(super) struct Linker<'a> {
     pub binary: &'a Binary,
@@ -26,7 +23,7 @@ pub(super) struct Linker<'a> {
 }
 
 impl<'a> Linker<'a> {
-    pub fn new(binary: &'a Binary, probes: &mut impl Probes) -> Self {
+    pub(super) fn new(binary: &'a Binary, probes: &mut impl Probes) -> Self {
         let mut out = Emitter::new();
         probes.shared(&mut out);
         let (entries, arrivals, calls) = Default::default();
@@ -41,17 +38,17 @@ impl<'a> Linker<'a> {
         }
     }
 
-    pub fn add_entry(&mut self, address: FileAddress, label: Label) {
+    pub(super) fn add_entry(&mut self, address: FileAddress, label: Label) {
         self.entries.insert(address, label);
         self.add_arrival(address, label);
     }
 
-    pub fn add_arrival(&mut self, address: FileAddress, label: Label) {
+    pub(super) fn add_arrival(&mut self, address: FileAddress, label: Label) {
         self.arrivals.push((address, label));
     }
 
     /// Jumps to the call in the old code, so that it pushes the original return address.
-    pub fn add_call(&mut self, call: &Instruction) {
+    pub(super) fn add_call(&mut self, call: &Instruction) {
         self.calls.push((*call, self.out.references.len()));
         self.out.jump_to(
             Opcode::Jmp_rel32_64,
@@ -59,11 +56,11 @@ impl<'a> Linker<'a> {
         );
     }
 
-    pub fn finish(mut self) -> Result<Image, RewriteError> {
+    pub(super) fn finish(mut self) -> Result<Image, RewriteError> {
         self.arrivals.sort_by_key(|(address, _)| *address);
         self.arrivals.dedup_by_key(|(address, _)| *address);
         let addresses: Vec<_> = self.arrivals.iter().map(|(address, _)| *address).collect();
-        let doors = self
+        let trampolines = self
             .text
             .plan(&addresses, self.calls.iter().map(|(call, _)| call));
         self.emulate_displaced_calls();
@@ -83,7 +80,7 @@ impl<'a> Linker<'a> {
             ..Image::default()
         };
         let linked = self
-            .write_doors(&mut image, &doors)
+            .write_trampolines(&mut image, &trampolines)
             .and_then(|()| self.resolve(&mut image));
         let cause = self.out.error.or(linked
             .is_none()
@@ -129,14 +126,14 @@ impl<'a> Linker<'a> {
         .collect()
     }
 
-    fn write_doors(&self, image: &mut Image, doors: &[Door]) -> Option<()> {
+    fn write_trampolines(&self, image: &mut Image, trampolines: &[Trampoline]) -> Option<()> {
         let near = encode(Opcode::Jmp_rel32_64, 0)?;
-        for (&(address, label), door) in self.arrivals.iter().zip(doors) {
+        for (&(address, label), trampoline) in self.arrivals.iter().zip(trampolines) {
             let offset = self.out.position(label)?;
             image.arrivals.push((address, offset));
-            match *door {
-                Door::Near => image.write_to_cache(address, &near, offset),
-                Door::Hop(hop) => {
+            match *trampoline {
+                Trampoline::Near => image.write_to_cache(address, &near, offset),
+                Trampoline::Hop(hop) => {
                     image.write(
                         address,
                         &encode(Opcode::Jmp_rel8_64, hop.0.wrapping_sub(address.0))?,
@@ -144,7 +141,7 @@ impl<'a> Linker<'a> {
                     image.write_to_cache(hop, &near, offset);
                     image.hops.push((hop, address));
                 }
-                Door::Trap => image.traps.push(address),
+                Trampoline::Trap => image.traps.push(address),
             }
         }
         image.hops.sort_unstable();

@@ -30,6 +30,9 @@ pub(crate) use settle::{RETURN_SLOT, SCRATCH_SIZE, spill_slot};
 /// The one-byte breakpoint instruction.
 pub(crate) const INT3: u8 = 0xcc;
 
+/// The binary and its cache must reach each other with 32-bit displacements.
+const MAX_SPAN: u64 = 1 << 30;
+
 /// Functions that are decoded at once, in parallel, ahead of being copied in order.
 const BATCH: usize = 2048;
 

@@ -22,7 +22,7 @@ pub(super) enum Use {
 
 /// How control gets from an address in the old code to the cache.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Door {
+pub(super) enum Trampoline {
     Near,
     /// A short jump to a near jump at this address.
     Hop(FileAddress),
@@ -37,7 +37,7 @@ pub(super) struct Text {
 }
 
 impl Text {
-    pub fn new(binary: &Binary) -> Self {
+    pub(super) fn new(binary: &Binary) -> Self {
         let code = || {
             binary
                 .segments()
@@ -49,7 +49,7 @@ impl Text {
             .map(|s| s.address.0 + s.file_range.len() as u64)
             .max()
             .unwrap_or(0);
-        let length = (end - start).min(super::link::MAX_SPAN);
+        let length = (end - start).min(super::MAX_SPAN);
         Self {
             start,
             uses: vec![Use::Untouched; length as usize],
@@ -57,7 +57,7 @@ impl Text {
     }
 
     /// Frees the instructions of a function that has moved, and the padding behind them.
-    pub fn release(&mut self, binary: &Binary, function: &Function, code: &Code) {
+    pub(super) fn release(&mut self, binary: &Binary, function: &Function, code: &Code) {
         for instruction in &code.instructions {
             self.mark(instruction.ip(), instruction.len(), Use::Free);
         }
@@ -74,12 +74,12 @@ impl Text {
         }
     }
 
-    /// Finds each of the sorted `addresses` a door, and keeps as many calls in place as it can.
-    pub fn plan<'a>(
+    /// Finds each of the sorted `addresses` a trampoline, and keeps as many calls in place as it can.
+    pub(super) fn plan<'a>(
         &mut self,
         addresses: &[FileAddress],
         calls: impl Iterator<Item = &'a Instruction>,
-    ) -> Vec<Door> {
+    ) -> Vec<Trampoline> {
         addresses
             .iter()
             .for_each(|address| self.mark(address.0, 1, Use::Jump));
@@ -92,40 +92,41 @@ impl Text {
                 self.mark(call.ip(), call.len(), Use::Call);
             }
         }
-        let mut doors = vec![Door::Trap; addresses.len()];
+        let mut trampolines = vec![Trampoline::Trap; addresses.len()];
         for usable in [&[Use::Free][..], &[Use::Free, Use::Call]] {
             // Near jumps go first, since they have no choice of place.
             for attempt in [Self::near, Self::hop] {
-                for (index, door) in doors.iter_mut().enumerate() {
-                    if *door == Door::Trap && second_bytes[index] {
-                        *door = attempt(self, addresses[index].0, usable).unwrap_or(Door::Trap);
+                for (index, trampoline) in trampolines.iter_mut().enumerate() {
+                    if *trampoline == Trampoline::Trap && second_bytes[index] {
+                        *trampoline =
+                            attempt(self, addresses[index].0, usable).unwrap_or(Trampoline::Trap);
                     }
                 }
             }
         }
-        doors
+        trampolines
     }
 
-    pub fn keeps(&self, call: &Instruction) -> bool {
+    pub(super) fn keeps(&self, call: &Instruction) -> bool {
         self.all(call.ip(), call.len(), &[Use::Call])
     }
 
-    pub fn is_touched(&self, address: u64) -> bool {
+    pub(super) fn is_touched(&self, address: u64) -> bool {
         self.all(address, 1, &[Use::Free, Use::Call, Use::Jump])
     }
 
-    fn near(&mut self, address: u64, usable: &[Use]) -> Option<Door> {
+    fn near(&mut self, address: u64, usable: &[Use]) -> Option<Trampoline> {
         self.claim(address + SHORT_JUMP as u64, NEAR_JUMP - SHORT_JUMP, usable)
-            .then_some(Door::Near)
+            .then_some(Trampoline::Near)
     }
 
-    fn hop(&mut self, address: u64, usable: &[Use]) -> Option<Door> {
+    fn hop(&mut self, address: u64, usable: &[Use]) -> Option<Trampoline> {
         let from = address + SHORT_JUMP as u64;
         let mut places =
             (i8::MIN..=i8::MAX).map(|distance| from.wrapping_add_signed(distance.into()));
         places
             .find(|&place| self.claim(place, NEAR_JUMP, usable))
-            .map(|place| Door::Hop(FileAddress(place)))
+            .map(|place| Trampoline::Hop(FileAddress(place)))
     }
 
     fn claim(&mut self, address: u64, length: usize, usable: &[Use]) -> bool {

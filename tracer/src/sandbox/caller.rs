@@ -18,12 +18,12 @@ pub(super) struct Caller {
 }
 
 impl Caller {
-    pub fn of(call: &libc::seccomp_notif) -> Self {
+    pub(super) fn of(call: &libc::seccomp_notif) -> Self {
         let folder = format!("/proc/{}", call.pid).into();
         Self { folder }
     }
 
-    pub fn descriptor(&self, descriptor: i32) -> nix::Result<OwnedFd> {
+    pub(super) fn descriptor(&self, descriptor: i32) -> nix::Result<OwnedFd> {
         let link = match descriptor {
             AT_FDCWD => self.folder.join("cwd"),
             _ => self.folder.join(format!("fd/{descriptor}")),
@@ -33,7 +33,7 @@ impl Caller {
     }
 
     /// Finds the file that the arguments of an `*at` call name.
-    pub fn open(&self, folder: i32, path_address: u64, flags: i32) -> nix::Result<OwnedFd> {
+    pub(super) fn open(&self, folder: i32, path_address: u64, flags: i32) -> nix::Result<OwnedFd> {
         let bytes = self.read(path_address, libc::PATH_MAX as usize)?;
         let length = bytes.iter().position(|&byte| byte == 0);
         let path = Path::new(OsStr::from_bytes(
@@ -54,7 +54,7 @@ impl Caller {
     }
 
     /// Up to `length` bytes of the caller's memory, as far as it is mapped.
-    pub fn read(&self, address: u64, length: usize) -> nix::Result<Vec<u8>> {
+    pub(super) fn read(&self, address: u64, length: usize) -> nix::Result<Vec<u8>> {
         let memory = File::open(self.folder.join("mem")).map_err(|_| Errno::EPERM)?;
         let mut bytes = vec![0; length];
         let length = memory

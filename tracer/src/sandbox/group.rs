@@ -20,7 +20,7 @@ pub(super) struct Group {
 }
 
 impl Group {
-    pub fn new(id: Pid, listener: OwnedFd) -> io::Result<Self> {
+    pub(super) fn new(id: Pid, listener: OwnedFd) -> io::Result<Self> {
         let switch = io::pipe()?;
         // Both ends, since either may be closed first.
         confinement::kill_on_activity(switch.0.as_fd(), id)?;
@@ -34,7 +34,7 @@ impl Group {
     }
 
     /// Checks that a process, thread or negated group id, as `kill` takes it, means only members.
-    pub fn check_target(&self, target: i32) -> nix::Result<()> {
+    pub(super) fn check_target(&self, target: i32) -> nix::Result<()> {
         let inside = match target {
             0 => true,
             1.. => getpgid(Some(Pid::from_raw(target)))? == self.id,
@@ -43,7 +43,7 @@ impl Group {
         inside.then_some(()).ok_or(Errno::EPERM)
     }
 
-    pub fn kill(&self) {
+    pub(super) fn kill(&self) {
         // The write cannot block, and fails only after thousands of earlier ones.
         let _ = (&self.switch.1).write(&[0]);
     }

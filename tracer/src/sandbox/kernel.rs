@@ -26,7 +26,7 @@ pub(super) struct Kernel {
 }
 
 impl Kernel {
-    pub fn probe() -> Result<Self, SandboxError> {
+    pub(super) fn probe() -> Result<Self, SandboxError> {
         static SECCOMP: LazyLock<nix::Result<()>> = LazyLock::new(probe_seccomp);
         let landlock_version = confinement::landlock_version()
             .map_err(|errno| SandboxError::NoLandlock(errno.into()))?;
@@ -35,19 +35,19 @@ impl Kernel {
     }
 
     /// Whether Landlock guards truncation (Linux 6.2).
-    pub fn guards_truncation(self) -> bool {
+    pub(super) fn guards_truncation(self) -> bool {
         self.landlock_version >= 3
     }
 
     /// Whether Landlock keeps signals inside (Linux 6.12).
-    pub fn guards_signals(self) -> bool {
+    pub(super) fn guards_signals(self) -> bool {
         self.landlock_version >= 6
     }
 
     /// A Landlock ruleset that allows changes only beneath `scratch`.
-    pub fn ruleset(self, scratch: &Path) -> io::Result<OwnedFd> {
+    pub(super) fn ruleset(self, scratch: &Path) -> io::Result<OwnedFd> {
         self.build_ruleset(File::open(scratch)?)
-            .map_err(io::Error::other)?
+            .map_err(|cause| io::Error::new(io::ErrorKind::Unsupported, cause))?
             .ok_or_else(|| io::ErrorKind::Unsupported.into())
     }
 

@@ -54,7 +54,11 @@ impl State {
 
 impl Supervisor {
     /// Supervises each child that announces itself on `arrivals`.
-    pub fn start(arrivals: UnixStream, scratch: PathBuf, limits: Limits) -> io::Result<Self> {
+    pub(super) fn start(
+        arrivals: UnixStream,
+        scratch: PathBuf,
+        limits: Limits,
+    ) -> io::Result<Self> {
         let watch = Arc::new(Watch {
             arrivals,
             scratch,
@@ -67,7 +71,7 @@ impl Supervisor {
         Ok(Self { watch, thread })
     }
 
-    pub fn stop_all(&self) {
+    pub(super) fn stop_all(&self) {
         self.watch
             .admit()
             .groups
@@ -75,7 +79,7 @@ impl Supervisor {
             .for_each(|group| group.kill());
     }
 
-    pub fn take_breach(&self) -> Option<Breach> {
+    pub(super) fn take_breach(&self) -> Option<Breach> {
         self.watch.state().breach.take()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File, Metadata, Permissions};
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
@@ -62,11 +62,14 @@ fn list(root: &Path) -> Result<Vec<Input>, SuiteError> {
             inputs.push(input);
             size += length;
             if size > MAX_BYTES || inputs.len() > MAX_FILES {
-                return Err(reading(root)(io::Error::other(format!(
-                    "it holds more than {} MiB or {MAX_FILES} files, too much to copy for each \
+                return Err(reading(root)(io::Error::new(
+                    ErrorKind::FileTooLarge,
+                    format!(
+                        "it holds more than {} MiB or {MAX_FILES} files, too much to copy for each \
                      run: give the test a `dir` with only what it needs",
-                    MAX_BYTES >> 20
-                ))));
+                        MAX_BYTES >> 20
+                    ),
+                )));
             }
         }
     }
@@ -81,7 +84,8 @@ fn describe_entry(folder: &Path, entry: &fs::DirEntry) -> io::Result<(Input, u64
         kind if kind.is_dir() => (InputKind::Folder, 0),
         kind if kind.is_symlink() => (InputKind::Symlink, 0),
         _ => {
-            return Err(io::Error::other(
+            return Err(io::Error::new(
+                ErrorKind::Unsupported,
                 "a pipe, socket or device cannot be copied: remove it",
             ));
         }
@@ -157,7 +161,10 @@ fn make_folders(root: &Path, path: &Path, made: &mut HashSet<PathBuf>) -> io::Re
     let mut folder = root.to_owned();
     for component in path.components().filter(|&part| part != Component::CurDir) {
         let Component::Normal(name) = component else {
-            return Err(io::Error::other("it lies outside the test's folder"));
+            return Err(io::Error::new(
+                ErrorKind::InvalidInput,
+                "it lies outside the test's folder",
+            ));
         };
         folder.push(name);
         if made.insert(folder.clone()) {

@@ -29,7 +29,7 @@ pub(super) struct Relocation {
 }
 
 impl Relocation {
-    pub fn new(working_folder: &Path, inputs: &[Input]) -> Self {
+    pub(super) fn new(working_folder: &Path, inputs: &[Input]) -> Self {
         let working_folder = normalize(working_folder);
         let paths = inputs
             .iter()
@@ -53,7 +53,7 @@ impl Relocation {
     }
 
     /// The argument, with each path that would lead out of the test's folder replaced.
-    pub fn rewrite(&mut self, argument: &OsStr) -> OsString {
+    pub(super) fn rewrite(&mut self, argument: &OsStr) -> OsString {
         let mut argument = argument.as_bytes().to_vec();
         let places = path_places(&argument, |path| self.is_input(path));
         for place in places.into_iter().rev() {
@@ -65,7 +65,7 @@ impl Relocation {
     }
 
     /// Where a recorded file goes: twice, if the run also came to it from a folder above.
-    pub fn places(&self, path: &Path) -> Vec<PathBuf> {
+    pub(super) fn places(&self, path: &Path) -> Vec<PathBuf> {
         let path = self.absolute(path);
         let mut places = vec![self.place(&path)];
         if self
@@ -80,7 +80,7 @@ impl Relocation {
     }
 
     /// What a link at `place` must hold to lead to the copy of `target`, an absolute path.
-    pub fn link_target(&self, place: &Path, target: &Path) -> PathBuf {
+    pub(super) fn link_target(&self, place: &Path, target: &Path) -> PathBuf {
         if is_system(target) {
             return target.to_owned();
         }
@@ -95,7 +95,7 @@ impl Relocation {
         }
     }
 
-    pub fn absolute(&self, path: &Path) -> PathBuf {
+    pub(super) fn absolute(&self, path: &Path) -> PathBuf {
         normalize(&self.working_folder.join(path))
     }
 

@@ -83,12 +83,12 @@ fn escape_sequence(rest: &mut Bytes) -> Option<u8> {
     }
 }
 
-fn number(rest: &mut Bytes, radix: u32, most_digits: usize) -> Option<u8> {
+fn number(rest: &mut Bytes, radix: u32, max_digits: usize) -> Option<u8> {
     let digit = || {
         let value = char::from(*rest.peek()?).to_digit(radix)?;
         rest.next().map(|_| value)
     };
-    let digits = std::iter::from_fn(digit).take(most_digits);
+    let digits = std::iter::from_fn(digit).take(max_digits);
     digits
         .reduce(|high, low| high * radix + low)
         .map(|value| value as u8)

@@ -82,18 +82,18 @@ impl SignalInfo {
     /// The word of `siginfo_t` that is `si_addr` for a fault.
     const ADDRESS: usize = 2;
 
-    pub fn code(&self) -> i32 {
+    pub(crate) fn code(&self) -> i32 {
         self.0.si_code
     }
 
     /// The process that sent it, if one did.
-    pub fn sender(&self) -> Option<i32> {
+    pub(crate) fn sender(&self) -> Option<i32> {
         // SAFETY: `siginfo_t` is 128 initialised bytes, and these codes say that the field is a pid.
         matches!(self.code(), libc::SI_USER | libc::SI_TKILL | libc::SI_QUEUE)
             .then(|| unsafe { self.0.si_pid() })
     }
 
-    pub fn fault_address(&mut self) -> &mut u64 {
+    pub(crate) fn fault_address(&mut self) -> &mut u64 {
         // SAFETY: `siginfo_t` is 128 initialised bytes, aligned for pointers.
         unsafe { &mut *ptr::from_mut(&mut self.0).cast::<u64>().add(Self::ADDRESS) }
     }

@@ -20,7 +20,7 @@ unsafe impl Send for SharedMemory {}
 unsafe impl Sync for SharedMemory {}
 
 impl SharedMemory {
-    pub fn new(bytes: usize) -> io::Result<Self> {
+    pub(crate) fn new(bytes: usize) -> io::Result<Self> {
         let flags = libc::IPC_CREAT | libc::SHM_NORESERVE | 0o600;
         // SAFETY: these calls make and map a new segment, and touch no existing memory. Linux
         // lets a segment be attached after it has been marked for removal.
@@ -37,17 +37,17 @@ impl SharedMemory {
         })
     }
 
-    pub fn id(&self) -> i32 {
+    pub(crate) fn id(&self) -> i32 {
         self.id
     }
 
-    pub fn words(&self) -> &[AtomicU64] {
+    pub(crate) fn words(&self) -> &[AtomicU64] {
         // SAFETY: the mapping is page-aligned, starts as zeros and lasts as long as `self`.
         unsafe { self.words.as_ref() }
     }
 
     /// Lets a process that has become another user attach it.
-    pub fn give_to(&self, user: u32) -> io::Result<()> {
+    pub(crate) fn give_to(&self, user: u32) -> io::Result<()> {
         // SAFETY: the structure is plain integers, and outlives the call.
         Errno::result(unsafe {
             let mut settings: libc::shmid_ds = std::mem::zeroed();

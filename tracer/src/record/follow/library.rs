@@ -9,22 +9,14 @@ use pathlode_binary::Elf;
 use pathlode_binary::address::{Bias, ProcessAddress};
 
 use super::Follower;
-use super::space::Space;
+use super::space::{LoaderHook, Space};
 use crate::process::{Registers, Stopped, Thread};
 use crate::record::selection::Libraries;
 use crate::rewrite::INT3;
 
-#[derive(Clone)]
-pub(super) struct LoaderHook {
-    pub address: ProcessAddress,
-    original: [u8; 1],
-    /// The mappings of code that have been looked at, by their start.
-    seen: Vec<u64>,
-}
-
 impl Space {
     /// Sets the breakpoint, in a process that has just called `exec`.
-    pub fn watch_loader(&mut self, thread: Thread) -> io::Result<()> {
+    pub(super) fn watch_loader(&mut self, thread: Thread) -> io::Result<()> {
         let base = self.memory.auxiliary(libc::AT_BASE);
         if self.libraries == Libraries::None || base == 0 {
             return Ok(());
@@ -49,7 +41,7 @@ impl Space {
         Ok(())
     }
 
-    pub fn remove_loader_hook(&self) -> io::Result<()> {
+    pub(super) fn remove_loader_hook(&self) -> io::Result<()> {
         self.loader_hook.as_ref().map_or(Ok(()), |hook| {
             self.memory.write(hook.address, &hook.original)
         })

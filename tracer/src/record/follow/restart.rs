@@ -20,12 +20,12 @@ const IGNORED_BY_DEFAULT: [i32; 3] = [libc::SIGCHLD, libc::SIGURG, libc::SIGWINC
 pub(super) struct Restarted(Option<Instant>);
 
 impl Restarted {
-    pub fn awaits_result(&self) -> bool {
+    pub(super) fn awaits_result(&self) -> bool {
         self.0.is_some()
     }
 
     /// At the exit from a system call.
-    pub fn note_result(&mut self, thread: Thread) -> io::Result<()> {
+    pub(super) fn note_result(&mut self, thread: Thread) -> io::Result<()> {
         if self.awaits_result() && thread.registers()?.rax != INTERRUPTED {
             self.0 = None;
         }

@@ -29,12 +29,12 @@ const FAULTS: [i32; 5] = [
 pub(super) struct Interrupted(FxHashMap<u64, (u64, u64)>);
 
 impl Interrupted {
-    pub fn awaits_return(&self) -> bool {
+    pub(super) fn awaits_return(&self) -> bool {
         !self.0.is_empty()
     }
 
     /// After `rt_sigreturn`. The handler may have changed the address, to skip an instruction.
-    pub fn returned(
+    pub(super) fn returned(
         &mut self,
         thread: Thread,
         registers: Registers,
@@ -119,7 +119,7 @@ impl Follower<'_> {
 
 impl Space {
     /// Takes `registers` out of any probe, and gives the original address that they are at.
-    pub fn settle(
+    pub(super) fn settle(
         &self,
         registers: &mut Registers,
         slot: &Slot,
@@ -135,7 +135,7 @@ impl Space {
 
 /// Whether `signal` is in one of the sets that the status file of proc(5) lists.
 pub(super) fn is_in_set(thread: Thread, field: &str, signal: i32) -> io::Result<bool> {
-    let set =
-        u64::from_str_radix(&thread.proc_field("status", field)?, 16).map_err(io::Error::other)?;
+    let set = u64::from_str_radix(&thread.proc_field("status", field)?, 16)
+        .map_err(|_| io::ErrorKind::InvalidData)?;
     Ok(set >> (signal - 1) & 1 == 1)
 }

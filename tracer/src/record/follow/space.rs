@@ -9,7 +9,6 @@ use pathlode_binary::address::{Bias, ProcessAddress};
 use rustc_hash::FxHashMap;
 
 use super::Follower;
-use super::library::LoaderHook;
 use crate::process::{Memory, Registers, Stopped, Stops, Thread, is_gone};
 use crate::record::RecordError;
 use crate::record::prepare::Prepared;
@@ -37,8 +36,16 @@ pub(super) struct Loaded {
     pub place: Placement,
 }
 
+#[derive(Clone)]
+pub(super) struct LoaderHook {
+    pub address: ProcessAddress,
+    pub original: [u8; 1],
+    /// The mappings of code that have been looked at, by their start.
+    pub seen: Vec<u64>,
+}
+
 impl Space {
-    pub fn new(thread: Thread, libraries: Libraries) -> io::Result<Self> {
+    pub(super) fn new(thread: Thread, libraries: Libraries) -> io::Result<Self> {
         let (loaded, loader_hook, checks_leaks, watches_syscalls, banks) = Default::default();
         Ok(Self {
             memory: Memory::open(thread)?,
@@ -51,7 +58,7 @@ impl Space {
         })
     }
 
-    pub fn forked(&self, child: Thread) -> Self {
+    pub(super) fn forked(&self, child: Thread) -> Self {
         Self {
             memory: self.memory.of_child(child),
             loaded: self.loaded.clone(),
@@ -62,19 +69,19 @@ impl Space {
     }
 
     /// Whether it has probes, or may get some while several threads run.
-    pub fn is_recorded(&self) -> bool {
+    pub(super) fn is_recorded(&self) -> bool {
         !self.loaded.is_empty() || self.loader_hook.is_some()
     }
 
     /// Where to go on when control has come to `address` in old code.
-    pub fn redirect(&self, address: ProcessAddress) -> Option<ProcessAddress> {
+    pub(super) fn redirect(&self, address: ProcessAddress) -> Option<ProcessAddress> {
         self.loaded
             .iter()
             .find_map(|binary| binary.prepared.image.redirect(binary.place, address))
     }
 
     /// Points the GS segment of a stopped thread at a fresh slot.
-    pub fn give_slot(
+    pub(super) fn give_slot(
         &mut self,
         thread: Thread,
         stops: &mut Stops,
@@ -114,9 +121,12 @@ impl Space {
         });
         let explain = |cause| match is_gone(&cause) {
             true => cause,
-            false => io::Error::other(format!(
-                "a process cannot map the probes' memory ({cause}); raise `ulimit -v`, and keep it in our IPC namespace"
-            )),
+            false => io::Error::new(
+                cause.kind(),
+                format!(
+                    "a process cannot map the probes' memory ({cause}); raise `ulimit -v`, and keep it in our IPC namespace"
+                ),
+            ),
         };
         Ok(*self
             .banks
@@ -166,10 +176,10 @@ impl Follower<'_> {
                 .install(&prepared.image, bias, renumber)
                 .map_err(|cause| match is_gone(&cause) {
                     true => cause,
-                    false => io::Error::other(format!(
-                        "{} cannot be given probes: {cause}",
-                        path.display()
-                    )),
+                    false => io::Error::new(
+                        cause.kind(),
+                        format!("{} cannot be given probes: {cause}", path.display()),
+                    ),
                 })?;
         space.loaded.push(Loaded { prepared, place });
         Ok(())

@@ -98,7 +98,7 @@ pub(super) fn argument(registers: &Registers, index: usize) -> u64 {
 
 impl Access {
     /// Whether the call really does this to its descriptor, for those that do several things.
-    pub fn happens(self, registers: &Registers) -> bool {
+    pub(super) fn happens(self, registers: &Registers) -> bool {
         match registers.orig_rax as i64 {
             libc::SYS_fcntl => {
                 [libc::F_DUPFD, libc::F_DUPFD_CLOEXEC].contains(&(registers.rsi as i32))
@@ -110,7 +110,11 @@ impl Access {
     }
 
     /// The address and length of each buffer that the call reads into.
-    pub fn buffers(self, memory: &Memory, registers: &Registers) -> Vec<(ProcessAddress, u64)> {
+    pub(super) fn buffers(
+        self,
+        memory: &Memory,
+        registers: &Registers,
+    ) -> Vec<(ProcessAddress, u64)> {
         let word = |index: u64| {
             memory
                 .read_word(ProcessAddress(registers.rsi.wrapping_add(8 * index)))

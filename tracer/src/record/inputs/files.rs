@@ -36,7 +36,7 @@ enum Found {
 }
 
 impl Files {
-    pub fn new(run: &Run, traces: &Path) -> Self {
+    pub(super) fn new(run: &Run, traces: &Path) -> Self {
         let named = run
             .arguments
             .iter()
@@ -54,7 +54,7 @@ impl Files {
     }
 
     /// The run is about to use the absolute `path`, which it may have written as a relative one.
-    pub fn touched(&mut self, path: &Path, was_relative: bool, store: &mut Store) {
+    pub(super) fn touched(&mut self, path: &Path, was_relative: bool, store: &mut Store) {
         let normal = normalize(path);
         if self.is_led_to(&normal) || (was_relative && normal.starts_with(&self.working_folder)) {
             self.keep(path, store);
@@ -62,7 +62,7 @@ impl Files {
     }
 
     /// A replay must find the same names in a folder that the run lists.
-    pub fn listed(&mut self, folder: &Path, store: &mut Store) {
+    pub(super) fn listed(&mut self, folder: &Path, store: &mut Store) {
         let is_input = matches!(self.first_seen.get(folder), Some(Found::Kept));
         if is_input && self.listed.insert(folder.to_owned()) {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {

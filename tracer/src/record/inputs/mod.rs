@@ -37,7 +37,7 @@ pub(super) struct Inputs<'a> {
 
 impl<'a> Inputs<'a> {
     /// For a `program` that has not run yet. The `traces` folder is never an input.
-    pub fn new(run: &Run, traces: &Path, program: Thread, outbox: &'a Outbox) -> Self {
+    pub(super) fn new(run: &Run, traces: &Path, program: Thread, outbox: &'a Outbox) -> Self {
         let store = Store {
             outbox,
             bytes: 0,
@@ -51,7 +51,12 @@ impl<'a> Inputs<'a> {
         }
     }
 
-    pub fn before(&mut self, thread: Thread, memory: &Memory, registers: &Registers) -> Watch {
+    pub(super) fn before(
+        &mut self,
+        thread: Thread,
+        memory: &Memory,
+        registers: &Registers,
+    ) -> Watch {
         let descriptor = |index| argument(registers, index) as i32;
         match calls::classify(registers.orig_rax as i64) {
             Some(Call::Paths(places)) => {
@@ -103,7 +108,7 @@ impl<'a> Inputs<'a> {
     }
 
     /// At the exit from a call for which [`Self::before`] said [`Watch::ThisCall`].
-    pub fn after(&mut self, memory: &Memory, entry: &Registers, result: i64) {
+    pub(super) fn after(&mut self, memory: &Memory, entry: &Registers, result: i64) {
         if let (Some(stdin), Some(Call::Descriptor(_, access)), Ok(length)) = (
             &mut self.stdin,
             calls::classify(entry.orig_rax as i64),
@@ -118,7 +123,7 @@ impl<'a> Inputs<'a> {
         }
     }
 
-    pub fn flush(&mut self) {
+    pub(super) fn flush(&mut self) {
         self.stdin
             .iter_mut()
             .for_each(|stdin| stdin.flush(&mut self.store));

@@ -36,7 +36,7 @@ enum Source {
 
 impl Stdin {
     /// `None` if it is closed or `/dev/null`, which is what a replay gets anyway.
-    pub fn of(program: Thread) -> Option<Self> {
+    pub(super) fn of(program: Thread) -> Option<Self> {
         let path = program.proc_path("fd/0");
         let metadata = path.metadata().ok()?;
         let kind = metadata.file_type();
@@ -63,7 +63,7 @@ impl Stdin {
         })
     }
 
-    pub fn before(
+    pub(super) fn before(
         &mut self,
         thread: Thread,
         memory: &Memory,
@@ -98,7 +98,7 @@ impl Stdin {
     }
 
     /// After a read from the pipe has put `length` bytes into `buffers`.
-    pub fn received(
+    pub(super) fn received(
         &mut self,
         memory: &Memory,
         buffers: &[(ProcessAddress, u64)],
@@ -112,7 +112,7 @@ impl Stdin {
         }
     }
 
-    pub fn flush(&mut self, store: &mut Store) {
+    pub(super) fn flush(&mut self, store: &mut Store) {
         if let Some(bytes) = self.pending.take() {
             let kind = if matches!(self.source, Source::Pipe) {
                 InputKind::StdinPipe

@@ -43,7 +43,7 @@ impl Outbox {
         )
     }
 
-    pub fn send(&self, message: Message) {
+    pub(crate) fn send(&self, message: Message) {
         if self
             .sender
             .as_ref()
@@ -53,7 +53,7 @@ impl Outbox {
         }
     }
 
-    pub fn warn(&self, text: impl ToString) {
+    pub(crate) fn warn(&self, text: impl ToString) {
         self.send(Message::Note(Note::Warning(text.to_string())));
     }
 }

@@ -44,7 +44,7 @@ pub(super) struct Sink<'a> {
 }
 
 impl<'a> Sink<'a> {
-    pub fn new(
+    pub(super) fn new(
         writer: TraceWriter,
         trace: &'a Path,
         options: &'a Options,
@@ -73,7 +73,7 @@ impl<'a> Sink<'a> {
     }
 
     /// Works until the [`Outbox`] is dropped.
-    pub fn run(mut self, notify: &dyn Fn(Notice)) -> Result<Recording, RecordError> {
+    pub(super) fn run(mut self, notify: &dyn Fn(Notice)) -> Result<Recording, RecordError> {
         let slots = self.slots.clone();
         let mut last_tick = Duration::ZERO;
         let mut was_busy = false;

@@ -15,7 +15,13 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    pub fn drain(&mut self, clock: &Clock, has_times: bool, functions: u32, output: &mut Output) {
+    pub(super) fn drain(
+        &mut self,
+        clock: &Clock,
+        has_times: bool,
+        functions: u32,
+        output: &mut Output,
+    ) {
         let time_of = clock.converter();
         self.reader.read(|records| {
             let records = records.iter().map(Record::decode);
@@ -38,20 +44,20 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub fn new(writer: TraceWriter) -> Self {
+    pub(super) fn new(writer: TraceWriter) -> Self {
         Self {
             writer,
             error: None,
         }
     }
 
-    pub fn write<T>(&mut self, write: impl FnOnce(&mut TraceWriter) -> io::Result<T>) {
+    pub(super) fn write<T>(&mut self, write: impl FnOnce(&mut TraceWriter) -> io::Result<T>) {
         if self.error.is_none() {
             self.error = write(&mut self.writer).err();
         }
     }
 
-    pub fn flush(&mut self, events: &mut EventBuffer) {
+    pub(super) fn flush(&mut self, events: &mut EventBuffer) {
         self.write(|writer| writer.events(events));
         events.clear();
     }

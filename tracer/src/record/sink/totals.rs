@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::format::{Counts, Numbering};
+use crate::format::{Counts, Numbering, sum_counts};
 use crate::record::prepare::Prepared;
 use crate::record::slot::Slot;
 
@@ -15,14 +15,14 @@ pub(super) struct Totals {
 }
 
 impl Totals {
-    pub fn add_module(&mut self, module: Arc<Prepared>) {
+    pub(super) fn add_module(&mut self, module: Arc<Prepared>) {
         self.values
             .resize(self.values.len() + module.meanings.counters(), 0);
         self.modules.push(module);
     }
 
     /// Leaves the slot's counters at zero, for its next task.
-    pub fn collect(&mut self, slot: &Slot) {
+    pub(super) fn collect(&mut self, slot: &Slot) {
         let counters = slot.counters(self.values.len());
         for (total, counter) in self.values.iter_mut().zip(counters) {
             if counter.load(Relaxed) != 0 {
@@ -32,7 +32,7 @@ impl Totals {
     }
 
     /// The outcomes and lines that have been counted since the last call.
-    pub fn take(&mut self) -> Counts {
+    pub(super) fn take(&mut self) -> Counts {
         let (mut counts, mut first) = (Counts::default(), Numbering::default());
         let mut values = &self.values[..];
         for module in &self.modules {
@@ -44,19 +44,8 @@ impl Totals {
             );
         }
         self.values.fill(0);
-        merge_equal_numbers(&mut counts.outcomes);
-        merge_equal_numbers(&mut counts.lines);
+        sum_counts(&mut counts.outcomes);
+        sum_counts(&mut counts.lines);
         counts
     }
-}
-
-fn merge_equal_numbers(counts: &mut Vec<(u32, u64)>) {
-    counts.sort_unstable();
-    counts.dedup_by(|later, kept| {
-        let is_same = later.0 == kept.0;
-        if is_same {
-            kept.1 = kept.1.saturating_add(later.1);
-        }
-        is_same
-    });
 }

@@ -1,0 +1,46 @@
+//! Numbers and names as they are shown to people.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+/// A number with its noun: "1 run", "2 runs", "3 branches".
+pub fn counted(count: impl Display, noun: &str) -> String {
+    let count = count.to_string();
+    let hissing = ["s", "sh", "ch", "x"].iter().any(|end| noun.ends_with(end));
+    let ending = match (count.as_str(), hissing) {
+        ("1", _) => "",
+        (_, true) => "es",
+        (_, false) => "s",
+    };
+    format!("{count} {noun}{ending}")
+}
+
+/// Names come from files and binaries, and must not be able to command the terminal.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() && !"\n\t".contains(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// Text for one line of output, with every control character spelled out.
+pub fn one_line(text: &str) -> Cow<'_, str> {
+    if text.contains(char::is_control) {
+        printable(&text.replace('\n', "\\n")).into()
+    } else {
+        text.into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn escape_sequences_are_shown_and_not_sent() {
+        assert_eq!(super::printable("é\x1b[2J\r\n"), "é\\u{1b}[2J\\r\n");
+    }
+}
