@@ -114,8 +114,12 @@ def effort(results: list[Result]) -> list[object]:
 
 def soundness(title: str, seeds: range, size: int, methods: dict[str, list[str]]) -> None:
     tallies = campaign.run(seeds, size, methods)
+    functions = len(seeds) * size
+    for method, tally in tallies.items():
+        # A function has about six live outcomes and two provable ones. The GA proves nothing.
+        tally.check(least_taken=3 * functions, least_proved=0 if method == "ga" else functions)
     rows = [[method, *campaign.summary(tally)] for method, tally in tallies.items()]
-    print_table(f"{title}: {len(seeds) * size:,} random functions, no false proof", COLUMNS, rows)
+    print_table(f"{title}: {functions:,} random functions, no false proof", COLUMNS, rows)
 
 
 def proofs() -> None:
@@ -130,7 +134,7 @@ def accuracy() -> None:
 
 def quick() -> None:
     """The slice that the tests run."""
-    soundness("Proofs", range(len(campaign.BUILDS)), 4, {"proofs alone": ["--no-search"]})
+    soundness("Proofs", range(2, 2 + len(campaign.BUILDS)), 5, {"proofs alone": ["--no-search"]})
 
 
 if __name__ == "__main__":

@@ -13,6 +13,9 @@ from unit_tests.subject import Subject
 PROGRAMS = 32
 OPTIONS = [f"--arg=a=0..{LARGEST}", f"--arg=b=0..{LARGEST}", "--callees", "--max-time=1"]
 OPTIONS += ["--strategy=symbolic"]
+FAULTS = ["feasible but not listed", "covered wrongly", "proved wrongly"]
+LEAST = {"feasible": 10, "covered": 5, "proved": 1, "du-paths proved": 1}
+"""For each function, on average. With fewer, finding no fault would mean little."""
 
 
 def judge(seed: int, folder: Path) -> Counter[str]:
@@ -45,10 +48,13 @@ def soundness(seeds: Iterable[int] = range(PROGRAMS)) -> None:
     with scratch() as folder:
         for seed in seeds:
             counts = judge(seed, folder)
-            if counts["covered wrongly"] or counts["proved wrongly"]:
+            if any(counts[fault] for fault in FAULTS):
                 raise SystemExit(f"seed {seed}: {dict(counts)}\n{random_program(seed)}")
             totals.update({"functions": 1, **counts})
     print_table("Random functions", ["", "count"], totals.items())
+    for name, least in LEAST.items():
+        if totals[name] < least * max(totals["functions"], 1):
+            raise SystemExit(f"too little was judged: {totals[name]} {name}")
 
 
 if __name__ == "__main__":

@@ -1,14 +1,14 @@
 """Builds batches of random functions, and compares each verdict with what brute force reaches."""
 
-import csv
 import re
 import subprocess
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from harness import command, scratch
+from harness import scratch
 from soundness.functions import ARGUMENTS, OUTSIDE, program
+from soundness.judge import Tally, verdicts
+from soundness.truth import record, truth_of
 
 BUILDS = [
     "gcc -O0",
@@ -20,9 +20,6 @@ BUILDS = [
 ]
 """A batch's seed picks one of these."""
 
-Tally = Counter[tuple[str, bool]]
-"""How many outcomes got each verdict, by whether brute force reaches them."""
-
 
 def build(seed: int, count: int, folder: Path) -> Path:
     (folder / "batch.c").write_text(program(seed, count))
@@ -33,60 +30,27 @@ def build(seed: int, count: int, folder: Path) -> Path:
     return folder / "batch"
 
 
-def brute_force(binary: Path) -> dict[int, list[list[bool]]]:
-    """For each line of the batch, its branches, and whether main takes each outcome."""
-    traces = binary.parent / "traces"
-    subprocess.run([command("trace"), "--quiet", "--no-inputs", "-o", traces, binary], check=True)
-    report = subprocess.check_output([command("trace"), "-r", traces, "--format=lcov"], text=True)
-    lines: dict[int, list[list[bool]]] = {}
-    record = next(part for part in report.split("end_of_record") if "/batch.c\n" in part)
-    for entry in re.findall(r"^BRDA:(\d+),\d+,(\d+),(\S+)", record, re.MULTILINE):
-        line, way, count = entry
-        branches = lines.setdefault(int(line), [])
-        if way == "0":
-            branches.append([])
-        branches[-1].append(count not in "-0")
-    return lines
-
-
-def verdicts(binary: Path, options: Sequence[str]) -> list[dict[str, str]]:
-    line = [str(command("generate")), "--function=f[0-9]*", *ARGUMENTS, *options, "--quiet", "-j1"]
-    output = subprocess.check_output([*line, "-o", binary.parent / "generated", binary], text=True)
-    return list(csv.DictReader(output.splitlines()))
-
-
-def judge(
-    rows: list[dict[str, str]], truth: dict[int, list[list[bool]]]
-) -> Iterator[tuple[dict[str, str], bool]]:
-    """Each row with whether it is reached. A line that several functions share is left out."""
-    rows = [row for row in rows if row["kind"] == "branch" and row["file"].endswith("batch.c")]
-    own = Counter((row["function"], int(row["line"])) for row in rows)
-    for row in rows:
-        branches = truth.get(int(row["line"]), [])
-        name = re.search(r"(?:#(\d+))?:(jump|fall|case(\d+))$", row["target"])
-        if name and own[row["function"], int(row["line"])] == sum(map(len, branches)):
-            way = int(name[3]) - 1 if name[3] else ["jump", "fall"].index(name[2])
-            yield row, branches[int(name[1] or 1) - 1][way]
-
-
-def run(seeds: Iterable[int], count: int, methods: Mapping[str, Sequence[str]]) -> dict[str, Tally]:
-    """Ends the program at the first verdict that brute force contradicts."""
-    tallies: dict[str, Tally] = {method: Counter() for method in methods}
+def run(seeds: Sequence[int], count: int, methods: Mapping[str, Sequence[str]]) -> dict[str, Tally]:
+    """Ends the program at the first batch with a verdict that brute force contradicts."""
+    tallies = {method: Tally() for method in methods}
     for seed in seeds:
         with scratch() as folder:
             binary = build(seed, count, folder)
-            truth = brute_force(binary)
+            record(binary, binary)
+            truth = truth_of(binary)
+            expected = {name for name in truth if re.match(r"f\d+:", name)}
             for method, options in methods.items():
-                for row, is_reached in judge(verdicts(binary, options), truth):
-                    if row["verdict"] == ("infeasible" if is_reached else "covered"):
-                        raise SystemExit(f"seed {seed}, {method}: brute force contradicts {row}")
-                    tallies[method][row["verdict"], is_reached] += 1
+                label = f"seed {seed}, {method}"
+                rows = verdicts(folder, "--function=f[0-9]*", *ARGUMENTS, *options, binary)
+                if missing := expected - {row["target"] for row in rows}:
+                    raise SystemExit(f"{label}: no verdict on {sorted(missing)}")
+                tallies[method].judge(label, rows, truth, is_complete=True)
+                tallies[method].check(least_taken=0, least_proved=0)
     return tallies
 
 
 def summary(tally: Tally) -> list[object]:
     """Outcomes, dead ones, those proved, those called likely infeasible, and how rightly."""
-    dead = sum(count for (_, is_reached), count in tally.items() if not is_reached)
-    right, wrong = tally["likely-infeasible", False], tally["likely-infeasible", True]
+    right, wrong = tally.counts["likely-infeasible", False], tally.counts["likely-infeasible", True]
     accuracy = f"{100 * right / (right + wrong):.1f}" if right + wrong else "-"
-    return [tally.total(), dead, tally["infeasible", False], right + wrong, wrong, accuracy]
+    return [tally.judged, tally.judged - tally.taken, tally.proved, right + wrong, wrong, accuracy]

@@ -7,7 +7,9 @@ use crate::support::*;
 fn commands() -> Vec<String> {
     let sources = std::fs::read_dir(repository("src/bin")).unwrap();
     let stem = |path: std::path::PathBuf| path.file_stem().unwrap().display().to_string();
-    sources.map(|source| stem(source.unwrap().path())).collect()
+    let names: Vec<_> = sources.map(|source| stem(source.unwrap().path())).collect();
+    assert!(names.len() >= 4, "{names:?}");
+    names
 }
 
 /// The long options that a command's help lists.

@@ -7,6 +7,8 @@ mod generate;
 mod install;
 mod manual;
 mod mine;
+mod soundness;
+mod stored;
 mod suites;
 pub mod support;
 mod symbolic;

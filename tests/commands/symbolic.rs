@@ -187,20 +187,6 @@ fn the_dead_lines_of_harder_functions_are_proved_without_a_search() {
 }
 
 #[test]
-fn no_random_function_gets_a_false_proof() {
-    let w = Workspace::new();
-    let commands = std::path::Path::new(env!("CARGO_BIN_EXE_generate"))
-        .parent()
-        .unwrap();
-    let mut campaign = w.command("python3");
-    campaign
-        .arg(repository("benches/symbolic.py"))
-        .arg("quick")
-        .env("PATHLODE_BIN", commands);
-    campaign.succeeds();
-}
-
-#[test]
 fn a_program_is_solved_for_however_it_reads_its_input() {
     let w = Workspace::new();
     for flags in ["-DREAD -O0", "-DFREAD -O0", "-DGETC -O0 -no-pie"] {

@@ -167,16 +167,3 @@ fn the_guided_searcher_explores_fewer_states_than_breadth_first() {
         "{guided:?} {plain:?}"
     );
 }
-
-#[test]
-fn no_pair_that_a_random_function_makes_is_proved_infeasible() {
-    let workspace = Workspace::new();
-    let script =
-        "PATHLODE_BIN=$(dirname $(command -v generate)) python3 -B -m pairs.soundness 4 5 7";
-    let printed = workspace
-        .shell(script)
-        .env("PYTHONPATH", repository("benches"))
-        .succeeds()
-        .stdout;
-    assert!(printed.contains("proved wrongly"), "{printed}");
-}

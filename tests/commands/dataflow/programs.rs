@@ -54,7 +54,7 @@ fn only_what_the_suite_lacks_gets_a_new_test() {
         .filter(|row| row["variable"] == "count")
         .collect();
     assert!(
-        counts.iter().all(|row| row["verdict"] == "covered"),
+        !counts.is_empty() && counts.iter().all(|row| row["verdict"] == "covered"),
         "{counts:?}"
     );
     assert_eq!(

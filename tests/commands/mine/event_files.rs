@@ -55,7 +55,7 @@ fn bad_events_are_reported_with_their_line_and_leave_no_results() {
         w.write("bad.csv", format!("function,flag\n{rows}"));
         let output = w.shell("mine bad.csv").exits_with(1);
         output.says(&format!("bad.csv, line {line}:")).says(cause);
-        assert!(output.rows().is_empty() && !w.path("mined").exists());
+        assert!(output.stdout.lines().count() <= 1 && !w.path("mined").exists());
     }
 }
 

@@ -244,5 +244,5 @@ fn a_script_recorded_twice_is_listed_by_its_own_name() {
     w.shell(script).succeeds();
     assert_eq!(kept(&w, ""), "check check-2");
     assert_eq!(w.read("mined/kept.txt"), "check\n");
-    assert!(w.rows("mined/suite.csv").is_empty());
+    assert_eq!(w.read("mined/suite.csv").lines().count(), 1);
 }

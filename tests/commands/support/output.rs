@@ -67,13 +67,18 @@ impl Finished {
     }
 
     /// Stdout as CSV.
+    #[track_caller]
     pub fn rows(&self) -> Vec<Row> {
         rows(&self.stdout)
     }
 }
 
-/// Reads CSV strictly, as another program would.
+/// Reads CSV strictly, as another program would. There must be a row, since any claim about all
+/// rows holds of none.
+#[track_caller]
 pub fn rows(text: &str) -> Vec<Row> {
     let mut reader = csv::Reader::from_reader(text.as_bytes());
-    reader.deserialize().map(Result::unwrap).collect()
+    let rows: Vec<Row> = reader.deserialize().map(Result::unwrap).collect();
+    assert!(!rows.is_empty(), "no rows in: {text}");
+    rows
 }

@@ -32,12 +32,12 @@ fn lines(lcov: &str) -> BTreeMap<(String, u32), u64> {
 #[track_caller]
 fn check_with_genhtml(workspace: &Workspace, lcov: &str) {
     let lines = lines(lcov);
-    assert!(lines.keys().all(|(_, line)| *line > 0));
+    assert!(!lines.is_empty() && lines.keys().all(|(_, line)| *line > 0));
     let (branches, functions) = (records(lcov, "BRDA"), records(lcov, "FN"));
     for (file, fields) in branches.iter().chain(&functions) {
         assert!(lines.contains_key(&(file.to_string(), fields[0].parse().unwrap())));
     }
-    assert!(functions.iter().all(|(_, fields)| fields.len() == 2));
+    assert!(!functions.is_empty() && functions.iter().all(|(_, fields)| fields.len() == 2));
     workspace.write("coverage.info", lcov);
     let report = workspace
         .shell("genhtml --branch-coverage -o html coverage.info")

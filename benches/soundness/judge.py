@@ -1,0 +1,65 @@
+"""Compares the verdicts of `generate` with what recorded runs did."""
+
+import csv
+import subprocess
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness import command
+from soundness.truth import Truth
+
+Row = dict[str, str]
+
+
+def verdicts(folder: Path, *arguments: str | Path) -> list[Row]:
+    line = [command("generate"), "--quiet", "-j1", "-o", folder / "generated", *arguments]
+    output = subprocess.check_output(line, stdin=subprocess.DEVNULL, text=True)
+    return list(csv.DictReader(output.splitlines()))
+
+
+@dataclass
+class Tally:
+    """How many outcomes got each verdict, by whether a run took them."""
+
+    counts: Counter[tuple[str, bool]] = field(default_factory=Counter)
+    wrong: list[str] = field(default_factory=list)
+
+    def judge(self, label: str, rows: Iterable[Row], truth: Truth, is_complete: bool) -> None:
+        """If the runs were made on every input, `is_complete`, they also refute a `covered`."""
+        for row in rows:
+            if row["target"].endswith(":straight") and row["verdict"] != "infeasible":
+                continue  # The one target of a function without branches.
+            if row["target"] not in truth:
+                raise SystemExit(f"{label}: the traces know no outcome {row['target']}")
+            verdict, is_taken = row["verdict"], truth[row["target"]]
+            self.counts[verdict, is_taken] += 1
+            if (
+                (verdict == "infeasible" and is_taken)
+                or (verdict == "covered" and is_complete and not is_taken)
+                or "contradicts a proof" in row["reason"]
+            ):
+                self.wrong.append(f"{label}: {row['target']} is not {verdict}: {row['reason']}")
+
+    @property
+    def judged(self) -> int:
+        return self.counts.total()
+
+    @property
+    def taken(self) -> int:
+        return sum(count for (_, is_taken), count in self.counts.items() if is_taken)
+
+    @property
+    def proved(self) -> int:
+        return self.counts["infeasible", False]
+
+    def check(self, least_taken: int, least_proved: int) -> None:
+        """Ends the program at a wrong verdict, or if too few were seen for that to mean much."""
+        if self.wrong:
+            raise SystemExit("\n".join([*self.wrong, f"{len(self.wrong)} wrong verdicts"]))
+        if self.taken < least_taken or self.proved < least_proved:
+            raise SystemExit(
+                f"too little was judged: {self.taken} outcomes that a run took, and {self.proved} "
+                f"proofs, where {least_taken} and {least_proved} are needed"
+            )
