@@ -3,12 +3,13 @@
 CARGO ?= cargo
 PREFIX ?= /usr/local
 TARGET := $(or $(CARGO_TARGET_DIR),target)
+FULL_BIN := $(or $(PATHLODE_BIN),$(abspath $(TARGET)/full))
 export PATHLODE_BIN ?= $(abspath $(TARGET)/release)
 
 AREAS := $(filter-out make_suites mutants,$(basename $(notdir $(wildcard benches/*.py))))
 LINTERS := $(TARGET)/linters
 
-.PHONY: build confine help demo test test-slurm lint bench install dist packages
+.PHONY: build confine full help demo test test-slurm lint bench install dist packages
 .NOTPARALLEL:
 
 build: ## Build the commands into target/release
@@ -16,6 +17,9 @@ build: ## Build the commands into target/release
 
 confine: build
 	$(CARGO) build --release --locked --example confine
+
+full:
+	$(CARGO) build --profile full --locked --bins --example confine
 
 help: ## List the targets
 	@sed -n 's/^\([a-z%-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -41,15 +45,15 @@ lint: packages-lint $(LINTERS)/ready ## Check formatting, lints and types
 
 bench: $(AREAS:%=bench-%) ## Measure everything beside its peers
 
-bench-%: benches/%.py packages-bench confine ## Measure one area; CASE=NAME picks one case of it
-	python3 $< $(CASE)
+bench-%: benches/%.py packages-bench full ## Measure one area; CASE=NAME picks one case of it
+	PATHLODE_BIN="$(FULL_BIN)" python3 $< $(CASE)
 
 # Under sudo there is often no cargo, and then what `make` built is installed as it is.
 install: $(if $(shell command -v $(CARGO)),build) ## Install under PREFIX, with man pages and completions
 	scripts/install.sh "$(PATHLODE_BIN)" "$(DESTDIR)$(PREFIX:~/%=$(HOME)/%)"
 
-dist: packages-dist build ## Make a .deb and a tarball in target/dist
-	@scripts/dist.sh "$(PATHLODE_BIN)" "$(TARGET)/dist"
+dist: packages-dist full ## Make a .deb and a tarball in target/dist
+	@scripts/dist.sh "$(FULL_BIN)" "$(TARGET)/dist"
 
 packages: packages-test packages-lint packages-bench ## Install all system packages for development
 
