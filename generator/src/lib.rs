@@ -1,6 +1,7 @@
 //! Finds inputs that reach a program's or a function's targets, or proves that none can.
 //!
-//! The search is driven by the `generate` command. This reads what it has found:
+//! The `generate` command drives the search, through the hidden module `driver`.
+//! This reads what it has found:
 //!
 //! ```
 //! use pathlode_generator::{Verdict, read_targets};

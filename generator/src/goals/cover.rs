@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pathlode_binary::FunctionId;
 
 use super::branches::Branches;
-use super::data_flow::{FlowCriterion, Plan, Scope};
+use super::data_flow::{Coverage, FlowCriterion, Plan, Scope};
 use super::edge_pairs::EdgePairs;
 use super::mined::MinedPaths;
 use super::paths::{Bounds, Paths};
@@ -107,8 +107,13 @@ impl Targets {
         }
         let mut goals: GoalTable = self.list().into_iter().collect();
         if let Some(flows) = &self.flows {
-            let criteria = flows.criteria(&mut goals);
-            return (goals, criteria);
+            let coverage = Coverage::new(flows.clone(), &goals);
+            // Most strategies aim at outcomes, and every pair lies behind some.
+            for outcome in self.model.outcomes() {
+                goals.add_stepping_stone(Branches::target(&self.model, outcome));
+            }
+            let branches = Branches::new(&self.model, &goals);
+            return (goals, vec![Box::new(coverage), Box::new(branches)]);
         }
         let mut criteria: Vec<Box<dyn Criterion>> =
             vec![Box::new(Branches::new(&self.model, &goals))];

@@ -3,6 +3,6 @@
 mod coverage;
 mod plan;
 
-pub(crate) use coverage::targets_by_key;
+pub(crate) use coverage::{Coverage, targets_by_key};
 pub use plan::FlowCriterion;
 pub(crate) use plan::{Aim, Plan, Scope};

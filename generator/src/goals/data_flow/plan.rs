@@ -11,9 +11,7 @@ use crate::dataflow::keys::{MAX_SITES, pair_key, path_key};
 use crate::dataflow::pairs::{self, Link, Namer, Pair, PairName, Reaching};
 use crate::{Error, Result};
 
-use super::coverage::Coverage;
-use crate::goals::branches::Branches;
-use crate::goals::{Criterion, Goal, GoalTable, Target, TargetKind};
+use crate::goals::{Goal, Target, TargetKind};
 use crate::instrument::shadow::Shadow;
 use crate::model::{BlockId, Model, OutcomeId};
 
@@ -150,19 +148,6 @@ impl Plan {
 
     pub(crate) fn targets(&self) -> Vec<Target> {
         self.targets.clone()
-    }
-
-    /// The judges of the data-flow targets that are in `goals`. It adds each branch outcome as a
-    /// stepping stone, since most strategies aim at outcomes and every pair lies behind some.
-    pub(crate) fn criteria(self: &Arc<Self>, goals: &mut GoalTable) -> Vec<Box<dyn Criterion>> {
-        let coverage = Coverage::new(self.clone(), goals);
-        for outcome in self.model.outcomes() {
-            goals.add_stepping_stone(Branches::target(&self.model, outcome));
-        }
-        vec![
-            Box::new(coverage),
-            Box::new(Branches::new(&self.model, goals)),
-        ]
     }
 
     pub(crate) fn aim_of(&self, target: &Target) -> Option<&Aim> {
