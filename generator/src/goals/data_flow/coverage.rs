@@ -40,7 +40,7 @@ pub(crate) fn targets_by_key(
 }
 
 impl Coverage {
-    pub(super) fn new(plan: Arc<Plan>, goals: &GoalTable) -> Self {
+    pub(crate) fn new(plan: Arc<Plan>, goals: &GoalTable) -> Self {
         let listed = goals
             .ids()
             .filter(|&id| plan.aim_of(goals.target(id)).is_some());
