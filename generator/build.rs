@@ -1,13 +1,12 @@
-//! Compiles the code that runs inside a subject: the harness that calls a function, and the server
-//! that runs a whole program.
+//! Compiles the code in `harness/`, which runs inside a subject, and derives from it the constants
+//! that the Rust side shares with it.
 
-use std::env;
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
 /// The object's `.text` is copied into a process as it is, so it may refer to nothing outside itself.
-const FLAGS: [&str; 14] = [
-    "-c",
+const FLAGS: [&str; 13] = [
     "-O2",
     "-std=gnu11",
     "-Wall",
@@ -26,26 +25,34 @@ const FLAGS: [&str; 14] = [
 fn main() {
     println!("cargo::rerun-if-changed=harness");
     println!("cargo::rerun-if-env-changed=CC");
-    compile("harness");
-    compile("shadow");
-    compile("server");
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    for name in ["harness", "shadow", "server"] {
+        let object = out.join(format!("{name}.o"));
+        compile(name, &["-c", "-o", &object.to_string_lossy()]);
+        let assembly = compile(name, &["-DSHARE", "-fno-lto", "-S", "-o", "-"]);
+        let constants: String = assembly.lines().filter_map(constant).collect();
+        fs::write(out.join(format!("{name}.rs")), constants).expect("OUT_DIR is writable");
+    }
 }
 
-fn compile(name: &str) {
+/// Returns what the compiler printed.
+fn compile(name: &str, options: &[&str]) -> String {
     let compiler = env::var("CC").unwrap_or_else(|_| "cc".to_owned());
     let mut words = compiler.split_whitespace();
-    let object =
-        Path::new(&env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join(format!("{name}.o"));
     let mut command = Command::new(words.next().unwrap_or("cc"));
-    command
-        .args(words)
-        .args(FLAGS)
-        .arg(format!("harness/{name}.c"))
-        .arg("-o")
-        .arg(object);
-    let compiled = command.status().is_ok_and(|status| status.success());
-    assert!(
-        compiled,
-        "{compiler} could not compile harness/{name}.c: is a C compiler installed?"
-    );
+    command.args(words).args(FLAGS).args(options);
+    let output = (command.arg(format!("harness/{name}.c")).output())
+        .unwrap_or_else(|error| panic!("{compiler}: {error}: is a C compiler installed?"));
+    eprint!("{}", String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success(), "cannot compile harness/{name}.c");
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+/// The Rust item for a line that holds a mark of `harness/share.h`.
+fn constant(line: &str) -> Option<String> {
+    let mark = line.split_once("\"shared ")?.1.split_once('"')?.0;
+    let (kind, rest) = mark.split_once(' ')?;
+    let (name, value) = rest.split_once(" $")?;
+    let (name, value) = (name.to_uppercase(), value.parse::<i64>().ok()?);
+    Some(format!("pub(crate) const {name}: {kind} = {value:#x};\n"))
 }

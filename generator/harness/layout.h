@@ -1,9 +1,10 @@
-/* The memory that the harness shares with src/function/executor/protocol.rs, and its own. */
+/* The memory that the harness shares with src/subjects/function/executor/protocol.rs, and its own. */
 
 typedef unsigned long u64;
 typedef unsigned char u8;
 
 #define PAGE 4096ul
+#define CODE_ADDRESS 0x200000000000ul
 #define STATE_ADDRESS 0x200000100000ul
 #define SIGNAL_STACK 0x200000180000ul
 #define SIGNAL_STACK_BYTES 0x40000ul
@@ -19,6 +20,7 @@ typedef unsigned char u8;
 #define OVERFLOW_HEAP 0x200040000000ul
 #define OVERFLOW_HEAP_BYTES 0x10000000ul
 #define MAX_STUBS 64
+#define STUB_BYTES 16
 #define MAX_SPANS 4
 #define MAX_TRAPS 256
 #define MAX_DIRTY 4096
@@ -73,14 +75,16 @@ struct call {
     u64 integers[6], sses[8];
 };
 
+struct result {
+    int ending, code;
+    u64 fault, rip;
+};
+
 struct shared {
     struct setup setup;
     u64 pending, running, closed;
     struct report report;
-    struct {
-        int ending, code;
-        u64 fault, rip;
-    } results[MAX_BATCH];
+    struct result results[MAX_BATCH];
     struct order order;
     u8 calls[];
 };
@@ -101,8 +105,30 @@ struct state {
     u64 dirty[MAX_DIRTY];
 };
 
+#ifdef SHARE
+#include "share.h"
+void share(void) {
+    ADDRESS(CODE_ADDRESS); ADDRESS(STATE_ADDRESS); ADDRESS(SHARED_ADDRESS); ADDRESS(OVERFLOW_HEAP);
+    ADDRESS(STACK_START); ADDRESS(STACK_END); ADDRESS(STACK_ARGUMENTS);
+    ADDRESS(SLOTS); ADDRESS(SLOT_BYTES); ADDRESS(HEAP); ADDRESS(STUB_BYTES);
+    ADDRESS(PAGE_FAULT); ADDRESS(WRITE_FAULT);
+    COUNT(OBJECT_SLOTS); COUNT(MAX_STUBS); COUNT(MAX_SPANS); COUNT(MAX_TRAPS); COUNT(MAX_BATCH);
+    NUMBER32(RETURNED); NUMBER32(EXITED); NUMBER32(CRASHED); NUMBER32(HUNG);
+    FIELD(state, stubs);
+    FIELD(shared, setup); FIELD(shared, report); FIELD(shared, results); FIELD(shared, order);
+    FIELD(shared, calls);
+    SIZE(setup); FIELD(setup, function); FIELD(setup, begin_run); FIELD(setup, requests);
+    FIELD(setup, replies); FIELD(setup, isolated); FIELD(setup, returns_x87);
+    FIELD(setup, errno_location); FIELD(setup, real_realloc); FIELD(setup, data);
+    FIELD(setup, stub_sizes); FIELD(setup, traps);
+    FIELD(order, count); FIELD(order, fresh); FIELD(order, fill); FIELD(order, guard_before);
+    FIELD(order, time_limit); FIELD(order, objects); FIELD(order, next); FIELD(order, cursor);
+    FIELD(report, process); FIELD(report, integers); FIELD(report, sses); FIELD(report, x87);
+    FIELD(report, rip); FIELD(report, rsp); FIELD(report, rbp); FIELD(report, freed);
+    SIZE(call); FIELD(call, size); FIELD(call, writes); FIELD(call, integers); FIELD(call, sses);
+    SIZE(result); FIELD(result, ending); FIELD(result, code); FIELD(result, fault); FIELD(result, rip);
+}
+#endif
+
 #define shared ((struct shared *)SHARED_ADDRESS)
 #define state ((struct state *)STATE_ADDRESS)
-
-_Static_assert(__builtin_offsetof(__typeof__(*shared), report) == 4760, "see protocol.rs");
-_Static_assert(__builtin_offsetof(__typeof__(*shared), order) == 103168, "see protocol.rs");

@@ -6,7 +6,7 @@
  * the server then does that job again in a plain forked child.
  *
  * This is copied into the process as it is. It has no data of its own and calls no library.
- * src/program/executor/protocol.rs is the other side of the layouts below. */
+ * src/subjects/program/executor/protocol.rs is the other side of the layouts below. */
 
 #include <stdint.h>
 
@@ -18,15 +18,21 @@ typedef uint64_t u64;
 
 #define CODE 0x210000000000ul
 #define CODE_BYTES 0x10000ul
-#define STATE ((struct state *)0x210000100000ul)
+#define STATE_ADDRESS 0x210000100000ul
+#define STATE ((struct state *)STATE_ADDRESS)
 #define SIGNAL_STACK 0x210000140000ul
 #define STACK_BYTES 0x40000ul
-#define STACK_TOP "0x2100001c0000"
-#define BATCH ((volatile struct batch *)0x210000200000ul)
+#define STACK_TOP 0x2100001c0000
+#define BATCH_ADDRESS 0x210000200000ul
+#define BATCH ((volatile struct batch *)BATCH_ADDRESS)
 #define COPIES 0x210010000000ul
+
+#define TEXT(value) #value
+#define NUMBER(value) TEXT(value)
 
 enum { REQUESTS = 1000, REPLIES, NOWHERE };
 enum { PAGE = 4096, MAX_JOBS = 64, MAX_REGIONS = 128, MAX_MAPPINGS = 256, SIGNALS = 64 };
+enum { MAX_FILTER = 512 };
 enum { HEAP_BYTES = 256 << 20, LONG_HEAP = 2 << 20, RUNNER_LIFE = 4096, SLACK_PAGES = 96 };
 enum { NO_STDIN, STDIN_FILE, STDIN_PIPE };
 enum { CHANGED_FILES = 1, FORKED = 2, SPAWNS = 4 };
@@ -72,7 +78,7 @@ struct state {
     int (*begin_run)(void);
     u64 takes_arguments, region_count, filter_length, folder_length;
     struct region regions[MAX_REGIONS];
-    u64 filter[512];
+    u64 filter[MAX_FILTER];
     char folder[4096];
 
     u8 floating_point[512] __attribute__((aligned(16)));
@@ -82,12 +88,31 @@ struct state {
     u8 resident[4096];
 };
 
+#ifdef SHARE
+#include "share.h"
+void share(void) {
+    ADDRESS(CODE); ADDRESS(CODE_BYTES); ADDRESS(STATE_ADDRESS); ADDRESS(STACK_TOP);
+    ADDRESS(BATCH_ADDRESS); ADDRESS(REQUESTS);
+    COUNT(MAX_JOBS); COUNT(MAX_REGIONS); COUNT(MAX_FILTER);
+    NUMBER32(NO_STDIN); NUMBER32(STDIN_FILE); NUMBER32(STDIN_PIPE);
+    NUMBER32(CHANGED_FILES); NUMBER32(FORKED); NUMBER32(SPAWNS);
+    FIELD(batch, count); FIELD(batch, next); FIELD(batch, runs_begun); FIELD(batch, has_strays);
+    FIELD(batch, jobs); FIELD(batch, text);
+    SIZE(job); FIELD(job, arguments); FIELD(job, text_start); FIELD(job, text_bytes);
+    FIELD(job, stdin_kind); FIELD(job, status); FIELD(job, run); FIELD(job, effects);
+    FIELD(state, registers); FIELD(state, begin_run); FIELD(state, takes_arguments);
+    FIELD(state, region_count); FIELD(state, filter_length); FIELD(state, folder_length);
+    FIELD(state, regions); FIELD(state, filter); FIELD(state, folder);
+    SIZE(region); FIELD(region, start); FIELD(region, end); FIELD(region, is_anonymous);
+}
+#endif
+
 __asm__(".text\n"
         "start:\n"
-        "  movabs $" STACK_TOP ", %rsp\n"
+        "  movabs $" NUMBER(STACK_TOP) ", %rsp\n"
         "  call serve\n"
         "run_next_on_fresh_stack:\n"
-        "  movabs $" STACK_TOP ", %rsp\n"
+        "  movabs $" NUMBER(STACK_TOP) ", %rsp\n"
         "  call run_next\n"
         "return_from_signal:\n"
         "  mov $15, %eax\n"

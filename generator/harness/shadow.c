@@ -8,17 +8,19 @@ typedef unsigned long u64;
 #define EXPORT __attribute__((visibility("hidden")))
 #define INLINE static inline __attribute__((always_inline))
 
-/* src/dataflow/shadow/memory.rs maps this memory and fills in `struct setup`. */
+/* src/instrument/shadow/memory.rs maps this memory and fills in `struct setup`. */
 #define SHADOW 0x300000000000UL
+#define SHADOW_BYTES ((1UL << 35) + (1UL << 26))
+#define FILTER (SHADOW + (1UL << 24))
 #define state ((struct tracker *)SHADOW)
-#define filter ((const u8 *)(SHADOW + (1UL << 24)))
+#define filter ((const u8 *)FILTER)
 #define logged ((struct entry *)(SHADOW + (2UL << 24)))
 #define pending ((struct seen *)(SHADOW + (1UL << 28)))
 #define directory ((u32 *)(SHADOW + (1UL << 33)))
 #define chunks ((struct chunk *)(SHADOW + (1UL << 34)))
 
 enum { CHUNK_BITS = 16, CHUNK = 1 << CHUNK_BITS, MAX_CHUNKS = 16384, ADDRESS_BITS = 47 };
-enum { ID_BITS = 21, HELD = 1024, MAX_PROBES = 16, LONGEST_SPAN = 1 << 26 };
+enum { ID_BITS = 21, HELD = 1024, MAX_PROBES = 16, LONGEST_SPAN = 1 << 26, FLOW_RECORD = 16 };
 /* Writes are numbered from 1. In a cell, 0 means that no definition is there. */
 enum { INITIAL = 0, UNDEFINED = (1 << ID_BITS) - 1 };
 
@@ -63,6 +65,16 @@ struct seen {
     u64 write, path;
 };
 
+#ifdef SHARE
+#include "share.h"
+void share(void) {
+    ADDRESS(SHADOW); ADDRESS(SHADOW_BYTES); ADDRESS(FILTER); NUMBER32(FLOW_RECORD);
+    SIZE(setup); FIELD(setup, run); FIELD(setup, cursor); FIELD(setup, limit); FIELD(setup, reserve);
+    FIELD(setup, record_tag); FIELD(setup, initial); FIELD(setup, logged_mask);
+    FIELD(setup, filter_mask); FIELD(setup, follows_paths); FIELD(setup, only_run);
+}
+#endif
+
 INLINE u32 present_run(void) { return *(volatile u32 *)state->setup.run; }
 
 INLINE u64 mix(u64 value) {
@@ -95,7 +107,7 @@ static void log_once(u64 key) {
     }
     u32 *cursor = (u32 *)state->setup.cursor;
     if (*cursor >= *(u32 *)state->setup.limit + state->setup.reserve) return;
-    u64 *record = (u64 *)(u64)__atomic_fetch_add(cursor, 16, __ATOMIC_RELAXED);
+    u64 *record = (u64 *)(u64)__atomic_fetch_add(cursor, FLOW_RECORD, __ATOMIC_RELAXED);
     record[0] = state->setup.record_tag;
     record[1] = key;
 }

@@ -3,6 +3,8 @@
 use std::os::fd::RawFd;
 
 use super::NoveltyFilter;
+use super::harness::shadow::FLOW_RECORD;
+use super::harness::{put_words, quad, word};
 use super::layout::*;
 use crate::feedback::{Compared, ComparedBytes, Decision, Detail, End, Feedback, Operands};
 use crate::model::{ComparisonId, ComparisonKind, Model, OutcomeId};
@@ -76,7 +78,7 @@ impl Channel {
             (true, true) => u32::MAX,
         };
         let bytes = self.memory.bytes_mut();
-        for (address, value) in [
+        let fields = [
             (CURSOR, log),
             (RUN_START, log),
             (FLOOR, log),
@@ -85,9 +87,8 @@ impl Channel {
             (NUMBER_RECORDS, records),
             (CALL_RECORDS, records.max(CALL_SAMPLES)),
             (COUNT_START, self.count_start),
-        ] {
-            bytes[offset(address)..][..4].copy_from_slice(&value.to_le_bytes());
-        }
+        ];
+        put_words(bytes, &fields.map(|(at, value)| (offset(at), value)));
         let watch = &mut bytes[offset(WATCH)..][..self.watched.len()];
         if detail.operands {
             watch.fill(1);
@@ -102,25 +103,24 @@ impl Channel {
         let log = self.layout.log;
         let floor = if self.detail.decisions { u32::MAX } else { log };
         let bytes = self.memory.bytes_mut();
-        for (address, value) in [
+        let fields = [
             (log, 0),
             (log + 4, 0),
             (CURSOR, log + COUNT_RECORD),
             (LIMIT, log + RUN_BYTES),
             (FLOOR, floor),
-        ] {
-            bytes[offset(address)..][..4].copy_from_slice(&value.to_le_bytes());
-        }
+        ];
+        put_words(bytes, &fields.map(|(at, value)| (offset(at), value)));
     }
 
     /// The feedback of each run begun since the reset, also of one that did not finish. The caller
     /// knows how they ended, except that one that was cut off as endless is marked as hung.
     pub(crate) fn read(&mut self, model: &Model) -> Vec<Feedback> {
-        self.read_sifted(model, |_| None)
+        self.read_novel(model, |_| None)
     }
 
     /// The same, but a run's feedback is empty if it is no news to the novelty filter given for its position.
-    pub(crate) fn read_sifted<'s>(
+    pub(crate) fn read_novel<'s>(
         &mut self,
         model: &Model,
         novelty: impl Fn(usize) -> Option<&'s NoveltyFilter>,
@@ -155,18 +155,6 @@ impl Channel {
 
 fn offset(address: u32) -> usize {
     (address - BASE) as usize
-}
-
-pub(super) fn word(bytes: &[u8], at: usize) -> u32 {
-    bytes[at..]
-        .first_chunk()
-        .map_or(0, |word| u32::from_le_bytes(*word))
-}
-
-pub(super) fn quad(bytes: &[u8], at: usize) -> u64 {
-    bytes[at..]
-        .first_chunk()
-        .map_or(0, |quad| u64::from_le_bytes(*quad))
 }
 
 struct Reader<'a> {

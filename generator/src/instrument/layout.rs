@@ -46,25 +46,10 @@ pub(super) const CALL_BYTES: u32 = 48;
 pub(super) const BATCH_BYTES: u32 = 4 << 20;
 pub(super) const RUN_BYTES: u32 = 8 << 20;
 
-/// What the probes that follow definitions need to know of the log.
-pub(crate) struct FlowLog {
-    pub run: u32,
-    pub cursor: u32,
-    pub limit: u32,
-    /// How far past the limit their records may go.
-    pub reserve: u32,
-    /// The site of their records, which go on with four unused bytes and a key of 64 bits.
-    pub site: u32,
-}
-
-pub(crate) const FLOW_LOG: FlowLog = FlowLog {
-    run: RUN_NUMBER,
-    cursor: CURSOR,
-    limit: LIMIT,
-    reserve: 8 << 20,
-    site: u32::MAX,
-};
-pub(super) const FLOW_RECORD: u32 = 16;
+/// How far past the limit the records of definitions and uses may go.
+pub(super) const FLOW_RESERVE: u32 = 8 << 20;
+/// The site of those records, which go on with four unused bytes and a key of 64 bits.
+pub(super) const FLOW_SITE: u32 = u32::MAX;
 
 /// What a site's number stands for.
 pub(super) enum Site {
@@ -108,7 +93,7 @@ impl Layout {
         let comparisons = (self.sites - self.first_comparison) as usize;
         let reserve = self.first_comparison as usize * COUNT_RECORD as usize
             + comparisons * CALL_RECORD as usize;
-        ((self.log - BASE + BATCH_BYTES + RUN_BYTES + FLOW_LOG.reserve) as usize + reserve + 4096)
+        ((self.log - BASE + BATCH_BYTES + RUN_BYTES + FLOW_RESERVE) as usize + reserve + 4096)
             .next_multiple_of(4096)
     }
 
@@ -138,7 +123,7 @@ impl Layout {
             Site::Function(model.functions()[(site - self.first_function) as usize])
         } else if site < self.sites {
             Site::Comparison(ComparisonId(site - self.first_comparison))
-        } else if site == FLOW_LOG.site {
+        } else if site == FLOW_SITE {
             Site::Flow
         } else {
             return None;

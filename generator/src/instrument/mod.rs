@@ -1,7 +1,7 @@
 //! The code that is added to a subject to report its feedback, and the channel that carries it.
 
 mod channel;
-pub(crate) mod injected;
+pub(crate) mod harness;
 mod layout;
 mod novelty;
 mod operand;
@@ -23,7 +23,6 @@ use shadow::{FlowProbes, Shadow};
 use crate::model::{ComparisonId, ComparisonKind, Model};
 use crate::{Error, Result};
 pub(crate) use channel::Channel;
-pub(crate) use layout::FLOW_LOG;
 use layout::{BASE, FLOOR, Layout, RUN_START, WATCH};
 use routines::{Extent, Order, Routines, field};
 

@@ -1,7 +1,7 @@
 //! Tells from a run's raw records whether it can teach the search anything. Few runs can, and for a
 //! small function, decoding and judging the others would take longer than running them.
 
-use super::channel::{quad, word};
+use super::harness::{quad, word};
 use super::layout::{CALL_BYTES, CALL_RECORD, COUNT_RECORD, Layout, NUMBER_RECORD};
 use crate::feedback::{Feedback, Operands, range_bit};
 use crate::model::{ComparisonKind, Model};

@@ -7,18 +7,13 @@ use pathlode_binary::address::{Bias, ProcessAddress};
 use pathlode_tracer::process::Tracee;
 
 use crate::dataflow::access::Accesses;
-use crate::instrument::FLOW_LOG;
+use crate::instrument::harness::function::{HEAP, SLOTS};
+use crate::instrument::harness::shadow::*;
+use crate::instrument::harness::{put_array, put_quads};
+use crate::instrument::layout::{CURSOR, FLOW_RESERVE, FLOW_SITE, LIMIT, RUN_NUMBER};
 use crate::model::Model;
-use crate::subjects::function::input::MAX_OBJECTS;
-use crate::subjects::function::input::placement::{SLOT_BYTES, SLOTS};
 use crate::{Error, Result};
 
-const SHADOW: u64 = 0x3000_0000_0000;
-/// Each run of a program has a process of its own, which may be forked from one halfway through.
-const ONLY_RUN: u64 = SHADOW + 12 * 8;
-const FILTER: u64 = SHADOW + (1 << 24);
-/// Only the pages that are touched take memory.
-const SHADOW_BYTES: u64 = (1 << 35) + (1 << 26);
 /// With two bits set for each wanted path, about one other path in 16,000 gets into the log.
 const FILTER_BITS_A_PATH: usize = 256;
 const MAX_FILTER_BITS: usize = 1 << 27;
@@ -65,18 +60,15 @@ impl Shadow {
             | libc::MAP_NORESERVE
             | libc::MAP_FIXED_NOREPLACE;
         let mapping = [SHADOW, SHADOW_BYTES, protection, flags as u64, u64::MAX, 0];
-        let setup: Vec<u8> = self
-            .setup(bias)
-            .into_iter()
-            .flat_map(u64::to_le_bytes)
-            .collect();
         (tracee.syscall(libc::SYS_mmap, &mapping))
             .and_then(|_| {
                 // A run touches a few scattered words, and a huge page would be cleared for each.
                 // This fails on a kernel that has none.
                 let advice = [SHADOW, SHADOW_BYTES, libc::MADV_NOHUGEPAGE as u64];
                 drop(tracee.syscall(libc::SYS_madvise, &advice));
-                tracee.memory().write(ProcessAddress(SHADOW), &setup)
+                tracee
+                    .memory()
+                    .write(ProcessAddress(SHADOW), &self.setup(bias))
             })
             .and_then(|()| match &self.paths {
                 Some(filter) => tracee.memory().write(ProcessAddress(FILTER), filter),
@@ -87,37 +79,33 @@ impl Shadow {
             ))
     }
 
-    /// The words of `struct setup`.
-    fn setup(&self, bias: Bias) -> [u64; 13] {
-        let inputs = if self.has_inputs {
-            SLOTS..SLOTS + 2 * SLOT_BYTES * MAX_OBJECTS as u64
-        } else {
-            0..0
+    /// The bytes of `struct setup`.
+    fn setup(&self, bias: Bias) -> [u8; SETUP_BYTES] {
+        let (run, [first, end]) = match self.has_inputs {
+            true => (RUN_NUMBER.into(), [SLOTS, HEAP]),
+            // Each run of a program has a process of its own, perhaps forked halfway through.
+            false => (SHADOW + SETUP_ONLY_RUN as u64, [0, 0]),
         };
         let logged = (8 * self.accesses.reads.len())
             .next_power_of_two()
             .clamp(1 << 10, 1 << 22);
-        [
-            if self.has_inputs {
-                FLOW_LOG.run.into()
-            } else {
-                ONLY_RUN
-            },
-            FLOW_LOG.cursor.into(),
-            FLOW_LOG.limit.into(),
-            FLOW_LOG.reserve.into(),
-            FLOW_LOG.site.into(),
-            self.image.start.wrapping_add(bias.0),
-            self.image.end.wrapping_add(bias.0),
-            inputs.start,
-            inputs.end,
-            logged as u64 - 1,
-            self.paths
-                .as_ref()
-                .map_or(0, |filter| 8 * filter.len() as u64 - 1),
-            self.paths.is_some().into(),
-            1,
-        ]
+        let filter_mask = self.paths.as_ref().map_or(0, |filter| 8 * filter.len() - 1);
+        let fields = [
+            (SETUP_RUN, run),
+            (SETUP_CURSOR, CURSOR.into()),
+            (SETUP_LIMIT, LIMIT.into()),
+            (SETUP_RESERVE, FLOW_RESERVE.into()),
+            (SETUP_RECORD_TAG, FLOW_SITE.into()),
+            (SETUP_LOGGED_MASK, logged as u64 - 1),
+            (SETUP_FILTER_MASK, filter_mask as u64),
+            (SETUP_FOLLOWS_PATHS, self.paths.is_some().into()),
+            (SETUP_ONLY_RUN, 1),
+        ];
+        let mut setup = [0; SETUP_BYTES];
+        put_quads(&mut setup, &fields);
+        let image = [self.image.start, self.image.end].map(|at| at.wrapping_add(bias.0));
+        put_array(&mut setup, SETUP_INITIAL, &[image, [first, end]].concat());
+        setup
     }
 }
 

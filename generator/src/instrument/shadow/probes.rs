@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::Shadow;
 use crate::dataflow::access::{Length, Origin, ReadId, Span, WriteId};
-use crate::instrument::injected::Injected;
+use crate::instrument::harness::Injected;
 use crate::model::{BranchId, Model};
 
 const OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shadow.o"));

@@ -14,11 +14,10 @@ use super::signature::{
 };
 use super::{Source, library};
 use crate::error::FunctionError;
+use crate::instrument::harness::function::MAX_STUBS;
 
 /// A larger global is an input only if `--arg` names it.
 const LARGEST_GLOBAL: usize = 4096;
-/// The harness has room for this many stubs.
-const MAX_STUBS: usize = 64;
 /// A function pointer is tried with at most this many functions of its type.
 const MAX_CALLBACKS: usize = 16;
 

@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use crate::instrument::injected::Injected;
+use crate::instrument::harness::Injected;
+use crate::instrument::harness::function::{CODE_ADDRESS, STUB_BYTES};
 
 const OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/harness.o"));
-const STUB_BYTES: u64 = 16;
 
 pub(crate) struct Harness {
     pub code: Vec<u8>,
@@ -16,7 +16,7 @@ pub(crate) struct Harness {
 
 impl Harness {
     /// Where the code goes in a process.
-    pub(crate) const ADDRESS: u64 = 0x2000_0000_0000;
+    pub(crate) const ADDRESS: u64 = CODE_ADDRESS;
 
     pub(crate) fn get() -> &'static Self {
         static HARNESS: LazyLock<Harness> = LazyLock::new(|| {

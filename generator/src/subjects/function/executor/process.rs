@@ -8,10 +8,11 @@ use pathlode_tracer::rewrite::Placement;
 
 use super::harness::Harness;
 use super::launch::Launch;
-use super::protocol::{self, Conditions, Ending, MAX_SPANS, SHARED_ADDRESS, SHARED_BYTES, Setup};
+use super::protocol::{self, Conditions, Ending, SHARED_BYTES, Setup};
 use super::redirect::{redirect_definitions, redirect_imports};
 use super::{Blueprint, PAGE};
 use crate::feedback::{Decision, Detail, End, Feedback};
+use crate::instrument::harness::function::{MAX_SPANS, SHARED_ADDRESS};
 use crate::instrument::{Channel, NoveltyFilter};
 use crate::subjects::function::Interface;
 use crate::subjects::function::input::Input;
@@ -96,7 +97,7 @@ impl Process {
     ) -> Option<(Vec<Feedback>, Vec<Ending>)> {
         self.replies.read_exact(&mut [0]).ok()?;
         let mut endings: Vec<Ending> = protocol::endings(self.shared.bytes()).collect();
-        let mut runs = self.channel.read_sifted(&blueprint.model, |index| {
+        let mut runs = self.channel.read_novel(&blueprint.model, |index| {
             let is_filtered = |first: usize| {
                 !(first + index).is_multiple_of(SAMPLE)
                     && endings.get(index) == Some(&Ending::Returned)

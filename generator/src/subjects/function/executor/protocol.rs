@@ -1,24 +1,15 @@
 //! The memory that is shared with the harness, as `harness/layout.h` lays it out.
 
+use crate::instrument::harness::function::*;
+use crate::instrument::harness::{put_array, put_quads, quad, word};
 use crate::subjects::function::input::Input;
 use crate::subjects::function::input::placement::{Frame, Guard};
 use crate::subjects::function::signature::Signature;
 
-pub(super) const SHARED_ADDRESS: u64 = 0x2000_8000_0000;
 /// Room for the largest input, which has a megabyte in each object, and a batch before it.
 pub(super) const SHARED_BYTES: usize = 160 << 20;
 /// No further call joins a batch of this many bytes.
 const BATCH_BYTES: usize = 4 << 20;
-const MAX_BATCH: usize = 4096;
-pub(super) const MAX_SPANS: usize = 4;
-const MAX_STUBS: usize = 64;
-const MAX_TRAPS: usize = 256;
-
-const REPORT: usize = 4760;
-const RESULTS: usize = REPORT + 8 * 13;
-const ORDER: usize = 103168;
-const NEXT: usize = ORDER + 8 * 6;
-const CALLS: usize = ORDER + 8 * 8;
 
 /// What the harness is told once.
 pub(super) struct Setup {
@@ -84,40 +75,28 @@ pub(super) struct Report {
     pub freed: u128,
 }
 
-fn put(memory: &mut [u8], at: usize, words: &[u64]) {
-    let (chunks, _) = memory[at..at + 8 * words.len()].as_chunks_mut();
-    for (chunk, word) in chunks.iter_mut().zip(words) {
-        *chunk = word.to_le_bytes();
-    }
-}
-
-fn word(memory: &[u8], at: usize) -> u64 {
-    memory[at..]
-        .first_chunk()
-        .map_or(0, |bytes| u64::from_le_bytes(*bytes))
-}
-
 impl Setup {
     pub(super) fn write(&self, memory: &mut [u8]) {
-        let flags = [self.isolated, self.returns_x87].map(u64::from);
-        let mut words = vec![
-            self.function,
-            self.begin_run,
-            self.requests,
-            self.replies,
-            flags[0],
-            flags[1],
-            self.errno_location,
-            self.real_realloc,
+        let setup = &mut memory[SHARED_SETUP..][..SETUP_BYTES];
+        let fields = [
+            (SETUP_FUNCTION, self.function),
+            (SETUP_BEGIN_RUN, self.begin_run),
+            (SETUP_REQUESTS, self.requests),
+            (SETUP_REPLIES, self.replies),
+            (SETUP_ISOLATED, self.isolated.into()),
+            (SETUP_RETURNS_X87, self.returns_x87.into()),
+            (SETUP_ERRNO_LOCATION, self.errno_location),
+            (SETUP_REAL_REALLOC, self.real_realloc),
         ];
-        for (table, room) in [
-            (self.data.as_flattened(), 2 * MAX_SPANS),
-            (&self.stub_sizes, MAX_STUBS),
-            (self.traps.as_flattened(), 2 * MAX_TRAPS),
+        setup.fill(0);
+        put_quads(setup, &fields);
+        for (at, table, room) in [
+            (SETUP_DATA, self.data.as_flattened(), 2 * MAX_SPANS),
+            (SETUP_STUB_SIZES, &self.stub_sizes, MAX_STUBS),
+            (SETUP_TRAPS, self.traps.as_flattened(), 2 * MAX_TRAPS),
         ] {
-            words.extend(table.iter().copied().chain(std::iter::repeat(0)).take(room));
+            put_array(setup, at, &table[..table.len().min(room)]);
         }
-        put(memory, 0, &words);
     }
 }
 
@@ -133,20 +112,21 @@ pub(super) fn write_batch(
         bias,
         guard: conditions.guard,
     };
-    let (mut end, mut count, mut objects) = (CALLS, 0, 0);
+    let (mut end, mut count, mut objects) = (SHARED_CALLS, 0, 0);
     for input in inputs.iter().take(MAX_BATCH) {
         let (start, mut writes) = (end, 0);
-        end += 8 * 16;
+        end += CALL_BYTES;
         let registers = signature.place(input, frame, |address, bytes| {
             if let Some(room) = memory.get_mut(end..end + 16 + bytes.len()) {
-                put(room, 0, &[address, bytes.len() as u64]);
+                put_array(room, 0, &[address, bytes.len() as u64]);
                 room[16..].copy_from_slice(bytes);
                 (end, writes) = (end + 16 + bytes.len().next_multiple_of(8), writes + 1);
             }
         });
-        put(memory, start, &[(end - start) as u64, writes]);
-        put(memory, start + 16, &registers.integer);
-        put(memory, start + 64, &registers.sse);
+        let (call, size) = (&mut memory[start..], (end - start) as u64);
+        put_quads(call, &[(CALL_SIZE, size), (CALL_WRITES, writes)]);
+        put_array(call, CALL_INTEGERS, &registers.integer);
+        put_array(call, CALL_SSES, &registers.sse);
         (count, objects) = (count + 1, objects.max(input.object_count()));
         if end > BATCH_BYTES {
             break;
@@ -154,55 +134,54 @@ pub(super) fn write_batch(
     }
     let guard_before = u64::from(conditions.guard == Guard::Before);
     let order = [
-        count,
-        conditions.fresh.into(),
-        conditions.fill.into(),
-        guard_before,
-        conditions.nanoseconds,
-        objects as u64,
-        0,
-        0,
+        (ORDER_COUNT, count),
+        (ORDER_FRESH, conditions.fresh.into()),
+        (ORDER_FILL, conditions.fill.into()),
+        (ORDER_GUARD_BEFORE, guard_before),
+        (ORDER_TIME_LIMIT, conditions.nanoseconds),
+        (ORDER_OBJECTS, objects as u64),
+        (ORDER_NEXT, 0),
+        (ORDER_CURSOR, 0),
     ];
-    put(memory, ORDER, &order);
+    put_quads(&mut memory[SHARED_ORDER..], &order);
     count as usize
 }
 
 /// How each call of the batch ended. It stops early when the probes' log is full.
 pub(super) fn endings(memory: &[u8]) -> impl Iterator<Item = Ending> {
-    (0..(word(memory, NEXT) as usize).min(MAX_BATCH)).map(|index| {
-        let (result, fault) = (
-            word(memory, RESULTS + 24 * index),
-            word(memory, RESULTS + 24 * index + 8),
-        );
-        let code = (result >> 32) as i32;
-        match result as u32 {
-            0 => Ending::Returned,
-            1 => Ending::Exited(code),
-            2 => Ending::Crashed {
+    let done = (quad(memory, SHARED_ORDER + ORDER_NEXT) as usize).min(MAX_BATCH);
+    let results = memory[SHARED_RESULTS..].chunks(RESULT_BYTES).take(done);
+    results.map(|result| {
+        let (code, fault) = (word(result, RESULT_CODE) as i32, quad(result, RESULT_FAULT));
+        match word(result, RESULT_ENDING) {
+            RETURNED => Ending::Returned,
+            EXITED => Ending::Exited(code),
+            CRASHED => Ending::Crashed {
                 signal: code,
                 fault: Fault {
-                    address: fault << 2 >> 2,
-                    is_page_fault: fault >> 62 & 1 == 1,
-                    is_write: fault >> 63 == 1,
-                    instruction: word(memory, RESULTS + 24 * index + 16),
+                    address: fault & !(PAGE_FAULT | WRITE_FAULT),
+                    is_page_fault: fault & PAGE_FAULT != 0,
+                    is_write: fault & WRITE_FAULT != 0,
+                    instruction: quad(result, RESULT_RIP),
                 },
             },
-            3 => Ending::Hung,
+            HUNG => Ending::Hung,
             _ => Ending::Rejected,
         }
     })
 }
 
 pub(super) fn report(memory: &[u8]) -> Report {
-    let at = |index: usize| word(memory, REPORT + 8 * index);
+    let at = |field: usize| quad(memory, SHARED_REPORT + field);
+    let pair = |field: usize| [at(field), at(field + 8)];
     Report {
-        process: at(0),
-        integers: [at(1), at(2)],
-        sses: [at(3), at(4)],
-        x87: [at(5), at(6)],
-        rip: at(8),
-        rsp: at(9),
-        rbp: at(10),
-        freed: u128::from(at(12)) << 64 | u128::from(at(11)),
+        process: at(REPORT_PROCESS),
+        integers: pair(REPORT_INTEGERS),
+        sses: pair(REPORT_SSES),
+        x87: pair(REPORT_X87),
+        rip: at(REPORT_RIP),
+        rsp: at(REPORT_RSP),
+        rbp: at(REPORT_RBP),
+        freed: u128::from(at(REPORT_FREED + 8)) << 64 | u128::from(at(REPORT_FREED)),
     }
 }

@@ -13,7 +13,7 @@ use super::signature::{Field, Kind, Shape, Signature, Site};
 pub(crate) use scalar::{Range, Scalar};
 
 /// The most objects in one input, the roots included.
-pub(crate) const MAX_OBJECTS: usize = 128;
+pub(crate) const MAX_OBJECTS: usize = crate::instrument::harness::function::OBJECT_SLOTS;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Input {

@@ -3,25 +3,21 @@
 use pathlode_binary::dwarf::Type;
 
 use super::{Input, Leaf, MAX_OBJECTS, Pointer};
+use crate::instrument::harness::function as layout;
 use crate::subjects::function::signature::abi::{Passing, Register, Returning};
-use crate::subjects::function::signature::{
-    Code, MAX_OBJECT_BYTES, MAX_STACK_ARGUMENTS, Role, Root, Signature,
-};
+use crate::subjects::function::signature::{Code, Role, Root, Signature};
 
-/// The stack on which the function runs.
-pub(crate) const STACK: std::ops::Range<u64> = 0x2000_0200_0000..0x2000_0280_0000;
 /// The stack pointer just before the call: the arguments that no register takes start here.
-pub(crate) const STACK_ARGUMENTS: u64 = STACK.end - MAX_STACK_ARGUMENTS as u64;
+pub(crate) const STACK_ARGUMENTS: u64 = layout::STACK_ARGUMENTS;
+/// The stack on which the function runs.
+pub(crate) const STACK: std::ops::Range<u64> = layout::STACK_START..layout::STACK_END;
 /// Two words for each stub: the address of its next result, and that of its last.
-pub(crate) const STUB_TABLE: u64 = 0x2000_0010_0000;
+pub(crate) const STUB_TABLE: u64 = layout::STATE_ADDRESS + layout::STATE_STUBS as u64;
 /// Each object has a slot of its own from here on, with as much inaccessible memory after it.
 /// Slot 0 takes a result that is returned in memory.
-pub(crate) const SLOTS: u64 = 0x2000_1000_0000;
-pub(crate) const SLOT_BYTES: u64 = MAX_OBJECT_BYTES as u64;
-
+pub(crate) use layout::{SLOT_BYTES, SLOTS};
 /// Where the harness's `malloc` has its slots.
-pub(crate) const HEAP: std::ops::Range<u64> =
-    SLOTS + 2 * SLOT_BYTES * MAX_OBJECTS as u64 - SLOT_BYTES / 2..0x2000_4000_0000;
+pub(crate) const HEAP: std::ops::Range<u64> = layout::HEAP - SLOT_BYTES / 2..layout::OVERFLOW_HEAP;
 
 /// Which side of an object touches inaccessible memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

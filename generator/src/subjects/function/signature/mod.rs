@@ -11,6 +11,7 @@ use pathlode_binary::dwarf::{Global, Member, Subprogram, Type, TypeId, Types};
 
 use super::input::{Pointer, read_bits, write_bits};
 use crate::error::FunctionError;
+use crate::instrument::harness::function::{SLOT_BYTES, STACK_ARGUMENTS, STACK_END};
 use abi::{Allocator, Passing, Returning};
 pub use argument::Argument;
 use argument::Values;
@@ -19,9 +20,9 @@ use flatten::Flattener;
 pub(crate) use shape::{Field, Kind, Length, Shape, Site};
 
 /// The largest buffer or struct.
-pub(crate) const MAX_OBJECT_BYTES: usize = 1 << 20;
+pub(crate) const MAX_OBJECT_BYTES: usize = SLOT_BYTES as usize;
 /// The most bytes of arguments on the stack.
-pub(crate) const MAX_STACK_ARGUMENTS: usize = 1 << 16;
+pub(crate) const MAX_STACK_ARGUMENTS: usize = (STACK_END - STACK_ARGUMENTS) as usize;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Signature {

@@ -1,11 +1,12 @@
 //! The seccomp filter of a runner. It is no defence, which is the sandbox's job: it lets through the
 //! system calls that leave nothing behind, and hands the others to the runner's signal handler.
 
-use std::mem::offset_of;
+use std::collections::BTreeMap;
 
 use libc::*;
+use pathlode_tracer::seccomp::{Action, Case, Rule, compile, to_word};
 
-use super::protocol::CODE;
+use crate::instrument::harness::server::CODE;
 
 /// Calls that change nothing, or only descriptors and the working folder, which are reset anyway.
 #[rustfmt::skip]
@@ -28,29 +29,17 @@ pub(super) const WRITING: c_int = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
 
 /// The filter's instructions, each as the eight bytes of a `struct sock_filter`.
 pub(super) fn runner_filter() -> Vec<u64> {
-    let instruction = |code: u32, if_true: u8, if_false: u8, operand: u32| {
-        u64::from(code)
-            | u64::from(if_true) << 16
-            | u64::from(if_false) << 24
-            | u64::from(operand) << 32
-    };
-    let load = |offset: usize| instruction(BPF_LD | BPF_W | BPF_ABS, 0, 0, offset as u32);
-    let unless_equal_skip = |value: u32, skip: u8| instruction(BPF_JMP | BPF_JEQ, 0, skip, value);
-    let allow = instruction(BPF_RET, 0, 0, SECCOMP_RET_ALLOW);
-
-    let number = load(offset_of!(seccomp_data, nr));
-    let mut filter = vec![number];
-    for &call in TRACELESS {
-        filter.extend([unless_equal_skip(call as u32, 1), allow]);
-    }
-    for (call, flags) in [(SYS_open, 1), (SYS_openat, 2)] {
-        filter.extend([number, unless_equal_skip(call as u32, 3)]);
-        filter.push(load(offset_of!(seccomp_data, args) + 8 * flags));
-        filter.extend([instruction(BPF_JMP | BPF_JSET, 1, 0, WRITING as u32), allow]);
-    }
     // Nothing but the server lives in its 4 GiB of the address space.
-    filter.push(load(offset_of!(seccomp_data, instruction_pointer) + 4));
-    filter.extend([unless_equal_skip((CODE.start >> 32) as u32, 1), allow]);
-    filter.push(instruction(BPF_RET, 0, 0, SECCOMP_RET_TRAP));
-    filter
+    let other = Rule {
+        cases: vec![Case::caller_near(CODE, Action::Allow)],
+        otherwise: Action::Trap,
+    };
+    let allowed = TRACELESS.iter().map(|&call| (call, Action::Allow.into()));
+    let mut rules: BTreeMap<c_long, Rule> = allowed.collect();
+    for (call, flags) in [(SYS_open, 1), (SYS_openat, 2)] {
+        let reads = Case::argument(flags, WRITING, 0, Action::Allow);
+        let rule = rules.entry(call).or_insert(other.clone());
+        rule.cases.insert(0, reads);
+    }
+    compile(&rules, other).into_iter().map(to_word).collect()
 }

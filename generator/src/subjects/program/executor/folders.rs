@@ -9,7 +9,7 @@ use std::sync::Arc;
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 use pathlode_tracer::sandbox::Scratch;
 
-use super::protocol::MAX_JOBS;
+use crate::instrument::harness::server::MAX_JOBS;
 use crate::subjects::program::{Part, ProgramInput};
 use crate::{Error, Result};
 

@@ -19,13 +19,13 @@ use std::time::{Duration, Instant};
 pub(super) use fresh::Behaviour;
 pub(super) use fresh::Fresh;
 pub(super) use launch::Launcher;
-use protocol::MAX_JOBS;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use worker::{Order, Worker};
 
 use super::ProgramInput;
 use crate::Result;
 use crate::feedback::{Detail, Feedback};
+use crate::instrument::harness::server::MAX_JOBS;
 
 /// A call ends with the run that is the this-manyth to run out of time. Those after it are often
 /// its siblings, and would take as long.

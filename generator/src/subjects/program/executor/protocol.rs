@@ -1,4 +1,4 @@
-//! The addresses and layouts that we share with `harness/server.c`.
+//! What we tell `harness/server.c`, and what it answers.
 
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
@@ -9,19 +9,11 @@ use pathlode_tracer::format::InputKind;
 use pathlode_tracer::process::Registers;
 
 use crate::feedback::End;
+use crate::instrument::harness::server::*;
+use crate::instrument::harness::{put_array, put_quads, put_words, word};
 use crate::subjects::program::ProgramInput;
 use crate::sys::SharedMemory;
 
-pub(super) const CODE: Range<u64> = 0x2100_0000_0000..0x2100_0001_0000;
-/// The server's variables, and its two stacks.
-pub(super) const STATE: Range<u64> = 0x2100_0010_0000..0x2100_001c_0000;
-pub(super) const BATCH: u64 = 0x2100_0020_0000;
-
-/// The descriptors of the requests, the replies and /dev/null, from this one up.
-pub(super) const FIRST_DESCRIPTOR: u64 = 1000;
-pub(super) const MAX_JOBS: usize = 64;
-pub(super) const MAX_REGIONS: usize = 128;
-const FILTER_WORDS: usize = 512;
 /// As much as Linux allows for the arguments of one process by default.
 const TEXT_BYTES: usize = 2 << 20;
 
@@ -47,49 +39,33 @@ impl Snapshot<'_> {
     pub(super) fn encode(&self) -> Vec<u8> {
         let r = &self.registers;
         let folder = [self.folder.as_os_str().as_bytes(), b"/"].concat();
-        let mut words = vec![r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rdi];
-        words.extend([
-            r.rsi, r.rbp, r.rbx, r.rdx, r.rax, r.rcx, r.rsp, r.rip, r.eflags,
-        ]);
-        words.extend([self.begin_run.0, self.takes_arguments.into()]);
-        words.extend(
-            [self.regions.len(), self.filter.len(), folder.len()].map(|count| count as u64),
-        );
-        let filter_start = words.len() + 3 * MAX_REGIONS;
-        for region in self.regions {
-            words.extend([
-                region.range.start,
-                region.range.end,
-                region.is_anonymous.into(),
-            ]);
+        let registers = [
+            r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rdi, r.rsi, r.rbp, r.rbx,
+            r.rdx, r.rax, r.rcx, r.rsp, r.rip, r.eflags,
+        ];
+        let fields = [
+            (STATE_BEGIN_RUN, self.begin_run.0),
+            (STATE_TAKES_ARGUMENTS, self.takes_arguments.into()),
+            (STATE_REGION_COUNT, self.regions.len() as u64),
+            (STATE_FILTER_LENGTH, self.filter.len() as u64),
+            (STATE_FOLDER_LENGTH, folder.len() as u64),
+        ];
+        let mut state = [vec![0; STATE_FOLDER], folder].concat();
+        put_quads(&mut state, &fields);
+        put_array(&mut state, STATE_REGISTERS, &registers);
+        put_array(&mut state[STATE_FILTER..][..8 * MAX_FILTER], 0, self.filter);
+        let places = state[STATE_REGIONS..].chunks_mut(REGION_BYTES);
+        for (place, region) in places.zip(self.regions) {
+            let fields = [
+                (REGION_START, region.range.start),
+                (REGION_END, region.range.end),
+                (REGION_IS_ANONYMOUS, region.is_anonymous.into()),
+            ];
+            put_quads(place, &fields);
         }
-        words.resize(filter_start, 0);
-        words.extend(self.filter);
-        words.resize(filter_start + FILTER_WORDS, 0);
-        words
-            .into_iter()
-            .flat_map(u64::to_le_bytes)
-            .chain(folder)
-            .collect()
+        state
     }
 }
-
-/// The 32-bit fields of `struct batch`.
-#[derive(Clone, Copy)]
-pub(super) enum Field {
-    Count = 0,
-    /// The job that is running; after the reply, how many are done.
-    Next = 1,
-    RunsBegun = 2,
-    HasStrays = 5,
-}
-
-const HEADER_WORDS: usize = 8;
-const JOB_WORDS: usize = 8;
-const TEXT_START: usize = 4 * (HEADER_WORDS + MAX_JOBS * JOB_WORDS);
-const CHANGED_FILES: u32 = 1;
-const FORKED: u32 = 2;
-const SPAWNS: u32 = 4;
 
 /// What the server says of one job.
 pub(super) struct Report {
@@ -110,7 +86,7 @@ pub(super) struct Batch {
 }
 
 impl Batch {
-    pub(super) const BYTES: usize = (TEXT_START + TEXT_BYTES).next_multiple_of(4096);
+    pub(super) const BYTES: usize = (BATCH_TEXT + TEXT_BYTES).next_multiple_of(4096);
 
     pub(super) fn new() -> std::io::Result<Self> {
         Ok(Self {
@@ -120,15 +96,14 @@ impl Batch {
     }
 
     pub(super) fn clear(&mut self) {
-        for field in [Field::Count, Field::Next, Field::RunsBegun] {
-            self.set(field as usize, 0);
-        }
+        let counts = [BATCH_COUNT, BATCH_NEXT, BATCH_RUNS_BEGUN];
+        put_words(self.memory.bytes_mut(), &counts.map(|field| (field, 0)));
         self.text_used = 0;
     }
 
     /// Adds a job, unless there is no room for it.
     pub(super) fn push(&mut self, input: &ProgramInput, must_fork: bool) -> bool {
-        let (count, start) = (self.get(Field::Count), self.text_used);
+        let (count, start) = (self.get(BATCH_COUNT), self.text_used);
         let bytes: usize = input
             .arguments
             .iter()
@@ -138,59 +113,49 @@ impl Batch {
             return false;
         }
         for argument in input.arguments.iter() {
-            let text = &mut self.memory.bytes_mut()[TEXT_START + self.text_used..];
+            let text = &mut self.memory.bytes_mut()[BATCH_TEXT + self.text_used..];
             text[..argument.len()].copy_from_slice(argument.as_bytes());
             text[argument.len()] = 0;
             self.text_used += argument.len() + 1;
         }
         let stdin_kind = match input.stdin().map(|part| part.about.kind) {
-            None => 0,
-            Some(InputKind::StdinPipe) => 2,
-            Some(_) => 1,
+            None => NO_STDIN,
+            Some(InputKind::StdinPipe) => STDIN_PIPE,
+            Some(_) => STDIN_FILE,
         };
-        let effects = if must_fork { FORKED } else { 0 };
         let job = [
-            input.arguments.len() as u32,
-            start as u32,
-            bytes as u32,
-            stdin_kind,
-            0,
-            u32::MAX,
-            effects,
+            (JOB_ARGUMENTS, input.arguments.len() as u32),
+            (JOB_TEXT_START, start as u32),
+            (JOB_TEXT_BYTES, bytes as u32),
+            (JOB_STDIN_KIND, stdin_kind),
+            (JOB_STATUS, 0),
+            (JOB_RUN, u32::MAX),
+            (JOB_EFFECTS, if must_fork { FORKED } else { 0 }),
         ];
-        for (word, value) in job.into_iter().enumerate() {
-            self.set(HEADER_WORDS + count * JOB_WORDS + word, value);
-        }
-        self.set(Field::Count as usize, count as u32 + 1);
+        let memory = self.memory.bytes_mut();
+        put_words(&mut memory[BATCH_JOBS + count * JOB_BYTES..], &job);
+        put_words(memory, &[(BATCH_COUNT, count as u32 + 1)]);
         true
     }
 
-    pub(super) fn get(&self, field: Field) -> usize {
-        self.word(field as usize) as usize
+    /// The field of `struct batch` at this offset.
+    pub(super) fn get(&self, field: usize) -> usize {
+        word(self.memory.bytes(), field) as usize
     }
 
     pub(super) fn report(&self, job: usize) -> Report {
-        let [status, run, effects] =
-            [4, 5, 6].map(|word| self.word(HEADER_WORDS + job * JOB_WORDS + word));
-        let status = status as i32;
+        let job = &self.memory.bytes()[BATCH_JOBS + job * JOB_BYTES..];
+        let (status, effects) = (word(job, JOB_STATUS) as i32, word(job, JOB_EFFECTS));
         Report {
             end: if libc::WIFEXITED(status) {
                 End::Exited(libc::WEXITSTATUS(status))
             } else {
                 End::Crashed(libc::WTERMSIG(status))
             },
-            run: run as usize,
+            run: word(job, JOB_RUN) as usize,
             changed_files: effects & CHANGED_FILES != 0,
             forked: effects & FORKED != 0,
             spawns: effects & SPAWNS != 0,
         }
-    }
-
-    fn word(&self, index: usize) -> u32 {
-        u32::from_le_bytes(self.memory.bytes().as_chunks().0[index])
-    }
-
-    fn set(&mut self, index: usize, value: u32) {
-        self.memory.bytes_mut().as_chunks_mut().0[index] = value.to_le_bytes();
     }
 }

@@ -15,15 +15,18 @@ use super::clock::{RunClock, TICK};
 use super::filter::runner_filter;
 use super::launch::{Cell, Process};
 use super::prefix::run_to_input;
-use super::protocol::*;
+use super::protocol::{Batch, Region, Snapshot};
 use crate::feedback::{Detail, Feedback};
 use crate::instrument::Channel;
-use crate::instrument::injected::Injected;
+use crate::instrument::harness::Injected;
+use crate::instrument::harness::server::*;
 use crate::{Error, Result};
 
 static SERVER: LazyLock<Injected> =
     LazyLock::new(|| Injected::new(include_bytes!(concat!(env!("OUT_DIR"), "/server.o"))));
 
+/// The server's variables, and its two stacks.
+const STATE: std::ops::Range<u64> = STATE_ADDRESS..STACK_TOP;
 /// How long the loader and the program may take to get to the snapshot.
 const START_TIME: Duration = Duration::from_secs(20);
 /// How much of the stack is put back after a run. What lies deeper is rarely used at all.
@@ -35,7 +38,7 @@ const MAX_RESET_BYTES: u64 = 256 << 20;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reply {
     Done,
-    /// The job at [`Field::Next`] ran out of time.
+    /// The job at [`BATCH_NEXT`] ran out of time.
     TimedOut,
     Died,
     /// We were asked to stop.
@@ -137,7 +140,7 @@ impl Server {
             tick,
         ) != Ok(1)
         {
-            let job = self.batch.get(Field::RunsBegun);
+            let job = self.batch.get(BATCH_RUNS_BEGUN);
             match &mut watched {
                 _ if should_stop() => return Reply::Abandoned,
                 Some((same, clock)) if *same == job => {
@@ -158,16 +161,13 @@ impl Server {
 fn map_server(tracee: &mut Tracee, batch: &Batch, descriptors: [i32; 3]) -> io::Result<()> {
     let private = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     let writable = libc::PROT_READ | libc::PROT_WRITE;
+    let executable = libc::PROT_READ | libc::PROT_EXEC;
     let shared = batch.memory.descriptor();
+    let jobs = BATCH_ADDRESS..BATCH_ADDRESS + Batch::BYTES as u64;
     for (range, protection, flags, descriptor) in [
-        (CODE, libc::PROT_READ | libc::PROT_EXEC, private, -1),
+        (CODE..CODE + CODE_BYTES, executable, private, -1),
         (STATE, writable, private, -1),
-        (
-            BATCH..BATCH + Batch::BYTES as u64,
-            writable,
-            libc::MAP_SHARED,
-            shared,
-        ),
+        (jobs, writable, libc::MAP_SHARED, shared),
     ] {
         let [protection, flags, descriptor] =
             [protection, flags | libc::MAP_FIXED_NOREPLACE, descriptor].map(|n| n as u64);
@@ -183,15 +183,13 @@ fn map_server(tracee: &mut Tracee, batch: &Batch, descriptors: [i32; 3]) -> io::
             ],
         )?;
     }
-    for (descriptor, place) in descriptors.into_iter().zip(FIRST_DESCRIPTOR..) {
+    for (descriptor, place) in descriptors.into_iter().zip(REQUESTS..) {
         tracee.syscall(libc::SYS_dup2, &[descriptor as u64, place])?;
     }
     for descriptor in descriptors.into_iter().chain([shared]) {
         tracee.syscall(libc::SYS_close, &[descriptor as u64])?;
     }
-    tracee
-        .memory()
-        .write(ProcessAddress(CODE.start), &SERVER.code)
+    tracee.memory().write(ProcessAddress(CODE), &SERVER.code)
 }
 
 /// The program's own writable memory; none if that is too much to reset.
@@ -235,7 +233,7 @@ fn hand_over(tracee: &mut Tracee, snapshot: &Snapshot<'_>) -> io::Result<()> {
         .memory()
         .write(ProcessAddress(STATE.start), &snapshot.encode())?;
     tracee.set_registers(&Registers {
-        rip: CODE.start + SERVER.offsets["start"],
+        rip: CODE + SERVER.offsets["start"],
         orig_rax: u64::MAX,
         ..snapshot.registers
     })?;

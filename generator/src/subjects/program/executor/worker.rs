@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use super::fresh::Fresh;
 use super::launch::{Cell, Launcher};
-use super::protocol::Field;
 use super::server::{Reply, Server};
 use super::{Limits, Run};
 use crate::Result;
 use crate::feedback::{Detail, End, Feedback};
+use crate::instrument::harness::server::{BATCH_HAS_STRAYS, BATCH_NEXT};
 use crate::subjects::program::ProgramInput;
 
 /// Until this many runs have really hung, one that is slow gets a second chance with more time.
@@ -138,7 +138,7 @@ impl Worker {
         server.channel.reset(order.detail);
         let reply = server.request(self.time_limit(order, retry), order.should_stop);
 
-        let done = server.batch.get(Field::Next).min(jobs);
+        let done = server.batch.get(BATCH_NEXT).min(jobs);
         let mut logged = server.channel.read(&self.cell.launcher.model);
         let mut feedback_of = |job: usize| {
             let mut feedback = logged
@@ -168,7 +168,7 @@ impl Worker {
                 was_slow: false,
             });
         }
-        if reply == Reply::Done && server.batch.get(Field::HasStrays) == 0 {
+        if reply == Reply::Done && server.batch.get(BATCH_HAS_STRAYS) == 0 {
             let forked = done < jobs && server.batch.report(done).forked;
             let spawns = forked && server.batch.report(done).spawns;
             if forked {
