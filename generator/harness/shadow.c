@@ -42,7 +42,7 @@ struct tracker {
     struct setup setup;
     /* The sum of the weights of the outcomes that the present call has taken, from a start of its
      * own. The difference of two such sums identifies the path between them. */
-    u64 trail, calls;
+    u64 path_sum, calls;
     u32 run_of_calls, chunk_count;
     struct held held[HELD];
 };
@@ -54,7 +54,7 @@ struct cell {
 
 struct chunk {
     struct cell cells[CHUNK];
-    u64 trails[CHUNK];
+    u64 path_sums[CHUNK];
 };
 
 struct entry {
@@ -137,9 +137,9 @@ INLINE struct seen definition_of(u64 address, u32 run) {
     struct chunk *chunk = chunk_of(address);
     u64 index = address % CHUNK;
     if (!chunk || chunk->cells[index].run != run)
-        return (struct seen){is_initial(address) ? INITIAL : UNDEFINED, state->trail};
+        return (struct seen){is_initial(address) ? INITIAL : UNDEFINED, state->path_sum};
     u32 write = chunk->cells[index].write_and_value >> 8;
-    u64 path = state->setup.follows_paths ? state->trail - chunk->trails[index] : 0;
+    u64 path = state->setup.follows_paths ? state->path_sum - chunk->path_sums[index] : 0;
     return (struct seen){write ? write : UNDEFINED, path};
 }
 
@@ -201,7 +201,7 @@ EXPORT void define(u64 address, u64 length, u64 write) {
         u64 index = address % CHUNK, count = length < CHUNK - index ? length : CHUNK - index;
         for (u64 at = 0; at < count; at++)
             chunk->cells[index + at] = (struct cell){write ? write << 8 | ((const u8 *)address)[at] : 0, run};
-        for (u64 at = 0; at < count && state->setup.follows_paths; at++) chunk->trails[index + at] = state->trail;
+        for (u64 at = 0; at < count && state->setup.follows_paths; at++) chunk->path_sums[index + at] = state->path_sum;
         address += count;
         length -= count;
     }
@@ -253,23 +253,23 @@ EXPORT void define_if_changed(u64 unused, u64 also_unused, u64 write, u64 stack)
     if (held && digest(held->address, held->length) != held->digest) define(held->address, held->length, write);
 }
 
-/* The first call of a run starts its trail at 0, where the initial values count as defined. */
-EXPORT void begin_trail(void) {
+/* The first call of a run starts its path sum at 0, where the initial values count as defined. */
+EXPORT void begin_path(void) {
     if (state->run_of_calls != present_run()) state->calls = 0;
     state->run_of_calls = present_run();
-    state->trail = mix(state->calls++ << 32);
+    state->path_sum = mix(state->calls++ << 32);
 }
 
-EXPORT void extend_trail(u64 outcome) { state->trail += mix(outcome); }
+EXPORT void extend_path(u64 outcome) { state->path_sum += mix(outcome); }
 
-EXPORT void suspend_trail(u64 unused, u64 also_unused, u64 number, u64 stack) {
+EXPORT void suspend_path(u64 unused, u64 also_unused, u64 number, u64 stack) {
     (void)unused, (void)also_unused;
-    hold(state->trail, 0, number, stack);
+    hold(state->path_sum, 0, number, stack);
 }
 
-EXPORT void resume_trail(u64 unused, u64 also_unused, u64 number, u64 stack) {
+EXPORT void resume_path(u64 unused, u64 also_unused, u64 number, u64 stack) {
     (void)unused, (void)also_unused;
     struct held *held = holder(number, stack);
-    if (held) state->trail = held->address;
-    else begin_trail();
+    if (held) state->path_sum = held->address;
+    else begin_path();
 }

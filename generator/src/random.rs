@@ -9,3 +9,14 @@ pub(crate) type Random = rand_xoshiro::Xoshiro256PlusPlus;
 pub(crate) fn stream(seed: u64, label: &str) -> Random {
     Random::seed_from_u64(xxhash_rust::xxh3::xxh3_64_with_seed(label.as_bytes(), seed))
 }
+
+/// The settings of a property test, which draws the same cases each time.
+#[cfg(test)]
+pub(crate) fn seeded_cases(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

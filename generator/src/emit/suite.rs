@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 use std::path::Path;
-use std::sync::atomic::Ordering;
 
 use pathlode_tracer::suite::{SuiteWriter, join_words};
 
@@ -23,13 +22,11 @@ pub(crate) fn write_suite(
     for test in tests {
         let mut case = test.input.to_case(&test.name);
         case.status = test.feedback.end.status();
-        if case.status.is_some() && !program.executor.interrupt.load(Ordering::Relaxed) {
-            let again = program
-                .fresh
-                .plain(&test.input, 4 * program.executor.limits.hang_time)?;
-            let printed = program.printed.get(&test.input.fingerprint());
-            case.status = case.status.filter(|_| again.end == test.feedback.end);
-            case.flaky = case.status.is_none() || printed != Some(&again.output);
+        if case.status.is_some()
+            && let Some((end, prints_alike)) = program.rerun(&test.input)?
+        {
+            case.status = case.status.filter(|_| end == test.feedback.end);
+            case.flaky = case.status.is_none() || !prints_alike;
         }
         flaky += usize::from(case.flaky);
         suite.add(&case)?;

@@ -74,3 +74,29 @@ impl Feedback {
         nearest
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::random::seeded_cases;
+
+    proptest! {
+        #![proptest_config(seeded_cases(256))]
+
+        #[test]
+        fn fitness_ranks_runs_as_their_distances_do(pairs in [(0..4u32, 0..100_000u64), (0..4u32, 0..100_000u64)]) {
+            let [a, b] = pairs.map(|(level, branch)| Distance { level, branch });
+            prop_assert_eq!(a.fitness().total_cmp(&b.fitness()), a.cmp(&b));
+            prop_assert!(a.fitness() < Distance::UNREACHED.fitness());
+        }
+    }
+
+    #[test]
+    fn no_branch_distance_outweighs_an_approach_level() {
+        let fitness = |level, branch| Distance { level, branch }.fitness();
+        assert_eq!(Distance::ZERO.fitness(), 0.0);
+        assert!(fitness(0, u64::MAX) < fitness(1, 1));
+    }
+}

@@ -159,28 +159,68 @@ fn gap(difference: i128, condition: Condition) -> u64 {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::model::Condition::*;
+    use crate::random::seeded_cases;
+
+    /// As the CPU decides it after `cmp a, b`.
+    fn holds(condition: Condition, a: i8, b: i8) -> bool {
+        match condition {
+            Equal => a == b,
+            Less => a < b,
+            Greater => a > b,
+            Below => (a as u8) < b as u8,
+            Above => a as u8 > b as u8,
+            Negative => a.wrapping_sub(b) < 0,
+            _ => !holds(condition.negated(), a, b),
+        }
+    }
+
+    fn distance(condition: Condition, a: i8, b: i8, signed: bool) -> u64 {
+        let kind = ComparisonKind::Integer { bytes: 1, signed };
+        Operands::Integers(a as u64, b as u64).distance(kind, condition)
+    }
+
+    #[test]
+    fn an_integer_distance_is_zero_exactly_when_the_condition_holds() {
+        for condition in [Equal, Less, Greater, Below, Above, Negative] {
+            for [a, b] in (0..=u16::MAX).map(|both| both.to_le_bytes().map(|byte| byte as i8)) {
+                for (asked, signed) in [(condition, true), (condition.negated(), false)] {
+                    let is_zero = distance(asked, a, b, signed) == 0;
+                    assert_eq!(is_zero, holds(asked, a, b), "{a} {asked:?} {b}");
+                }
+            }
+        }
+    }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(seeded_cases(512))]
 
         #[test]
-        fn an_integer_distance_is_zero_exactly_when_the_condition_holds(a: i8, b: i8, signed: bool) {
-            let kind = ComparisonKind::Integer { bytes: 1, signed };
-            let operands = Operands::Integers(a as u64, b as u64);
-            for (condition, holds) in [
-                (Condition::Equal, a == b),
-                (Condition::Less, a < b),
-                (Condition::Greater, a > b),
-                (Condition::Below, (a as u8) < b as u8),
-                (Condition::Above, a as u8 > b as u8),
-                (Condition::Negative, a.wrapping_sub(b) < 0),
-            ] {
-                prop_assert_eq!(operands.distance(kind, condition) == 0, holds);
-                prop_assert_eq!(operands.distance(kind, condition.negated()) == 0, !holds);
+        fn an_integer_distance_is_the_least_change_that_meets_the_condition(a: i8, b in -127i8..127) {
+            for condition in [Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual] {
+                let meeting = (i8::MIN..=i8::MAX).filter(|&other| holds(condition, other, b));
+                let least = meeting.map(|other| u64::from(other.abs_diff(a))).min();
+                prop_assert_eq!(Some(distance(condition, a, b, true)), least);
             }
+        }
+
+        #[test]
+        fn a_float_distance_is_zero_exactly_when_the_condition_holds(a: f64, b: f64) {
+            for (condition, holds) in [(Equal, a == b), (Below, a < b), (Above, a > b)] {
+                let distance = |asked| Operands::Floats(a, b).distance(ComparisonKind::Double, asked);
+                prop_assert_eq!(distance(condition) == 0, holds);
+                prop_assert_eq!(distance(condition.negated()) == 0, !holds);
+            }
+        }
+
+        #[test]
+        fn a_float_distance_falls_as_the_operands_near(mut three: [f64; 3]) {
+            three.sort_by(f64::total_cmp);
+            let [far, near, goal] = three;
+            let distance = |from| Operands::Floats(from, goal).distance(ComparisonKind::Double, Equal);
+            prop_assert_eq!(distance(near) < distance(far), near != far);
         }
     }
 

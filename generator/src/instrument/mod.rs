@@ -72,14 +72,8 @@ impl Instrumented {
         let descriptor = channel.descriptor() as u64;
         let protection = (libc::PROT_READ | libc::PROT_WRITE) as u64;
         let flags = (libc::MAP_SHARED | libc::MAP_FIXED_NOREPLACE) as u64;
-        let arguments = [
-            BASE.into(),
-            channel.size() as u64,
-            protection,
-            flags,
-            descriptor,
-            0,
-        ];
+        let size = channel.size() as u64;
+        let arguments = [BASE.into(), size, protection, flags, descriptor, 0];
         (tracee.syscall(libc::SYS_mmap, &arguments))
             .and_then(|_| tracee.syscall(libc::SYS_close, &[descriptor]))
             .and_then(|_| tracee.install(&self.image, bias))
@@ -105,20 +99,22 @@ struct ProbeWriter<'a> {
 impl Probes for ProbeWriter<'_> {
     fn shared(&mut self, out: &mut Emitter) {
         self.routines = Some(Routines::write(out, self.layout));
-        self.flows.iter_mut().for_each(|flows| flows.shared(out));
+        if let Some(flows) = &mut self.flows {
+            flows.shared(out);
+        }
     }
 
     fn entry(&mut self, out: &mut Emitter, site: Site) {
         self.count(out, site, self.entries[&site.function.0], RUN_START);
-        self.flows
-            .iter_mut()
-            .for_each(|flows| flows.entry(out, site));
+        if let Some(flows) = &mut self.flows {
+            flows.entry(out, site);
+        }
     }
 
     fn outcome(&mut self, out: &mut Emitter, site: Site, branch: &Branch, outcome: usize) {
-        self.flows
-            .iter_mut()
-            .for_each(|flows| flows.outcome(out, site, branch, outcome));
+        if let Some(flows) = &mut self.flows {
+            flows.outcome(out, site, branch, outcome);
+        }
         let branch = self
             .model
             .branch_at(branch.address)
@@ -132,21 +128,21 @@ impl Probes for ProbeWriter<'_> {
         if let Some(comparison) = self.model.comparison_at(FileAddress(instruction.ip())) {
             self.compare(out, site, comparison, instruction);
         }
-        self.flows
-            .iter_mut()
-            .for_each(|flows| flows.before(out, site, instruction));
+        if let Some(flows) = &mut self.flows {
+            flows.before(out, site, instruction);
+        }
     }
 
     fn after(&mut self, out: &mut Emitter, site: Site, instruction: &Instruction) {
-        self.flows
-            .iter_mut()
-            .for_each(|flows| flows.after(out, site, instruction));
+        if let Some(flows) = &mut self.flows {
+            flows.after(out, site, instruction);
+        }
     }
 
     fn arrival(&mut self, out: &mut Emitter, site: Site, arrival: Arrival) {
-        self.flows
-            .iter_mut()
-            .for_each(|flows| flows.arrival(out, site, arrival));
+        if let Some(flows) = &mut self.flows {
+            flows.arrival(out, site, arrival);
+        }
     }
 }
 
@@ -158,7 +154,7 @@ impl ProbeWriter<'_> {
         };
         let keeps_flags = flags_are_live(site.code, site.next);
         let known = out.label();
-        enter(out, keeps_flags);
+        enter(out, keeps_flags, &[rax]);
         out.assemble(|a| {
             a.mov(eax, field(self.layout.slot(number)))?;
             a.cmp(eax, field(floor))
@@ -169,7 +165,7 @@ impl ProbeWriter<'_> {
         out.bind(known);
         out.assemble(|a| a.inc(dword_ptr(rax + 4)));
         out.jump(Code::Jo_rel32_64, routines.cut_off);
-        leave(out, keeps_flags);
+        leave(out, keeps_flags, &[rax]);
     }
 
     /// Logs the operands of a comparison, if it is watched.
@@ -185,11 +181,11 @@ impl ProbeWriter<'_> {
             out.jump(Code::Je_rel8_64, unwatched);
         };
         if keeps_flags {
-            enter(out, true);
+            enter(out, true, &[rax]);
             skip_if_unwatched(out);
         } else {
             skip_if_unwatched(out);
-            enter(out, false);
+            enter(out, false, &[rax]);
         }
         let routine = match kind {
             ComparisonKind::Bytes(call) => routines.call(match (call.terminated, call.bounded) {
@@ -209,28 +205,31 @@ impl ProbeWriter<'_> {
         out.jump(Code::Call_rel32_64, routine);
         if keeps_flags {
             out.bind(unwatched);
-            leave(out, true);
+            leave(out, true, &[rax]);
         } else {
-            leave(out, false);
+            leave(out, false, &[rax]);
             out.bind(unwatched);
         }
     }
 }
 
-/// Moves the stack pointer down by [`SAVED`], with `rax` on top.
-fn enter(out: &mut Emitter, keeps_flags: bool) {
+/// Steps over the red zone and a place for the flags, and pushes `saved`.
+fn enter(out: &mut Emitter, keeps_flags: bool, saved: &[AsmRegister64]) {
     out.assemble(|a| {
         a.lea(rsp, ptr(rsp - if keeps_flags { 128 } else { 136 }))?;
         if keeps_flags {
             a.pushfq()?;
         }
-        a.push(rax)
+        saved.iter().try_for_each(|&register| a.push(register))
     });
 }
 
-fn leave(out: &mut Emitter, keeps_flags: bool) {
+fn leave(out: &mut Emitter, keeps_flags: bool, saved: &[AsmRegister64]) {
     out.assemble(|a| {
-        a.pop(rax)?;
+        saved
+            .iter()
+            .rev()
+            .try_for_each(|&register| a.pop(register))?;
         if keeps_flags {
             a.popfq()?;
         }

@@ -1,5 +1,5 @@
-//! Tells from a run's raw records whether it can teach the search anything. Few runs can, and for a
-//! small function, decoding and judging the others would take longer than running them.
+//! The novelty filter: tells from a run's raw records whether it can teach the search anything. Few
+//! runs can, and for a small function, judging the others would take longer than running them.
 
 use super::harness::{quad, word};
 use super::layout::{CALL_BYTES, CALL_RECORD, COUNT_RECORD, Layout, NUMBER_RECORD};
@@ -10,7 +10,7 @@ use crate::model::{ComparisonKind, Model};
 const LONG_RUN: u32 = 255;
 
 #[derive(Clone, Copy)]
-enum Mesh {
+enum Seen {
     /// An outcome, with a bit for each range of counts that it has been taken in.
     Ranges(u8),
     Function,
@@ -25,7 +25,7 @@ enum Mesh {
 /// What the runs so far have shown, by site.
 pub(crate) struct NoveltyFilter {
     layout: Layout,
-    meshes: Vec<Mesh>,
+    sites: Vec<Seen>,
 }
 
 /// Which side the left operand is on, and how far from the right one.
@@ -57,39 +57,39 @@ fn likeness(left: &[u8], right: &[u8]) -> (usize, u8) {
 impl NoveltyFilter {
     pub(crate) fn new(model: &Model) -> Self {
         let layout = Layout::of(model);
-        let mut meshes = vec![Mesh::Open; layout.sites as usize];
+        let mut sites = vec![Seen::Open; layout.sites as usize];
         for outcome in model.outcomes() {
-            meshes[layout.outcome(outcome) as usize] = Mesh::Ranges(0);
+            sites[layout.outcome(outcome) as usize] = Seen::Ranges(0);
         }
         for position in 0..model.functions().len() {
-            meshes[layout.function(position) as usize] = Mesh::Function;
+            sites[layout.function(position) as usize] = Seen::Function;
         }
         for (index, comparison) in model.comparisons().iter().enumerate() {
-            meshes[layout.comparison(crate::model::ComparisonId::at(index)) as usize] =
+            sites[layout.comparison(crate::model::ComparisonId::at(index)) as usize] =
                 match comparison.kind {
-                    ComparisonKind::Bytes(_) => Mesh::Bytes((0, 0)),
-                    kind => Mesh::Numbers(kind, [u64::MAX; 3]),
+                    ComparisonKind::Bytes(_) => Seen::Bytes((0, 0)),
+                    kind => Seen::Numbers(kind, [u64::MAX; 3]),
                 };
         }
-        Self { layout, meshes }
+        Self { layout, sites }
     }
 
     /// Takes in a run that ended well.
     pub(crate) fn learn(&mut self, run: &Feedback) {
         for &(outcome, count) in &run.counts {
-            if let Mesh::Ranges(seen) = &mut self.meshes[self.layout.outcome(outcome) as usize] {
+            if let Seen::Ranges(seen) = &mut self.sites[self.layout.outcome(outcome) as usize] {
                 *seen |= range_bit(count);
             }
         }
         for compared in &run.compared {
             match (
-                &mut self.meshes[self.layout.comparison(compared.comparison) as usize],
+                &mut self.sites[self.layout.comparison(compared.comparison) as usize],
                 &compared.operands,
             ) {
-                (Mesh::Bytes(best), Operands::Bytes(bytes)) => {
+                (Seen::Bytes(best), Operands::Bytes(bytes)) => {
                     *best = likeness(&bytes.left, &bytes.right).max(*best)
                 }
-                (Mesh::Numbers(kind, least), operands) => {
+                (Seen::Numbers(kind, least), operands) => {
                     let (left, right) = match (operands, *kind) {
                         (&Operands::Floats(left, right), ComparisonKind::Float) => (
                             (left as f32).to_bits().into(),
@@ -114,21 +114,21 @@ impl NoveltyFilter {
             return None;
         }
         while let site @ 1.. = word(log, at) {
-            let (is_known, size) = match *self.meshes.get(site as usize)? {
-                Mesh::Ranges(seen) => {
+            let (is_known, size) = match *self.sites.get(site as usize)? {
+                Seen::Ranges(seen) => {
                     let count = word(log.get(at..at + COUNT_RECORD as usize)?, 4)
                         .wrapping_sub(count_start)
                         .max(1);
                     steps = steps.saturating_add(count);
                     (seen & range_bit(count) != 0, COUNT_RECORD)
                 }
-                Mesh::Function => (true, COUNT_RECORD),
-                Mesh::Numbers(kind, least) => {
+                Seen::Function => (true, COUNT_RECORD),
+                Seen::Numbers(kind, least) => {
                     let record = log.get(at..at + NUMBER_RECORD as usize)?;
                     let (side, gap) = gap(kind, quad(record, 16), quad(record, 24));
                     (gap >= least[side], NUMBER_RECORD)
                 }
-                Mesh::Bytes(best) => {
+                Seen::Bytes(best) => {
                     let record = log.get(at..at + CALL_RECORD as usize)?;
                     let side = |side: usize| {
                         &record[16 + side * CALL_BYTES as usize..]
@@ -136,7 +136,7 @@ impl NoveltyFilter {
                     };
                     (likeness(side(0), side(1)) <= best, CALL_RECORD)
                 }
-                Mesh::Open => return None,
+                Seen::Open => return None,
             };
             at += size as usize;
             if !is_known || at > log.len() {

@@ -9,11 +9,12 @@ use rustc_hash::FxHashMap;
 use super::Shadow;
 use crate::dataflow::access::{Length, Origin, ReadId, Span, WriteId};
 use crate::instrument::harness::Injected;
+use crate::instrument::{enter, leave};
 use crate::model::{BranchId, Model};
 
 const OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shadow.o"));
-/// A probe steps over the red zone and a place for the flags, and pushes three registers.
-const SAVED: i64 = 128 + 8 + 3 * 8;
+/// A probe pushes two registers more than the others do.
+const SAVED: i64 = crate::instrument::SAVED + 2 * 8;
 
 /// The functions of `harness/shadow.c`.
 const ROUTINES: [&str; 13] = [
@@ -26,10 +27,10 @@ const ROUTINES: [&str; 13] = [
     "define_items",
     "define_text",
     "define_if_changed",
-    "begin_trail",
-    "extend_trail",
-    "suspend_trail",
-    "resume_trail",
+    "begin_path",
+    "extend_path",
+    "suspend_path",
+    "resume_path",
 ];
 
 /// One of the first two arguments of a routine.
@@ -150,16 +151,7 @@ impl<'a> FlowProbes<'a> {
         number: u32,
     ) {
         let keeps_flags = flags_are_live(site.code, site.next);
-        let skipped = if keeps_flags { 128 } else { 136 };
-        out.assemble(|a| {
-            a.lea(rsp, ptr(rsp - skipped))?;
-            if keeps_flags {
-                a.pushfq()?;
-            }
-            [rdi, rsi, rdx]
-                .into_iter()
-                .try_for_each(|register| a.push(register))
-        });
+        enter(out, keeps_flags, &[rdi, rsi, rdx]);
         if let Argument::Address(_) = second {
             // Each of the two may be computed from the register that the other goes in.
             second.load(out, Register::RDX);
@@ -175,15 +167,7 @@ impl<'a> FlowProbes<'a> {
         }
         out.assemble(|a| a.mov(edx, number));
         out.jump(Code::Call_rel32_64, self.routines[routine]);
-        out.assemble(|a| {
-            [rdx, rsi, rdi]
-                .into_iter()
-                .try_for_each(|register| a.pop(register))?;
-            if keeps_flags {
-                a.popfq()?;
-            }
-            a.lea(rsp, ptr(rsp + skipped))
-        });
+        leave(out, keeps_flags, &[rdi, rsi, rdx]);
     }
 
     /// The writes that `instruction` makes, each with its span and its number in the shadow.
@@ -219,7 +203,7 @@ impl<'a> FlowProbes<'a> {
         }
     }
 
-    fn trail(&self, out: &mut Emitter, site: Site, routine: &str, argument: Argument) {
+    fn follow_path(&self, out: &mut Emitter, site: Site, routine: &str, argument: Argument) {
         if self.shadow.paths.is_some() {
             self.call(out, site, routine, [argument, Argument::Unused], 0);
         }
@@ -269,7 +253,7 @@ impl Probes for FlowProbes<'_> {
     }
 
     fn entry(&mut self, out: &mut Emitter, site: Site) {
-        self.trail(out, site, "begin_trail", Argument::Unused);
+        self.follow_path(out, site, "begin_path", Argument::Unused);
         let first = &self
             .model
             .instructions(self.model.entry_block(site.function))[0];
@@ -283,13 +267,8 @@ impl Probes for FlowProbes<'_> {
         };
         let locals = (!frame.is_empty()).then_some((locals, 0));
         for (span, number) in locals.into_iter().chain(self.writes_of(first, true)) {
-            self.call(
-                out,
-                site,
-                "define",
-                [Argument::start(first, span), Argument::length(span)],
-                number,
-            );
+            let bytes = [Argument::start(first, span), Argument::length(span)];
+            self.call(out, site, "define", bytes, number);
         }
     }
 
@@ -316,7 +295,7 @@ impl Probes for FlowProbes<'_> {
             self.call(out, site, routine, bytes(span), number);
         }
         if instruction.is_call_near() || instruction.is_call_near_indirect() {
-            self.trail(out, site, "suspend_trail", Argument::Unused);
+            self.follow_path(out, site, "suspend_path", Argument::Unused);
         }
     }
 
@@ -335,12 +314,12 @@ impl Probes for FlowProbes<'_> {
         for read in self.deciding.get(&id).into_iter().flatten() {
             self.call(out, site, "decided", [outcome, Argument::Unused], read.0);
         }
-        self.trail(out, site, "extend_trail", outcome);
+        self.follow_path(out, site, "extend_path", outcome);
     }
 
     fn arrival(&mut self, out: &mut Emitter, site: Site, arrival: Arrival) {
         if let Arrival::Return(call) = arrival {
-            self.trail(out, site, "resume_trail", Argument::Unused);
+            self.follow_path(out, site, "resume_path", Argument::Unused);
             self.define(out, site, call);
         }
     }

@@ -360,7 +360,7 @@ impl<'s> Approximation<'s> {
             require(predicate, 0);
         }
         let leaves: Vec<Leaf> = self.leaves.iter().map(|(leaf, _)| *leaf).collect();
-        Some(self.finish(super::wrapping::moved(&self.input, &leaves, &system.point)))
+        Some(self.finish(super::leaves::moved(&self.input, &leaves, &system.point)))
     }
 
     /// The predicates that ask whether two numbers are equal.

@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::{FxHashSet, FxHasher};
 
 use super::approximation::Approximation;
+use super::leaves::numbers;
 use super::program::Row;
 use super::wrapping;
 use crate::Result;
@@ -14,14 +15,13 @@ use crate::model::{Condition, Model, OutcomeId};
 use crate::search::Search;
 use crate::strategies::descent::descend;
 use crate::subjects::function::Function;
-use crate::subjects::function::input::{Input, Leaf};
+use crate::subjects::function::input::Input;
 use crate::subjects::function::signature::Signature;
 
 /// How often a predicate that is not linear is approximated again, where the last solution fell.
 const NEWTON_ROUNDS: usize = 6;
 /// A run with more decisions takes too long to approximate, and too much room to keep.
 pub(super) const LONGEST_RUN: usize = 2048;
-const MAX_LEAVES: usize = 48;
 /// Solving one linear program takes about as long as this many runs.
 pub(super) const PROGRAM_COST: u64 = 100;
 
@@ -43,21 +43,6 @@ pub(super) enum Flipped {
 /// The linear conditions that were found to have no solution. Any path that holds them is pruned.
 #[derive(Default)]
 pub(super) struct Contradictions(FxHashSet<u64>);
-
-/// The numbers of an input; of a large one, some from each end of each object.
-pub(crate) fn numbers<'s>(signature: &'s Signature, input: &Input) -> Vec<Leaf<'s>> {
-    let mut leaves = signature.leaves(input);
-    leaves.retain(|leaf| leaf.field.scalar().is_some());
-    if leaves.len() > MAX_LEAVES {
-        let from_an_end = |leaf: &Leaf| {
-            leaf.element
-                .min(input.object(leaf.object).count - leaf.element)
-        };
-        leaves.sort_by_key(|leaf| (leaf.field.path.ends_with(']'), from_an_end(leaf)));
-        leaves.truncate(MAX_LEAVES);
-    }
-    leaves
-}
 
 impl Flip {
     fn distance(&self, model: &Model, run: &Feedback) -> Distance {

@@ -3,6 +3,7 @@
 
 mod approximation;
 mod flip;
+mod leaves;
 mod modular;
 mod program;
 mod wrapping;
@@ -23,8 +24,8 @@ use crate::subjects::function::Function;
 use crate::subjects::function::input::Input;
 use crate::{Random, Result};
 pub(super) use approximation::Approximation;
-pub(super) use flip::numbers;
 use flip::{Contradictions, Flip, Flipped, LONGEST_RUN};
+pub(super) use leaves::numbers;
 
 /// How many inputs that take a path's prefix are started from, and how many random ones at first.
 const STARTS: usize = 3;

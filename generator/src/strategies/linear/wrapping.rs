@@ -1,14 +1,14 @@
 //! Solves nested equalities in wrapping arithmetic. Changing one input alone breaks the earlier ones,
 //! so each is measured along the directions that keep those before it true.
 
-use super::flip::numbers;
+use super::leaves::{moved, numbers};
 use super::modular::Congruences;
 use crate::Result;
 use crate::feedback::{Detail, Feedback, Operands};
 use crate::model::{ComparisonKind, Condition};
 use crate::search::Search;
 use crate::subjects::function::Function;
-use crate::subjects::function::input::{Input, Leaf};
+use crate::subjects::function::input::Input;
 
 const MAX_EQUALITIES: usize = 8;
 const MAX_LEAVES: usize = 12;
@@ -88,21 +88,4 @@ pub(super) fn equalise(
         }
     }
     Ok(Some(moved(input, &leaves, &system.point)))
-}
-
-pub(super) fn moved(input: &Input, leaves: &[Leaf], change: &[u64]) -> Input {
-    let mut moved = input.clone();
-    for (leaf, &change) in leaves
-        .iter()
-        .zip(change)
-        .filter(|(_, change)| **change != 0)
-    {
-        if let Some(scalar) = leaf.field.scalar() {
-            moved.set(
-                leaf,
-                scalar.conform(input.get(leaf).wrapping_add(change as i64 as u128)),
-            );
-        }
-    }
-    moved
 }

@@ -1,11 +1,11 @@
-//! Cheap ways past a guard, from the operands of its comparison: copies them into the input,
-//! satisfies the equalities that flags collect, and minimises the distance that is left.
+//! Cheap ways past a guard, from the operands of its comparison: input-to-state replacement,
+//! satisfying the equalities that flags collect, and minimising the distance that is left.
 
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::patches::Patcher;
+use super::input_to_state::{InFunction, InputToState, LARGEST_TABLE, offsets};
 use crate::Result;
 use crate::feedback::{self, Detail, Distance, Feedback};
 use crate::goals::{StrategyName, TargetId};
@@ -16,26 +16,26 @@ use crate::strategies::linear::{Approximation, numbers};
 use crate::subjects::function::Function;
 use crate::subjects::function::input::Input;
 
-const SWEEP: i128 = 2048;
-const MAX_PATCHES: usize = 512;
+const MAX_MULTIPLES: i128 = 2048;
+const MAX_REPLACEMENTS: usize = 512;
 /// Of a longer run, only so many comparisons are made equal together.
 const MAX_PREDICATES: usize = 512;
 
 /// A condition that a comparison has yet to meet.
-type Wish = (ComparisonId, Condition);
+type Objective = (ComparisonId, Condition);
 
 #[derive(Default)]
 pub(crate) struct Operands {
-    /// How much of the archive's corpus has been patched.
+    /// How much of the archive's corpus has had its operands replaced.
     read: usize,
-    /// For each wish, the execution of the entry last worked on, and how many there have been.
-    worked: FxHashMap<Wish, (u64, u32)>,
+    /// For each objective, the execution of the entry last worked on, and how many there have been.
+    worked: FxHashMap<Objective, (u64, u32)>,
     steps: u64,
 }
 
 impl Operands {
-    /// Of the wishes whose closest input is new, the one that has had the fewest turns.
-    fn next_wish(&self, search: &Search<Function>) -> Option<(Wish, Arc<Entry<Input>>)> {
+    /// Of the objectives whose closest input is new, the one that has had the fewest turns.
+    fn next_objective(&self, search: &Search<Function>) -> Option<(Objective, Arc<Entry<Input>>)> {
         let (model, archive) = (&search.model, &search.archive);
         let of_outcomes = model.outcomes().filter_map(|outcome| {
             Some((
@@ -44,31 +44,31 @@ impl Operands {
                 archive.closest(outcome)?,
             ))
         });
-        let wishes = of_outcomes
+        let objectives = of_outcomes
             .chain(archive.closest_flags())
             .map(|(comparison, condition, closest)| ((comparison, condition), &closest.entry));
-        let scored = wishes.map(|(wish, entry)| {
+        let scored = objectives.map(|(objective, entry)| {
             (
-                self.worked.get(&wish).copied().unwrap_or_default(),
-                wish,
+                self.worked.get(&objective).copied().unwrap_or_default(),
+                objective,
                 entry,
             )
         });
         let fresh = scored.filter(|((execution, _), _, entry)| *execution != entry.execution);
         fresh
-            .min_by_key(|((_, turns), wish, _)| (*turns, wish.0, wish.1 as u8))
-            .map(|(_, wish, entry)| (wish, entry.clone()))
+            .min_by_key(|((_, turns), objective, _)| (*turns, objective.0, objective.1 as u8))
+            .map(|(_, objective, entry)| (objective, entry.clone()))
     }
 
     /// Tries the operands of all of a run's comparisons, or of `only` one.
-    fn copy(
+    fn replace(
         search: &mut Search<Function>,
         input: &Input,
         run: &Feedback,
         only: Option<ComparisonId>,
     ) -> Result<()> {
         let (signature, model) = (search.subject.shared_signature(), search.model.clone());
-        let mut patcher = Patcher::new(&signature, input);
+        let mut replacer = InFunction::new(&signature, input);
         let mut order: Vec<_> = run
             .compared
             .iter()
@@ -87,31 +87,20 @@ impl Operands {
                 }
                 _ => true,
             };
-            if !is_new || patcher.patched.len() >= MAX_PATCHES {
+            if !is_new || replacer.candidates.len() >= MAX_REPLACEMENTS {
                 continue;
             }
-            let mut asked = comparison.flags.iter().copied().chain(
-                comparison
-                    .branches
-                    .iter()
-                    .filter_map(|&branch| model.branch(branch).condition),
-            );
-            patcher.patch(
-                operands,
-                comparison.kind,
-                asked.any(|condition| !matches!(condition, Condition::Equal | Condition::NotEqual)),
-                comparison.constant,
-            );
+            replacer.replace_operands(comparison, operands, offsets(&model, comparison));
             if let (&feedback::Operands::Integers(index, last), true) = (
                 operands,
                 comparison.guards_table && search.archive.is_unsettled(&model, compared.comparison),
             ) {
-                (0..=last.min(255)).for_each(|arm| patcher.integer(index, arm, 4));
+                (0..=last.min(LARGEST_TABLE)).for_each(|arm| replacer.integer(index, arm, 4));
             }
         }
         let mut seen = FxHashSet::default();
-        let mut inputs = patcher.patched;
-        inputs.retain(|patched| seen.insert(patched.clone()));
+        let mut inputs = replacer.candidates;
+        inputs.retain(|input| seen.insert(input.clone()));
         search.run(&inputs).map(drop)
     }
 
@@ -161,38 +150,30 @@ impl Operands {
         search: &mut Search<Function>,
         input: &Input,
         run: &Feedback,
-        (comparison, condition): Wish,
+        (comparison, condition): Objective,
     ) -> Result<()> {
         let signature = search.subject.shared_signature();
         let distance = |search: &Search<Function>, run: &Feedback| {
-            let seen = run
-                .compared
-                .iter()
-                .filter(|compared| compared.comparison == comparison);
-            let gaps = seen.map(|compared| {
-                compared
-                    .operands
-                    .distance(search.model.comparison(comparison).kind, condition)
-            });
+            let kind = search.model.comparison(comparison).kind;
+            let seen = run.compared.iter().filter(|it| it.comparison == comparison);
+            let gaps = seen.map(|compared| compared.operands.distance(kind, condition));
             gaps.min()
                 .map_or(Distance::UNREACHED, |branch| Distance { level: 0, branch })
         };
         let mut leaves = numbers(&signature, input);
         leaves.retain(|leaf| leaf.field.width() > 8);
         leaves.truncate(12);
-        descend(
-            search,
-            (input.clone(), distance(search, run)),
-            &leaves,
-            Detail::COUNTS,
-            distance,
-        )
-        .map(drop)
+        let start = (input.clone(), distance(search, run));
+        descend(search, start, &leaves, Detail::COUNTS, distance).map(drop)
     }
 
     /// Where earlier guards test remainders, only steps of their moduli keep an input on its way.
-    /// Those are among the code's constants, and the multiples of their product are swept.
-    fn stride(search: &mut Search<Function>, input: &Input, (comparison, _): Wish) -> Result<()> {
+    /// Those are among the code's constants, and the multiples of their product are tried.
+    fn stride(
+        search: &mut Search<Function>,
+        input: &Input,
+        (comparison, _): Objective,
+    ) -> Result<()> {
         let signature = search.subject.shared_signature();
         let moduli: Vec<i128> = search
             .subject
@@ -231,32 +212,26 @@ impl Operands {
             if search.run(&[moved(1), moved(-1)])?.iter().any(arrives) {
                 continue;
             }
-            let runs = search.run(
-                &strides
-                    .iter()
-                    .map(|&stride| moved(stride))
-                    .collect::<Vec<_>>(),
-            )?;
+            let inputs: Vec<Input> = strides.iter().map(|&stride| moved(stride)).collect();
+            let runs = search.run(&inputs)?;
             if let Some((_, stride)) = runs.iter().zip(&strides).find(|(run, _)| arrives(run)) {
-                search.run(
-                    &(2..SWEEP)
-                        .map(|times| moved(times * stride))
-                        .collect::<Vec<_>>(),
-                )?;
+                let multiples = (2..MAX_MULTIPLES).map(|times| moved(times * stride));
+                search.run(&multiples.collect::<Vec<_>>())?;
             }
         }
         Ok(())
     }
 
-    fn is_open(search: &Search<Function>, wish: Wish) -> bool {
-        let branches = search.model.comparison(wish.0).branches.iter();
+    fn is_open(search: &Search<Function>, objective: Objective) -> bool {
+        let branches = search.model.comparison(objective.0).branches.iter();
         let mut outcomes = branches.flat_map(|&branch| search.model.branch(branch).outcomes());
         outcomes.any(|outcome| {
-            search.model.condition(outcome) == Some(wish.1) && !search.archive.is_taken(outcome)
+            search.model.condition(outcome) == Some(objective.1)
+                && !search.archive.is_taken(outcome)
         }) || search
             .archive
             .closest_flags()
-            .any(|(comparison, condition, _)| (comparison, condition) == wish)
+            .any(|(comparison, condition, _)| (comparison, condition) == objective)
     }
 }
 
@@ -285,36 +260,42 @@ impl Strategy<Function> for Operands {
             }
         }
         let unread = search.archive.corpus().get(self.read).cloned();
-        let wish = self
-            .next_wish(search)
+        let objective = self
+            .next_objective(search)
             .filter(|_| unread.is_none() || self.steps.is_multiple_of(3));
-        let entry = wish.as_ref().map(|(_, entry)| entry.clone()).or(unread);
+        let entry = objective
+            .as_ref()
+            .map(|(_, entry)| entry.clone())
+            .or(unread);
         let Some(entry) = entry.filter(|_| search.next_generation().is_some()) else {
             return Ok(Step::Idle);
         };
         let run = search
             .run_with(std::slice::from_ref(&entry.input), Detail::ALL)?
             .swap_remove(0);
-        let Some((wish, _)) = wish else {
+        let Some((objective, _)) = objective else {
             self.read += 1;
-            Self::copy(search, &entry.input, &run, None)?;
+            Self::replace(search, &entry.input, &run, None)?;
             return Ok(Step::scored(Vec::new()));
         };
         let (scored, turns) = (
-            waiting_on(search, wish.0),
-            self.worked.get(&wish).map_or(0, |worked| worked.1),
+            waiting_on(search, objective.0),
+            self.worked.get(&objective).map_or(0, |worked| worked.1),
         );
-        Self::copy(search, &entry.input, &run, Some(wish.0))?;
-        if Self::is_open(search, wish) {
-            Self::minimise(search, &entry.input, &run, wish)?;
+        Self::replace(search, &entry.input, &run, Some(objective.0))?;
+        if Self::is_open(search, objective) {
+            Self::minimise(search, &entry.input, &run, objective)?;
         }
-        if Self::is_open(search, wish) {
+        if Self::is_open(search, objective) {
             Self::equalise(search, &entry.input, run)?;
         }
-        if Self::is_open(search, wish) && wish.1 == Condition::Equal && turns.is_multiple_of(4) {
-            Self::stride(search, &entry.input, wish)?;
+        if Self::is_open(search, objective)
+            && objective.1 == Condition::Equal
+            && turns.is_multiple_of(4)
+        {
+            Self::stride(search, &entry.input, objective)?;
         }
-        self.worked.insert(wish, (entry.execution, turns + 1));
+        self.worked.insert(objective, (entry.execution, turns + 1));
         Ok(Step::scored(scored))
     }
 }

@@ -1,5 +1,5 @@
-//! Finds which bytes each comparison depends on by changing one at a time, takes the operand for a
-//! linear function of them, as in Wu's method, and solves for the value that is wanted.
+//! Byte gradients: finds which bytes each comparison depends on by changing one at a time, takes the
+//! operand for a linear function of them, as in Wu's method, and solves for the wanted value.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use rand::RngExt;
 use rand::seq::IteratorRandom;
 use rustc_hash::FxHashMap;
 
-use super::copy::wanted_values;
+use super::input_to_state::{offsets, wanted_values};
 use crate::Random;
 use crate::feedback::{Feedback, Operands};
 use crate::model::{ComparisonId, ComparisonKind, Model};
@@ -18,26 +18,26 @@ use crate::subjects::program::buffer::Buffer;
 const HEAD: usize = 96;
 const TAIL: usize = 16;
 const OTHERS: usize = 48;
-const MAX_NUDGES: usize = 256;
+const MAX_PERTURBATIONS: usize = 256;
 /// How many executions of one comparison are followed.
 const INSTANCES: u32 = 24;
 const LONGEST_GROWTH: i128 = 64 << 10;
 
 /// One small change to an input.
 #[derive(Clone, Copy)]
-pub(super) struct Nudge {
+pub(super) struct Perturbation {
     buffer: Buffer,
     /// The byte whose lowest bit is flipped; none for one more byte at the end.
     at: Option<usize>,
 }
 
-/// The nudges for `input`, each with the input that it gives.
-pub(super) fn nudges(
+/// The perturbations for `input`, each with the input that it gives.
+pub(super) fn perturbations(
     input: &ProgramInput,
     buffers: &[Buffer],
     random: &mut Random,
-) -> (Vec<Nudge>, Vec<ProgramInput>) {
-    let mut nudges = Vec::new();
+) -> (Vec<Perturbation>, Vec<ProgramInput>) {
+    let mut perturbations = Vec::new();
     for &buffer in buffers {
         let length = buffer.of(input).len();
         let (head, tail) = (
@@ -52,26 +52,26 @@ pub(super) fn nudges(
         let places = (0..head)
             .chain(others..tail.min(others + OTHERS))
             .chain(tail..length);
-        nudges.extend(
+        perturbations.extend(
             places
                 .map(Some)
                 .chain([None])
-                .map(|at| Nudge { buffer, at }),
+                .map(|at| Perturbation { buffer, at }),
         );
     }
-    let nudged = nudges
+    let perturbed = perturbations
         .into_iter()
-        .sample(random, MAX_NUDGES)
+        .sample(random, MAX_PERTURBATIONS)
         .into_iter()
-        .filter_map(|nudge| {
-            let bytes = nudge.buffer.of(input);
-            let changed = match nudge.at {
-                Some(at) => nudge.buffer.replace(input, at, 1, &[bytes[at] ^ 1]),
-                None => nudge.buffer.replace(input, bytes.len(), 0, b"a"),
+        .filter_map(|one| {
+            let bytes = one.buffer.of(input);
+            let changed = match one.at {
+                Some(at) => one.buffer.replace(input, at, 1, &[bytes[at] ^ 1]),
+                None => one.buffer.replace(input, bytes.len(), 0, b"a"),
             };
-            Some((nudge, changed?))
+            Some((one, changed?))
         });
-    nudged.unzip()
+    perturbed.unzip()
 }
 
 /// One execution of a comparison: which, and the how-manyth.
@@ -97,23 +97,23 @@ fn instances<'a>(
 
 /// How much one operand changes with each unit of one byte, or of a buffer's length.
 struct Term {
-    nudge: Nudge,
-    slope: i128,
+    of: Perturbation,
+    gradient: i128,
 }
 
 /// Inputs that should turn the `wanted` comparisons another way.
 pub(super) fn solve(
     model: &Model,
     (input, base): (&ProgramInput, &Feedback),
-    (nudges, runs): (&[Nudge], &[Feedback]),
+    (perturbations, runs): (&[Perturbation], &[Feedback]),
     wanted: &[bool],
 ) -> Vec<ProgramInput> {
     let before: FxHashMap<Instance, [u64; 2]> = instances(base, wanted).collect();
     let mut terms: BTreeMap<(Instance, usize), Vec<Term>> = BTreeMap::new();
-    for (&nudge, run) in nudges.iter().zip(runs) {
-        let step = nudge
+    for (&one, run) in perturbations.iter().zip(runs) {
+        let step = one
             .at
-            .map_or(1, |at| 1 - 2 * i128::from(nudge.buffer.of(input)[at] & 1));
+            .map_or(1, |at| 1 - 2 * i128::from(one.buffer.of(input)[at] & 1));
         for (instance, after) in instances(run, wanted) {
             let Some(before) = before.get(&instance) else {
                 continue;
@@ -121,11 +121,11 @@ pub(super) fn solve(
             // A byte that moves both operands, like the data under a checksum, is of no use.
             let side = usize::from(before[0] == after[0]);
             if before[side] != after[side] && before[1 - side] == after[1 - side] {
-                let slope = i128::from(after[side].wrapping_sub(before[side]) as i64) * step;
+                let gradient = i128::from(after[side].wrapping_sub(before[side]) as i64) * step;
                 terms
                     .entry((instance, side))
                     .or_default()
-                    .push(Term { nudge, slope });
+                    .push(Term { of: one, gradient });
             }
         }
     }
@@ -135,8 +135,8 @@ pub(super) fn solve(
         let ComparisonKind::Integer { bytes, .. } = comparison.kind else {
             continue;
         };
-        terms.sort_by_key(|term| std::cmp::Reverse(term.slope.abs()));
-        for value in wanted_values(model, comparison, operands[1 - side]) {
+        terms.sort_by_key(|term| std::cmp::Reverse(term.gradient.abs()));
+        for value in wanted_values(comparison, operands[1 - side], offsets(model, comparison)) {
             let change = i128::from(value.wrapping_sub(operands[side]) as i64);
             if change != 0 {
                 solutions.extend(solve_one(input, &terms, change, 8 * u32::from(bytes)));
@@ -153,12 +153,12 @@ fn solve_one(
     change: i128,
     bits: u32,
 ) -> impl Iterator<Item = ProgramInput> {
-    let buffer = terms[0].nudge.buffer;
+    let buffer = terms[0].of.buffer;
     let bytes = buffer.of(input);
     let digits = terms
         .iter()
-        .filter(|term| term.nudge.buffer == buffer)
-        .filter_map(|term| Some((term.nudge.at?, term.slope)));
+        .filter(|term| term.of.buffer == buffer)
+        .filter_map(|term| Some((term.of.at?, term.gradient)));
     let digits: Vec<(usize, i128)> = digits.collect();
     let mut found = Vec::new();
     for wrap in [0, 1 << bits, -(1 << bits)] {
@@ -166,14 +166,14 @@ fn solve_one(
         found.extend(set_digits(bytes, &digits, change + wrap, 0..=255));
     }
     if found.is_empty() {
-        for &(at, slope) in digits
+        for &(at, gradient) in digits
             .iter()
             .rev()
             .take(4)
-            .filter(|(_, slope)| change % slope == 0)
+            .filter(|(_, gradient)| change % gradient == 0)
         {
             let mut changed = bytes.to_vec();
-            changed[at] = changed[at].wrapping_add((change / slope) as u8);
+            changed[at] = changed[at].wrapping_add((change / gradient) as u8);
             found.push(changed);
         }
     }
@@ -183,12 +183,12 @@ fn solve_one(
         .collect();
     for term in terms
         .iter()
-        .filter(|term| term.nudge.at.is_none() && change / term.slope <= LONGEST_GROWTH)
+        .filter(|term| term.of.at.is_none() && change / term.gradient <= LONGEST_GROWTH)
     {
-        let mut resized = term.nudge.buffer.of(input).to_vec();
-        if let Ok(length) = usize::try_from(resized.len() as i128 + change / term.slope) {
+        let mut resized = term.of.buffer.of(input).to_vec();
+        if let Ok(length) = usize::try_from(resized.len() as i128 + change / term.gradient) {
             resized.resize(length, b'a');
-            found.extend(term.nudge.buffer.with(input, resized));
+            found.extend(term.of.buffer.with(input, resized));
         }
     }
     found.into_iter()
@@ -205,18 +205,18 @@ fn set_digits(
     let (low, sign) = (i128::from(*range.start()), digits.first()?.1.signum());
     let digits: Vec<_> = digits
         .iter()
-        .filter(|(at, slope)| slope.signum() == sign && range.contains(&bytes[*at]))
+        .filter(|(at, gradient)| gradient.signum() == sign && range.contains(&bytes[*at]))
         .collect();
     let present: i128 = digits
         .iter()
-        .map(|(at, slope)| slope.abs() * (i128::from(bytes[*at]) - low))
+        .map(|(at, gradient)| gradient.abs() * (i128::from(bytes[*at]) - low))
         .sum();
     let mut rest = Some(present + change * sign).filter(|&rest| rest >= 0)?;
     let mut changed = bytes.to_vec();
-    for (at, slope) in digits {
-        let digit = (rest / slope.abs()).min(i128::from(*range.end()) - low);
+    for (at, gradient) in digits {
+        let digit = (rest / gradient.abs()).min(i128::from(*range.end()) - low);
         changed[*at] = (low + digit) as u8;
-        rest -= digit * slope.abs();
+        rest -= digit * gradient.abs();
     }
     (rest == 0).then_some(changed)
 }

@@ -1,9 +1,8 @@
 //! The strategies that get past a comparison by looking at its operands.
 
-mod copy;
 mod function;
 mod gradients;
-mod patches;
+mod input_to_state;
 mod program;
 
 pub(crate) use function::Operands;

@@ -6,15 +6,15 @@ use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::copy::Copier;
 use super::gradients;
+use super::input_to_state::{InProgram, InputToState, offsets};
 use crate::feedback::{Compared, Detail, Feedback, Operands};
 use crate::goals::StrategyName;
 use crate::model::{ComparisonId, OutcomeId};
 use crate::search::{Entry, Search, Step, Strategy, Subject};
 use crate::subjects::program::buffer::{Buffer, occurrences};
 use crate::subjects::program::checksums;
-use crate::subjects::program::checksums::{Seal, run_mended};
+use crate::subjects::program::checksums::{ChecksumField, run_repaired};
 use crate::subjects::program::{Program, ProgramInput};
 use crate::{Random, Result};
 
@@ -26,21 +26,21 @@ const INSTANCES: usize = 8;
 const PATIENCE: u32 = 256;
 /// The same for one that has gone every way, where only a new count or a new context can be won.
 const PATIENCE_WHEN_SETTLED: u32 = 8;
-/// How many blind mutants of a sealed input are mended and run in one step.
-const SEALED_MUTANTS: usize = 96;
+/// How many blind mutants of an input with checksums are repaired and run in one step.
+const REPAIRED_MUTANTS: usize = 96;
 
 type Parent = Arc<Entry<ProgramInput>>;
 
 /// How closely an input is looked at. Each way includes those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Look {
-    Copies,
-    Seals,
+    Replacements,
+    Checksums,
     /// Its bytes are changed in turn, which costs a run for each.
-    Nudges,
+    Gradients,
 }
 
-/// Copies operands into the input, solves for them, and keeps checksums right meanwhile.
+/// Input-to-state replacement and byte gradients, with checksums repaired meanwhile.
 pub(crate) struct OperandSearch {
     random: Random,
     /// Whether it does nothing but solve linear approximations.
@@ -53,7 +53,7 @@ pub(crate) struct OperandSearch {
     /// How often an entry has been looked at for each outcome.
     attempts: FxHashMap<OutcomeId, u32>,
     candidates_for: Vec<u32>,
-    sealed: Vec<(Parent, Vec<Seal>)>,
+    with_checksums: Vec<(Parent, Vec<ChecksumField>)>,
 }
 
 impl OperandSearch {
@@ -66,7 +66,7 @@ impl OperandSearch {
             looked: FxHashMap::default(),
             attempts: FxHashMap::default(),
             candidates_for: vec![0; search.model.comparisons().len()],
-            sealed: Vec::new(),
+            with_checksums: Vec::new(),
         }
     }
 
@@ -85,11 +85,11 @@ impl OperandSearch {
             let moves = search
                 .archive
                 .has_moved(search.model.branch_of(outcome).comparison?);
-            // A comparison behind a checksum cannot move until that is mended.
+            // A comparison behind a checksum cannot move until that is repaired.
             let look = if moves || self.is_linear {
-                Look::Nudges
+                Look::Gradients
             } else {
-                Look::Seals
+                Look::Checksums
             };
             let attempts = self.attempts.get(&outcome).copied().unwrap_or(0);
             (self.looked.get(&entry.execution) < Some(&look))
@@ -126,7 +126,7 @@ impl OperandSearch {
         };
         let latest = self.waiting.len().saturating_sub(16)..self.waiting.len();
         let best = latest.min_by_key(|&index| rarity(&self.waiting[index]))?;
-        Some((self.waiting.remove(best), Look::Copies))
+        Some((self.waiting.remove(best), Look::Replacements))
     }
 
     /// Whether a comparison gets more candidates: the more it has had, the less often.
@@ -143,7 +143,7 @@ impl OperandSearch {
         )
     }
 
-    fn copies(
+    fn replacements(
         &mut self,
         search: &Search<Program>,
         input: &ProgramInput,
@@ -159,13 +159,14 @@ impl OperandSearch {
                 continue;
             }
             executions.shuffle(&mut self.random);
-            let mut copier = Copier {
-                model: &search.model,
+            let mut replacer = InProgram {
                 input,
                 buffers,
                 random: &mut self.random,
                 candidates: Vec::new(),
             };
+            let comparison = search.model.comparison(id);
+            let offsets = offsets(&search.model, comparison);
             let mut used: Vec<&Operands> = Vec::new();
             for Compared { operands, .. } in executions.iter().copied() {
                 // A table of keywords is one comparison with many operands.
@@ -176,11 +177,11 @@ impl OperandSearch {
                 };
                 if used.len() < most && !used.contains(&operands) {
                     used.push(operands);
-                    copier.copy(search.model.comparison(id), operands);
+                    replacer.replace_operands(comparison, operands, offsets);
                 }
             }
-            self.candidates_for[id.index()] += copier.candidates.len() as u32 + 1;
-            candidates.append(&mut copier.candidates);
+            self.candidates_for[id.index()] += replacer.candidates.len() as u32 + 1;
+            candidates.append(&mut replacer.candidates);
         }
         candidates
     }
@@ -190,11 +191,12 @@ impl OperandSearch {
         search: &mut Search<Program>,
         base: (&ProgramInput, &Feedback),
         buffers: &[Buffer],
-        seals: &[Seal],
+        fields: &[ChecksumField],
     ) -> Result<Vec<ProgramInput>> {
-        let (nudges, mut nudged) = gradients::nudges(base.0, buffers, &mut self.random);
-        nudged.truncate((4 * STEP_COST / search.subject.cost(base.1)) as usize);
-        let runs = run_mended(search, &mut nudged, seals, Detail::OPERANDS)?;
+        let (perturbations, mut perturbed) =
+            gradients::perturbations(base.0, buffers, &mut self.random);
+        perturbed.truncate((4 * STEP_COST / search.subject.cost(base.1)) as usize);
+        let runs = run_repaired(search, &mut perturbed, fields, Detail::OPERANDS)?;
         let ids = (0..search.model.comparisons().len()).map(ComparisonId::at);
         let wanted: Vec<bool> = ids
             .map(|id| search.archive.is_unsettled(&search.model, id))
@@ -202,7 +204,7 @@ impl OperandSearch {
         Ok(gradients::solve(
             &search.model,
             base,
-            (&nudges, &runs),
+            (&perturbations, &runs),
             &wanted,
         ))
     }
@@ -217,43 +219,43 @@ impl OperandSearch {
         };
         let buffers = Buffer::all(input, search.subject.option_count().is_some());
         learn_tokens(search, input, &base, &buffers);
-        let seals = if look >= Look::Seals {
+        let fields = if look >= Look::Checksums {
             checksums::find(search, input, &base)?
         } else {
             Vec::new()
         };
         let mut batches = Vec::new();
-        if look == Look::Nudges {
-            batches.push(self.solutions(search, (input, &base), &buffers, &seals)?);
+        if look == Look::Gradients {
+            batches.push(self.solutions(search, (input, &base), &buffers, &fields)?);
         }
         if !self.is_linear {
-            batches.push(self.copies(search, input, &base, &buffers));
+            batches.push(self.replacements(search, input, &base, &buffers));
         }
         for mut candidates in batches {
             candidates.shuffle(&mut self.random);
             candidates.truncate((STEP_COST / search.subject.cost(&entry.feedback)).max(8) as usize);
             let mut distinct = FxHashSet::default();
             candidates.retain(|candidate| distinct.insert(candidate.fingerprint()));
-            run_mended(search, &mut candidates, &seals, Detail::COUNTS)?;
+            run_repaired(search, &mut candidates, &fields, Detail::COUNTS)?;
         }
-        if !seals.is_empty() && !self.is_linear {
-            self.sealed.push((entry.clone(), seals));
+        if !fields.is_empty() && !self.is_linear {
+            self.with_checksums.push((entry.clone(), fields));
         }
         Ok(())
     }
 
-    /// Mutates a sealed input blindly, as the GA would if the seals did not stop it.
-    fn mutate_sealed(&mut self, search: &mut Search<Program>) -> Result<()> {
-        let recent = &self.sealed[self.sealed.len().saturating_sub(32)..];
-        let Some((entry, seals)) = recent.choose(&mut self.random) else {
+    /// Mutates an input blindly, as the GA would if its checksums did not stop it.
+    fn mutate_and_repair(&mut self, search: &mut Search<Program>) -> Result<()> {
+        let recent = &self.with_checksums[self.with_checksums.len().saturating_sub(32)..];
+        let Some((entry, fields)) = recent.choose(&mut self.random) else {
             return Ok(());
         };
-        let count = SEALED_MUTANTS / search.subject.cost(&entry.feedback) as usize;
+        let count = REPAIRED_MUTANTS / search.subject.cost(&entry.feedback) as usize;
         let mut mutants = vec![entry.input.clone(); count.max(1)];
         mutants
             .iter_mut()
             .for_each(|mutant| search.subject.mutate(mutant, &mut self.random));
-        run_mended(search, &mut mutants, seals, Detail::COUNTS).map(drop)
+        run_repaired(search, &mut mutants, fields, Detail::COUNTS).map(drop)
     }
 }
 
@@ -278,11 +280,8 @@ fn learn_tokens(
         });
     for bytes in texts.take(512) {
         for token in [&bytes.left, &bytes.right] {
-            if search.subject.mutator.dictionary.is_constant(token)
-                && (is_input(&bytes.left) || is_input(&bytes.right))
-            {
-                search.subject.mutator.dictionary.learn(token);
-            }
+            let is_used = || is_input(&bytes.left) || is_input(&bytes.right);
+            search.subject.learn_keyword(token, is_used);
         }
     }
 }
@@ -301,11 +300,14 @@ impl Strategy<Program> for OperandSearch {
         if active.is_empty() {
             return Ok(Step::Idle);
         }
-        let prefers_sealed = !self.sealed.is_empty() && self.random.random_ratio(1, 4);
-        match (!prefers_sealed).then(|| self.next_entry(search)).flatten() {
+        let prefers_mutants = !self.with_checksums.is_empty() && self.random.random_ratio(1, 4);
+        match (!prefers_mutants)
+            .then(|| self.next_entry(search))
+            .flatten()
+        {
             Some((entry, look)) => self.examine(search, &entry, look)?,
-            None if self.sealed.is_empty() => return Ok(Step::Idle),
-            None => self.mutate_sealed(search)?,
+            None if self.with_checksums.is_empty() => return Ok(Step::Idle),
+            None => self.mutate_and_repair(search)?,
         }
         // A step is a small part of a generation, and is about one input, so it counts only alone.
         Ok(Step::scored(if self.is_linear {

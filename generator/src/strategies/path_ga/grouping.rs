@@ -66,7 +66,35 @@ pub(super) fn group<T: PartialEq>(paths: &[&[T]], sizes: &[usize]) -> Vec<Vec<us
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::random::seeded_cases;
+
+    proptest! {
+        #![proptest_config(seeded_cases(128))]
+
+        #[test]
+        fn each_path_is_in_one_group_of_the_size_asked(paths in vec(vec(0..2u8, 1..8), 1..30), count in 1..6usize, equal: bool) {
+            let paths: Vec<&[u8]> = paths.iter().map(Vec::as_slice).collect();
+            let sizes = sizes(paths.len(), count, equal);
+            let groups = group(&paths, &sizes);
+            prop_assert_eq!(groups.iter().map(Vec::len).collect::<Vec<_>>(), sizes);
+            let mut members = groups.concat();
+            members.sort_unstable();
+            prop_assert!(members.into_iter().eq(0..paths.len()));
+        }
+
+        #[test]
+        fn families_with_no_common_prefix_are_not_mixed(tails in vec(vec(0..2u8, 0..8), 12)) {
+            let paths: Vec<Vec<u8>> = (0..12).map(|at| [&[at as u8 % 3], &tails[at][..]].concat()).collect();
+            let paths: Vec<&[u8]> = paths.iter().map(Vec::as_slice).collect();
+            for members in group(&paths, &[4, 4, 4]) {
+                prop_assert!(members.iter().all(|at| at % 3 == members[0] % 3));
+            }
+        }
+    }
 
     #[test]
     fn twenty_two_paths_are_split_as_in_the_paper() {

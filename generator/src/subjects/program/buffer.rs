@@ -5,7 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::sync::Arc;
 
 use super::ProgramInput;
-use super::mutators::is_harmless;
+use super::input::is_harmless;
 
 /// Only so much of each buffer is searched for an operand.
 const SEARCHED_BYTES: usize = 16 << 10;

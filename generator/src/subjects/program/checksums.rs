@@ -1,5 +1,5 @@
 //! Checksums and lengths: fields of an input that must equal something computed from the rest of it.
-//! A change to the rest breaks such a seal, and the code behind it is lost unless it is mended.
+//! A change to the rest breaks such a field, and the code behind it is lost unless it is repaired.
 
 use rustc_hash::FxHashMap;
 
@@ -14,12 +14,12 @@ use crate::search::Search;
 const MAX_INSTANCES: usize = 8;
 const MAX_SUSPECTS: usize = 96;
 const PLACES: usize = 3;
-/// Mending one seal can break another that covers it.
-const MENDING_ROUNDS: usize = 3;
+/// Repairing one field can break another that covers it.
+const REPAIR_ROUNDS: usize = 3;
 
 /// A field that a comparison checks.
-#[derive(Clone, Debug)]
-pub(crate) struct Seal {
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ChecksumField {
     comparison: ComparisonId,
     /// Which execution of the comparison checks it.
     instance: usize,
@@ -32,7 +32,7 @@ pub(crate) struct Seal {
     from_end: usize,
 }
 
-impl Seal {
+impl ChecksumField {
     fn operands(&self, run: &Feedback) -> Option<[u64; 2]> {
         let mut executions = run
             .compared
@@ -59,7 +59,7 @@ impl Seal {
     }
 
     /// `input` with the field set to what `run` computed, if the two differed.
-    fn mend(&self, input: &ProgramInput, run: &Feedback) -> Option<ProgramInput> {
+    fn repair(&self, input: &ProgramInput, run: &Feedback) -> Option<ProgramInput> {
         let operands = self.operands(run).filter(|[left, right]| left != right)?;
         let stored = self.encoding.encode(operands[self.side], self.bytes)?;
         let computed = self.encoding.encode(operands[1 - self.side], self.bytes)?;
@@ -68,46 +68,35 @@ impl Seal {
             at.abs_diff(self.offset)
                 .min((bytes.len() - at).abs_diff(self.from_end))
         };
-        self.buffer.replace(
-            input,
-            occurrences(bytes, &stored).min_by_key(drift)?,
-            stored.len(),
-            &computed,
-        )
+        let at = occurrences(bytes, &stored).min_by_key(drift)?;
+        self.buffer.replace(input, at, stored.len(), &computed)
     }
 }
 
-/// The seals of `input`, whose run with all operands is `base`. A suspect is a comparison of two
-/// variables that were equal and whose value stands in the input. It is a seal if changing that
+/// The checksum fields of `input`, whose run with all operands is `base`. A suspect is a comparison of two
+/// variables that were equal and whose value stands in the input. It is one if changing that
 /// place changes one operand to match.
 pub(crate) fn find(
     search: &mut Search<Program>,
     input: &ProgramInput,
     base: &Feedback,
-) -> Result<Vec<Seal>> {
+) -> Result<Vec<ChecksumField>> {
     let suspects = suspects(&search.model, input, base);
-    let broken: Vec<ProgramInput> = suspects.iter().map(|seal| seal.broken(input)).collect();
+    let broken: Vec<ProgramInput> = suspects.iter().map(|field| field.broken(input)).collect();
     let runs = search.run_with(&broken, Detail::OPERANDS)?;
-    let mut seals: Vec<Seal> = Vec::new();
+    let mut fields: Vec<ChecksumField> = Vec::new();
     for ((suspect, broken), run) in suspects.iter().zip(&broken).zip(&runs) {
-        let mends = |seal: &Seal| seal.mend(broken, run).as_ref() == Some(input);
-        let is_known = seals
-            .iter()
-            .any(|seal| (seal.comparison, seal.instance) == (suspect.comparison, suspect.instance));
-        seals.extend(
-            (0..2)
-                .map(|side| Seal {
-                    side,
-                    ..suspect.clone()
-                })
-                .find(mends)
-                .filter(|_| !is_known),
-        );
+        let repairs = |field: &ChecksumField| field.repair(broken, run).as_ref() == Some(input);
+        let is_known = fields.iter().any(|field| {
+            (field.comparison, field.instance) == (suspect.comparison, suspect.instance)
+        });
+        let mut sides = (0..2).map(|side| ChecksumField { side, ..*suspect });
+        fields.extend(sides.find(repairs).filter(|_| !is_known));
     }
-    Ok(seals)
+    Ok(fields)
 }
 
-fn suspects(model: &Model, input: &ProgramInput, base: &Feedback) -> Vec<Seal> {
+fn suspects(model: &Model, input: &ProgramInput, base: &Feedback) -> Vec<ChecksumField> {
     let mut executions: FxHashMap<ComparisonId, usize> = FxHashMap::default();
     let mut equal = Vec::new();
     for compared in base
@@ -141,7 +130,7 @@ fn suspects(model: &Model, input: &ProgramInput, base: &Feedback) -> Vec<Seal> {
                 .iter()
                 .enumerate()
                 .filter(|(nth, _)| *nth < PLACES - 1 || nth + 1 == places.len());
-            suspects.extend(ends.map(|(_, &offset)| Seal {
+            suspects.extend(ends.map(|(_, &offset)| ChecksumField {
                 comparison,
                 instance,
                 side: 0,
@@ -168,31 +157,27 @@ fn tests_two_variables(model: &Model, comparison: ComparisonId) -> bool {
         && conditions.any(|condition| matches!(condition, Condition::Equal | Condition::NotEqual))
 }
 
-/// Runs `inputs`, then mends and runs again those that broke a seal. Each is left as it last ran.
-pub(crate) fn run_mended(
+/// Runs `inputs`, then repairs and runs again those that broke a checksum. Each is left as it last ran.
+pub(crate) fn run_repaired(
     search: &mut Search<Program>,
     inputs: &mut [ProgramInput],
-    seals: &[Seal],
+    fields: &[ChecksumField],
     detail: Detail,
 ) -> Result<Vec<Feedback>> {
-    if seals.is_empty() {
+    if fields.is_empty() {
         return search.run_with(inputs, detail);
     }
     let mut runs = search.run_with(inputs, Detail::OPERANDS)?;
     let mut pending: Vec<usize> = (0..runs.len()).collect();
-    for _ in 0..MENDING_ROUNDS {
-        let mend = |index: usize| {
-            Some((
-                index,
-                seals
-                    .iter()
-                    .find_map(|seal| seal.mend(&inputs[index], &runs[index]))?,
-            ))
+    for _ in 0..REPAIR_ROUNDS {
+        let repair = |index: usize| {
+            let repair = |field: &ChecksumField| field.repair(&inputs[index], &runs[index]);
+            Some((index, fields.iter().find_map(repair)?))
         };
-        let mended: Vec<ProgramInput>;
-        (pending, mended) = pending.into_iter().filter_map(mend).unzip();
-        let again = search.run_with(&mended, Detail::OPERANDS)?;
-        for ((&index, input), run) in pending.iter().zip(mended).zip(again) {
+        let repaired: Vec<ProgramInput>;
+        (pending, repaired) = pending.into_iter().filter_map(repair).unzip();
+        let again = search.run_with(&repaired, Detail::OPERANDS)?;
+        for ((&index, input), run) in pending.iter().zip(repaired).zip(again) {
             (inputs[index], runs[index]) = (input, run);
         }
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use nix::sys::signal::Signal;
 use pathlode_binary::FunctionId;
 
-use super::checksums::{self, run_mended};
+use super::checksums::{self, run_repaired};
 use super::executor::Behaviour;
 use super::{Program, ProgramInput};
 use crate::Result;
@@ -133,7 +133,7 @@ fn confirm(search: &mut Search<Program>, input: ProgramInput) -> Result<Option<F
         .then_some(Failure { input, behaviour }))
 }
 
-/// Like [`Search::shrink`], but lengths and checksums are mended after each cut. A smaller input must
+/// Like [`Search::shrink`], but lengths and checksums are repaired after each cut. A smaller input must
 /// end in the same way, in no function that the first did not enter.
 fn minimise(
     search: &mut Search<Program>,
@@ -146,7 +146,7 @@ fn minimise(
     else {
         return Ok(input);
     };
-    let seals = checksums::find(search, &input, &base)?;
+    let fields = checksums::find(search, &input, &base)?;
     let fails_alike = |run: &Feedback| {
         run.end == base.end && run.functions.iter().all(|f| base.functions.contains(f))
     };
@@ -158,7 +158,7 @@ fn minimise(
             if batch.is_empty() {
                 break;
             }
-            let runs = run_mended(search, &mut batch, &seals, Detail::COUNTS)?;
+            let runs = run_repaired(search, &mut batch, &fields, Detail::COUNTS)?;
             spent += runs.iter().map(|run| search.subject.cost(run)).sum::<u64>();
             if let Some(index) = runs.iter().position(fails_alike) {
                 input = batch.swap_remove(index);

@@ -14,6 +14,17 @@ use crate::{Error, Result};
 /// The name that `@@` stands for.
 pub(crate) const INPUT_FILE: &str = "input";
 const PLACEHOLDER: &[u8] = b"@@";
+const LONGEST_ARGUMENT: usize = 2048;
+
+/// Whether a made-up argument may be used. It must name nothing outside the test's folder, so that
+/// the suite is self-contained, and mean nothing to a shell, to which some programs hand it on.
+pub(super) fn is_harmless(argument: &[u8]) -> bool {
+    let is_plain =
+        |byte: &u8| byte.is_ascii_graphic() && !b"/~`$;&|<>(){}".contains(byte) || *byte == b' ';
+    argument.len() <= LONGEST_ARGUMENT
+        && argument.iter().all(is_plain)
+        && !argument.windows(2).any(|pair| pair == b"..")
+}
 
 /// One input of a whole program. Copies share whatever they have not changed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -9,7 +9,7 @@ mod mutators;
 
 use std::ffi::OsString;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use mutators::Mutator;
@@ -52,11 +52,11 @@ pub(crate) struct Options {
 
 /// A program, ready to be searched.
 pub(crate) struct Program {
-    pub(crate) executor: Executor,
-    pub(crate) fresh: Fresh,
-    pub(crate) mutator: Mutator,
+    executor: Executor,
+    fresh: Fresh,
+    mutator: Mutator,
     /// A hash of what each replayed input printed, by its fingerprint.
-    pub(crate) printed: FxHashMap<u64, u64>,
+    printed: FxHashMap<u64, u64>,
 }
 
 impl Program {
@@ -68,25 +68,20 @@ impl Program {
     ) -> Result<Self> {
         let model = targets.model.clone();
         let instrumented = instrument::instrument(&model, targets.shadow())?;
-        let launcher = Launcher {
+        let launcher = Arc::new(Launcher {
             model: model.clone(),
             instrumented,
             argv0: options.argv0,
             sandboxed: options.execution.sandboxed,
-        };
-        let launcher = Arc::new(launcher);
+        });
         let time = options.timeout.unwrap_or(START_TIME);
         let limits = Limits {
             loops: u32::MAX,
             search_time: time,
             hang_time: time,
         };
-        let mut executor = Executor::new(
-            launcher.clone(),
-            options.execution.jobs,
-            limits,
-            options.interrupt,
-        )?;
+        let jobs = options.execution.jobs;
+        let mut executor = Executor::new(launcher.clone(), jobs, limits, options.interrupt)?;
         let mut fresh = Fresh::new(launcher)?;
         let mut mutator = Mutator::new(&model, starts);
         if options.vary_arguments {
@@ -111,16 +106,11 @@ impl Program {
         let (mut slowest, mut loops, mut all_forked) = (Duration::ZERO, 0, true);
         for start in starts {
             let began = Instant::now();
-            for Run { feedback: run, .. } in self
-                .executor
-                .run(std::slice::from_ref(start), Detail::COUNTS)?
-            {
+            let runs = (self.executor).run(std::slice::from_ref(start), Detail::COUNTS)?;
+            for Run { feedback: run, .. } in runs {
                 if run.end != End::Hung {
                     slowest = slowest.max(began.elapsed());
-                    loops = run
-                        .counts
-                        .iter()
-                        .fold(loops, |most, &(_, count)| most.max(count));
+                    loops = (run.counts.iter()).fold(loops, |most, &(_, count)| most.max(count));
                 }
                 all_forked &= run.overhead > 0 && !run.end.is_failure();
             }
@@ -145,6 +135,24 @@ impl Program {
         self.mutator.option_count()
     }
 
+    /// Adds `token` to the dictionary, if it is one of the binary's strings and `is_used`.
+    pub(crate) fn learn_keyword(&mut self, token: &[u8], is_used: impl FnOnce() -> bool) {
+        if self.mutator.dictionary.is_constant(token) && is_used() {
+            self.mutator.dictionary.learn(token);
+        }
+    }
+
+    /// Runs a replayed input without probes, unless we must stop. Says how that ends, and whether it
+    /// prints what the replay did.
+    pub(crate) fn rerun(&mut self, input: &ProgramInput) -> Result<Option<(End, bool)>> {
+        if self.executor.interrupt.load(Ordering::Relaxed) {
+            return Ok(None);
+        }
+        let again = (self.fresh).plain(input, 4 * self.executor.limits.hang_time)?;
+        let printed = self.printed.get(&input.fingerprint());
+        Ok(Some((again.end, printed == Some(&again.output))))
+    }
+
     /// From now on a batch of runs is abandoned at `deadline`.
     pub(crate) fn stop_at(&mut self, deadline: Option<Instant>) {
         self.executor.deadline = deadline;
@@ -155,7 +163,7 @@ impl Program {
     pub(crate) fn inspect<T>(
         &mut self,
         input: &ProgramInput,
-        limit: std::time::Duration,
+        limit: Duration,
         work: impl FnOnce(&mut Tracee) -> T,
     ) -> Result<T> {
         self.fresh.inspect(input, limit, work)
@@ -230,10 +238,8 @@ impl Subject for Program {
     }
 
     fn simpler(&self, input: &ProgramInput) -> Box<dyn Iterator<Item = ProgramInput>> {
-        Box::new(mutators::simpler(
-            input.clone(),
-            self.option_count().is_some(),
-        ))
+        let arguments_vary = self.option_count().is_some();
+        Box::new(mutators::simpler(input.clone(), arguments_vary))
     }
 
     fn cost(&self, run: &Feedback) -> u64 {

@@ -31,7 +31,7 @@ pub(super) struct Folders {
 }
 
 /// What a program leaves beside the numbered folders, as in TMPDIR, goes after this many remakes.
-const REMAKES_BETWEEN_SWEEPS: usize = 4096;
+const REMAKES_BETWEEN_CLEARS: usize = 4096;
 
 impl Folders {
     pub(super) fn new() -> Result<Self> {
@@ -63,7 +63,7 @@ impl Folders {
     }
 
     /// Empties the scratch folder. No run may be going on.
-    pub(super) fn sweep(&mut self) -> Result<()> {
+    pub(super) fn clear(&mut self) -> Result<()> {
         self.contents.fill(Content::Absent);
         self.remade = 0;
         self.scratch.clear().map_err(Error::file(self.root()))
@@ -77,10 +77,10 @@ impl Folders {
                 .enumerate()
                 .try_for_each(|(job, input)| folders.fill_one(job, input))
         };
-        if self.remade < REMAKES_BETWEEN_SWEEPS && fill_all(self).is_ok() {
+        if self.remade < REMAKES_BETWEEN_CLEARS && fill_all(self).is_ok() {
             return Ok(());
         }
-        self.sweep()?;
+        self.clear()?;
         fill_all(self)
     }
 

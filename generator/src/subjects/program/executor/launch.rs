@@ -80,7 +80,7 @@ impl Cell {
     /// The program with all of `input`, which is put into a scratch folder that holds nothing else.
     pub(super) fn command_for(&mut self, input: &ProgramInput) -> Result<Command> {
         self.end_all();
-        self.folders.sweep()?;
+        self.folders.clear()?;
         self.folders.fill(std::slice::from_ref(input))?;
         let mut command = self.command()?;
         command
@@ -116,7 +116,7 @@ impl Cell {
         if !randomised {
             crate::sys::fix_addresses(&mut command);
         }
-        Tracee::spawn(&mut command).map_err(Error::other)
+        Ok(Tracee::spawn(&mut command)?)
     }
 
     /// Ends whatever still runs in the sandbox.

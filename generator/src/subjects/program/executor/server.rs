@@ -171,17 +171,9 @@ fn map_server(tracee: &mut Tracee, batch: &Batch, descriptors: [i32; 3]) -> io::
     ] {
         let [protection, flags, descriptor] =
             [protection, flags | libc::MAP_FIXED_NOREPLACE, descriptor].map(|n| n as u64);
-        tracee.syscall(
-            libc::SYS_mmap,
-            &[
-                range.start,
-                range.end - range.start,
-                protection,
-                flags,
-                descriptor,
-                0,
-            ],
-        )?;
+        let (start, bytes) = (range.start, range.end - range.start);
+        let arguments = [start, bytes, protection, flags, descriptor, 0];
+        tracee.syscall(libc::SYS_mmap, &arguments)?;
     }
     for (descriptor, place) in descriptors.into_iter().zip(REQUESTS..) {
         tracee.syscall(libc::SYS_dup2, &[descriptor as u64, place])?;

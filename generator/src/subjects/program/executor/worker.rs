@@ -61,17 +61,17 @@ impl Worker {
         })
     }
 
-    /// Runs `inputs` in order. It stops early when asked to, or once `most_slow` have run out of time.
+    /// Runs `inputs` in order. It stops early when asked to, or once `max_slow` have run out of time.
     pub(super) fn run(
         &mut self,
         inputs: &[ProgramInput],
         order: &Order<'_>,
-        most_slow: usize,
+        max_slow: usize,
     ) -> Result<Vec<Run>> {
         let mut runs = Vec::with_capacity(inputs.len());
         let mut retry = Retry::default();
         while runs.len() < inputs.len()
-            && runs.iter().filter(|run: &&Run| run.was_slow).count() < most_slow
+            && runs.iter().filter(|run: &&Run| run.was_slow).count() < max_slow
         {
             let rest = &inputs[runs.len()..];
             let jobs = if retry.alone { &rest[..1] } else { rest };
@@ -185,7 +185,7 @@ impl Worker {
         drop(server);
         self.cell.end_all();
         self.servers = [None, None];
-        self.cell.folders.sweep()?;
+        self.cell.folders.clear()?;
         Ok(match (reply, unfinished) {
             (Reply::Abandoned, _) => None,
             (Reply::Done, _) | (_, None) => Some(Retry::default()),

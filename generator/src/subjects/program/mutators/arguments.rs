@@ -8,36 +8,13 @@ use rand::RngExt;
 use rand::seq::{IndexedRandom, IteratorRandom};
 
 use super::options::{KnownOption, Value};
-use super::{Dictionary, bytes, files};
+use super::{Dictionary, bytes, files, pick};
 use crate::Random;
-use crate::subjects::program::ProgramInput;
+use crate::subjects::program::input::{ProgramInput, is_harmless};
 
 const MAX_ARGUMENTS: usize = 24;
-const LONGEST_ARGUMENT: usize = 2048;
-const NUMBERS: [&str; 12] = [
-    "0",
-    "1",
-    "2",
-    "3",
-    "4",
-    "8",
-    "9",
-    "16",
-    "80",
-    "1000",
-    "-1",
-    "4294967296",
-];
-
-/// Whether a made-up argument may be used. It must name nothing outside the test's folder, so that
-/// the suite is self-contained, and mean nothing to a shell, to which some programs hand it on.
-pub(crate) fn is_harmless(argument: &[u8]) -> bool {
-    let is_plain =
-        |byte: &u8| byte.is_ascii_graphic() && !b"/~`$;&|<>(){}".contains(byte) || *byte == b' ';
-    argument.len() <= LONGEST_ARGUMENT
-        && argument.iter().all(is_plain)
-        && !argument.windows(2).any(|pair| pair == b"..")
-}
+#[rustfmt::skip]
+const NUMBERS: [&str; 12] = ["0", "1", "2", "3", "4", "8", "9", "16", "80", "1000", "-1", "4294967296"];
 
 pub(super) fn mutate(
     input: &mut ProgramInput,
@@ -45,7 +22,7 @@ pub(super) fn mutate(
     dictionary: &Dictionary,
     random: &mut Random,
 ) {
-    for _ in 0..*[1, 1, 1, 2, 2, 3].choose(random).unwrap_or(&1) {
+    for _ in 0..pick([1, 1, 1, 2, 2, 3], random) {
         let count = input.arguments.len();
         let position = (0..count).choose(random);
         match (random.random_range(0..20), position) {
@@ -102,23 +79,12 @@ fn add_option(
         .filter(|_| !is_guessing)
         .unwrap_or(&guess);
     let value = value(input, dictionary, random);
-    let joined = || {
-        [
-            &name[..],
-            if name.starts_with(b"--") {
-                &b"="[..]
-            } else {
-                b""
-            },
-            &value,
-        ]
-        .concat()
-    };
+    let separator: &[u8] = if name.starts_with(b"--") { b"=" } else { b"" };
     let words = match (takes, random.random_range(0..4)) {
         (Value::No, _) | (Value::Optional | Value::Unknown, 0..2) => vec![name.clone()],
         (Value::Required, _) if value.is_empty() => vec![name.clone(), value],
         (Value::Unknown, 2) => vec![name.clone(), value],
-        _ => vec![joined()],
+        _ => vec![[name, separator, &value].concat()],
     };
     // Before the first operand, where every parser looks; later options override earlier ones.
     let leading = input
@@ -149,13 +115,9 @@ fn value(input: &ProgramInput, dictionary: &Dictionary, random: &mut Random) -> 
             .collect(),
         7 | 8 => word_of_data(input, random).unwrap_or_default(),
         9..11 => {
-            let separator = [*b"=:,".choose(random).unwrap_or(&b'=')];
-            [
-                &value(input, dictionary, random)[..],
-                &separator,
-                &value(input, dictionary, random),
-            ]
-            .concat()
+            let separator = pick(*b"=:,", random);
+            let halves = [(); 2].map(|()| value(input, dictionary, random));
+            halves.join(&separator)
         }
         _ => dictionary.word(random).to_vec(),
     }

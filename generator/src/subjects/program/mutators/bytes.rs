@@ -6,34 +6,16 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::dictionary::{Dictionary, punctuation};
+use super::pick;
 use crate::Random;
 
 /// Data grows no longer than this, unless it began longer.
 const LONGEST: usize = 128 << 10;
 /// Values at which arithmetic and range checks tend to change their ways.
+#[rustfmt::skip]
 const EDGES: [i64; 22] = [
-    0,
-    1,
-    2,
-    16,
-    32,
-    64,
-    100,
-    127,
-    128,
-    255,
-    256,
-    1000,
-    1024,
-    4096,
-    32767,
-    32768,
-    65535,
-    65536,
-    0x7fff_ffff,
-    -0x8000_0000,
-    -128,
-    -1,
+    0, 1, 2, 16, 32, 64, 100, 127, 128, 255, 256, 1000, 1024, 4096, 32767, 32768, 65535, 65536,
+    0x7fff_ffff, -0x8000_0000, -128, -1,
 ];
 /// How far from the start a length field is looked for, and how much may follow what it measures.
 const HEADER_BYTES: usize = 64;
@@ -43,9 +25,7 @@ const TRAILER_BYTES: usize = 16;
 pub(super) fn mutate(bytes: &mut Vec<u8>, dictionary: &Dictionary, random: &mut Random) {
     let longest = LONGEST.max(bytes.len());
     let is_text = is_text(bytes);
-    let changes = *[1, 1, 1, 2, 2, 2, 3, 4, 4, 6, 8, 16]
-        .choose(random)
-        .unwrap_or(&1);
+    let changes = pick([1, 1, 1, 2, 2, 2, 3, 4, 4, 6, 8, 16], random);
     let mut editor = Editor {
         bytes,
         dictionary,
@@ -149,9 +129,7 @@ impl Editor<'_> {
 
     /// From 1 up to `most`, the shorter the likelier.
     fn length(&mut self, most: usize) -> usize {
-        let scale = *[2, 4, 4, 8, 8, 16, 32, 128]
-            .choose(self.random)
-            .unwrap_or(&1);
+        let scale = pick([2, 4, 4, 8, 8, 16, 32, 128], self.random);
         let scale = if self.random.random_ratio(1, 64) {
             most
         } else {
@@ -192,8 +170,7 @@ impl Editor<'_> {
 
     /// Treats the bytes at `at` as a number of some width and byte order.
     fn change_field(&mut self, at: usize) {
-        let width =
-            (*[1, 1, 2, 2, 4, 4, 8].choose(self.random).unwrap_or(&1)).min(self.bytes.len() - at);
+        let width = pick([1, 1, 2, 2, 4, 4, 8], self.random).min(self.bytes.len() - at);
         let (is_big_endian, total) = (self.random.random(), self.bytes.len() as i64);
         let field = &mut self.bytes[at..at + width];
         if is_big_endian {
@@ -202,7 +179,7 @@ impl Editor<'_> {
         let mut old = [0; 8];
         old[..width].copy_from_slice(field);
         let new = match self.random.random_range(0..8) {
-            0..4 => *EDGES.choose(self.random).unwrap_or(&0),
+            0..4 => pick(EDGES, self.random),
             4 => total - self.random.random_range(0..=(at + width) as i64 + 4),
             _ => i64::from_le_bytes(old).wrapping_add(self.random.random_range(-35..=35)),
         };
@@ -222,12 +199,7 @@ impl Editor<'_> {
         let length = self.length(1024);
         let added: Vec<u8> = match self.random.random_range(0..5) {
             0 => (0..length).map(|_| self.random.random()).collect(),
-            1 => vec![
-                *[0, 0xff, b'a', self.random.random()]
-                    .choose(self.random)
-                    .unwrap_or(&0);
-                length
-            ],
+            1 => vec![pick([0, 0xff, b'a', self.random.random()], self.random); length],
             2 if end > 0 => {
                 let block = self.block();
                 self.bytes[block].to_vec()
@@ -250,11 +222,7 @@ impl Editor<'_> {
                 let (copy, at) = (self.bytes[block].to_vec(), self.position());
                 self.overwrite(at, &copy);
             }
-            11 => self.bytes[block].fill(
-                *[0, 0xff, self.random.random()]
-                    .choose(self.random)
-                    .unwrap_or(&0),
-            ),
+            11 => self.bytes[block].fill(pick([0, 0xff, self.random.random()], self.random)),
             12 | 13 => self.random.fill(&mut self.bytes[block]),
             _ => self.repeat(block),
         }
@@ -302,11 +270,7 @@ impl Editor<'_> {
                 let word = self.word();
                 self.bytes[word].to_vec()
             }
-            7 => EDGES
-                .choose(self.random)
-                .unwrap_or(&0)
-                .to_string()
-                .into_bytes(),
+            7 => pick(EDGES, self.random).to_string().into_bytes(),
             8 => vec![self.random.random_range(b' '..=b'~')],
             _ => punctuation(self.random).to_vec(),
         }

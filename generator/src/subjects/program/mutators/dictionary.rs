@@ -17,6 +17,7 @@ const MAX_LEARNED: usize = 1024;
 /// What separates the words of most text formats.
 const PUNCTUATION: &[u8] = b"\n\n\n    \t(){}[]<>,,;;:=*\"\"'\\/#.-+&|!%$@_";
 
+#[derive(Default)]
 pub(crate) struct Dictionary {
     /// Operands of `strcmp` and its kin, as runs have shown them.
     learned: Vec<Vec<u8>>,

@@ -8,11 +8,11 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use pathlode_tracer::format::{Input, InputKind};
 use rand::RngExt;
-use rand::seq::{IndexedRandom, IteratorRandom};
+use rand::seq::IteratorRandom;
 
-use super::{Dictionary, is_harmless};
+use super::{Dictionary, pick};
 use crate::Random;
-use crate::subjects::program::{Part, ProgramInput};
+use crate::subjects::program::input::{Part, ProgramInput, is_harmless};
 
 const MAX_PARTS: usize = 8;
 const LONGEST_NAME: usize = 100;
@@ -38,7 +38,7 @@ pub(super) fn mutate(input: &mut ProgramInput, dictionary: &Dictionary, random: 
         (0..4, Some(file)) => rename(input, file, name),
         (4, Some(file)) => {
             let about = Arc::make_mut(&mut input.parts[file].about);
-            about.mode = *MODES.choose(random).unwrap_or(&0o644);
+            about.mode = pick(MODES, random);
             about.modified =
                 UNIX_EPOCH + Duration::from_secs(random.random_range(0..3) * 2_100_000_000);
         }

@@ -6,12 +6,14 @@ mod dictionary;
 mod files;
 mod options;
 mod simplify;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
 use rand::RngExt;
+use rand::seq::IndexedRandom;
 
-pub(super) use arguments::is_harmless;
 pub(super) use dictionary::Dictionary;
 use options::KnownOption;
 pub(super) use simplify::simpler;
@@ -49,12 +51,8 @@ impl Mutator {
     }
 
     pub(crate) fn vary_arguments(&mut self, model: &Model, fresh: &mut Fresh) -> Result<()> {
-        self.options = Some(options::learn(
-            model,
-            fresh,
-            &self.shapes[0],
-            &self.dictionary,
-        )?);
+        let learned = options::learn(model, fresh, &self.shapes[0], &self.dictionary)?;
+        self.options = Some(learned);
         Ok(())
     }
 
@@ -85,11 +83,8 @@ impl Mutator {
             }
         }
         if let Some(part) = choose_part(input, random) {
-            bytes::mutate(
-                Arc::make_mut(&mut input.parts[part].bytes),
-                &self.dictionary,
-                random,
-            );
+            let data = Arc::make_mut(&mut input.parts[part].bytes);
+            bytes::mutate(data, &self.dictionary, random);
         }
     }
 
@@ -115,6 +110,11 @@ impl Mutator {
         }
         first.with_bytes(part, bytes::splice(own, others, random))
     }
+}
+
+/// One of `items`, each as likely as the others.
+fn pick<T: Copy, const N: usize>(items: [T; N], random: &mut Random) -> T {
+    *items.choose(random).unwrap_or(&items[0])
 }
 
 /// Stdin or a file. An empty one beside a full one is seldom read, and so is seldom chosen.

@@ -1,12 +1,10 @@
-//! Looks for one operand of a comparison in the input, and puts the other in its place (RedQueen).
+//! Finds operands among the typed values and the buffers of a function's input.
 
-use crate::feedback::Operands;
-use crate::model::ComparisonKind;
+use super::{InputToState, MAX_PLACES};
+use crate::model::Comparison;
 use crate::subjects::function::input::{Input, Leaf, Scalar};
 use crate::subjects::function::signature::Signature;
 
-/// How many places in one buffer are tried for one operand.
-const MAX_PLACES: usize = 6;
 /// The shifts and widths of the parts of a double, and of a float, that numerical code tests.
 const DOUBLE_PARTS: [(u32, u32); 7] = [
     (32, 32),
@@ -19,18 +17,18 @@ const DOUBLE_PARTS: [(u32, u32); 7] = [
 ];
 const FLOAT_PARTS: [(u32, u32); 4] = [(0, 32), (0, 31), (23, 8), (23, 9)];
 
-pub(super) struct Patcher<'a> {
+pub(crate) struct InFunction<'a> {
     signature: &'a Signature,
     input: &'a Input,
     /// The numbers that are not bytes of a buffer.
     numbers: Vec<(Leaf<'a>, Scalar)>,
     /// The objects that are strings or raw buffers.
     buffers: Vec<usize>,
-    pub patched: Vec<Input>,
+    pub candidates: Vec<Input>,
 }
 
-impl<'a> Patcher<'a> {
-    pub(super) fn new(signature: &'a Signature, input: &'a Input) -> Self {
+impl<'a> InFunction<'a> {
+    pub(crate) fn new(signature: &'a Signature, input: &'a Input) -> Self {
         let is_buffer = |object: usize| object > 0 && signature.shape_of(input, object).is_byte();
         let leaves = signature
             .leaves(input)
@@ -43,46 +41,9 @@ impl<'a> Patcher<'a> {
             buffers: (0..input.object_count())
                 .filter(|&object| is_buffer(object))
                 .collect(),
-            patched: Vec::new(),
+            candidates: Vec::new(),
             signature,
             input,
-        }
-    }
-
-    /// With `ordered`, the values on either side are tried too. A `constant` right operand is not
-    /// looked for.
-    pub(super) fn patch(
-        &mut self,
-        operands: &Operands,
-        kind: ComparisonKind,
-        ordered: bool,
-        constant: bool,
-    ) {
-        let sides: &[i64] = if ordered { &[0, 1, -1] } else { &[0] };
-        match (operands, kind) {
-            (&Operands::Integers(left, right), ComparisonKind::Integer { bytes, .. }) => {
-                for &side in sides
-                    .iter()
-                    .chain(&[1])
-                    .take(sides.len() + usize::from(left == right && !ordered))
-                {
-                    self.integer(left, right.wrapping_add_signed(side), bytes.into());
-                    if !constant {
-                        self.integer(right, left.wrapping_add_signed(side), bytes.into());
-                    }
-                }
-            }
-            (&Operands::Floats(left, right), _) => {
-                for &side in sides {
-                    self.real(left, right, side);
-                    self.real(right, left, side);
-                }
-            }
-            (Operands::Bytes(bytes), _) => {
-                self.text(&bytes.left, &bytes.right);
-                self.text(&bytes.right, &bytes.left);
-            }
-            _ => {}
         }
     }
 
@@ -90,11 +51,11 @@ impl<'a> Patcher<'a> {
         if self.input.get(leaf) != bits {
             let mut input = self.input.clone();
             self.signature.assign(&mut input, leaf, bits);
-            self.patched.push(input);
+            self.candidates.push(input);
         }
     }
 
-    pub(super) fn integer(&mut self, seen: u64, wanted: u64, bytes: u32) {
+    pub(crate) fn integer(&mut self, seen: u64, wanted: u64, bytes: u32) {
         let mask = u64::MAX >> (64 - 8 * bytes);
         let extend = |value: u64| (value << (64 - 8 * bytes)) as i64 >> (64 - 8 * bytes);
         let mut found = 0;
@@ -111,7 +72,7 @@ impl<'a> Patcher<'a> {
                     let mut together = self.input.clone();
                     self.signature.set_twins(&mut together, &leaf, bits);
                     together.set(&leaf, bits);
-                    self.patched.push(together);
+                    self.candidates.push(together);
                 }
             }
         }
@@ -121,17 +82,11 @@ impl<'a> Patcher<'a> {
         } else {
             (((seen | wanted) & mask).max(1).ilog2() as usize / 8 + 1).next_power_of_two()
         };
-        let (from, to) = (
-            &seen.to_le_bytes()[..needed],
-            &wanted.to_le_bytes()[..needed],
-        );
-        self.replace(from, to, false);
+        let to = &wanted.to_le_bytes()[..needed];
+        self.replace(&seen.to_le_bytes()[..needed], to, false);
         if needed > 1 {
-            self.replace(
-                &seen.to_be_bytes()[8 - needed..],
-                &wanted.to_be_bytes()[8 - needed..],
-                false,
-            );
+            let [from, to] = [seen, wanted].map(u64::to_be_bytes);
+            self.replace(&from[8 - needed..], &to[8 - needed..], false);
         }
         if seen & mask == 0 && needed == 1 {
             self.append(to);
@@ -183,35 +138,6 @@ impl<'a> Patcher<'a> {
         }
     }
 
-    fn text(&mut self, seen: &[u8], wanted: &[u8]) {
-        let before = self.patched.len();
-        if seen.is_empty() {
-            return self.append(wanted);
-        }
-        self.replace(seen, wanted, true);
-        self.in_arrays(seen, wanted);
-        if self.patched.len() > before || seen.len() != wanted.len() {
-            return;
-        }
-        // The text was transformed on its way, perhaps byte by byte.
-        let ways: [fn(u8, u8, u8) -> u8; 2] = [
-            |byte, from, to| byte.wrapping_add(to).wrapping_sub(from),
-            |byte, from, to| byte ^ from ^ to,
-        ];
-        for object in self.buffers.clone() {
-            let bytes = &self.signature.bytes_of(self.input, object)
-                [..self.signature.open_count(self.input, object)];
-            for (start, window) in bytes.windows(seen.len()).enumerate().take(MAX_PLACES) {
-                for way in ways {
-                    let undone: Vec<u8> = (0..seen.len())
-                        .map(|index| way(window[index], seen[index], wanted[index]))
-                        .collect();
-                    self.splice(object, start..start + seen.len(), &undone);
-                }
-            }
-        }
-    }
-
     /// Overwrites `seen` where it starts an array of characters in a struct or a global.
     fn in_arrays(&mut self, seen: &[u8], wanted: &[u8]) {
         for (start, (leaf, _)) in self
@@ -232,7 +158,7 @@ impl<'a> Patcher<'a> {
                 for ((_, (next, scalar)), &byte) in row.zip(wanted.iter().chain(&[0])) {
                     input.set(next, scalar.conform(byte.into()));
                 }
-                self.patched.push(input);
+                self.candidates.push(input);
             }
         }
     }
@@ -240,10 +166,8 @@ impl<'a> Patcher<'a> {
     /// In a buffer that can grow, `resize` lets the two differ in length.
     fn replace(&mut self, seen: &[u8], wanted: &[u8], resize: bool) {
         for object in self.buffers.clone() {
-            let (site, count) = (
-                self.signature.site_of(self.input, object),
-                self.signature.open_count(self.input, object),
-            );
+            let site = self.signature.site_of(self.input, object);
+            let count = self.signature.open_count(self.input, object);
             let windows = self.signature.bytes_of(self.input, object)[..count]
                 .windows(seen.len())
                 .enumerate();
@@ -252,13 +176,8 @@ impl<'a> Patcher<'a> {
                 .map(|(start, _)| start)
                 .collect();
             // The last place is where a parser is most likely to have stopped.
-            for &start in places.iter().take(MAX_PLACES / 2).chain(
-                places
-                    .iter()
-                    .skip(MAX_PLACES / 2)
-                    .rev()
-                    .take(MAX_PLACES / 2),
-            ) {
+            let (first, rest) = places.split_at(places.len().min(MAX_PLACES / 2));
+            for &start in first.iter().chain(rest.iter().rev().take(MAX_PLACES / 2)) {
                 let end = if resize && site.minimum < site.maximum {
                     start + seen.len()
                 } else {
@@ -279,6 +198,55 @@ impl<'a> Patcher<'a> {
     fn splice(&mut self, object: usize, elements: std::ops::Range<usize>, bytes: &[u8]) {
         let mut input = self.input.clone();
         self.signature.splice(&mut input, object, elements, bytes);
-        self.patched.push(input);
+        self.candidates.push(input);
+    }
+}
+
+impl InputToState for InFunction<'_> {
+    fn integers(&mut self, _: &Comparison, pairs: &[(u64, u64)], offsets: &[i64], bytes: u8) {
+        // An equality that holds is to be broken.
+        let holds = offsets.len() == 1 && pairs[0].0 == pairs[0].1;
+        for &offset in if holds { &[0, 1] } else { offsets } {
+            for &(seen, other) in pairs {
+                self.integer(seen, other.wrapping_add_signed(offset), bytes.into());
+            }
+        }
+    }
+
+    fn floats(&mut self, _: &Comparison, pairs: [(f64, f64); 2], offsets: &[i64]) {
+        for &offset in offsets {
+            for (seen, other) in pairs {
+                self.real(seen, other, offset);
+            }
+        }
+    }
+
+    fn text(&mut self, seen: &[u8], wanted: &[u8]) {
+        let before = self.candidates.len();
+        if seen.is_empty() {
+            return self.append(wanted);
+        }
+        self.replace(seen, wanted, true);
+        self.in_arrays(seen, wanted);
+        if self.candidates.len() > before || seen.len() != wanted.len() {
+            return;
+        }
+        // The text was transformed on its way, perhaps byte by byte.
+        let ways: [fn(u8, u8, u8) -> u8; 2] = [
+            |byte, from, to| byte.wrapping_add(to).wrapping_sub(from),
+            |byte, from, to| byte ^ from ^ to,
+        ];
+        for object in self.buffers.clone() {
+            let bytes = &self.signature.bytes_of(self.input, object)
+                [..self.signature.open_count(self.input, object)];
+            for (start, window) in bytes.windows(seen.len()).enumerate().take(MAX_PLACES) {
+                for way in ways {
+                    let undone: Vec<u8> = (0..seen.len())
+                        .map(|index| way(window[index], seen[index], wanted[index]))
+                        .collect();
+                    self.splice(object, start..start + seen.len(), &undone);
+                }
+            }
+        }
     }
 }
