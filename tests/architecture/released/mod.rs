@@ -38,6 +38,7 @@ macro_rules! call {
 
 mod generator;
 mod miner;
+mod symbolic;
 mod tracer_address;
 mod tracer_format;
 mod tracer_output;
