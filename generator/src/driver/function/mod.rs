@@ -11,6 +11,7 @@ use super::earlier::Earlier;
 use super::pipeline::{self, Strategies, SubjectKind};
 use super::request::{Context, FunctionRequest};
 use crate::emit::c::results::Results;
+use crate::emit::c::sanitizer::reject_unsafe_tests;
 use crate::emit::summary::Generated;
 use crate::error::{FunctionError, RequestError};
 use crate::goals::cover::{Cover, Targets};
@@ -113,17 +114,15 @@ impl SubjectKind for Functions<'_> {
     fn conclude(
         &mut self,
         search: &mut Search<Function>,
-        generated: &mut Generated,
+        _: &mut Generated,
     ) -> Result<Conclusion<Input>> {
         let (mut conclusion, mut failures) = safe_tests(search, self.results.source)?;
-        self.results.name_tests(search, &mut conclusion);
         let (deadline, settings) = (Instant::now() + FAILURE_TIME, &search.settings);
         let should_stop = || {
             settings.is_interrupted() || settings.max_time.is_some() && Instant::now() > deadline
         };
         failures.splice(..0, search.subject.failures(should_stop)?);
-        self.results
-            .add(search, &conclusion, &failures, generated)?;
+        self.results.add(search, &mut conclusion, failures);
         Ok(conclusion)
     }
 }
@@ -144,7 +143,7 @@ fn safe_tests(
             false => SHRINK_RUNS,
         };
         let conclusion = search.conclude(shrink_runs, |number| number.to_string())?;
-        let rejected = (search.subject).reject_unsafe_tests(source, &conclusion.tests)?;
+        let rejected = reject_unsafe_tests(&mut search.subject, source, &conclusion.tests)?;
         if rejected.is_empty() {
             return Ok((conclusion, failures));
         }

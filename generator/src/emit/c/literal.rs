@@ -152,3 +152,72 @@ pub(super) fn comment(text: &str) -> String {
         .replace("??", "? ?")
         .replace(|letter: char| letter.is_control() || letter == '\\', " ")
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::random::stream;
+    use crate::subjects::function::source::compile;
+
+    #[test]
+    fn the_compiler_reads_each_literal_as_the_bits_it_was_made_from() {
+        let (mut types, random) = (Types::default(), &mut stream(1, "literals"));
+        let (mut body, mut expected) = (String::new(), Vec::new());
+        let mut show = |declaration: String, bytes: &[u8]| {
+            body += &format!(
+                "{{ {declaration}; fwrite(&v, 1, {}, stdout); }}\n",
+                bytes.len()
+            );
+            expected.extend_from_slice(bytes);
+        };
+        for (name, width, signed, float) in [
+            ("char", 8, true, false),
+            ("unsigned short", 16, false, false),
+            ("int", 32, true, false),
+            ("unsigned", 32, false, false),
+            ("long", 64, true, false),
+            ("unsigned long", 64, false, false),
+            ("__int128", 128, true, false),
+            ("unsigned __int128", 128, false, false),
+            ("float", 32, true, true),
+            ("double", 64, true, true),
+            ("long double", 80, true, true),
+        ] {
+            let (ty, range) = (types.add_scalar(name).unwrap_or(Types::VOID), None);
+            let scalar = Scalar {
+                width,
+                signed,
+                float,
+                range,
+            };
+            let edges = [0, 7, 31, 32, 63, 64, width - 1].map(|power| 1u128 << power);
+            let edges = edges.map(|edge| [edge, edge - 1, edge.wrapping_neg()]);
+            let reals = [-0.0, 0.1, 2.5, 1e300, 5e-324, f64::INFINITY, f64::NAN];
+            let all = edges.into_iter().flatten();
+            let all = all.chain(reals.map(|real| scalar.of_real(real)));
+            for bits in all.chain((0..40).map(|_| random.random())) {
+                let bits = scalar.conform(bits);
+                let declaration = format!("{name} v = {}", number(&types, ty, &scalar, bits));
+                show(declaration, &bits.to_le_bytes()[..usize::from(width / 8)]);
+            }
+        }
+        for length in 0..100 {
+            let mut letter = || b"??/\"\\\n\0\x0107a\xff"[random.random_range(0..12)];
+            let bytes = Vec::from_iter((0..length).map(|_| letter()));
+            let remark = comment(&(String::from_utf8_lossy(&bytes) + "*/*/"));
+            show(
+                format!("/* {remark} */ char v[] = {}", string(&bytes)),
+                &bytes,
+            );
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let (path, program) = (folder.path().join("a.c"), folder.path().join("a"));
+        let head = "#include <limits.h>\n#include <math.h>\n#include <stdio.h>\n\
+                    #define NOT_A_NUMBER NAN\n#define INFINITE INFINITY";
+        std::fs::write(&path, format!("{head}\nint main(void) {{\n{body}}}")).unwrap();
+        compile(&path, &program, &["-trigraphs"]).unwrap();
+        assert!(std::process::Command::new(program).output().unwrap().stdout == expected);
+    }
+}

@@ -10,34 +10,25 @@ pub(crate) mod sanitizer;
 
 use std::collections::BTreeSet;
 
-use pathlode_binary::dwarf::{Global, Subprogram, Type, TypeId, Types};
+use pathlode_binary::dwarf::{Global, Subprogram, TypeId, Types};
 
 use crate::subjects::function::Interface;
 use crate::subjects::function::input::{Input, Pointer};
+use crate::subjects::function::observation::Observation;
 use crate::subjects::function::signature::{Code, Role};
 use arrange::Arrangement;
 use declarations::Declarations;
-pub(crate) use expect::{Check, checks};
 use names::Names;
 
-/// What a call did, in both of two replays with different memory around its inputs.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Observation {
-    /// The status, if it called `exit`.
-    pub exit: Option<i32>,
-    /// A bit for each object that it freed.
-    pub freed: u128,
-    pub checks: Vec<Check>,
-}
-
 /// One test.
-pub(crate) struct Case<'a> {
+#[derive(Clone, Default)]
+pub(crate) struct Case {
     /// A C identifier.
-    pub name: &'a str,
+    pub name: String,
     /// The lines of its comment.
-    pub comment: &'a [String],
-    pub input: &'a Input,
-    pub observation: &'a Observation,
+    pub comment: Vec<String>,
+    pub input: Input,
+    pub observation: Observation,
 }
 
 /// The tests of one or more functions, on their way into one file.
@@ -60,8 +51,8 @@ impl TestFile {
     /// `is_builtin` says that a compiler may know the function's name, and work its result out itself.
     pub(crate) fn add(&mut self, interface: &Interface, case: &Case, is_builtin: bool) {
         let signature = &interface.signature;
-        let names = Names::new(interface, case.input, case.observation.freed);
-        let arrangement = Arrangement::new(signature, case.input, &names);
+        let names = Names::new(interface, &case.input, case.observation.freed);
+        let arrangement = Arrangement::new(signature, &case.input, &names);
         let function = &signature.function;
         let needs_subject =
             arrangement.needs_subject || !function.external || function.name == "main";
@@ -81,14 +72,10 @@ impl TestFile {
             "{callee}({})",
             literal::list(arrangement.arguments.iter().cloned())
         );
-        body.extend(call_and_check(
-            &signature.types,
-            function,
-            &call,
-            case.observation,
-            needs_subject,
-        ));
-        self.declare(interface, case.input, &body.concat());
+        let checks = &case.observation.checks;
+        let lines = expect::call_and_check(interface, &names, &call, checks, needs_subject);
+        body.extend(lines);
+        self.declare(interface, &case.input, &body.concat());
         let indent = |line: &String| {
             if line.starts_with('#') {
                 format!("{line}\n")
@@ -114,7 +101,7 @@ impl TestFile {
         let run = if needs_subject {
             format!("WITH_SUBJECT({})", case.name)
         } else {
-            case.name.to_owned()
+            case.name.clone()
         };
         self.tests.push(if needs_subject {
             format!("#ifdef SUBJECT\n{test}#endif\n")
@@ -140,9 +127,7 @@ impl TestFile {
             .chain(&interface.outputs)
             .filter(|global| body.contains(&global.name))
             .for_each(|global| self.declare_global(types, global));
-        for leaf in
-            (0..input.object_count()).flat_map(|object| signature.pointers_in(input, object))
-        {
+        for leaf in signature.pointers(input) {
             if let Pointer::Function(index) = input.pointer(&leaf)
                 && let Some(callback) = signature
                     .callbacks
@@ -302,43 +287,6 @@ fn push_new(list: &mut Vec<String>, item: String) {
     if !list.contains(&item) {
         list.push(item);
     }
-}
-
-fn call_and_check(
-    types: &Types,
-    function: &Subprogram,
-    call: &str,
-    observation: &Observation,
-    has_subject: bool,
-) -> Vec<String> {
-    let checks = &observation.checks;
-    let on_result = checks
-        .iter()
-        .filter(|check| check.statement.contains("(result") || check.statement.contains(")result"))
-        .count();
-    let result = function.prototype.result;
-    let is_number = !matches!(types.bare(result), Type::Pointer(_) | Type::Record(_));
-    let mut lines = match checks.first() {
-        Some(first) if on_result == 1 && is_number && first.statement.contains("(result") => {
-            vec![first.statement.replacen("result", call, 1)]
-        }
-        _ if on_result > 0 && types.size(result) > 0 => vec![format!(
-            "{} = {call};",
-            types.declare(types.without_const(result), "result")
-        )],
-        _ => vec![format!("{call};")],
-    };
-    let rest = &checks[usize::from(lines[0].starts_with("EXPECT"))..];
-    let (guarded, plain): (Vec<&Check>, Vec<&Check>) = rest
-        .iter()
-        .partition(|check| check.needs_subject && !has_subject);
-    lines.extend(plain.iter().map(|check| check.statement.clone()));
-    if !guarded.is_empty() {
-        lines.push("#ifdef SUBJECT".to_owned());
-        lines.extend(guarded.iter().map(|check| check.statement.clone()));
-        lines.push("#endif".to_owned());
-    }
-    lines
 }
 
 /// A stub has a name of its own in C, so that it need not match the subject's prototype.

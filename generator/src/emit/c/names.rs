@@ -4,7 +4,7 @@ use pathlode_binary::dwarf::Type;
 
 use crate::subjects::function::Interface;
 use crate::subjects::function::input::{Input, Pointer};
-use crate::subjects::function::signature::{Length, Role, Root, Signature};
+use crate::subjects::function::signature::{Role, Root, Signature};
 
 /// C's and C++'s differ, and these may be macros or be in use in the test.
 const TAKEN: [&str; 12] = [
@@ -78,13 +78,7 @@ impl<'a> Names<'a> {
 
     /// Whether an object is declared as an array, and not as one value.
     pub(super) fn is_array(&self, object: usize) -> bool {
-        let site = self.signature.site_of(self.input, object);
-        self.input.object(object).count != 1
-            || site.text
-            || site.stated
-            || site.length != Length::Free
-            || is_stub_results(self.signature, self.input, object)
-            || matches!(self.signature.types.bare(site.target), Type::Void)
+        self.signature.is_array(self.input, object)
     }
 
     /// The expression for one element of an object.
@@ -120,13 +114,6 @@ impl<'a> Names<'a> {
     }
 }
 
-fn is_stub_results(signature: &Signature, input: &Input, object: usize) -> bool {
-    let owner = signature
-        .owner(input, object)
-        .filter(|owner| owner.object == 0);
-    owner.is_some_and(|owner| matches!(signature.root_at(owner.bit).role, Role::Stub(_)))
-}
-
 fn wish(signature: &Signature, input: &Input, object: usize) -> String {
     let site = signature.site_of(input, object);
     let name = site
@@ -135,8 +122,9 @@ fn wish(signature: &Signature, input: &Input, object: usize) -> String {
         .next()
         .unwrap_or_default()
         .trim_start_matches("__VERIFIER_");
+    let is_stub = matches!(signature.role_of(input, object), Some(Role::Stub(_)));
     match signature.owner(input, object) {
-        _ if is_stub_results(signature, input, object) => format!("{name}_results"),
+        _ if is_stub => format!("{name}_results"),
         Some(owner) if owner.field.path.is_empty() => format!("{name}_{}", owner.element),
         _ => name.to_owned(),
     }

@@ -15,50 +15,42 @@ use crate::{Error, Result};
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 const REPORT_MARK: &str = "ERROR: AddressSanitizer: ";
 
-impl Function {
-    /// Finds the tests in which the function oversteps an array, and keeps them from being
-    /// confirmed again. Finds none without the source, or where the compiler has no sanitizer.
-    pub(crate) fn reject_unsafe_tests(
-        &mut self,
-        source: &Source,
-        tests: &[Test<Input>],
-    ) -> Result<Vec<Failure>> {
-        if !source.is_c_file() || !self.interface.indexes_own_memory || tests.is_empty() {
-            return Ok(Vec::new());
-        }
-        let (mut file, is_builtin) = (TestFile::default(), self.is_builtin());
-        for (index, test) in tests.iter().enumerate() {
-            let observation = self.observation(&test.input).cloned().unwrap_or_default();
-            let case = Case {
-                name: &format!("test_number_{index}"),
-                comment: &[],
-                input: &test.input,
-                observation: &observation,
-            };
-            file.add(&self.interface, &case, is_builtin);
-        }
-        let said = run(source, &file, self.execution.sandboxed)?;
-        let mut failures = Vec::new();
-        for report in said.split(REPORT_MARK).skip(1) {
-            let number = report
-                .split("FAILED test_number_")
-                .nth(1)
-                .and_then(|rest| rest.lines().next()?.parse().ok());
-            let Some(test) = number.and_then(|number: usize| tests.get(number)) else {
-                continue;
-            };
-            let kind = report.split_whitespace().next().unwrap_or_default();
-            self.rejected.insert(test.input.clone());
-            let description = format!("makes a {kind}, says AddressSanitizer");
-            failures.push(Failure {
-                input: test.input.clone(),
-                is_hang: false,
-                description,
-                stack: Vec::new(),
-            });
-        }
-        Ok(failures)
+/// Finds the tests in which the function oversteps an array, and keeps them from being confirmed
+/// again. Finds none without the source, or where the compiler has no sanitizer.
+pub(crate) fn reject_unsafe_tests(
+    function: &mut Function,
+    source: &Source,
+    tests: &[Test<Input>],
+) -> Result<Vec<Failure>> {
+    if !source.is_c_file() || !function.interface.indexes_own_memory || tests.is_empty() {
+        return Ok(Vec::new());
     }
+    let (mut file, is_builtin) = (TestFile::default(), function.is_builtin());
+    for (index, test) in tests.iter().enumerate() {
+        let case = Case {
+            name: format!("test_number_{index}"),
+            comment: Vec::new(),
+            input: test.input.clone(),
+            observation: function.observation(&test.input),
+        };
+        file.add(&function.interface, &case, is_builtin);
+    }
+    let said = run(source, &file, function.execution.sandboxed)?;
+    let failure = |report: &str| {
+        let number = report.split("FAILED test_number_").nth(1)?.lines().next()?;
+        let test = tests.get(number.parse::<usize>().ok()?)?;
+        let kind = report.split_whitespace().next()?;
+        function.rejected.insert(test.input.clone());
+        Some(Failure {
+            input: test.input.clone(),
+            is_hang: false,
+            description: format!("makes a {kind}, says AddressSanitizer"),
+            stack: Vec::new(),
+        })
+    };
+    Ok(Vec::from_iter(
+        said.split(REPORT_MARK).skip(1).filter_map(failure),
+    ))
 }
 
 /// What the tests print to stderr.
@@ -72,17 +64,9 @@ fn run(source: &Source, file: &TestFile, sandboxed: bool) -> Result<String> {
     std::fs::write(&tests, file.finish("", "", "")).map_err(Error::file(&tests))?;
     let subject = std::path::absolute(&source.path).map_err(Error::file(&source.path))?;
     let define = format!("-DSUBJECT=\"{}\"", subject.display());
-    if source::compile(
-        &tests,
-        &program,
-        &[
-            "-fsanitize=address",
-            "-Wl,--unresolved-symbols=ignore-all",
-            &define,
-        ],
-    )
-    .is_err()
-    {
+    let unresolved = "-Wl,--unresolved-symbols=ignore-all";
+    let flags = ["-fsanitize=address", unresolved, &define];
+    if source::compile(&tests, &program, &flags).is_err() {
         return Ok(String::new());
     }
     let mut limits = Limits::default();

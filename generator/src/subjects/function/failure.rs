@@ -1,19 +1,19 @@
 //! Collects the distinct crashes and hangs of a function, makes each small, and describes it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use nix::sys::signal::Signal;
+use pathlode_binary::Binary;
 use pathlode_binary::address::FileAddress;
 
-use super::executor::{Ending, Fault};
+use super::executor::{Ending, Executor, Fault, HANG_LIMITS};
 use super::input::placement::{Guard, HEAP, STACK, slot_at};
 use super::input::{Input, read_bits};
 use super::signature::{Kind, Signature};
-use super::subject::HANG_LIMITS;
-use super::{Function, calibration};
+use super::{Interface, calibration};
 use crate::Result;
 use crate::feedback::{Detail, Feedback};
-use crate::search::Subject;
 
 const MAX_SUSPECTS: usize = 64;
 /// Each takes a second to confirm.
@@ -27,7 +27,7 @@ const SHRINK_RUNS_OF_A_HANG: usize = 100;
 const NULL_PAGES: u64 = 1 << 16;
 
 /// A crash or a hang that happened again in a fresh process.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Failure {
     pub input: Input,
     pub is_hang: bool,
@@ -40,11 +40,8 @@ pub(crate) struct Failure {
 /// What tells failures apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Symptom {
-    Crash {
-        instruction: u64,
-        signal: i32,
-        place: Place,
-    },
+    /// At an instruction, by a signal.
+    Crash(u64, i32, Place),
     /// In the loop whose outcome, by its number, was taken most.
     Hang(u32),
 }
@@ -64,7 +61,7 @@ enum Place {
 pub(super) struct Suspects {
     by_symptom: BTreeMap<Symptom, (Input, Guard)>,
     /// The latest inputs that overran a buffer of guessed length, with that buffer made longer.
-    lengthened: Vec<Input>,
+    pub lengthened: Vec<Input>,
 }
 
 fn symptom(
@@ -105,15 +102,8 @@ fn symptom(
         None => Place::Elsewhere,
     };
     // Whichever instruction runs out of stack, the recursion is the same.
-    Some(Symptom::Crash {
-        instruction: if place == Place::Stack {
-            0
-        } else {
-            fault.instruction
-        },
-        signal,
-        place,
-    })
+    let instruction = Some(fault.instruction).filter(|_| place != Place::Stack);
+    Some(Symptom::Crash(instruction.unwrap_or(0), signal, place))
 }
 
 /// Whether the input changes a global function pointer that the program sets itself. What follows
@@ -166,123 +156,91 @@ impl Suspects {
     }
 }
 
-impl Function {
-    /// Inputs that failed only because a buffer's length was guessed too short, made longer.
-    pub(crate) fn take_lengthened(&mut self) -> Vec<Input> {
-        std::mem::take(&mut self.suspects.lengthened)
-    }
+/// Confirms the suspects of one function, and makes each small.
+pub(super) struct Investigation<'a> {
+    pub interface: &'a Interface,
+    pub signature: &'a Arc<Signature>,
+    pub binary: &'a Binary,
+    pub executor: &'a mut Executor,
+    pub should_stop: &'a dyn Fn() -> bool,
+}
 
-    /// One failure for each line that crashes, and at most one hang. `should_stop` cuts it short.
-    pub(crate) fn failures(&mut self, should_stop: impl Fn() -> bool) -> Result<Vec<Failure>> {
-        let mut suspects = Vec::from_iter(std::mem::take(&mut self.suspects.by_symptom));
+impl Investigation<'_> {
+    pub(super) fn failures(&mut self, suspects: Suspects) -> Result<Vec<Failure>> {
+        let mut suspects = Vec::from_iter(suspects.by_symptom);
         suspects.sort_by_key(|(symptom, _)| match symptom {
-            Symptom::Crash { place, .. } => Some(std::cmp::Reverse(*place)),
+            Symptom::Crash(_, _, place) => Some(std::cmp::Reverse(*place)),
             Symptom::Hang(_) => None,
         });
         let (mut failures, mut slow) = (Vec::<Failure>::new(), 0);
         for (symptom, (input, guard)) in suspects.into_iter().rev() {
             let is_hang = matches!(symptom, Symptom::Hang(_));
             slow += usize::from(is_hang);
-            if is_hang
-                && (slow > MAX_SLOW_SUSPECTS
-                    || should_stop()
-                    || failures.iter().any(|known| known.is_hang))
-            {
+            let has_hang = failures.iter().any(|known| known.is_hang);
+            if is_hang && (slow > MAX_SLOW_SUSPECTS || has_hang || (self.should_stop)()) {
                 continue;
             }
-            let small = self.shrink_failure(input.clone(), symptom, guard, &should_stop)?;
-            let mut failure = self.confirm_failure(&small, guard)?;
+            let small = self.shrink(input.clone(), symptom, guard)?;
+            let mut failure = self.confirm(&small, guard)?;
             if failure.is_none() && small != input {
-                failure = self.confirm_failure(&input, guard)?;
+                failure = self.confirm(&input, guard)?;
             }
             // A wild index lands in many places, and one NULL is used on many lines.
-            let is_vague = !matches!(
-                symptom,
-                Symptom::Crash {
-                    place: Place::Null,
-                    ..
-                }
-            );
-            let repeats = |new: &Failure, known: &Failure| {
-                if is_vague {
-                    known.stack.first() == new.stack.first()
-                } else {
-                    known.description == new.description
-                }
+            let repeats = |new: &Failure, known: &Failure| match symptom {
+                Symptom::Crash(_, _, Place::Null) => known.description == new.description,
+                _ => known.stack.first() == new.stack.first(),
             };
-            failures
-                .extend(failure.filter(|new| !failures.iter().any(|known| repeats(new, known))));
+            let is_new = |new: &Failure| !failures.iter().any(|known| repeats(new, known));
+            failures.extend(failure.filter(is_new));
         }
         Ok(failures)
     }
 
-    fn shrink_failure(
-        &mut self,
-        mut input: Input,
-        wanted: Symptom,
-        guard: Guard,
-        should_stop: &impl Fn() -> bool,
-    ) -> Result<Input> {
-        let mut candidates = self.simpler(&input);
-        for _ in 0..if matches!(wanted, Symptom::Hang(_)) {
-            SHRINK_RUNS_OF_A_HANG
-        } else {
-            SHRINK_RUNS
-        } {
-            let Some(candidate) = candidates.next().filter(|_| !should_stop()) else {
+    fn symptom_of(&mut self, input: &Input, guard: Guard) -> Result<Option<Symptom>> {
+        let inputs = std::slice::from_ref(input);
+        let calls = (self.executor).call(self.interface, inputs, Detail::COUNTS, guard)?;
+        let (run, ending) = (&calls.runs[0], calls.endings[0]);
+        Ok(symptom(self.signature, input, run, ending, guard))
+    }
+
+    fn shrink(&mut self, mut input: Input, wanted: Symptom, guard: Guard) -> Result<Input> {
+        let runs = match wanted {
+            Symptom::Hang(_) => SHRINK_RUNS_OF_A_HANG,
+            Symptom::Crash(..) => SHRINK_RUNS,
+        };
+        let mut candidates = self.signature.clone().simpler(input.clone());
+        for _ in 0..runs {
+            let Some(candidate) = candidates.next().filter(|_| !(self.should_stop)()) else {
                 break;
             };
-            let calls = self.call(std::slice::from_ref(&candidate), Detail::COUNTS, guard)?;
-            if symptom(
-                self.signature(),
-                &candidate,
-                &calls.runs[0],
-                calls.endings[0],
-                guard,
-            ) == Some(wanted)
-            {
-                candidates = self.simpler(&candidate);
+            if self.symptom_of(&candidate, guard)? == Some(wanted) {
+                candidates = self.signature.clone().simpler(candidate.clone());
                 input = candidate;
             }
         }
         Ok(input)
     }
 
-    fn confirm_failure(&mut self, input: &Input, guard: Guard) -> Result<Option<Failure>> {
-        let (run, ending) = self.call_alone(input, Detail::COUNTS, guard, true)?;
-        let frames = self
-            .executor
-            .post_call(guard)
-            .map(|post_call| post_call.stack())
-            .unwrap_or_default();
-        let description = match (
-            symptom(self.signature(), input, &run, ending, guard),
-            ending,
-        ) {
-            (
-                Some(
-                    null @ Symptom::Crash {
-                        place: Place::Null, ..
-                    },
-                ),
-                _,
-            ) => match self.blame(input, null)? {
+    fn confirm(&mut self, input: &Input, guard: Guard) -> Result<Option<Failure>> {
+        let (run, ending) =
+            (self.executor).call_alone(self.interface, input, Detail::COUNTS, guard, true)?;
+        let state = self.executor.post_call(guard);
+        let frames = state.into_iter().flat_map(|state| state.stack());
+        let stack = frames.filter_map(|frame| self.frame_name(frame)).collect();
+        let description = match (symptom(self.signature, input, &run, ending, guard), ending) {
+            (Some(null @ Symptom::Crash(_, _, Place::Null)), _) => match self.blame(input, null)? {
                 Some(pointer) => format!("crashes when {pointer} is NULL"),
                 None => "uses a NULL pointer".to_owned(),
             },
-            (Some(Symptom::Crash { signal, place, .. }), Ending::Crashed { fault, .. }) => {
+            (Some(Symptom::Crash(_, signal, place)), Ending::Crashed { fault, .. }) => {
                 self.describe(input, signal, fault, place, guard)
             }
-            (Some(_), _) => format!(
-                "does not end within {} s",
-                HANG_LIMITS.nanoseconds as f64 / 1e9
-            ),
+            (Some(_), _) => {
+                let seconds = HANG_LIMITS.nanoseconds as f64 / 1e9;
+                format!("does not end within {seconds} s")
+            }
             (None, _) => return Ok(None),
         };
-        let stack = frames
-            .into_iter()
-            .filter_map(|address| self.frame_name(address))
-            .collect();
         Ok(Some(Failure {
             input: input.clone(),
             is_hang: ending == Ending::Hung,
@@ -293,23 +251,11 @@ impl Function {
 
     /// The name of the NULL in the input without which the symptom goes away.
     fn blame(&mut self, input: &Input, wanted: Symptom) -> Result<Option<String>> {
-        let signature = self.shared_signature();
-        let pointers =
-            (0..input.object_count()).flat_map(|object| signature.pointers_in(input, object));
-        for leaf in pointers
-            .filter(|leaf| input.get(leaf) == 0)
-            .take(MAX_SUSPECTS)
-        {
-            let mended = signature.with_pointer(input, &leaf, false);
-            let calls = self.call(std::slice::from_ref(&mended), Detail::COUNTS, Guard::After)?;
-            if symptom(
-                &signature,
-                &mended,
-                &calls.runs[0],
-                calls.endings[0],
-                Guard::After,
-            ) != Some(wanted)
-            {
+        let signature = self.signature;
+        let nulls = signature.pointers(input).filter(|at| input.get(at) == 0);
+        for leaf in nulls.take(MAX_SUSPECTS) {
+            let repaired = signature.with_pointer(input, &leaf, false);
+            if self.symptom_of(&repaired, Guard::After)? != Some(wanted) {
                 return Ok(Some(signature.name(input, &leaf)));
             }
         }
@@ -317,7 +263,7 @@ impl Function {
     }
 
     fn frame_name(&self, address: FileAddress) -> Option<String> {
-        let binary = self.model.binary();
+        let binary = self.binary;
         let (function, location) = (
             binary.function(binary.function_at(address)?),
             binary.location(address)?,
@@ -336,7 +282,7 @@ impl Function {
         place: Place,
         guard: Guard,
     ) -> String {
-        let signature = self.signature();
+        let signature = self.signature;
         let access = if fault.is_write { "writes" } else { "reads" };
         match (place, signal) {
             (_, libc::SIGKILL) => {

@@ -6,7 +6,7 @@ use pathlode_binary::dwarf::{
 };
 use pathlode_binary::{Binary, FunctionId, RelocationTarget};
 
-use super::executor::Harness;
+use super::harness::Harness;
 use super::input::{Pointer, Vocabulary};
 use super::reach::{Reach, Walk};
 use super::signature::{
@@ -36,6 +36,7 @@ pub(crate) struct Stub {
     pub result: TypeId,
 }
 
+#[derive(Clone)]
 pub(crate) struct Interface {
     pub function: FunctionId,
     pub signature: Signature,
@@ -213,8 +214,8 @@ impl Interface {
     }
 }
 
-pub(crate) fn stub_name(wish: &str) -> &str {
-    wish.split(':').next().unwrap_or_default().trim()
+pub(crate) fn stub_name(stub: &str) -> &str {
+    stub.split(':').next().unwrap_or_default().trim()
 }
 
 fn describe(
@@ -336,11 +337,11 @@ fn stub(
         Some(function) => catalogue.function_at(function.address.0),
         None => catalogue.declaration(name),
     };
-    let wish = specification
+    let stub = specification
         .stubs
         .iter()
-        .find(|wish| stub_name(wish) == name);
-    let stated = wish.and_then(|wish| Some(wish.split_once(':')?.1.trim()));
+        .find(|stub| stub_name(stub) == name);
+    let stated = stub.and_then(|stub| Some(stub.split_once(':')?.1.trim()));
     let result = match (stated, declared.map_err(damaged)?) {
         (Some("void"), _) => Types::VOID,
         (None, Some(declared)) => declared.prototype.result,

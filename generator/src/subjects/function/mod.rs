@@ -1,11 +1,13 @@
 //! One function as a subject: its typed inputs, and the process that calls it.
 
 mod calibration;
-pub(crate) mod executor;
+mod executor;
 mod failure;
+mod harness;
 pub(crate) mod input;
 mod interface;
 mod library;
+pub(crate) mod observation;
 mod reach;
 pub(crate) mod signature;
 pub(crate) mod source;
@@ -16,3 +18,6 @@ pub use interface::InputSpecification;
 pub(crate) use interface::{Interface, stub_name};
 pub(crate) use source::Source;
 pub(crate) use subject::Function;
+
+#[cfg(test)]
+mod tests;

@@ -4,38 +4,21 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::executor::{Calls, Conditions, Ending, Executor};
-use super::failure::Suspects;
+use super::executor::{Ending, Executor};
+use super::failure::{Failure, Investigation, Suspects};
 use super::input::Input;
 use super::input::placement::Guard;
+use super::observation::Observation;
 use super::signature::Signature;
 use super::{Interface, calibration};
-use crate::emit::c::{self, Observation};
 use crate::feedback::{Detail, End, Feedback};
 use crate::goals::cover::Targets;
 use crate::model::Model;
-use crate::search::Execution;
-use crate::search::Subject;
+use crate::search::{Execution, Subject};
 use crate::{Random, Result};
 
-/// While searching, a call that takes one outcome this often, or this many nanoseconds, is given up.
-const LIMITS: Limits = Limits {
-    loops: 20_000,
-    nanoseconds: 20_000_000,
-};
-/// Beyond these, a call is reported as a hang.
-pub(super) const HANG_LIMITS: Limits = Limits {
-    loops: i32::MAX as u32,
-    nanoseconds: 1_000_000_000,
-};
 /// About how many branches take as long as the rest of an ordinary call.
 const STEPS_PER_CALL: u64 = 256;
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Limits {
-    pub loops: u32,
-    pub nanoseconds: u64,
-}
 
 pub(crate) struct Function {
     pub interface: Interface,
@@ -43,12 +26,11 @@ pub(crate) struct Function {
     signature: Arc<Signature>,
     pub model: Arc<Model>,
     pub execution: Execution,
-    pub(super) executor: Executor,
-    pub(super) limits: Limits,
+    executor: Executor,
     /// The outcomes that a call has taken without reaching below the start of a buffer.
     vetted: Vec<bool>,
     observations: FxHashMap<Input, Observation>,
-    pub(super) suspects: Suspects,
+    suspects: Suspects,
     /// Inputs that return, but not without overstepping an array.
     pub(crate) rejected: FxHashSet<Input>,
 }
@@ -56,26 +38,24 @@ pub(crate) struct Function {
 impl Function {
     pub(crate) fn new(
         targets: &Targets,
-        interface: Interface,
+        mut interface: Interface,
         execution: Execution,
         random: &mut Random,
     ) -> Result<Self> {
         let model = targets.model.clone();
-        let mut function = Self {
+        let mut executor = Executor::new(targets, execution)?;
+        calibration::calibrate(&mut interface, &mut executor, random)?;
+        Ok(Self {
             signature: Arc::new(interface.signature.clone()),
-            executor: Executor::new(targets, execution, LIMITS.loops)?,
-            limits: LIMITS,
             vetted: vec![false; model.outcomes().len()],
             observations: FxHashMap::default(),
             suspects: Suspects::default(),
             rejected: FxHashSet::default(),
+            executor,
             interface,
             model,
             execution,
-        };
-        calibration::calibrate(&mut function, random)?;
-        function.signature = Arc::new(function.interface.signature.clone());
-        Ok(function)
+        })
     }
 
     pub(crate) fn signature(&self) -> &Signature {
@@ -93,102 +73,64 @@ impl Function {
     }
 
     /// What an input did when it was replayed.
-    pub(crate) fn observation(&self, input: &Input) -> Option<&Observation> {
-        self.observations.get(input)
+    pub(crate) fn observation(&self, input: &Input) -> Observation {
+        self.observations.get(input).cloned().unwrap_or_default()
     }
 
-    pub(super) fn call(&mut self, inputs: &[Input], detail: Detail, guard: Guard) -> Result<Calls> {
-        self.executor.loop_limit = self.limits.loops;
-        let conditions = Conditions {
-            fresh: false,
-            fill: 0,
-            guard,
-            nanoseconds: self.limits.nanoseconds,
+    /// Inputs that failed only because a buffer's length was guessed too short, made longer.
+    pub(crate) fn take_lengthened(&mut self) -> Vec<Input> {
+        std::mem::take(&mut self.suspects.lengthened)
+    }
+
+    /// One failure for each line that crashes, and at most one hang. `should_stop` cuts it short.
+    pub(crate) fn failures(&mut self, should_stop: impl Fn() -> bool) -> Result<Vec<Failure>> {
+        let mut investigation = Investigation {
+            interface: &self.interface,
+            signature: &self.signature,
+            binary: self.model.binary(),
+            executor: &mut self.executor,
+            should_stop: &should_stop,
         };
-        self.executor
-            .run(&self.interface, inputs, detail, conditions)
+        investigation.failures(std::mem::take(&mut self.suspects))
     }
 
-    /// Like [`Self::call`], and keeps the inputs that fail in a new way.
-    fn call_and_note(
-        &mut self,
-        inputs: &[Input],
-        detail: Detail,
-        guard: Guard,
-    ) -> Result<Vec<Feedback>> {
-        let calls = self.call(inputs, detail, guard)?;
-        for index in (0..inputs.len()).filter(|&index| calls.runs[index].end.is_failure()) {
-            self.suspects.note(
-                &self.signature,
-                &inputs[index],
-                &calls.runs[index],
-                calls.endings[index],
-                guard,
-            );
+    /// Calls the function, and keeps the inputs that fail in a new way.
+    fn call(&mut self, inputs: &[Input], detail: Detail, guard: Guard) -> Result<Vec<Feedback>> {
+        let calls = self.executor.call(&self.interface, inputs, detail, guard)?;
+        for ((input, run), ending) in inputs.iter().zip(&calls.runs).zip(calls.endings) {
+            if run.end.is_failure() {
+                (self.suspects).note(&self.signature, input, run, ending, guard);
+            }
         }
         Ok(calls.runs)
     }
 
-    /// Calls the function once, with patience, so that the executor's aftermath is of this call.
-    pub(super) fn call_alone(
+    /// Calls the function once, and looks at what the call left behind.
+    fn observe(
         &mut self,
         input: &Input,
         detail: Detail,
         guard: Guard,
-        fresh: bool,
-    ) -> Result<(Feedback, Ending)> {
-        self.executor.loop_limit = HANG_LIMITS.loops;
-        let fill = if guard == Guard::After { 0xa5 } else { 0x5a };
-        let conditions = Conditions {
-            fresh,
-            fill,
-            guard,
-            nanoseconds: HANG_LIMITS.nanoseconds,
-        };
-        let mut calls = self.executor.run(
-            &self.interface,
-            std::slice::from_ref(input),
-            detail,
-            conditions,
-        )?;
-        Ok((calls.runs.swap_remove(0), calls.endings[0]))
-    }
-
-    fn observe(&self, input: &Input, ending: Ending, guard: Guard) -> Observation {
-        let Some(post_call) = self.executor.post_call(guard) else {
-            return Observation::default();
-        };
-        let (exit, checks) = match ending {
-            Ending::Exited(status) => (Some(status), Vec::new()),
-            _ => (None, c::checks(&self.interface, input, &post_call)),
-        };
-        Observation {
-            exit,
-            freed: post_call.freed(),
-            checks,
-        }
+    ) -> Result<(Feedback, Ending, Observation)> {
+        let (interface, fresh) = (&self.interface, guard == Guard::After);
+        let (run, ending) = (self.executor).call_alone(interface, input, detail, guard, fresh)?;
+        let state = self.executor.post_call(guard);
+        let state = state.filter(|_| !run.end.is_failure());
+        let observation = state.map(|state| Observation::new(interface, input, ending, &state));
+        Ok((run, ending, observation.unwrap_or_default()))
     }
 
     /// Runs the inputs that took a new outcome again with the guard page on the other side of each
     /// buffer, so that an underrun covers nothing.
     fn vet(&mut self, inputs: &[Input], runs: &mut [Feedback]) -> Result<()> {
         for (input, run) in inputs.iter().zip(runs) {
-            if run.end.is_failure()
-                || run
-                    .counts
-                    .iter()
-                    .all(|(outcome, _)| self.vetted[outcome.index()])
-            {
+            let outcomes = || run.counts.iter().map(|(outcome, _)| outcome.index());
+            if run.end.is_failure() || outcomes().all(|outcome| self.vetted[outcome]) {
                 continue;
             }
-            match self.call_and_note(std::slice::from_ref(input), Detail::COUNTS, Guard::Before)?[0]
-                .end
-            {
+            match self.call(std::slice::from_ref(input), Detail::COUNTS, Guard::Before)?[0].end {
                 end @ End::Crashed(_) => run.end = end,
-                _ => run
-                    .counts
-                    .iter()
-                    .for_each(|(outcome, _)| self.vetted[outcome.index()] = true),
+                _ => outcomes().for_each(|outcome| self.vetted[outcome] = true),
             }
         }
         Ok(())
@@ -199,7 +141,7 @@ impl Subject for Function {
     type Input = Input;
 
     fn run(&mut self, inputs: &[Input], detail: Detail) -> Result<Vec<Feedback>> {
-        let mut runs = self.call_and_note(inputs, detail, Guard::After)?;
+        let mut runs = self.call(inputs, detail, Guard::After)?;
         if !self.signature.shapes[0].pointers.is_empty() {
             self.vet(inputs, &mut runs)?;
         }
@@ -219,15 +161,14 @@ impl Subject for Function {
     /// Calls twice, with other addresses and other garbage in uninitialised memory. Only what both
     /// calls did counts, and only what both left behind is checked by the test.
     fn replay(&mut self, input: &Input, detail: Detail) -> Result<Feedback> {
-        let (mut run, ending) = self.call_alone(input, detail, Guard::After, true)?;
+        let (mut run, ending, mut observation) = self.observe(input, detail, Guard::After)?;
         if self.rejected.contains(input) {
             run.end = End::Crashed(libc::SIGABRT);
         }
         if run.end.is_failure() {
             return Ok(run);
         }
-        let mut observation = self.observe(input, ending, Guard::After);
-        let (again, second_ending) = self.call_alone(input, detail, Guard::Before, false)?;
+        let (again, second_ending, second) = self.observe(input, detail, Guard::Before)?;
         if again.end.is_failure() {
             return Ok(again);
         }
@@ -237,7 +178,6 @@ impl Subject for Function {
                 ..Feedback::default()
             });
         }
-        let second = self.observe(input, ending, Guard::Before);
         observation
             .checks
             .retain(|check| second.checks.contains(check));

@@ -1,6 +1,5 @@
 //! Calls a function with batches of inputs, in sandboxed processes that hold the harness.
 
-mod harness;
 mod launch;
 mod post_call;
 mod process;
@@ -21,14 +20,30 @@ use crate::instrument::{Instrumented, NoveltyFilter, instrument};
 use crate::model::Model;
 use crate::search::Execution;
 use crate::{Error, Result};
-pub(crate) use harness::Harness;
-
 use process::Process;
-pub(crate) use protocol::{Conditions, Ending, Fault};
+use protocol::Conditions;
+pub(crate) use protocol::{Ending, Fault};
 
 const PAGE: u64 = 4096;
 /// A batch is shared among processes only if it would take one this long, as waking one is not free.
 const WORTH_SHARING: Duration = Duration::from_micros(400);
+
+/// A call that takes one outcome this often, or this many nanoseconds, is given up.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub loops: u32,
+    pub nanoseconds: u64,
+}
+
+const SEARCH_LIMITS: Limits = Limits {
+    loops: 20_000,
+    nanoseconds: 20_000_000,
+};
+/// Beyond these, a call is reported as a hang.
+pub(crate) const HANG_LIMITS: Limits = Limits {
+    loops: i32::MAX as u32,
+    nanoseconds: 1_000_000_000,
+};
 
 /// What all processes of one function have in common.
 struct Blueprint {
@@ -44,8 +59,8 @@ pub(crate) struct Executor {
     watched: Vec<bool>,
     /// It learns only between batches, so that their split among processes cannot show.
     novelty: NoveltyFilter,
-    /// A call that takes one outcome more often than this counts as a hang.
-    pub loop_limit: u32,
+    /// Of the calls that are not made alone.
+    pub limits: Limits,
     /// How long the processes were waited for, for each call of late.
     wait_per_call: Duration,
 }
@@ -58,11 +73,7 @@ pub(crate) struct Calls {
 }
 
 impl Executor {
-    pub(crate) fn new(
-        targets: &Targets,
-        Execution { sandboxed, jobs }: Execution,
-        loop_limit: u32,
-    ) -> Result<Self> {
+    pub(crate) fn new(targets: &Targets, Execution { sandboxed, jobs }: Execution) -> Result<Self> {
         let model = targets.model.clone();
         Ok(Self {
             novelty: NoveltyFilter::new(&model),
@@ -73,7 +84,7 @@ impl Executor {
                 sandboxed,
             },
             processes: (0..jobs.max(1)).map(|_| None).collect(),
-            loop_limit,
+            limits: SEARCH_LIMITS,
             wait_per_call: Duration::ZERO,
         })
     }
@@ -93,12 +104,49 @@ impl Executor {
             .for_each(|process| process.channel.watch(comparisons));
     }
 
-    pub(crate) fn run(
+    pub(crate) fn call(
+        &mut self,
+        interface: &Interface,
+        inputs: &[Input],
+        detail: Detail,
+        guard: Guard,
+    ) -> Result<Calls> {
+        let conditions = Conditions {
+            fresh: false,
+            fill: 0,
+            guard,
+            nanoseconds: self.limits.nanoseconds,
+        };
+        self.run(interface, inputs, detail, conditions, self.limits.loops)
+    }
+
+    /// Calls the function once, with patience, so that the post-call state is of this call.
+    pub(crate) fn call_alone(
+        &mut self,
+        interface: &Interface,
+        input: &Input,
+        detail: Detail,
+        guard: Guard,
+        fresh: bool,
+    ) -> Result<(Feedback, Ending)> {
+        let conditions = Conditions {
+            fresh,
+            fill: if guard == Guard::After { 0xa5 } else { 0x5a },
+            guard,
+            nanoseconds: HANG_LIMITS.nanoseconds,
+        };
+        let inputs = std::slice::from_ref(input);
+        let mut calls = self.run(interface, inputs, detail, conditions, HANG_LIMITS.loops)?;
+        Ok((calls.runs.swap_remove(0), calls.endings[0]))
+    }
+
+    fn run(
         &mut self,
         interface: &Interface,
         inputs: &[Input],
         detail: Detail,
         conditions: Conditions,
+        loops: u32,
     ) -> Result<Calls> {
         let worth =
             (self.wait_per_call * inputs.len() as u32).as_nanos() / WORTH_SHARING.as_nanos();
@@ -118,21 +166,12 @@ impl Executor {
             let mut sent = Vec::new();
             for (index, (part, calls)) in parts.iter().enumerate() {
                 let rest = &part[calls.runs.len()..];
-                let rest = &rest[..if careful {
-                    rest.len().min(1)
-                } else {
-                    rest.len()
-                }];
+                let most = if careful { 1 } else { usize::MAX };
                 if !rest.is_empty() {
-                    sent.push((
-                        index,
-                        self.ready(interface, index)?.send(
-                            &interface.signature,
-                            rest,
-                            detail,
-                            conditions,
-                        ),
-                    ));
+                    let process = self.ready(interface, index)?;
+                    process.channel.limit_loops(loops);
+                    let (signature, rest) = (&interface.signature, &rest[..rest.len().min(most)]);
+                    sent.push((index, process.send(signature, rest, detail, conditions)));
                 }
             }
             let started = Instant::now();
@@ -171,9 +210,7 @@ impl Executor {
                 .clear()
                 .map_err(Error::system("empty the scratch folder"))?;
         }
-        let process = self.processes[index].insert(process);
-        process.channel.limit_loops(self.loop_limit);
-        Ok(process)
+        Ok(self.processes[index].insert(process))
     }
 
     /// Adds what a process has done with `count` calls. If the sandbox has ended it, that is the

@@ -6,7 +6,6 @@ use std::os::fd::AsRawFd;
 use pathlode_binary::address::ProcessAddress;
 use pathlode_tracer::rewrite::Placement;
 
-use super::harness::Harness;
 use super::launch::Launch;
 use super::protocol::{self, Conditions, Ending, SHARED_BYTES, Setup};
 use super::redirect::{redirect_definitions, redirect_imports};
@@ -15,6 +14,7 @@ use crate::feedback::{Decision, Detail, End, Feedback};
 use crate::instrument::harness::function::{MAX_SPANS, SHARED_ADDRESS};
 use crate::instrument::{Channel, NoveltyFilter};
 use crate::subjects::function::Interface;
+use crate::subjects::function::harness::Harness;
 use crate::subjects::function::input::Input;
 use crate::subjects::function::signature::Signature;
 use crate::subjects::function::signature::abi::Returning;
@@ -89,11 +89,11 @@ impl Process {
     }
 
     /// Waits for the batch, and gives the calls that were made. Nothing if the process is gone.
-    /// `sifting` is a novelty filter, and the position of the batch's first call among all that are sifted.
+    /// `filtering` is a novelty filter, and the position of the batch's first call among all that are filtered.
     pub(super) fn receive(
         &mut self,
         blueprint: &Blueprint,
-        sifting: Option<(&NoveltyFilter, usize)>,
+        filtering: Option<(&NoveltyFilter, usize)>,
     ) -> Option<(Vec<Feedback>, Vec<Ending>)> {
         self.replies.read_exact(&mut [0]).ok()?;
         let mut endings: Vec<Ending> = protocol::endings(self.shared.bytes()).collect();
@@ -102,7 +102,7 @@ impl Process {
                 !(first + index).is_multiple_of(SAMPLE)
                     && endings.get(index) == Some(&Ending::Returned)
             };
-            sifting
+            filtering
                 .filter(|&(_, first)| is_filtered(first))
                 .map(|(novelty, _)| novelty)
         });

@@ -5,11 +5,11 @@ use std::io;
 use pathlode_binary::RelocationTarget;
 use pathlode_binary::address::ProcessAddress;
 
-use super::harness::Harness;
 use super::launch::Launch;
 use super::protocol::Setup;
 use super::{Blueprint, PAGE};
 use crate::error::FunctionError;
+use crate::subjects::function::harness::Harness;
 use crate::subjects::function::{Interface, library};
 use crate::{Error, Result};
 

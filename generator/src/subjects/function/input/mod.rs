@@ -4,13 +4,14 @@ mod draw;
 mod mutators;
 mod normalise;
 pub(crate) mod placement;
-mod scalar;
 mod simplify;
+
+use pathlode_binary::dwarf::Type;
 
 pub(crate) use mutators::Vocabulary;
 
-use super::signature::{Field, Kind, Shape, Signature, Site};
-pub(crate) use scalar::{Range, Scalar};
+use super::signature::{Field, Kind, Length, Role, Shape, Signature, Site};
+pub(crate) use super::signature::{Pointer, Range, Scalar, read_bits, write_bits};
 
 /// The most objects in one input, the roots included.
 pub(crate) const MAX_OBJECTS: usize = crate::instrument::harness::function::OBJECT_SLOTS;
@@ -30,52 +31,6 @@ pub(crate) struct Object {
     pub site: usize,
     pub start: usize,
     pub count: usize,
-}
-
-/// What the eight bytes of a pointer stand for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Pointer {
-    Null,
-    /// To an object, so many elements in.
-    To {
-        object: usize,
-        element: usize,
-    },
-    /// To the callback with this index.
-    Function(usize),
-    /// Whatever a global holds when the program starts.
-    Initial,
-    /// The bits of another member of a union.
-    Other(u64),
-}
-
-const OBJECT_TAG: u64 = 0x5a3c_96e1;
-const FUNCTION_TAG: u64 = 0x5a3c_96e2;
-const INITIAL_TAG: u64 = 0x5a3c_96e3;
-
-impl Pointer {
-    pub(crate) fn of(word: u64) -> Self {
-        match word >> 32 {
-            _ if word == 0 => Self::Null,
-            OBJECT_TAG => Self::To {
-                object: (word >> 24) as usize & 0xff,
-                element: word as usize & 0xff_ffff,
-            },
-            FUNCTION_TAG => Self::Function(word as u32 as usize),
-            INITIAL_TAG => Self::Initial,
-            _ => Self::Other(word),
-        }
-    }
-
-    pub(crate) fn word(self) -> u64 {
-        match self {
-            Self::Null => 0,
-            Self::To { object, element } => OBJECT_TAG << 32 | (object << 24 | element) as u64,
-            Self::Function(index) => FUNCTION_TAG << 32 | index as u64,
-            Self::Initial => INITIAL_TAG << 32,
-            Self::Other(word) => word,
-        }
-    }
 }
 
 /// One number or pointer of an input. It holds until the input is next normalised or resized.
@@ -130,35 +85,6 @@ impl Input {
             )
         {
             write_bits(&mut self.bytes, word, 64, 0);
-        }
-    }
-}
-
-#[inline]
-pub(crate) fn read_bits(bytes: &[u8], bit: usize, width: usize) -> u128 {
-    let (start, shift) = (bit / 8, bit % 8);
-    let rest = &bytes[start..];
-    let word = match (rest.first_chunk(), rest.first_chunk()) {
-        (Some(word), _) if shift + width <= 64 => u64::from_le_bytes(*word).into(),
-        (_, Some(half)) if shift + width <= 32 => u32::from_le_bytes(*half).into(),
-        _ => (rest[..(shift + width).div_ceil(8).min(16)].iter().rev())
-            .fold(0, |word, &byte| word << 8 | u128::from(byte)),
-    };
-    word >> shift & u128::MAX >> (128 - width)
-}
-
-#[inline]
-pub(crate) fn write_bits(bytes: &mut [u8], bit: usize, width: usize, bits: u128) {
-    let (start, shift) = (bit / 8, bit % 8);
-    match (shift, width) {
-        (0, 8) => bytes[start] = bits as u8,
-        (0, 32) => bytes[start..start + 4].copy_from_slice(&(bits as u32).to_le_bytes()),
-        (0, 64) => bytes[start..start + 8].copy_from_slice(&(bits as u64).to_le_bytes()),
-        _ => {
-            let length = (shift + width).div_ceil(8).min(16);
-            let mask = u128::MAX >> (128 - width) << shift;
-            let word = read_bits(bytes, 8 * start, 8 * length) & !mask | bits << shift & mask;
-            bytes[start..start + length].copy_from_slice(&word.to_le_bytes()[..length]);
         }
     }
 }
@@ -232,16 +158,15 @@ impl Signature {
         object: usize,
     ) -> impl Iterator<Item = Leaf<'s>> {
         let pointers = &self.shape_of(input, object).pointers;
-        let count = if pointers.is_empty() {
-            0
-        } else {
-            input.object(object).count
-        };
+        let count = input.object(object).count * usize::from(!pointers.is_empty());
         (0..count).flat_map(move |element| {
-            pointers
-                .iter()
-                .map(move |&field| self.leaf(input, object, element, field))
+            (pointers.iter()).map(move |&field| self.leaf(input, object, element, field))
         })
+    }
+
+    /// All the leaves that are pointers.
+    pub(crate) fn pointers<'s>(&'s self, input: &Input) -> impl Iterator<Item = Leaf<'s>> {
+        (0..input.object_count()).flat_map(move |object| self.pointers_in(input, object))
     }
 
     /// The first pointer that leads to an object.
@@ -251,6 +176,23 @@ impl Signature {
             matches!(leaf.field.kind, Kind::Pointer(site) if site == input.object(object).site)
                 && matches!(input.pointer(leaf), Pointer::To { object: found, .. } if found == object)
         })
+    }
+
+    /// The role of the root that holds the first pointer to an object, if a root does.
+    pub(crate) fn role_of(&self, input: &Input, object: usize) -> Option<&Role> {
+        let owner = self.owner(input, object).filter(|owner| owner.object == 0);
+        owner.map(|owner| &self.root_at(owner.bit).role)
+    }
+
+    /// Whether an object is an array, and not one value.
+    pub(crate) fn is_array(&self, input: &Input, object: usize) -> bool {
+        let site = self.site_of(input, object);
+        input.object(object).count != 1
+            || site.text
+            || site.stated
+            || site.length != Length::Free
+            || matches!(self.role_of(input, object), Some(Role::Stub(_)))
+            || matches!(self.types.bare(site.target), Type::Void)
     }
 
     /// How C names a leaf, such as `m->range->lo` or `a[2]`.

@@ -23,12 +23,7 @@ impl Signature {
         while object < input.object_count() {
             self.conform_numbers(input, object);
             let pointers = &self.shape_of(input, object).pointers;
-            let count = if pointers.is_empty() {
-                0
-            } else {
-                input.object(object).count
-            };
-            for element in 0..count {
+            for element in 0..input.object(object).count * usize::from(!pointers.is_empty()) {
                 let mut settled = Vec::new();
                 for &field in pointers {
                     let leaf = self.leaf(input, object, element, field);
@@ -47,12 +42,7 @@ impl Signature {
 
     fn conform_numbers(&self, input: &mut Input, object: usize) {
         let shape = self.shape_of(input, object);
-        let count = if shape.ranged {
-            self.open_count(input, object)
-        } else {
-            0
-        };
-        for element in 0..count {
+        for element in 0..self.open_count(input, object) * usize::from(shape.ranged) {
             for (index, field) in shape.fields.iter().enumerate() {
                 if let Some(scalar) = field.scalar().filter(|scalar| scalar.range.is_some()) {
                     let leaf = self.leaf(input, object, element, index);

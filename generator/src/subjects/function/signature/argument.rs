@@ -2,8 +2,8 @@
 
 use std::str::FromStr;
 
+use super::{Range, Scalar};
 use crate::error::FunctionError;
-use crate::subjects::function::input::{Range, Scalar};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Argument {

@@ -8,9 +8,8 @@ use rustc_hash::FxHashMap;
 use super::argument::{Argument, Extent, Values};
 use super::lengths::{self, Link, Sibling};
 use super::shape::{Field, Kind, Length, Shape, Site};
-use super::{Callback, MAX_OBJECT_BYTES, obstacle};
+use super::{Callback, MAX_OBJECT_BYTES, Pointer, Scalar, obstacle};
 use crate::error::FunctionError;
-use crate::subjects::function::input::{Pointer, Scalar};
 
 /// The most bytes that search gives a buffer whose length `--arg` leaves open.
 const MAX_SEARCHED_BYTES: usize = 1 << 17;

@@ -183,7 +183,7 @@ fn marks_an_end(name: &str) -> bool {
     ["end", "limit"].contains(&name.as_str()) || name.ends_with("_end")
 }
 
-pub(super) fn is_integer(types: &Types, ty: TypeId) -> bool {
+pub(crate) fn is_integer(types: &Types, ty: TypeId) -> bool {
     matches!(
         types.bare(ty),
         Type::Scalar {

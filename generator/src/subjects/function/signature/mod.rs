@@ -2,21 +2,25 @@
 
 pub(crate) mod abi;
 mod argument;
+mod encoding;
 mod flatten;
 mod lengths;
 pub(crate) mod obstacle;
+mod scalar;
 mod shape;
 
 use pathlode_binary::dwarf::{Global, Member, Subprogram, Type, TypeId, Types};
 
-use super::input::{Pointer, read_bits, write_bits};
 use crate::error::FunctionError;
 use crate::instrument::harness::function::{SLOT_BYTES, STACK_ARGUMENTS, STACK_END};
 use abi::{Allocator, Passing, Returning};
 pub use argument::Argument;
 use argument::Values;
 pub(crate) use argument::is_identifier;
+pub(crate) use encoding::{Pointer, read_bits, write_bits};
 use flatten::Flattener;
+pub(crate) use lengths::is_integer;
+pub(crate) use scalar::{Range, Scalar};
 pub(crate) use shape::{Field, Kind, Length, Shape, Site};
 
 /// The largest buffer or struct.
@@ -91,10 +95,7 @@ pub(crate) struct Parts<'a> {
 impl Signature {
     pub(crate) fn new(mut parts: Parts) -> Result<Self, FunctionError> {
         check(&parts)?;
-        let byte = parts
-            .types
-            .add_scalar("unsigned char")
-            .unwrap_or(Types::VOID);
+        let byte = (parts.types.add_scalar("unsigned char")).unwrap_or(Types::VOID);
         let (roots, mut initial, returning) = lay_out_roots(&mut parts)?;
         let member = |root: &Root| Member {
             name: root.name.clone(),
@@ -113,21 +114,15 @@ impl Signature {
             ..
         } = flattener;
         for site in &mut sites {
-            if roots
-                .iter()
-                .any(|root| matches!(root.role, Role::Stub(_)) && root.name == site.key)
-                && site.target == stub_result(&parts, &site.key)
-            {
+            let results = |(name, ty): &(String, TypeId)| *name == site.key && *ty == site.target;
+            if parts.stubs.iter().any(results) {
                 (site.nullable, site.text, site.exclusive) = (false, false, true);
                 site.minimum = site.minimum.max(1);
                 site.usual = if site.stated { 0 } else { 4 };
             }
         }
-        for field in shapes[0]
-            .pointers
-            .iter()
-            .map(|&index| &shapes[0].fields[index])
-        {
+        let is_pointer = |field: &&Field| field.scalar().is_none();
+        for field in shapes[0].fields.iter().filter(is_pointer) {
             if read_bits(&initial, field.bit, 64) != 0 {
                 write_bits(&mut initial, field.bit, 64, Pointer::Initial.word().into());
             }
@@ -152,14 +147,6 @@ impl Signature {
     }
 }
 
-fn stub_result(parts: &Parts, name: &str) -> TypeId {
-    parts
-        .stubs
-        .iter()
-        .find(|(stub, _)| stub == name)
-        .map_or(Types::VOID, |&(_, result)| result)
-}
-
 fn lay_out_roots(parts: &mut Parts) -> Result<(Vec<Root>, Vec<u8>, Returning), FunctionError> {
     let prototype = &parts.function.prototype;
     let (mut allocator, returning) = Allocator::for_result(&parts.types, prototype.result);
@@ -175,30 +162,21 @@ fn lay_out_roots(parts: &mut Parts) -> Result<(Vec<Root>, Vec<u8>, Returning), F
         initial.resize(initial.len().next_multiple_of(8), 0);
     };
     for (index, (name, ty)) in prototype.parameters.iter().enumerate() {
-        let name = if is_identifier(name) {
-            name.clone()
-        } else {
-            format!("argument{}", index + 1)
+        let name = match is_identifier(name) {
+            true => name.clone(),
+            false => format!("argument{}", index + 1),
         };
         let role = Role::Parameter(allocator.pass(&parts.types, *ty));
         add(name, *ty, role, &vec![0; parts.types.size(*ty)]);
     }
     for (global, bytes) in &parts.globals {
-        add(
-            global.name.clone(),
-            global.ty,
-            Role::Global(global.clone()),
-            bytes,
-        );
+        let role = Role::Global(global.clone());
+        add(global.name.clone(), global.ty, role, bytes);
     }
     for (index, (name, result)) in parts.stubs.iter().enumerate() {
         if parts.types.size(*result) > 0 {
-            add(
-                name.clone(),
-                parts.types.add(Type::Pointer(*result)),
-                Role::Stub(index),
-                &[0; 8],
-            );
+            let results = parts.types.add(Type::Pointer(*result));
+            add(name.clone(), results, Role::Stub(index), &[0; 8]);
         }
     }
     if allocator.stack > MAX_STACK_ARGUMENTS {
@@ -222,11 +200,8 @@ fn refusal(parts: &Parts, cause: String, way_out: &str) -> FunctionError {
 fn check(parts: &Parts) -> Result<(), FunctionError> {
     let (types, prototype) = (&parts.types, &parts.function.prototype);
     if prototype.variadic {
-        return Err(refusal(
-            parts,
-            "it takes a variable number of arguments".to_owned(),
-            WRAP,
-        ));
+        let cause = "it takes a variable number of arguments".to_owned();
+        return Err(refusal(parts, cause, WRAP));
     }
     if let Some(obstacle) = obstacle::in_value(types, prototype.result) {
         return Err(refusal(parts, format!("in its result, {obstacle}"), WRAP));

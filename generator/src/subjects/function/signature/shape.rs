@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pathlode_binary::dwarf::TypeId;
 
-use crate::subjects::function::input::Scalar;
+use super::Scalar;
 
 /// One element of an object, as a list of its numbers and pointers.
 #[derive(Clone, Debug)]
