@@ -3,7 +3,6 @@
 use iced_x86::{FlowControl, Instruction, Mnemonic};
 
 use crate::address::FileAddress;
-use crate::{Binary, Code, Function, jump_table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BranchKind {
@@ -100,9 +99,13 @@ impl Branch {
     }
 }
 
-pub(super) fn find(binary: &Binary, function: &Function, code: &Code) -> Vec<Branch> {
+/// `tables` are the jumps through a table, each with its destinations.
+pub(super) fn find(
+    instructions: &[Instruction],
+    tables: Vec<(FileAddress, Vec<FileAddress>)>,
+) -> Vec<Branch> {
     let mut branches = Vec::new();
-    let mut rest = &code.instructions[..];
+    let mut rest = instructions;
     while let Some(first) = rest.first() {
         let mut length = 1;
         if let Some(last) = floating_test_end(rest) {
@@ -118,8 +121,7 @@ pub(super) fn find(binary: &Binary, function: &Function, code: &Code) -> Vec<Bra
         }
         rest = &rest[length..];
     }
-    let tables = jump_table::find(binary, function, code).into_iter();
-    branches.extend(tables.map(|(address, targets)| Branch {
+    branches.extend(tables.into_iter().map(|(address, targets)| Branch {
         address,
         kind: BranchKind::Table,
         targets,

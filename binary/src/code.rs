@@ -3,7 +3,7 @@
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind};
 
 use crate::address::FileAddress;
-use crate::{Binary, Branch, Function, branch};
+use crate::{Binary, Branch, Function};
 
 /// A decoded function.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +21,7 @@ pub struct Code {
 }
 
 impl Code {
+    /// Without its branches.
     pub(super) fn decode(binary: &Binary, function: &Function) -> Self {
         let mut walk = Walk::new(binary, function, Vec::new());
         walk.run();
@@ -33,7 +34,7 @@ impl Code {
         code.instructions.sort_by_key(Instruction::ip);
         code.labels.sort_unstable();
         code.labels.dedup();
-        code.branches = branch::find(binary, function, &code);
+
         code
     }
 

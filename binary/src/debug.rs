@@ -24,7 +24,7 @@ enum Section {
 }
 
 impl DebugInfo {
-    pub fn load(elf: &Elf) -> Result<Self, BinaryError> {
+    pub(crate) fn load(elf: &Elf) -> Result<Self, BinaryError> {
         let separate = if has_lines(elf) {
             None
         } else {
@@ -49,11 +49,11 @@ impl DebugInfo {
     }
 
     /// The file that holds the sections and the full symbol table.
-    pub fn file<'a>(&'a self, elf: &'a Elf) -> &'a Elf {
+    pub(crate) fn file<'a>(&'a self, elf: &'a Elf) -> &'a Elf {
         self.separate.as_ref().unwrap_or(elf)
     }
 
-    pub fn dwarf<'a>(&'a self, elf: &'a Elf) -> gimli::Dwarf<DwarfReader<'a>> {
+    pub(crate) fn dwarf<'a>(&'a self, elf: &'a Elf) -> gimli::Dwarf<DwarfReader<'a>> {
         self.sections.borrow(|section| {
             let bytes = match section {
                 Section::InFile(range) => &self.file(elf).bytes()[range.clone()],

@@ -6,12 +6,15 @@ use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use gimli::{BaseAddresses, EhFrame};
 use memmap2::Mmap;
 use object::read::elf::{ElfFile64, ProgramHeader};
-use object::{Architecture, LittleEndian, Object, ObjectKind, ObjectSegment, ObjectSymbol, elf};
+use object::{
+    Architecture, LittleEndian, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol, elf,
+};
 
 use crate::address::FileAddress;
-use crate::{BinaryError, sys};
+use crate::{BinaryError, DwarfReader, sys};
 
 pub(super) type Parsed<'a> = ElfFile64<'a, LittleEndian>;
 
@@ -177,12 +180,34 @@ impl Elf {
 
     /// Whether any symbol, defined or imported, has one of these names.
     pub fn mentions(&self, names: &[&str]) -> bool {
+        self.mentions_any(|name| names.contains(&name))
+    }
+
+    pub fn mentions_any(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
         let parsed = self.parsed();
         let mut symbols = parsed.dynamic_symbols().chain(parsed.symbols());
-        symbols.any(|s| {
-            s.name_bytes()
-                .is_ok_and(|name| names.iter().any(|n| n.as_bytes() == name))
-        })
+        symbols.any(|symbol| symbol.name().is_ok_and(&is_wanted))
+    }
+
+    /// The name of the symbol that `address` lies in.
+    pub fn name_at(&self, address: FileAddress) -> Option<&str> {
+        let parsed = self.parsed();
+        let mut symbols = parsed.dynamic_symbols().chain(parsed.symbols());
+        let symbol = symbols.find(|s| address.0.wrapping_sub(s.address()) < s.size())?;
+        symbol.name().ok()
+    }
+
+    /// The call frame information, which is empty if the file has none.
+    pub(super) fn eh_frame(&self) -> (EhFrame<DwarfReader<'_>>, BaseAddresses) {
+        let parsed = self.parsed();
+        let section = parsed.section_by_name(".eh_frame");
+        let (data, address) = section.map_or((&[][..], 0), |s| {
+            (s.data().unwrap_or_default(), s.address())
+        });
+        (
+            EhFrame::new(data, gimli::LittleEndian),
+            BaseAddresses::default().set_eh_frame(address),
+        )
     }
 
     pub(super) fn symbols(&self) -> Vec<Symbol<'_>> {
@@ -244,7 +269,10 @@ impl Segment {
 fn map(path: &Path) -> io::Result<Mmap> {
     // Opening a FIFO would wait for a writer.
     if !path.metadata()?.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
+        return Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            "it is not a regular file",
+        ));
     }
     sys::map_file(&File::open(path)?)
 }

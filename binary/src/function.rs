@@ -47,7 +47,7 @@ struct Body<'a> {
 }
 
 impl Functions {
-    pub fn read(file: &Elf, lines: &LineTable) -> Self {
+    pub(crate) fn read(file: &Elf, lines: &LineTable) -> Self {
         let mut symbols = file.symbols();
         symbols.retain(|s| s.is_code && s.size > 0);
         symbols.sort_unstable_by_key(|s| {
@@ -71,11 +71,11 @@ impl Functions {
         Self { all, parts }
     }
 
-    pub fn all(&self) -> &[Function] {
+    pub(crate) fn all(&self) -> &[Function] {
         &self.all
     }
 
-    pub fn containing(&self, address: FileAddress) -> Option<FunctionId> {
+    pub(crate) fn containing(&self, address: FileAddress) -> Option<FunctionId> {
         let after = self
             .parts
             .partition_point(|(part, _)| part.start <= address);

@@ -4,6 +4,7 @@
 
 pub mod address;
 mod branch;
+mod calls;
 mod code;
 mod debug;
 pub mod dwarf;
@@ -11,11 +12,13 @@ mod elf;
 mod error;
 mod function;
 mod jump_table;
+mod landing_pads;
+pub mod libc;
 mod line;
 mod path;
 mod relocation;
 mod sys;
-mod unwind;
+pub mod unwind;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -69,7 +72,7 @@ impl Binary {
         Ok(Self {
             build_id: elf.build_id(),
             relocations: relocation::read(&elf),
-            landing_pads: unwind::landing_pads(&elf).map_err(|e| elf.damaged(e))?,
+            landing_pads: landing_pads::read(&elf).map_err(|e| elf.damaged(e))?,
             stubs: relocation::stub_ranges(&elf),
             code_names: OnceLock::new(),
             elf,
@@ -126,7 +129,10 @@ impl Binary {
 
     /// Decodes a function. The result is not kept.
     pub fn code(&self, id: FunctionId) -> Code {
-        Code::decode(self, self.function(id))
+        let function = self.function(id);
+        let mut code = Code::decode(self, function);
+        code.branches = branch::find(&code.instructions, jump_table::find(self, function, &code));
+        code
     }
 
     /// The source line of the instruction at `address`; for inlined code, the inlined line.
@@ -159,11 +165,7 @@ impl Binary {
     /// `address` is a PLT stub, a GOT slot, or a linked-in function without debug information,
     /// such as those of a static libc.
     pub fn import_at(&self, address: FileAddress) -> Option<&str> {
-        let is_stub = self.stubs.iter().any(|range| range.contains(&address.0));
-        let slot = relocation::slot_of_stub(&self.elf, address)
-            .filter(|_| is_stub)
-            .unwrap_or(address);
-        let named = match self.relocation_at(slot).map(|r| &r.target) {
+        let named = match self.slot_behind(address) {
             Some(RelocationTarget::Symbol { name, .. }) => return Some(name),
             Some(RelocationTarget::Resolver(target) | RelocationTarget::Local(target)) => *target,
             _ => address,
@@ -175,7 +177,26 @@ impl Binary {
         self.debug.dwarf(&self.elf)
     }
 
-    fn relocation_at(&self, address: FileAddress) -> Option<&Relocation> {
+    /// The file's own definition that the PLT stub or GOT slot at `address` leads to.
+    pub fn bound_to(&self, address: FileAddress) -> Option<FileAddress> {
+        match *self.slot_behind(address)? {
+            RelocationTarget::Symbol { defined, .. } => defined,
+            _ => None,
+        }
+    }
+
+    /// What the loader writes to the slot at `address`, or to that of the stub there.
+    fn slot_behind(&self, address: FileAddress) -> Option<&RelocationTarget> {
+        let is_stub = self.stubs.iter().any(|range| range.contains(&address.0));
+        let slot = is_stub.then(|| relocation::slot_of_stub(&self.elf, address));
+        Some(
+            &self
+                .relocation_at(slot.flatten().unwrap_or(address))?
+                .target,
+        )
+    }
+
+    pub fn relocation_at(&self, address: FileAddress) -> Option<&Relocation> {
         let found = self
             .relocations
             .binary_search_by_key(&address, |r| r.address);

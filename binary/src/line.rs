@@ -41,7 +41,7 @@ struct UnitLines {
 }
 
 impl LineTable {
-    pub fn read(dwarf: &gimli::Dwarf<DwarfReader>, elf: &Elf) -> gimli::Result<Self> {
+    pub(crate) fn read(dwarf: &gimli::Dwarf<DwarfReader>, elf: &Elf) -> gimli::Result<Self> {
         let headers = dwarf.units().collect::<gimli::Result<Vec<_>>>()?;
         let units = headers
             .into_par_iter()
@@ -77,31 +77,31 @@ impl LineTable {
         Ok(Self { files, rows })
     }
 
-    pub fn files(&self) -> &[PathBuf] {
+    pub(crate) fn files(&self) -> &[PathBuf] {
         &self.files
     }
 
-    pub fn location(&self, address: FileAddress) -> Option<Location> {
+    pub(crate) fn location(&self, address: FileAddress) -> Option<Location> {
         self.row(address)
             .map(|row| row.location)
             .filter(|at| at.line != 0)
     }
 
     /// Whether a compiler or assembler said that an instruction starts here.
-    pub fn starts_row(&self, address: FileAddress) -> bool {
+    pub(crate) fn starts_row(&self, address: FileAddress) -> bool {
         self.row(address)
             .is_some_and(|row| row.address == address.0)
     }
 
     /// The first address after `address` at which a row starts.
-    pub fn next_row(&self, address: FileAddress) -> Option<FileAddress> {
+    pub(crate) fn next_row(&self, address: FileAddress) -> Option<FileAddress> {
         let next = self.rows.partition_point(|row| row.address <= address.0);
         self.rows.get(next).map(|row| FileAddress(row.address))
     }
 
     /// The line that opens the function at `start..end`. Optimised code has several rows at its
     /// first address, and the later ones belong to its statements or to inlined callees.
-    pub fn opening(&self, start: FileAddress, end: FileAddress) -> Option<Location> {
+    pub(crate) fn opening(&self, start: FileAddress, end: FileAddress) -> Option<Location> {
         let first = self.rows.partition_point(|row| row.address < start.0);
         let within = self.rows[first..]
             .iter()

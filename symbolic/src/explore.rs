@@ -100,24 +100,7 @@ impl Engine {
             let Some((state, data)) = searcher.pop(self) else {
                 break;
             };
-            let mut turn = Turn {
-                engine: self,
-                searcher,
-                state,
-                data,
-                control: Control::Continue,
-            };
-            let goes_on = turn.run().is_some();
-            let Turn {
-                state,
-                data,
-                control,
-                ..
-            } = turn;
-            if goes_on {
-                searcher.push(self, state, data);
-            }
-            if control == Control::Pause {
+            if Turn::take(self, searcher, (state, data), Turn::run) == Control::Pause {
                 break;
             }
         }
@@ -125,7 +108,27 @@ impl Engine {
     }
 }
 
-impl<S: Searcher> Turn<'_, S> {
+impl<'a, S: Searcher> Turn<'a, S> {
+    /// Lets a path take `steps`, and hands it back to the searcher if they give something.
+    fn take(
+        engine: &'a Engine,
+        searcher: &'a mut S,
+        (state, data): (State, S::Data),
+        steps: impl FnOnce(&mut Self) -> Option<()>,
+    ) -> Control {
+        let mut turn = Turn {
+            engine,
+            searcher,
+            state,
+            data,
+            control: Control::Continue,
+        };
+        if steps(&mut turn).is_some() {
+            turn.searcher.push(engine, turn.state, turn.data);
+        }
+        turn.control
+    }
+
     /// Gives something if the state is to wait for another turn.
     fn run(&mut self) -> Option<()> {
         self.arrive()?;
@@ -233,24 +236,9 @@ impl<S: Searcher> Turn<'_, S> {
             match engine.follow(&mut state, &way, POLICY) {
                 Step::Next => self.searcher.push(engine, state, data),
                 step => {
-                    let mut turn = Turn {
-                        engine,
-                        searcher: &mut *self.searcher,
-                        state,
-                        data,
-                        control: Control::Continue,
-                    };
-                    let goes_on = turn.arrive_and_settle(step).is_some();
-                    let Turn {
-                        state,
-                        data,
-                        control,
-                        ..
-                    } = turn;
+                    let rest = |turn: &mut Turn<S>| turn.arrive_and_settle(step);
+                    let control = Turn::take(engine, self.searcher, (state, data), rest);
                     self.control = self.control.max(control);
-                    if goes_on {
-                        self.searcher.push(engine, state, data);
-                    }
                 }
             }
         }

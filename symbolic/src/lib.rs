@@ -1,6 +1,6 @@
 //! Symbolic execution of x86-64 machine code, with an embedded solver.
 //!
-//! The engine runs one function on unknown inputs, path by path or in one merging sweep, and is
+//! The engine runs one function on unknown inputs, path by path or by state merging, and is
 //! for Pathlode's generator alone. Its [`Terms`] and its [`Solver`] can be used by themselves:
 //!
 //! ```
@@ -18,25 +18,29 @@ mod explain;
 mod explore;
 mod libc;
 mod limit;
+mod merging;
 mod replay;
 mod routine;
 mod solver;
-mod sweep;
 mod term;
 mod x86;
 
 #[doc(hidden)]
-pub use engine::{Definitions, Engine, Executed, Origin, Setup, Stance, State, Stub, Writer};
+pub use engine::{
+    Approximation, Definitions, Engine, Executed, Origin, Setup, State, Stub, Writer,
+};
 #[doc(hidden)]
 pub use explain::{Explanation, Refutation};
 #[doc(hidden)]
 pub use explore::{Control, Event, Searcher};
 pub use limit::{Deadline, Limit};
 #[doc(hidden)]
-pub use replay::{Flip, Source, Trail, replay};
+pub use merging::{Bounds, Reach, Unseen, Watcher};
+#[doc(hidden)]
+pub use replay::{Flip, PathCondition, Source, replay};
 #[doc(hidden)]
 pub use routine::Decision;
 pub use solver::{Answer, Effort, ExternalSolver, Solver, Statistics};
 #[doc(hidden)]
-pub use sweep::{Bounds, Reach, Unseen, Watcher};
+pub use term::inverse;
 pub use term::{Model, Term, Terms};

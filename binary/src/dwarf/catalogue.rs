@@ -50,17 +50,7 @@ impl<'d> Catalogue<'d> {
         while let Some(header) = headers.next()? {
             units.push(dwarf.unit(header)?);
         }
-        let mut catalogue = Self {
-            types: Types::default(),
-            dwarf,
-            units,
-            known: FxHashMap::default(),
-            unread: Vec::new(),
-            records: FxHashMap::default(),
-            functions: FxHashMap::default(),
-            declarations: FxHashMap::default(),
-            variables: Vec::new(),
-        };
+        let mut catalogue = Self::of_units(dwarf, units);
         let mut scopes: Vec<Place> = (catalogue.units.iter().enumerate())
             .map(|(index, unit)| Place(index, unit.header.root_offset()))
             .collect();
@@ -74,6 +64,24 @@ impl<'d> Catalogue<'d> {
         }
         catalogue.variables.sort_by_key(|&(address, _)| address);
         Ok(catalogue)
+    }
+
+    /// With nothing indexed.
+    pub(super) fn of_units(
+        dwarf: gimli::Dwarf<Bytes<'d>>,
+        units: Vec<gimli::Unit<Bytes<'d>>>,
+    ) -> Self {
+        Self {
+            types: Types::default(),
+            dwarf,
+            units,
+            known: FxHashMap::default(),
+            unread: Vec::new(),
+            records: FxHashMap::default(),
+            functions: FxHashMap::default(),
+            declarations: FxHashMap::default(),
+            variables: Vec::new(),
+        }
     }
 
     fn index(&mut self, unit: usize, entry: &Entry<'d>) -> gimli::Result<()> {

@@ -1,11 +1,13 @@
 //! The C types of a binary, as its DWARF describes them.
 
 mod catalogue;
+mod frame;
 mod reader;
 mod spelling;
 mod variables;
 
 pub use catalogue::{Catalogue, Global, Place, Subprogram};
+pub use frame::unoptimised_locals;
 pub use variables::{Declaration, FrameBase, Home};
 
 /// Bounds the chains of typedefs and arrays, which only damaged DWARF makes circular.

@@ -6,15 +6,18 @@ use iced_x86::{FlowControl, Instruction};
 use pathlode_binary::address::FileAddress;
 use pathlode_binary::{BranchKind, Code, FunctionId};
 
-use super::calls::Callees;
 use super::{Block, BlockId, Body, Branch, BranchId, Edge, Model, Outcome, OutcomeId};
 
 impl Model {
-    pub(super) fn add_blocks(&mut self, function: FunctionId, code: Code, callees: &Callees<'_>) {
-        let stops = |instruction: &Instruction| callees.stops(instruction);
+    pub(super) fn add_blocks(
+        &mut self,
+        function: FunctionId,
+        code: Code,
+        stops: &impl Fn(&Instruction) -> bool,
+    ) {
         let entry = self.binary.function(function).address;
         let first = self.blocks.len();
-        self.cut(function, &code, &leaders(&code, entry, &stops));
+        self.cut(function, &code, &leaders(&code, entry, stops));
 
         let starts: Vec<FileAddress> = self.blocks[first..].iter().map(|b| b.start).collect();
         let block_at = |address| Some(BlockId::at(first + starts.binary_search(&address).ok()?));
@@ -22,7 +25,7 @@ impl Model {
             let last = &code.instructions[self.block(id).instructions.end - 1];
             let successors = match branch_at(&code, last) {
                 Some(branch) => self.add_branch(id, branch, &block_at),
-                None => sole_successor(last, &stops)
+                None => sole_successor(last, stops)
                     .and_then(block_at)
                     .map(|to| Edge { to, outcome: None })
                     .into_iter()

@@ -2,9 +2,10 @@
 
 use iced_x86::{ConditionCode, Instruction, Mnemonic, OpKind, Register};
 use pathlode_binary::address::FileAddress;
+use pathlode_binary::libc::{self, BytesCall};
 use pathlode_binary::{BranchKind, FunctionId};
 
-use super::{BlockId, BranchId, ComparisonId, Condition, Model, calls};
+use super::{BlockId, BranchId, ComparisonId, Condition, Model};
 
 /// Where the x86-64 ABI of glibc and musl keeps the stack protector's canary, from `fs`.
 const CANARY_OFFSET: u64 = 0x28;
@@ -42,39 +43,6 @@ pub(crate) enum ComparisonKind {
     Bytes(BytesCall),
 }
 
-/// How a library function compares two pieces of memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct BytesCall {
-    /// The operands end at a NUL.
-    pub terminated: bool,
-    /// The third argument limits their length.
-    pub bounded: bool,
-    pub ignores_case: bool,
-    /// It looks for the right operand anywhere in the left, so zero does not mean equal.
-    pub searches: bool,
-}
-
-impl BytesCall {
-    fn named(name: &str) -> Option<Self> {
-        let (terminated, bounded, ignores_case, searches) = match name {
-            "memcmp" | "bcmp" | "__memcmpeq" => (false, true, false, false),
-            "strcmp" | "strcoll" => (true, false, false, false),
-            "strncmp" => (true, true, false, false),
-            "strcasecmp" => (true, false, true, false),
-            "strncasecmp" => (true, true, true, false),
-            "strstr" | "strpbrk" | "strspn" | "strcspn" => (true, false, false, true),
-            "strcasestr" => (true, false, true, true),
-            _ => return None,
-        };
-        Some(Self {
-            terminated,
-            bounded,
-            ignores_case,
-            searches,
-        })
-    }
-}
-
 impl Model {
     pub(super) fn add_comparisons(&mut self, function: FunctionId) {
         for block in self.blocks_of(function) {
@@ -96,7 +64,7 @@ impl Model {
         if !matches!(instruction.mnemonic(), Mnemonic::Call | Mnemonic::Jmp) {
             return None;
         }
-        BytesCall::named(calls::callee_name(&self.binary, instruction)?)
+        libc::facts(self.binary.callee_name(instruction)?).compares
     }
 
     /// Ties an instruction that reads flags to the comparison that set them.

@@ -17,7 +17,6 @@ use pathlode_binary::{Binary, BranchKind, Code, FunctionId, Location};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-pub(crate) use calls::{Callees, address_taken, callee_name};
 pub(crate) use comparison::{Comparison, ComparisonKind};
 pub(crate) use condition::Condition;
 pub(crate) use ids::dense_id;
@@ -115,8 +114,7 @@ impl Model {
             .map(|&function| (function, binary.code(function)))
             .filter(|(_, code)| !code.instructions.is_empty())
             .collect();
-        let mut callees = calls::Callees::new(&binary);
-        callees.find_never_returning(&codes);
+        let stops = calls::never_returning(&binary, &codes);
         let mut model = Self {
             binary: binary.clone(),
             functions: codes.iter().map(|(function, _)| *function).collect(),
@@ -131,11 +129,11 @@ impl Model {
             names: OnceLock::new(),
         };
         for (function, code) in codes {
-            model.add_blocks(function, code, &callees);
+            model.add_blocks(function, code, &stops);
             model.add_dependences(function);
             model.add_comparisons(function);
         }
-        model.link_calls(&callees);
+        model.link_calls();
         model.approaches = model.outcomes.iter().map(|_| OnceLock::new()).collect();
         model
     }

@@ -2,9 +2,8 @@
 
 use pathlode_binary::address::FileAddress;
 
-use super::definitions::Bytes;
 use super::locate::{Location, Span};
-use super::memory::Cell;
+use super::memory::{Bytes, Cell};
 use super::{Engine, Origin, State};
 use crate::term::Op;
 use crate::x86::Bus;

@@ -2,11 +2,12 @@
 
 use iced_x86::Mnemonic;
 use pathlode_binary::address::FileAddress;
+use pathlode_binary::libc::{ControlEffect, Hazard, facts};
 
 use super::access::Port;
 use super::memory::Cell;
 use super::{Engine, Origin, Policy, Position, State, Step};
-use crate::libc::{self, Conduct, Library};
+use crate::libc::{self, Library};
 use crate::term::{FloatOp, MathFunction};
 use crate::x86::{ARGUMENTS, Flags, RAX, RSP, SCRATCH};
 use crate::{Limit, Term};
@@ -26,9 +27,7 @@ impl Engine {
             };
         };
         let name = &self.binary.function(function).name;
-        if self.setup.stubs.iter().any(|stub| stub.name == *name)
-            || libc::conduct(name) == Conduct::Unpredictable
-        {
+        if self.setup.stubs.iter().any(|stub| stub.name == *name) || is_unpredictable(name) {
             return self.call_outside(state, name);
         }
         let Some(routine) = self
@@ -136,12 +135,14 @@ impl Engine {
                 Some(rest.map_or(result, |rest| self.terms.concat(rest, result))),
             );
         }
-        match libc::conduct(name) {
-            Conduct::Ends => Step::Ended,
-            Conduct::Exits => Step::Unseen(Limit::Callback, Box::new(Step::Ended)),
-            Conduct::Unpredictable => Step::Lost(Limit::OutsideCall),
-            Conduct::Unknown => self.skip_call(state, Limit::Callback),
-            Conduct::Returns => {
+        match facts(name).control {
+            _ if is_unpredictable(name) => Step::Lost(Limit::OutsideCall),
+            ControlEffect::Ends => Step::Ended,
+            ControlEffect::Exits => Step::Unseen(Limit::Callback, Box::new(Step::Ended)),
+            ControlEffect::CallsBack | ControlEffect::ReturnsTwice => {
+                self.skip_call(state, Limit::Callback)
+            }
+            ControlEffect::Returns => {
                 self.forget_memory(state);
                 self.finish_call(state, None)
             }
@@ -246,4 +247,13 @@ impl Engine {
 
 fn is_call(position: &Position) -> bool {
     position.instruction().mnemonic() == Mnemonic::Call
+}
+
+/// Whether the program no longer follows the engine's model after a call of this function.
+fn is_unpredictable(name: &str) -> bool {
+    let facts = facts(name);
+    facts.control == ControlEffect::ReturnsTwice
+        || facts
+            .hazard
+            .is_some_and(|hazard| hazard != Hazard::SharedMemory)
 }

@@ -8,11 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use iced_x86::{FlowControl, Instruction};
 use pathlode_binary::address::FileAddress;
 
-use super::{Access, Engine, State};
+use super::memory::Bytes;
+use super::{Access, Definitions, Engine, State};
 use crate::{Term, Terms};
-
-/// A base, an offset from it, and a length.
-pub(super) type Bytes = (Term, i64, u8);
 
 /// An instruction that has just run.
 #[derive(Debug)]
@@ -32,18 +30,6 @@ pub enum Writer {
     Seen(FileAddress),
     /// Code that ran unseen, or before the start.
     Unseen,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Definitions {
-    /// When some bytes may still hold what an instruction wrote.
-    lasting: BTreeMap<(Bytes, FileAddress), Term>,
-    /// When an instruction may have written at a place that is not known.
-    anywhere: BTreeMap<FileAddress, Term>,
-    /// When some bytes have surely been written: since the start, and since code last ran unseen.
-    written: BTreeMap<(Bytes, bool), Term>,
-    has_run_unseen: bool,
-    remembered: BTreeMap<u64, Term>,
 }
 
 impl Executed<'_> {

@@ -11,6 +11,8 @@ use crate::Term;
 
 /// Names the unknown contents that memory had at some time. The first is that on entry.
 pub(super) type Epoch = u32;
+/// A base, an offset from it, and a length.
+pub(super) type Bytes = (Term, i64, u8);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Cell {

@@ -28,10 +28,10 @@ use crate::x86::{ARGUMENTS, Cpu, RSP};
 use crate::{Answer, Effort, Limit, Solver, Term, Terms};
 pub(crate) use access::Access;
 use contents::Contents;
-pub use definitions::{Definitions, Executed, Writer};
+pub use definitions::{Executed, Writer};
 pub(crate) use memory::{Cell as MemoryCell, Memory, Region};
 pub(crate) use state::{Condition, Position};
-pub use state::{Origin, State};
+pub use state::{Definitions, Origin, State};
 pub(crate) use step::{Policy, Step, Way};
 
 /// An engine that has made this many terms stops. They take about 250 bytes each.
@@ -39,14 +39,14 @@ const TERMS: usize = 2_000_000;
 /// The bits that the address of a page in user space can have.
 const PAGE_ADDRESS: u64 = 0x00ff_ffff_ffff_f000;
 
-/// Which way to err where the program cannot be modelled exactly.
+/// Which way to err where the program cannot be modelled exactly: over for a proof, under for a search.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Stance {
+pub enum Approximation {
     /// Cover every real run, and perhaps impossible ones: what is unsatisfiable is infeasible.
     #[default]
-    Prove,
+    Over,
     /// Assume the plain case, such as pointers that do not alias: a model is likely to be a test.
-    Search,
+    Under,
 }
 
 /// An outside function whose result is an input, and which does nothing else.
@@ -60,7 +60,7 @@ pub struct Stub {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Setup {
-    pub stance: Stance,
+    pub approximation: Approximation,
     /// The globals that a search may choose. The others start as the file has them. For a proof,
     /// all that can be written are unknown.
     pub globals: Vec<Range<FileAddress>>,
@@ -132,12 +132,17 @@ impl Engine {
         self.solver.borrow_mut()
     }
 
-    pub fn stance(&self) -> Stance {
-        self.setup.stance
+    pub fn approximation(&self) -> Approximation {
+        self.setup.approximation
+    }
+
+    /// Whether another thread or a signal handler may run at any time.
+    pub fn is_shared(&self) -> bool {
+        self.setup.is_shared
     }
 
     pub(crate) fn proves(&self) -> bool {
-        self.setup.stance == Stance::Prove
+        self.setup.approximation == Approximation::Over
     }
 
     /// All work so far, in units of roughly ten nanoseconds that do not depend on the clock.

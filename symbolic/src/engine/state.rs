@@ -1,12 +1,13 @@
 //! Where one path has got to, what the machine holds there, and under which conditions.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use iced_x86::Instruction;
 use pathlode_binary::FunctionId;
 use pathlode_binary::address::FileAddress;
 
-use super::{Definitions, Memory};
+use super::memory::{Bytes, Memory};
 use crate::routine::{Decision, Note, Routine};
 use crate::x86::Cpu;
 use crate::{Model, Term};
@@ -54,6 +55,19 @@ impl Position {
     }
 }
 
+/// Which instructions the values in memory may come from.
+#[derive(Clone, Debug, Default)]
+pub struct Definitions {
+    /// When some bytes may still hold what an instruction wrote.
+    pub(super) lasting: BTreeMap<(Bytes, FileAddress), Term>,
+    /// When an instruction may have written at a place that is not known.
+    pub(super) anywhere: BTreeMap<FileAddress, Term>,
+    /// When some bytes have surely been written: since the start, and since code last ran unseen.
+    pub(super) written: BTreeMap<(Bytes, bool), Term>,
+    pub(super) has_run_unseen: bool,
+    pub(super) remembered: BTreeMap<u64, Term>,
+}
+
 #[derive(Clone)]
 pub struct State {
     pub(crate) position: Position,
@@ -70,7 +84,7 @@ pub struct State {
     pub(crate) decision: Option<Decision>,
     /// Empty unless a [`crate::Watcher`] keeps them.
     pub definitions: Definitions,
-    /// In a sweep, the numbers of the root's latest two decisions, the last first.
+    /// Under state merging, the numbers of the root's latest two decisions, the last first.
     pub(crate) history: [Term; 2],
     model: Rc<Model>,
     /// How many conditions, from the first, the model is known to satisfy.

@@ -1,6 +1,5 @@
 //! Summaries of the C library: what a call returns and writes, as terms over its arguments.
 
-mod conduct;
 mod copy;
 mod ctype;
 mod number;
@@ -8,8 +7,9 @@ mod scan;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use conduct::{Conduct, conduct};
 pub(crate) use ctype::table as ctype_table;
+
+use pathlode_binary::libc::plain_name;
 
 use crate::x86::Bus;
 use crate::{Term, Terms};
@@ -75,6 +75,8 @@ pub(crate) fn summarise(
         "strncpy" => call.copy_padded(a, b, c).map(|()| a)?,
         "strcat" => call.append(a, b).map(|()| a)?,
         "strdup" => call.duplicate(a)?,
+        // C23 reads a prefix `0b`, which the summary does not.
+        _ if name.starts_with("__isoc23_") && matches!(int(c).value(), Some(0 | 2)) => return None,
         "strtol" | "strtoll" | "strtoul" | "strtoull" | "strtoimax" | "strtoumax" => {
             call.integer(a, b, int(c).value()?)?
         }
@@ -90,15 +92,6 @@ pub(crate) fn summarise(
         }
         name => call.classify(name, int(a))?,
     })
-}
-
-/// The standard's name for a variant that glibc's headers substitute.
-pub(crate) fn plain_name(name: &str) -> &str {
-    let checked = name
-        .strip_prefix("__")
-        .and_then(|name| name.strip_suffix("_chk"));
-    let versioned = name.strip_prefix("__isoc99_");
-    checked.or(versioned).unwrap_or(name)
 }
 
 fn absolute(terms: &Terms, value: Term) -> Term {

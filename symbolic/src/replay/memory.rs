@@ -4,7 +4,7 @@ use pathlode_binary::address::ProcessAddress;
 use pathlode_tracer::process::Tracee;
 use rustc_hash::FxHashMap;
 
-use super::trail::Steps;
+use super::path_condition::Steps;
 use crate::libc::Library;
 use crate::x86::Bus;
 use crate::{Term, Terms};

@@ -6,12 +6,11 @@
 
 mod memory;
 mod native;
+mod path_condition;
 mod streams;
-mod trail;
 
 use std::rc::Rc;
 
-use iced_x86::Instruction;
 use pathlode_binary::address::{FileAddress, ProcessAddress};
 use pathlode_binary::{Binary, FunctionId};
 use pathlode_tracer::process::{Registers, Tracee};
@@ -22,9 +21,9 @@ use crate::routine::{Decision, Routine};
 use crate::x86::{self, Bus, Cpu, Flow, RSP};
 use crate::{Term, Terms};
 use memory::Shadow;
+pub use path_condition::{Flip, PathCondition};
 pub use streams::Source;
 use streams::Streams;
-pub use trail::{Flip, Trail};
 
 /// A replay ends once it has made this many terms.
 const TERMS: usize = 400_000;
@@ -45,14 +44,19 @@ struct Replay<'a> {
 }
 
 /// Follows `tracee`, which has yet to start, from `main` on, for at most about `work`.
-pub fn replay(binary: &Binary, tracee: &mut Tracee, sources: &[Source], work: u64) -> Trail {
+pub fn replay(
+    binary: &Binary,
+    tracee: &mut Tracee,
+    sources: &[Source],
+    work: u64,
+) -> PathCondition {
     let terms = Terms::default();
     let followed = Replay::start(binary, &terms, tracee, sources).map(|mut replay| {
         replay.run(work);
         (replay.memory.steps, replay.streams.variables())
     });
     let (steps, variables) = followed.unwrap_or_default();
-    Trail::new(terms, steps, variables)
+    PathCondition::new(terms, steps, variables)
 }
 
 impl<'a> Replay<'a> {
@@ -127,23 +131,13 @@ impl<'a> Replay<'a> {
         *position = match self.position_at(address) {
             Some(own) => own,
             None => {
-                let next =
-                    self.call_outside(self.callee_name(position.instruction(), in_file), address)?;
+                let name = (self.binary.callee_name(position.instruction()))
+                    .or_else(|| self.binary.import_at(in_file));
+                let next = self.call_outside(name.unwrap_or_default(), address)?;
                 self.position_at(next)?
             }
         };
         Some(())
-    }
-
-    fn callee_name(&self, instruction: &Instruction, target: FileAddress) -> &'a str {
-        let slot = || {
-            self.binary
-                .import_at(FileAddress(instruction.ip_rel_memory_address()))
-        };
-        let by_slot = instruction.is_ip_rel_memory_operand().then(slot).flatten();
-        by_slot
-            .or_else(|| self.binary.import_at(target))
-            .unwrap_or_default()
     }
 
     fn position_at(&mut self, address: u64) -> Option<Position> {

@@ -3,11 +3,12 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use pathlode_binary::libc;
 use pathlode_tracer::process::Registers;
 use rustc_hash::FxHashMap;
 
 use super::memory::Shadow;
-use crate::{Term, Terms, libc};
+use crate::{Term, Terms};
 
 /// Later bytes of a source stay concrete.
 const SYMBOLIC_BYTES: usize = 1 << 14;
@@ -170,7 +171,7 @@ impl<'a> Streams<'a> {
     ) -> Option<Term> {
         let [a, b, c, d, e, _] = arguments;
         let (is_checked, name) = (name.ends_with("_chk"), libc::plain_name(name));
-        let (address, length, file) = match name.strip_suffix("_unlocked").unwrap_or(name) {
+        let (address, length, file) = match name {
             "getc" | "fgetc" | "_IO_getc" | "__uflow" => {
                 let (source, end) = self.position(memory, a)?;
                 return self.character(source, end.checked_sub(1)?, result);

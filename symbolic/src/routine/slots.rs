@@ -4,12 +4,9 @@
 
 use std::ops::Range;
 
-use gimli::{AttributeValue, Operation, UnitOffset};
 use iced_x86::{Instruction, Mnemonic, Register};
-use pathlode_binary::{Binary, DwarfReader, Function};
-
-type Unit<'a> = gimli::Unit<DwarfReader<'a>>;
-type Entry<'a> = gimli::DebuggingInformationEntry<DwarfReader<'a>>;
+use pathlode_binary::dwarf::{Declaration, FrameBase, Home, Qualifier, Type, unoptimised_locals};
+use pathlode_binary::{Binary, Function};
 
 /// From `rbp` to the canonical frame address: the saved `rbp` and the return address.
 const FRAME_HEADER: i64 = 16;
@@ -48,111 +45,22 @@ pub(super) fn private(
         .filter(takes_address)
         .map(|i| i.memory_displacement64() as i64)
         .collect();
-    let mut slots = scalars(binary, function).unwrap_or_default();
-    slots.retain(|slot| !taken.iter().any(|offset| slot.contains(offset)));
-    slots
-}
-
-/// Gives nothing if there is any sign of optimisation, which lets variables share a slot.
-fn scalars(binary: &Binary, function: &Function) -> Option<Vec<Range<i64>>> {
-    let dwarf = binary.dwarf();
-    let mut headers = dwarf.units();
-    let unit = std::iter::from_fn(|| dwarf.unit(headers.next().ok()??).ok()).find(|unit| {
-        let Ok(mut ranges) = dwarf.unit_ranges(unit) else {
-            return false;
-        };
-        std::iter::from_fn(|| ranges.next().ok()?)
-            .any(|range| (range.begin..range.end).contains(&function.address.0))
-    })?;
-    let mut entries = unit.entries();
-    let (depth, base) = loop {
-        let entry = entries.next_dfs().ok()??;
-        let start = entry
-            .attr_value(gimli::DW_AT_low_pc)
-            .and_then(|value| dwarf.attr_address(&unit, value).ok()?);
-        if entry.tag() == gimli::DW_TAG_subprogram && start == Some(function.address.0) {
-            break match operation(&unit, entry, gimli::DW_AT_frame_base)? {
-                Operation::CallFrameCFA => (entry.depth(), FRAME_HEADER),
-                Operation::Register {
-                    register: gimli::X86_64::RBP,
-                } => (entry.depth(), 0),
-                _ => return None,
-            };
-        }
-    };
-    let mut slots = Vec::new();
-    while let Some(entry) = entries
-        .next_dfs()
-        .ok()?
-        .filter(|entry| entry.depth() > depth)
-    {
-        match entry.tag() {
-            gimli::DW_TAG_subprogram if entry.attr_value(gimli::DW_AT_low_pc).is_some() => {
-                return None;
-            }
-            gimli::DW_TAG_inlined_subroutine
-            | gimli::DW_TAG_call_site
-            | gimli::DW_TAG_GNU_call_site => return None,
-            gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter
-                if entry.attr_value(gimli::DW_AT_location).is_some() =>
-            {
-                if let (Operation::FrameOffset { offset }, Some(size)) = (
-                    operation(&unit, entry, gimli::DW_AT_location)?,
-                    scalar_size(&unit, entry),
-                ) {
-                    slots.push(
-                        base.checked_add(offset)?..base.checked_add(offset)?.checked_add(size)?,
-                    );
-                }
-            }
-            _ => {}
-        }
-    }
-    Some(slots)
-}
-
-/// The first operation of a location that is one expression. A computed one counts as none.
-fn operation<'a>(
-    unit: &Unit<'a>,
-    entry: &Entry<'a>,
-    name: gimli::DwAt,
-) -> Option<Operation<DwarfReader<'a>>> {
-    let mut operations = entry
-        .attr_value(name)?
-        .exprloc_value()?
-        .operations(unit.encoding());
-    let first = operations.next().ok()??;
-    Some(if operations.next().ok()?.is_none() {
-        first
-    } else {
-        Operation::Nop
-    })
-}
-
-fn scalar_size<'a>(unit: &Unit<'a>, variable: &Entry<'a>) -> Option<i64> {
-    let type_of = |entry: &Entry<'a>| -> Option<UnitOffset> {
-        match entry.attr_value(gimli::DW_AT_type)? {
-            AttributeValue::UnitRef(offset) => Some(offset),
-            _ => None,
-        }
-    };
-    let mut offset = type_of(variable)?;
-    for _ in 0..16 {
-        let entry = unit.entry(offset).ok()?;
-        match entry.tag() {
-            gimli::DW_TAG_typedef | gimli::DW_TAG_const_type | gimli::DW_TAG_restrict_type => {
-                offset = type_of(&entry)?
-            }
-            gimli::DW_TAG_pointer_type => return Some(8),
-            gimli::DW_TAG_base_type | gimli::DW_TAG_enumeration_type => {
-                return entry
-                    .attr_value(gimli::DW_AT_byte_size)?
-                    .udata_value()
-                    .filter(|&size| size <= 8)
-                    .map(|size| size as i64);
-            }
+    let (types, locals) = unoptimised_locals(binary, function).unwrap_or_default();
+    let slot = |local: &Declaration| {
+        let start = match local.home {
+            Home::Frame(FrameBase::CallFrame, offset) => offset.checked_add(FRAME_HEADER)?,
+            Home::Frame(FrameBase::Register(gimli::X86_64::RBP), offset) => offset,
             _ => return None,
-        }
-    }
-    None
+        };
+        let (ty, size) = (local.ty, types.size(local.ty));
+        let is_scalar = matches!(
+            types.bare(ty),
+            Type::Scalar { .. } | Type::Enum(_) | Type::Pointer(_)
+        );
+        let is_plain = !types.has(ty, Qualifier::Volatile) && !types.has(ty, Qualifier::Atomic);
+        let slot = start..start.checked_add(size as i64)?;
+        (is_scalar && is_plain && size <= 8 && !taken.iter().any(|offset| slot.contains(offset)))
+            .then_some(slot)
+    };
+    locals.iter().filter_map(slot).collect()
 }

@@ -13,13 +13,6 @@ pub(crate) struct Linear {
     pub width: u8,
 }
 
-/// The inverse of an odd number modulo 2^64, by Newton's iteration.
-pub(crate) fn inverse(odd: u64) -> u64 {
-    (0..5).fold(odd, |guess, _| {
-        guess.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(guess)))
-    })
-}
-
 impl Linear {
     /// `Σ factor × term`, taken apart until there are about `limit` atoms.
     pub(crate) fn of(terms: &Terms, parts: &[(Term, u64)], limit: usize) -> Linear {

@@ -19,8 +19,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use facts::Facts;
 pub(crate) use float::{FloatOp, Format, MathFunction};
-pub(crate) use linear::{Linear, inverse};
-pub(crate) use op::{Op, mask, signed};
+pub(crate) use linear::Linear;
+pub(crate) use op::Op;
 pub use tape::Model;
 pub(crate) use tape::{Slot, Tape};
 
@@ -66,6 +66,25 @@ impl Term {
     pub fn like(self, value: u64) -> Term {
         Term::constant(value, self.width)
     }
+}
+
+pub(crate) const fn mask(width: u8) -> u64 {
+    if width >= 64 {
+        u64::MAX
+    } else {
+        (1 << width) - 1
+    }
+}
+
+pub(crate) const fn signed(value: u64, width: u8) -> i64 {
+    (value << (64 - width)) as i64 >> (64 - width)
+}
+
+/// The inverse of an odd number modulo 2^64, by Newton's iteration.
+pub fn inverse(odd: u64) -> u64 {
+    (0..5).fold(odd, |guess, _| {
+        guess.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(guess)))
+    })
 }
 
 /// An operation and its operands. Operands that it does not take are [`Term::FALSE`].

@@ -1,6 +1,6 @@
 //! The operations on terms, and what each computes.
 
-use super::FloatOp;
+use super::{FloatOp, mask, signed};
 
 /// Division by zero and long shifts mean what they do in SMT-LIB.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,18 +34,6 @@ pub(crate) enum Op {
     /// An entry of this constant table.
     Lookup(u32),
     Float(FloatOp),
-}
-
-pub(crate) const fn mask(width: u8) -> u64 {
-    if width >= 64 {
-        u64::MAX
-    } else {
-        (1 << width) - 1
-    }
-}
-
-pub(crate) const fn signed(value: u64, width: u8) -> i64 {
-    (value << (64 - width)) as i64 >> (64 - width)
 }
 
 pub(super) fn entry(table: &[u64], index: u64) -> u64 {

@@ -3,6 +3,7 @@
 use iced_x86::{FlowControl, Instruction, Register};
 use pathlode_binary::address::FileAddress;
 use pathlode_binary::dwarf::{Encoding, Prototype, Qualifier, Type, TypeId, Types};
+use pathlode_binary::libc::{self, Writes};
 use pathlode_binary::{FunctionId, RelocationTarget};
 use rustc_hash::FxHashMap;
 
@@ -10,8 +11,8 @@ use super::scan::Scan;
 use super::state::ARGUMENTS;
 use super::value::{Base, Value};
 use super::variables::Pointer;
-use super::{Call, CellId, Length, Root, Span, Survey, library};
-use crate::model::{Callees, Model, address_taken, callee_name};
+use super::{Call, CellId, Length, Root, Span, Survey};
+use crate::model::Model;
 
 /// An outside call is watched for changes to at most this much of a variable.
 const MAX_BYTES_WATCHED: usize = 4096;
@@ -37,7 +38,7 @@ struct Interface {
 impl Links {
     pub(super) fn new(model: &Model) -> Self {
         let binary = model.binary();
-        let callees = Callees::new(binary);
+
         let instructions = || {
             model
                 .functions()
@@ -59,14 +60,9 @@ impl Links {
             .filter(|_| !binary.is_position_independent());
         let words = data.flat_map(|segment| binary.bytes_at(segment.address).as_chunks().0);
         let stored = relocated.chain(words.map(|word| FileAddress(u64::from_le_bytes(*word))));
-        let starting_at = |address| {
-            binary
-                .function_at(address)
-                .filter(|&id| binary.function(id).address == address)
-        };
         let mut pointed_to: Vec<FunctionId> = instructions()
-            .filter_map(|instruction| address_taken(binary, instruction))
-            .chain(stored.filter_map(starting_at))
+            .filter_map(|instruction| binary.address_taken(instruction))
+            .chain(stored.filter_map(|address| binary.function_starting_at(address)))
             .filter(|&id| model.has_function(id))
             .collect();
         pointed_to.sort_unstable();
@@ -74,8 +70,8 @@ impl Links {
         let direct = instructions().filter_map(|instruction| {
             Some((
                 instruction.ip(),
-                callees
-                    .of(instruction)
+                binary
+                    .callee(instruction)
                     .filter(|&id| model.has_function(id))?,
             ))
         });
@@ -200,7 +196,7 @@ impl Scan<'_, '_> {
     /// of the memory operand.
     pub(super) fn transfer(&mut self, instruction: &Instruction, loaded: Option<Value>) -> bool {
         let direct = self.survey.links.direct.get(&instruction.ip()).copied();
-        let outside = callee_name(self.model.binary(), instruction);
+        let outside = self.model.binary().callee_name(instruction);
         let callees = match (instruction.flow_control(), direct) {
             (FlowControl::Return, _) => {
                 self.note_result(instruction);
@@ -338,13 +334,13 @@ impl Scan<'_, '_> {
     }
 
     fn call_outside(&mut self, instruction: &Instruction, name: &str) {
-        if let Some(effect) = library::effect(name) {
-            return self.copy(
-                instruction,
-                effect.destination,
-                effect.length,
-                effect.source,
-            );
+        if let Writes::Buffer {
+            destination,
+            length,
+            source,
+        } = libc::facts(name).writes
+        {
+            return self.copy(instruction, destination, length, source);
         }
         let mut watched = Vec::new();
         for (register, pointee) in self.writable_arguments(name) {
@@ -385,14 +381,15 @@ impl Scan<'_, '_> {
 
     /// The argument registers that an outside function may write through, with the type written.
     fn writable_arguments(&mut self, name: &str) -> Vec<(Register, Option<TypeId>)> {
-        if let Some(first) = library::first_scanned(name) {
+        let writes = libc::facts(name).writes;
+        if let Writes::Arguments(first) = writes {
             return ARGUMENTS[first..]
                 .iter()
                 .map(|&register| (register, Some(Types::VOID)))
                 .collect();
         }
         let Ok(Some(declared)) = self.survey.catalogue.declaration(name) else {
-            let registers = ARGUMENTS.into_iter().filter(|_| !library::only_reads(name));
+            let registers = ARGUMENTS.into_iter().filter(|_| writes != Writes::Nothing);
             return registers.map(|register| (register, None)).collect();
         };
         let types = &self.survey.catalogue.types;

@@ -4,7 +4,7 @@ mod alias;
 mod arithmetic;
 mod calls;
 mod leaves;
-mod library;
+
 mod memory;
 mod objects;
 mod scan;
@@ -24,6 +24,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::model::{BlockId, BranchId, Model, dense_id};
 pub(crate) use alias::CellId;
 use alias::Cells;
+pub(crate) use pathlode_binary::libc::Length;
 pub(crate) use variables::DeclarationId;
 use variables::{PointerId, Variables};
 
@@ -53,23 +54,6 @@ pub(crate) struct Span {
     pub pointer: Option<Register>,
     pub offset: i64,
     pub length: Length,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Length {
-    Fixed(u64),
-    /// A register counts items of this size.
-    Counted(Register, u8),
-    /// The call returns the number of bytes.
-    Returned,
-    /// The call returns a number of items, whose size is in this register.
-    ReturnedItems(Register),
-    /// Up to the NUL that the call leaves there, within the size in the register if there is one.
-    Text(Option<Register>),
-    /// As `Text`, unless the call returns null.
-    Line,
-    /// This many bytes if the call changes any of them, else none.
-    IfChanged(u64),
 }
 
 /// A use of one variable.
@@ -253,14 +237,5 @@ impl Place {
         let contains =
             ranges.is_some_and(|(own, other)| own.start <= other.start && other.end <= own.end);
         self.cell == other.cell && (self.is_all_of_cell || self.root == other.root && contains)
-    }
-}
-
-impl Length {
-    pub(crate) fn fixed(self) -> Option<u64> {
-        match self {
-            Self::Fixed(bytes) => Some(bytes),
-            _ => None,
-        }
     }
 }

@@ -1,34 +1,28 @@
-//! The bounded check, which proves pairs infeasible before any is searched for. It is one merging
-//! sweep for all pairs: exact for a number of rounds of each loop, and by induction beyond.
+//! The bounded check, which proves pairs infeasible before any is searched for. It is one pass of state
+//! merging for all pairs: exact for a number of rounds of each loop, and by induction beyond.
 
-use pathlode_symbolic::{Bounds, Effort, Engine, Limit, Model as Values, Refutation, State};
+use pathlode_symbolic::{Bounds, Effort, Limit, Model as Values, Refutation};
 
 use super::exhaust::exhaust;
-use super::questions::{Finding, Question, Questions};
+use super::finding::Finding;
+use super::questions::{Question, Questions};
 use super::tracker::Start;
 use crate::dataflow::access::Root;
 use crate::dataflow::pairs::Link;
 use crate::goals::data_flow::{Aim, FlowCriterion, Plan};
 use crate::goals::{Reason, TargetId};
 use crate::search::{Search, Subject};
-use crate::strategies::symbolic::{reason, undecided};
-
-/// An engine and the state to start from, and what that state assumes, in the user's words.
-pub(super) struct Setting<'a> {
-    pub engine: &'a Engine,
-    pub state: &'a State,
-    pub start: Start,
-    pub premises: &'a [String],
-}
+use crate::strategies::symbolic::{Setting, reason, undecided};
 
 /// Records what can be proved of the undecided targets. Gives values that may cover the others.
 pub(super) fn check<S: Subject>(
     search: &mut Search<S>,
     plan: &Plan,
-    setting: &Setting,
+    setting: Setting,
+    start: Start,
     bounds: Bounds,
 ) -> Vec<Values> {
-    let &Setting { engine, start, .. } = setting;
+    let engine = setting.engine;
     let mut check = Questions::new(plan, start, bounds.effort, provable(search, plan, start));
     if check.is_hopeless() {
         return Vec::new();
@@ -38,17 +32,17 @@ pub(super) fn check<S: Subject>(
         state.definitions.note_unseen();
     }
     check.follow_routes(engine, &state, &state.definitions, None);
-    let swept = engine.watch(&state, bounds, &mut check);
-    // A second call of the root would begin with definitions that the sweep has not seen made.
-    let reentry = (swept
+    let merged = engine.watch(&state, bounds, &mut check);
+    // A second call of the root would begin with definitions that state merging has not seen made.
+    let reentry = (merged
         .as_ref()
         .ok()
         .filter(|_| matches!(start, Start::Root(_))))
-    .and_then(|unseen| unseen.any())
+    .and_then(|unseen| unseen.elsewhere)
     .filter(|_| engine.is_reentrant(start.function()));
     let mut models = Vec::new();
     for question in check.questions {
-        let hides = |&link: &Link| match &swept {
+        let hides = |&link: &Link| match &merged {
             Ok(unseen) => unseen
                 .hides(plan.reading_instruction(link))
                 .or(reentry.filter(|_| !plan.is_within_frame(link))),
@@ -63,7 +57,7 @@ pub(super) fn check<S: Subject>(
                     search,
                     &question,
                     setting,
-                    &premises(plan, &question, setting),
+                    &premises(plan, &question, setting, start),
                     refutations,
                 );
                 search.prove_infeasible(question.target, proof);
@@ -90,15 +84,11 @@ pub(super) fn check<S: Subject>(
 pub(super) fn check_each_path<S: Subject>(
     search: &mut Search<S>,
     plan: &Plan,
-    setting: &Setting,
+    setting: Setting,
     work: u64,
 ) -> Vec<Values> {
-    let &Setting {
-        engine,
-        state,
-        start,
-        ..
-    } = setting;
+    let Setting { engine, state, .. } = setting;
+    let start = Start::Root(state.function());
     let mut check = Questions::new(plan, start, Effort::Normal, provable(search, plan, start));
     check.follow_routes(engine, state, &state.definitions, None);
     let paths = exhaust(engine, state, &mut check, work);
@@ -109,7 +99,7 @@ pub(super) fn check_each_path<S: Subject>(
             let proof = reason::proof_for_pair(
                 &search.model,
                 &engine.explain(&[]),
-                &premises(plan, &question, setting),
+                &premises(plan, &question, setting, start),
                 "",
                 &text,
             );
@@ -121,7 +111,7 @@ pub(super) fn check_each_path<S: Subject>(
     models
 }
 
-/// The undecided targets of which a sweep from `start` can see every way to be covered.
+/// The undecided targets of which state merging from `start` can see every way to be covered.
 fn provable<'a, S: Subject>(
     search: &Search<S>,
     plan: &'a Plan,
@@ -142,9 +132,9 @@ fn provable<'a, S: Subject>(
 }
 
 /// What a proof assumes. One from the root says nothing of a second call, or of other calls of a callee.
-fn premises(plan: &Plan, question: &Question, setting: &Setting) -> Vec<String> {
+fn premises(plan: &Plan, question: &Question, setting: Setting, start: Start) -> Vec<String> {
     let mut premises = setting.premises.to_vec();
-    if let Start::Root(root) = setting.start {
+    if let Start::Root(root) = start {
         let is_own = |&link: &Link| {
             plan.is_within_frame(link) && plan.accesses.read(link.read).site.function == root
         };
@@ -161,7 +151,7 @@ fn premises(plan: &Plan, question: &Question, setting: &Setting) -> Vec<String> 
 fn proof<S: Subject>(
     search: &Search<S>,
     question: &Question,
-    setting: &Setting,
+    setting: Setting,
     premises: &[String],
     refutations: &[Refutation],
 ) -> Reason {

@@ -1,5 +1,5 @@
-//! The check for a function with few paths, path by path. It needs no invariant of a loop, as the
-//! sweep does, but it proves nothing unless it comes to the end of every path.
+//! The check for a function with few paths, path by path. It needs no invariant of a loop, as state
+//! merging does, but it proves nothing unless it comes to the end of every path.
 
 use pathlode_symbolic::{Control, Definitions, Effort, Engine, Event, Limit, Searcher, State};
 

@@ -3,6 +3,7 @@
 
 mod check;
 mod exhaust;
+mod finding;
 mod guides;
 mod questions;
 mod route;
@@ -15,15 +16,17 @@ use std::sync::atomic::Ordering;
 
 use guides::Distances;
 use pathlode_binary::FunctionId;
-use pathlode_symbolic::{Bounds, Effort, Engine, Limit, Setup};
+use pathlode_symbolic::{Bounds, Effort, Limit, Setup};
 
-use super::symbolic::{Plain, SymbolicCall, program_setup, setup, solver, undecided};
+use super::symbolic::{
+    Plain, SymbolicCall, for_any_caller, program_setup, setup, solver, undecided,
+};
 use crate::goals::data_flow::Plan;
 use crate::goals::{StrategyName, TargetId};
 use crate::search::{Search, Step, Strategy, Subject};
 use crate::subjects::function::Function;
 use crate::{Random, Result};
-use check::{Setting, check, check_each_path};
+use check::{check, check_each_path};
 use searcher::PairSearcher;
 pub use searcher::{Heuristics, Order};
 use tracker::{Start, Tracker};
@@ -91,27 +94,20 @@ impl LocalProofs {
         let function = pairs
             .filter_map(|target| target.function)
             .find(|&function| self.done.insert(function))?;
-        let premises: Vec<String> = self
-            .setup
-            .stubs
-            .iter()
-            .map(|stub| format!("--stub {}", stub.name))
-            .collect();
-        let engine = Engine::new(
-            search.model.binary().clone(),
+        Some(for_any_caller(
+            search,
+            function,
             self.setup.clone(),
-            solver(search),
-        );
-        if let Ok(state) = engine.start(function) {
-            let setting = Setting {
-                engine: &engine,
-                state: &state,
-                start: Start::Anywhere(function),
-                premises: &premises,
-            };
-            check(search, &self.plan, &setting, LOCAL_CHECK);
-        }
-        Some(engine.work())
+            |search, setting| {
+                check(
+                    search,
+                    &self.plan,
+                    setting,
+                    Start::Anywhere(function),
+                    LOCAL_CHECK,
+                );
+            },
+        ))
     }
 }
 
@@ -233,7 +229,7 @@ impl GuidedSearch {
         Ok(Some(work))
     }
 
-    /// By a sweep within `bounds`, or else path by path.
+    /// By state merging within `bounds`, or else path by path.
     fn check_from_root(
         &self,
         search: &mut Search<Function>,
@@ -243,15 +239,9 @@ impl GuidedSearch {
             return Ok(0);
         };
         let start = Start::Root(search.subject.interface.function);
-        let setting = Setting {
-            engine: &call.engine,
-            state: &call.start,
-            start,
-            premises: &call.premises,
-        };
         let models = match bounds {
-            Some(bounds) => check(search, &self.plan, &setting, bounds),
-            None => check_each_path(search, &self.plan, &setting, ALL_PATHS_WORK),
+            Some(bounds) => check(search, &self.plan, call.setting(), start, bounds),
+            None => check_each_path(search, &self.plan, call.setting(), ALL_PATHS_WORK),
         };
         let inputs: Vec<_> = models
             .iter()

@@ -2,46 +2,18 @@
 
 use pathlode_binary::address::FileAddress;
 use pathlode_symbolic::{
-    Answer, Decision, Definitions, Effort, Engine, Executed, Limit, Model as Values, Origin,
-    Refutation, State, Term, Watcher,
+    Decision, Definitions, Effort, Engine, Executed, Origin, Refutation, State, Term, Watcher,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::finding::Finding;
 use super::route;
-use super::tracker::{Start, Tracker, Trail, condition, pending_key};
+use super::tracker::{Start, Tracked, Tracker, condition, pending_key};
 use crate::dataflow::pairs::Link;
 use crate::goals::TargetId;
 use crate::goals::data_flow::{Aim, Plan};
 use crate::model::OutcomeId;
 use crate::strategies::symbolic::outcome_of;
-
-/// What is known of whether some run does a thing.
-pub(super) enum Finding {
-    /// None has so far, for these reasons.
-    Never(Vec<Refutation>),
-    Perhaps(Values),
-    Unknown(Limit),
-}
-
-impl Finding {
-    pub(super) fn is_never(&self) -> bool {
-        matches!(self, Self::Never(_))
-    }
-
-    /// Takes in a state that does the thing if its conditions can hold.
-    pub(super) fn consider(&mut self, engine: &Engine, mut state: State, effort: Effort) {
-        let Self::Never(refutations) = self else {
-            return;
-        };
-        match engine.check(&mut state, effort) {
-            Answer::Unsatisfiable(conditions) => {
-                refutations.push(Refutation::new(&state, &conditions))
-            }
-            Answer::Satisfiable(values) => *self = Self::Perhaps(values),
-            Answer::Unknown(limit) => *self = Self::Unknown(limit),
-        }
-    }
-}
 
 pub(super) struct Question<'a> {
     pub target: TargetId,
@@ -190,7 +162,7 @@ impl<'a> Questions<'a> {
                     route::follow(
                         engine,
                         state,
-                        Trail::from_here(state, definitions),
+                        Tracked::from_here(state, definitions),
                         tracker,
                         finding,
                         effort,

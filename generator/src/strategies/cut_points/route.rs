@@ -2,8 +2,8 @@
 
 use pathlode_symbolic::{Control, Effort, Engine, Event, Limit, Refutation, Searcher, State};
 
-use super::questions::Finding;
-use super::tracker::{Tracker, Trail};
+use super::finding::Finding;
+use super::tracker::{Tracked, Tracker};
 use crate::strategies::symbolic::outcome_of;
 
 /// A route has no loop of its own, so only the calls on it can take this long.
@@ -13,19 +13,19 @@ struct Follower<'a> {
     tracker: Tracker<'a>,
     finding: &'a mut Finding,
     effort: Effort,
-    waiting: Vec<(State, Trail)>,
+    waiting: Vec<(State, Tracked)>,
 }
 
 /// Leaves `finding` as it is only if no run from `state` takes the tracker's route.
 pub(super) fn follow(
     engine: &Engine,
     state: &State,
-    trail: Trail,
+    tracked: Tracked,
     tracker: Tracker,
     finding: &mut Finding,
     effort: Effort,
 ) {
-    let waiting = vec![(state.clone(), trail)];
+    let waiting = vec![(state.clone(), tracked)];
     let mut follower = Follower {
         tracker,
         finding,
@@ -41,13 +41,13 @@ pub(super) fn follow(
 }
 
 impl Searcher for Follower<'_> {
-    type Data = Trail;
+    type Data = Tracked;
 
-    fn push(&mut self, _: &Engine, state: State, trail: Trail) {
-        self.waiting.push((state, trail));
+    fn push(&mut self, _: &Engine, state: State, tracked: Tracked) {
+        self.waiting.push((state, tracked));
     }
 
-    fn pop(&mut self, _: &Engine) -> Option<(State, Trail)> {
+    fn pop(&mut self, _: &Engine) -> Option<(State, Tracked)> {
         self.waiting.pop()
     }
 
@@ -63,13 +63,13 @@ impl Searcher for Follower<'_> {
         &mut self,
         engine: &Engine,
         state: &State,
-        trail: &mut Trail,
+        tracked: &mut Tracked,
         event: Event,
     ) -> Control {
         let Tracker {
             plan, link, route, ..
         } = self.tracker;
-        let next = trail
+        let next = tracked
             .on_route
             .and_then(|(_, made)| route?.get(made).copied())
             .or(link.outcome);
@@ -96,24 +96,24 @@ impl Searcher for Follower<'_> {
                 is_over = plan
                     .writing_instruction(link)
                     .is_some_and(|write| write.0 == executed.instruction.ip())
-                    && trail
+                    && tracked
                         .on_route
                         .is_some_and(|(depth, _)| depth == state.call_sites().len());
             }
             _ => {}
         }
-        let before = trail.on_route;
-        if let Some((covering, _)) = self.tracker.observe(engine, state, trail, &event) {
+        let before = tracked.on_route;
+        if let Some((covering, _)) = self.tracker.observe(engine, state, tracked, &event) {
             self.finding.consider(engine, covering, self.effort);
         }
         if is_over {
-            trail.on_route = None;
-        } else if matches!(event, Event::Executed(_)) && trail.on_route.is_some() {
+            tracked.on_route = None;
+        } else if matches!(event, Event::Executed(_)) && tracked.on_route.is_some() {
             // The same write in a recursive call does not start this route again.
-            trail.on_route = before;
+            tracked.on_route = before;
         }
         let goes_on =
-            self.finding.is_never() && (trail.on_route.is_some() || trail.awaits_decision());
+            self.finding.is_never() && (tracked.on_route.is_some() || tracked.awaits_decision());
         if goes_on {
             Control::Continue
         } else {
@@ -121,7 +121,7 @@ impl Searcher for Follower<'_> {
         }
     }
 
-    fn effort(&self, _: &State, _: &Trail) -> Effort {
+    fn effort(&self, _: &State, _: &Tracked) -> Effort {
         self.effort
     }
 }

@@ -9,7 +9,7 @@ use pathlode_symbolic::{
 use rand::RngExt;
 
 use super::guides::{CutPoints, Distances};
-use super::tracker::{Tracker, Trail};
+use super::tracker::{Tracked, Tracker};
 use crate::Random;
 
 /// Each fork on a path counts as this many instructions of distance, so that no loop keeps the lead.
@@ -37,7 +37,7 @@ pub struct Heuristics {
 /// What is known of one path.
 #[derive(Clone, Default)]
 pub(super) struct Progress {
-    trail: Trail,
+    tracked: Tracked,
     /// How many cut points it has passed.
     passed: usize,
     is_redefined: bool,
@@ -98,16 +98,16 @@ impl<'a> PairSearcher<'a> {
             .plan
             .writing_instruction(self.tracker.link)
             .is_none();
-        let trail = if is_defined {
-            Trail::from_here(start, &start.definitions)
+        let tracked = if is_defined {
+            Tracked::from_here(start, &start.definitions)
         } else {
-            Trail::default()
+            Tracked::default()
         };
         self.push(
             engine,
             start.clone(),
             Progress {
-                trail,
+                tracked,
                 ..Progress::default()
             },
         );
@@ -142,11 +142,12 @@ impl<'a> PairSearcher<'a> {
             let ahead = self
                 .distances
                 .between(&self.tracker.plan.model, &stack, goal);
-            distance = distance.saturating_add(if progress.trail.awaits_decision() && !wrong_way {
-                0
-            } else {
-                ahead
-            });
+            distance =
+                distance.saturating_add(if progress.tracked.awaits_decision() && !wrong_way {
+                    0
+                } else {
+                    ahead
+                });
         }
         let passed = if heuristics.cut_points {
             progress.passed
@@ -168,7 +169,7 @@ impl<'a> PairSearcher<'a> {
             return false;
         };
         let wanted = crate::strategies::symbolic::decision_of(&plan.model, wanted);
-        progress.trail.awaits_decision() && decision.branch == wanted.branch && decision != wanted
+        progress.tracked.awaits_decision() && decision.branch == wanted.branch && decision != wanted
     }
 
     /// Counts the cut points passed, and sends a path whose definition is gone back to it.
@@ -179,8 +180,8 @@ impl<'a> PairSearcher<'a> {
         } = &self.cuts;
         let write = self.tracker.plan.writing_instruction(self.tracker.link);
         let is_defined = progress.passed >= *through_definition;
-        let has_lasted = write.is_none_or(|write| progress.trail.definitions.may_last(write))
-            && (self.tracker.route.is_none() || progress.trail.on_route.is_some());
+        let has_lasted = write.is_none_or(|write| progress.tracked.definitions.may_last(write))
+            && (self.tracker.route.is_none() || progress.tracked.on_route.is_some());
         let heeds_redefinitions = matches!(
             self.order,
             Order::Guided(Heuristics {
@@ -188,7 +189,7 @@ impl<'a> PairSearcher<'a> {
                 ..
             })
         );
-        if is_defined && !has_lasted && heeds_redefinitions && !progress.trail.awaits_decision() {
+        if is_defined && !has_lasted && heeds_redefinitions && !progress.tracked.awaits_decision() {
             (progress.passed, progress.is_redefined) = (through_definition.saturating_sub(1), true);
         }
         let stage = if progress.passed < *through_definition {
@@ -252,7 +253,7 @@ impl Searcher for PairSearcher<'_> {
             None => {
                 let observed = self
                     .tracker
-                    .observe(engine, state, &mut progress.trail, &event);
+                    .observe(engine, state, &mut progress.tracked, &event);
                 let Some((mut covering, covers)) = observed else {
                     return Control::Continue;
                 };

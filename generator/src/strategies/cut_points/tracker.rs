@@ -84,7 +84,7 @@ pub(super) struct Tracker<'a> {
 
 /// What a [`Tracker`] knows of one path.
 #[derive(Clone, Default)]
-pub(super) struct Trail {
+pub(super) struct Tracked {
     pub definitions: Definitions,
     /// While the path has kept to the route since the write: its depth of calls, and how many
     /// decisions it has made.
@@ -93,7 +93,7 @@ pub(super) struct Trail {
     pending: Option<Term>,
 }
 
-impl Trail {
+impl Tracked {
     /// For a path that is at the start of the route.
     pub(super) fn from_here(state: &State, definitions: &Definitions) -> Self {
         Self {
@@ -114,21 +114,21 @@ impl Tracker<'_> {
         &self,
         engine: &Engine,
         state: &State,
-        trail: &mut Trail,
+        tracked: &mut Tracked,
         event: &Event,
     ) -> Option<(State, Term)> {
         let (mut covering, condition) = match *event {
             Event::Executed(executed) => {
-                let condition = self.executed(engine, state, trail, executed)?;
+                let condition = self.executed(engine, state, tracked, executed)?;
                 (state.before(executed), condition)
             }
             Event::Decided(decision) => {
                 let condition =
-                    self.decided(state, trail, outcome_of(&self.plan.model, decision)?)?;
+                    self.decided(state, tracked, outcome_of(&self.plan.model, decision)?)?;
                 (state.clone(), condition)
             }
             Event::Unfollowed(_) => {
-                trail.definitions.note_unseen();
+                tracked.definitions.note_unseen();
                 return None;
             }
             _ => return None,
@@ -141,13 +141,15 @@ impl Tracker<'_> {
         &self,
         engine: &Engine,
         state: &State,
-        trail: &mut Trail,
+        tracked: &mut Tracked,
         executed: &Executed,
     ) -> Option<Term> {
         let address = FileAddress(executed.instruction.ip());
-        let is_due = self
-            .route
-            .is_none_or(|route| trail.on_route.is_some_and(|(_, made)| made == route.len()));
+        let is_due = self.route.is_none_or(|route| {
+            tracked
+                .on_route
+                .is_some_and(|(_, made)| made == route.len())
+        });
         let seen = (address == self.plan.reading_instruction(self.link) && is_due)
             .then(|| {
                 condition(
@@ -156,31 +158,31 @@ impl Tracker<'_> {
                     self.link,
                     engine,
                     state,
-                    &trail.definitions,
+                    &tracked.definitions,
                     executed,
                 )
             })
             .filter(|&seen| seen != Term::FALSE);
         let is_write = Some(address) == self.plan.writing_instruction(self.link);
-        trail.definitions.record(engine, executed, is_write);
+        tracked.definitions.record(engine, executed, is_write);
         let depth = state.call_sites().len();
-        trail.on_route = if is_write {
+        tracked.on_route = if is_write {
             Some((depth, 0))
         } else {
-            trail.on_route.filter(|&(own, _)| own <= depth)
+            tracked.on_route.filter(|&(own, _)| own <= depth)
         };
         if self.link.outcome.is_some() {
-            trail.pending = seen.or(trail.pending);
+            tracked.pending = seen.or(tracked.pending);
             return None;
         }
         seen
     }
 
-    fn decided(&self, state: &State, trail: &mut Trail, outcome: OutcomeId) -> Option<Term> {
-        if let (Some(route), Some((depth, made))) = (self.route, trail.on_route)
+    fn decided(&self, state: &State, tracked: &mut Tracked, outcome: OutcomeId) -> Option<Term> {
+        if let (Some(route), Some((depth, made))) = (self.route, tracked.on_route)
             && depth == state.call_sites().len()
         {
-            trail.on_route = (route.get(made) == Some(&outcome)).then_some((depth, made + 1));
+            tracked.on_route = (route.get(made) == Some(&outcome)).then_some((depth, made + 1));
         }
         let branch = |outcome| self.plan.model.outcome(outcome).branch;
         let is_for_read = self
@@ -192,14 +194,14 @@ impl Tracker<'_> {
         if is_for_read && self.link.outcome.map(branch) != Some(branch(outcome)) {
             return None;
         }
-        trail
+        tracked
             .pending
             .take()
             .filter(|_| self.link.outcome == Some(outcome))
     }
 }
 
-/// The key under which a sweep keeps the condition of a p-use until its branch.
+/// The key under which state merging keeps the condition of a p-use until its branch.
 pub(super) fn pending_key(link: Link) -> u64 {
     pair_key(Link {
         outcome: None,

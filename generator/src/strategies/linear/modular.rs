@@ -1,5 +1,7 @@
 //! Solves linear equations as the machine does its arithmetic: modulo a power of two.
 
+use pathlode_symbolic::inverse;
+
 /// The solutions so far: `point` plus any combination of `directions`, modulo 2^64.
 #[derive(Clone)]
 pub(super) struct Congruences {
@@ -75,13 +77,6 @@ impl Congruences {
         );
         true
     }
-}
-
-/// Of an odd number, by Newton's iteration, which doubles the correct bits.
-fn inverse(odd: u64) -> u64 {
-    (0..5).fold(odd, |guess, _| {
-        guess.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(guess)))
-    })
 }
 
 #[cfg(test)]

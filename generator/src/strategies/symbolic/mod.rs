@@ -14,6 +14,7 @@ pub(crate) use function::setup;
 pub(crate) use function::{Plain, PrefixRepair, Symbolic, SymbolicCall};
 pub(crate) use program::Concolic;
 pub(crate) use program::setup as program_setup;
+pub(crate) use proofs::{Setting, for_any_caller};
 pub use reason::EXTERNAL_SOLVER_WANTED;
 
 /// A solver that stops when the search must.

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use pathlode_binary::libc::{self, Hazard};
 use pathlode_binary::{Binary, FunctionId};
-use pathlode_symbolic::{Bounds, Effort, Flip, Setup, Source, Trail, replay};
+use pathlode_symbolic::{Bounds, Effort, Flip, PathCondition, Setup, Source, replay};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::proofs::{self, LOCAL};
@@ -36,24 +37,6 @@ const PROOF: Bounds = Bounds {
     ..LOCAL
 };
 
-/// A program that mentions one of these may have its memory changed at any time.
-const SHARING: [&str; 12] = [
-    "signal",
-    "sigaction",
-    "sigset",
-    "__sysv_signal",
-    "bsd_signal",
-    "pthread_create",
-    "thrd_create",
-    "clone",
-    "mmap",
-    "mmap64",
-    "shmat",
-    "dlopen",
-];
-/// With one of these, floats may round in ways that the engine does not model.
-const ROUNDING: [&str; 4] = ["fesetround", "fesetenv", "feupdateenv", "fesetmode"];
-
 pub(crate) struct Concolic {
     is_alone: bool,
     head_start: u64,
@@ -62,15 +45,20 @@ pub(crate) struct Concolic {
     tries: FxHashMap<OutcomeId, u32>,
     /// Nothing if no proof can be trusted.
     setup: Option<Setup>,
-    swept: FxHashSet<FunctionId>,
+    proved: FxHashSet<FunctionId>,
     steps: u64,
 }
 
 /// Nothing if no proof about the program can be trusted.
 pub(crate) fn setup(binary: &Binary) -> Option<Setup> {
+    let has = |hazard| {
+        binary
+            .elf()
+            .mentions_any(|name| libc::facts(name).hazard == Some(hazard))
+    };
     let mut setup = Setup::default();
-    setup.is_shared = binary.elf().mentions(&SHARING);
-    (!binary.elf().mentions(&ROUNDING)).then_some(setup)
+    setup.is_shared = has(Hazard::Concurrency) || has(Hazard::SharedMemory);
+    (!has(Hazard::FloatMode)).then_some(setup)
 }
 
 fn outcome(search: &Search<Program>, target: TargetId) -> Option<OutcomeId> {
@@ -86,7 +74,7 @@ impl Concolic {
             followed: FxHashSet::default(),
             tries: FxHashMap::default(),
             setup: setup(search.model.binary()),
-            swept: FxHashSet::default(),
+            proved: FxHashSet::default(),
             steps: 0,
         }
     }
@@ -147,18 +135,18 @@ impl Concolic {
             }
         };
         let sources: Vec<Source> = parts.iter().map(source).collect();
-        let trail = search.subject.inspect(input, REPLAY_TIME, |tracee| {
+        let path = search.subject.inspect(input, REPLAY_TIME, |tracee| {
             replay(&binary, tracee, &sources, REPLAY_WORK)
         })?;
 
         let (mut solver, mut inputs) = (solver(search), Vec::new());
-        for (flip, effort) in self.worthwhile(search, &trail) {
+        for (flip, effort) in self.worthwhile(search, &path) {
             if solver.statistics().work > SOLVING_WORK {
                 break;
             }
             let mut changed = input.clone();
             for (source, offset, value) in
-                trail.solve(&flip, &mut solver, effort).unwrap_or_default()
+                path.solve(&flip, &mut solver, effort).unwrap_or_default()
             {
                 Arc::make_mut(&mut changed.parts[parts[source]].bytes)[offset] = value;
             }
@@ -173,13 +161,17 @@ impl Concolic {
         while !rest.is_empty() && !search.should_stop() {
             rest = &rest[search.run(rest)?.len().max(1)..];
         }
-        Ok(30 * RUN + trail.work() + solver.statistics().work)
+        Ok(30 * RUN + path.work() + solver.statistics().work)
     }
 
     /// The flips to solve, those for outcomes that no run has taken first.
-    fn worthwhile(&mut self, search: &Search<Program>, trail: &Trail) -> Vec<(Flip, Effort)> {
+    fn worthwhile(
+        &mut self,
+        search: &Search<Program>,
+        path: &PathCondition,
+    ) -> Vec<(Flip, Effort)> {
         let mut by_outcome: BTreeMap<OutcomeId, Vec<Flip>> = BTreeMap::new();
-        for flip in trail.flips() {
+        for flip in path.flips() {
             if let Some(outcome) = outcome_of(&search.model, flip.decision) {
                 by_outcome.entry(outcome).or_default().push(*flip);
             }
@@ -206,12 +198,12 @@ impl Concolic {
         [wanted, others].concat()
     }
 
-    /// Sweeps the function of one of `targets`, if one is left. Gives the work done.
+    /// Tries proofs in the function of one of `targets`, if one is left. Gives the work done.
     fn prove(&mut self, search: &mut Search<Program>, targets: &[TargetId]) -> Option<u64> {
         let mut functions = targets
             .iter()
             .filter_map(|&target| Some(search.model.branch_of(outcome(search, target)?).function));
-        let function = functions.find(|&function| self.swept.insert(function))?;
+        let function = functions.find(|&function| self.proved.insert(function))?;
         Some(proofs::prove_alone(
             search,
             function,

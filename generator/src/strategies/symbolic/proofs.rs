@@ -1,8 +1,8 @@
-//! Sweeps a function for the targets that name one decision or a few in a row, and records the proofs.
+//! Merges the paths of a function for the targets that name one decision or a few in a row, and records the proofs.
 
 use pathlode_binary::FunctionId;
 use pathlode_symbolic::{
-    Bounds, Effort, Engine, Limit, Model as Values, Reach, Setup, Stance, State,
+    Approximation, Bounds, Effort, Engine, Limit, Model as Values, Reach, Setup, State,
 };
 
 use super::{decision_of, reason, undecided};
@@ -17,7 +17,7 @@ pub(super) const SHALLOW: Bounds = Bounds {
     effort: Effort::Normal,
     work: 40_000_000,
 };
-/// For where the callees are too much for a sweep.
+/// For where the callees are too much for state merging.
 pub(super) const LOCAL: Bounds = Bounds {
     depth: 0,
     ..SHALLOW
@@ -51,28 +51,28 @@ pub(super) fn aims<S: Subject>(search: &Search<S>) -> Vec<Aim> {
 
 /// An engine with the state that it starts from, and what that assumes, in the user's words.
 #[derive(Clone, Copy)]
-pub(super) struct Start<'a> {
+pub(crate) struct Setting<'a> {
     pub engine: &'a Engine,
     pub state: &'a State,
     pub premises: &'a [String],
 }
 
 /// Records what is proved, and gives a model for each other aim that has one.
-pub(super) fn sweep<S: Subject>(
+pub(super) fn merge_paths<S: Subject>(
     search: &mut Search<S>,
-    start: Start,
+    setting: Setting,
     aims: &[Aim],
     bounds: Bounds,
 ) -> Vec<(TargetId, Values)> {
-    let (model, engine) = (search.model.clone(), start.engine);
+    let (model, engine) = (search.model.clone(), setting.engine);
     let decisions = |aim: &Aim| {
         aim.outcomes
             .iter()
             .map(|&outcome| decision_of(&model, outcome))
             .collect()
     };
-    let findings = engine.sweep(
-        start.state,
+    let findings = engine.merge_paths(
+        setting.state,
         &aims.iter().map(decisions).collect::<Vec<_>>(),
         bounds,
     );
@@ -90,11 +90,11 @@ pub(super) fn sweep<S: Subject>(
                     .is_empty()
                     .then(|| dominating(&model, aim.last()).find(|&outcome| is_dead(outcome)))
                     .flatten();
-                let mut premises = start.premises.to_vec();
-                if model.branch_of(aim.last()).function != start.state.function() {
+                let mut premises = setting.premises.to_vec();
+                if model.branch_of(aim.last()).function != setting.state.function() {
                     premises.push(format!(
                         "a call from {}",
-                        model.function_name(start.state.function())
+                        model.function_name(setting.state.function())
                     ));
                 }
                 let proof = match dead {
@@ -110,7 +110,7 @@ pub(super) fn sweep<S: Subject>(
             }
             Reach::Unknown(limit) => *limit,
         };
-        if engine.stance() == Stance::Prove {
+        if engine.approximation() == Approximation::Over {
             search
                 .goals
                 .note(aim.target, reason::unproved(engine, limit));
@@ -147,22 +147,32 @@ pub(super) fn prove_alone<S: Subject>(
 ) -> u64 {
     let mut aims = aims(search);
     aims.retain(|aim| search.model.branch_of(aim.last()).function == function);
-    let premises: Vec<String> = setup
-        .stubs
-        .iter()
-        .map(|stub| format!("--stub {}", stub.name))
-        .collect();
-    let engine = Engine::new(search.model.binary().clone(), setup, super::solver(search));
-    if let (Ok(state), false) = (engine.start(function), aims.is_empty()) {
-        sweep(
+    for_any_caller(search, function, setup, |search, setting| {
+        if !aims.is_empty() {
+            merge_paths(search, setting, &aims, bounds);
+        }
+    })
+}
+
+/// Lets `prove` start from any call of `function`. Gives the work done.
+pub(crate) fn for_any_caller<S: Subject>(
+    search: &mut Search<S>,
+    function: FunctionId,
+    setup: Setup,
+    prove: impl FnOnce(&mut Search<S>, Setting),
+) -> u64 {
+    let stubs = setup.stubs.iter();
+    let premises: Vec<String> = stubs.map(|stub| format!("--stub {}", stub.name)).collect();
+    let engine = &Engine::new(search.model.binary().clone(), setup, super::solver(search));
+    if let Ok(state) = &engine.start(function) {
+        let premises = &premises;
+        prove(
             search,
-            Start {
-                engine: &engine,
-                state: &state,
-                premises: &premises,
+            Setting {
+                engine,
+                state,
+                premises,
             },
-            &aims,
-            bounds,
         );
     }
     engine.work()

@@ -4,6 +4,7 @@ use pathlode_binary::address::FileAddress;
 use pathlode_binary::dwarf::{
     Catalogue, Global, Prototype, Qualifier, Subprogram, Type, TypeId, Types,
 };
+use pathlode_binary::libc::{self, StateUse};
 use pathlode_binary::{Binary, FunctionId, RelocationTarget};
 
 use super::harness::Harness;
@@ -197,7 +198,7 @@ impl Interface {
         }
         for import in self
             .stateful_imports()
-            .filter(|import| library::is_changeable(import))
+            .filter(|import| libc::facts(import).state == StateUse::Changeable)
         {
             remarks.push(format!("{name} calls {import}, so its tests may fail elsewhere or later; --stub {import} prevents that"));
         }
@@ -209,7 +210,9 @@ impl Interface {
         let is_stub = |name: &str| self.stubs.iter().any(|stub| stub.name == name);
         let imports = self.imports.iter().map(String::as_str);
         imports.filter(move |name| {
-            !is_stub(name) && library::replacement(name).is_none() && !library::is_stateless(name)
+            !is_stub(name)
+                && library::replacement(name).is_none()
+                && libc::facts(name).state != StateUse::Stateless
         })
     }
 }

@@ -237,7 +237,7 @@ fn float_operand(trial: &mut Trial, slot: usize, op: FloatOp, side: usize, wante
         (FloatOp::ToSigned, _) => {
             signed(wanted, width) as f64 + 0.5f64.copysign(signed(wanted, width) as f64)
         }
-        _ => return super::bisect::argument(trial, slot, side, wanted),
+        _ => return super::word::argument(trial, slot, side, wanted),
     };
     ulps(
         format.encode(exact),

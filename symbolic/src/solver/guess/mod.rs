@@ -4,6 +4,7 @@ mod bisect;
 mod congruence;
 mod invert;
 mod parity;
+mod word;
 
 use super::trial::Trial;
 use super::{Effort, Finding};

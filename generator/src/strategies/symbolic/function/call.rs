@@ -2,9 +2,9 @@
 
 use pathlode_binary::address::FileAddress;
 use pathlode_binary::dwarf::Type;
-use pathlode_symbolic::{Engine, Origin, Setup, Solver, Stance, State, Stub, Term, Terms};
+use pathlode_symbolic::{Approximation, Engine, Origin, Setup, Solver, State, Stub, Term, Terms};
 
-use crate::strategies::symbolic::proofs::Start;
+use crate::strategies::symbolic::proofs::Setting;
 use crate::subjects::function::Function;
 use crate::subjects::function::input::{Pointer, Range, Scalar, read_bits};
 use crate::subjects::function::signature::abi::{Passing, Register};
@@ -75,8 +75,8 @@ impl SymbolicCall {
         Some(call)
     }
 
-    pub(in crate::strategies::symbolic) fn as_start(&self) -> Start<'_> {
-        Start {
+    pub(crate) fn setting(&self) -> Setting<'_> {
+        Setting {
             engine: &self.engine,
             state: &self.start,
             premises: &self.premises,
@@ -230,7 +230,7 @@ impl SymbolicCall {
                 .iter()
                 .any(|argument| argument.key == field.path);
         is_named
-            || self.engine.stance() == Stance::Search
+            || self.engine.approximation() == Approximation::Under
                 && field.bit.is_multiple_of(64)
                 && matches!(holder, Holder::At(_))
     }
@@ -246,7 +246,7 @@ impl SymbolicCall {
         let signature = self.signature.clone();
         let (site, searches) = (
             &signature.sites[site],
-            self.engine.stance() == Stance::Search,
+            self.engine.approximation() == Approximation::Under,
         );
         if !matches!(site.length, Length::EndOf(_)) {
             self.engine.declare_pointer(pointer);
@@ -386,10 +386,10 @@ fn twin(signature: &Signature, root: &Root) -> Option<usize> {
 pub(crate) fn setup(function: &Function, searches: bool) -> Setup {
     let signature = function.signature();
     let mut setup = Setup::default();
-    setup.stance = if searches {
-        Stance::Search
+    setup.approximation = if searches {
+        Approximation::Under
     } else {
-        Stance::Prove
+        Approximation::Over
     };
     setup.stubs = function
         .interface

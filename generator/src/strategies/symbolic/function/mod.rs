@@ -1,7 +1,7 @@
 //! The symbolic strategy for one function: cheap proofs, then inputs, then dear proofs.
 
 mod call;
-mod hunt;
+mod directed;
 mod prefix;
 mod tree;
 mod values;
@@ -21,7 +21,7 @@ use crate::subjects::function::Function;
 use crate::subjects::function::input::Input;
 pub(crate) use call::setup;
 pub(crate) use call::{Plain, SymbolicCall};
-use hunt::Hunt;
+use directed::DirectedExploration;
 pub(crate) use prefix::PrefixRepair;
 use tree::Tree;
 
@@ -32,7 +32,7 @@ const FAILURE: u64 = 200_000;
 /// Beside other strategies, the solver starts once they have had this many runs.
 const HEAD_START: u64 = 4000;
 
-const FIRST_HUNT: u64 = 4_000_000;
+const FIRST_EXPLORATION: u64 = 4_000_000;
 const SHORT_SEARCH: Bounds = Bounds {
     depth: 6,
     rounds: 12,
@@ -47,12 +47,12 @@ const LONG_SEARCH: Bounds = Bounds {
 
 #[derive(Clone, Copy)]
 enum Stage {
-    /// One merging sweep, for proofs or with a `Plain` for tests.
-    Sweep(Option<Plain>, Bounds),
+    /// State merging, for proofs or with a `Plain` for tests.
+    Merging(Option<Plain>, Bounds),
     /// Proofs of the callees' branches, whoever calls them.
     Callees,
     /// Path by path, until this much work has brought nothing.
-    Hunt(Plain, u64),
+    Directed(Plain, u64),
     /// Along the open paths, until this much work has brought nothing.
     Tree(Option<Plain>, u64),
 }
@@ -60,23 +60,23 @@ enum Stage {
 const STAGES: [Stage; 11] = [
     Stage::Tree(None, 200_000_000),
     Stage::Tree(Some(Plain::Apart), 100_000_000),
-    Stage::Hunt(Plain::Apart, FIRST_HUNT),
-    Stage::Sweep(None, SHALLOW),
-    Stage::Sweep(Some(Plain::Apart), SHORT_SEARCH),
-    Stage::Hunt(Plain::Aliased, 10_000_000),
-    Stage::Sweep(None, LOCAL),
+    Stage::Directed(Plain::Apart, FIRST_EXPLORATION),
+    Stage::Merging(None, SHALLOW),
+    Stage::Merging(Some(Plain::Apart), SHORT_SEARCH),
+    Stage::Directed(Plain::Aliased, 10_000_000),
+    Stage::Merging(None, LOCAL),
     Stage::Callees,
-    Stage::Hunt(Plain::Apart, 100_000_000),
-    Stage::Sweep(Some(Plain::Apart), LONG_SEARCH),
-    Stage::Sweep(None, DEEP),
+    Stage::Directed(Plain::Apart, 100_000_000),
+    Stage::Merging(Some(Plain::Apart), LONG_SEARCH),
+    Stage::Merging(None, DEEP),
 ];
 
 const PROOF_STAGES: [Stage; 5] = [
     Stage::Tree(None, 200_000_000),
-    Stage::Sweep(None, SHALLOW),
-    Stage::Sweep(None, LOCAL),
+    Stage::Merging(None, SHALLOW),
+    Stage::Merging(None, LOCAL),
     Stage::Callees,
-    Stage::Sweep(None, DEEP),
+    Stage::Merging(None, DEEP),
 ];
 
 pub(crate) struct Symbolic {
@@ -89,11 +89,11 @@ pub(crate) struct Symbolic {
     fruitless: u64,
     /// How many targets there were when the stages began.
     targets: usize,
-    /// The targets that a sweep for proofs has found a model for.
+    /// The targets that state merging for proofs has found a model for.
     modelled: BTreeSet<TargetId>,
     /// The hashes of the inputs that have been run.
     tried: FxHashSet<u64>,
-    hunts: [Option<Hunt>; 2],
+    explorations: [Option<DirectedExploration>; 2],
     trees: [Option<Tree>; 2],
 }
 
@@ -113,7 +113,7 @@ impl Symbolic {
             targets: 0,
             modelled: BTreeSet::new(),
             tried: FxHashSet::default(),
-            hunts: [None, None],
+            explorations: [None, None],
             trees: [None, None],
         }
     }
@@ -151,7 +151,7 @@ impl Symbolic {
             0
         };
         let patience = match stage {
-            Stage::Hunt(_, patience) | Stage::Tree(_, patience) if inputs.is_some() => patience,
+            Stage::Directed(_, patience) | Stage::Tree(_, patience) if inputs.is_some() => patience,
             _ => 0,
         };
         if self.fruitless >= patience {
@@ -161,9 +161,9 @@ impl Symbolic {
             if self.stages.is_empty()
                 && self.searches
                 && search.settings.max_iterations.is_none()
-                && (inputs.is_some() || !matches!(stage, Stage::Hunt(..)))
+                && (inputs.is_some() || !matches!(stage, Stage::Directed(..)))
             {
-                self.stages.push_back(Stage::Hunt(Plain::Apart, SLICE));
+                self.stages.push_back(Stage::Directed(Plain::Apart, SLICE));
             }
         }
         Ok(Some(work))
@@ -192,12 +192,12 @@ impl Symbolic {
         stage: Stage,
     ) -> Option<(Option<Vec<Input>>, u64)> {
         let (mut aims, model) = (proofs::aims(search), search.model.clone());
-        // A sweep that sees less of the callees can only help where a fuller one did not finish.
-        if let Stage::Sweep(None, Bounds { depth: 0, .. }) = stage {
+        // State merging that sees less of the callees can only help where a fuller pass did not finish.
+        if let Stage::Merging(None, Bounds { depth: 0, .. }) = stage {
             aims.retain(|aim| !self.modelled.contains(&aim.target));
         }
-        // What a failing run has reached needs no proof, and is worth only the first short hunt.
-        if !matches!(stage, Stage::Hunt(_, ..=FIRST_HUNT)) {
+        // What a failing run has reached needs no proof, and is worth only the first short exploration.
+        if !matches!(stage, Stage::Directed(_, ..=FIRST_EXPLORATION)) {
             aims.retain(|aim| search.goals.account(aim.target).feasible.is_none());
         }
         let call = |search: &Search<Function>, plain| {
@@ -219,24 +219,24 @@ impl Symbolic {
                 ))
             }
             _ if aims.is_empty() => None,
-            Stage::Hunt(plain, _) => {
+            Stage::Directed(plain, _) => {
                 (plain == Plain::Apart || SymbolicCall::may_alias(search.subject.signature()))
                     .then_some(())?;
-                let slot = &mut self.hunts[plain as usize];
-                let hunt = if let Some(hunt) = slot {
-                    hunt
+                let slot = &mut self.explorations[plain as usize];
+                let exploration = if let Some(exploration) = slot {
+                    exploration
                 } else {
-                    slot.insert(Hunt::new(call(search, Some(plain))?, model))
+                    slot.insert(DirectedExploration::new(call(search, Some(plain))?, model))
                 };
-                let before = hunt.call.engine.work();
+                let before = exploration.call.engine.work();
                 Some((
-                    hunt.advance(search, SLICE),
-                    hunt.call.engine.work() - before,
+                    exploration.advance(search, SLICE),
+                    exploration.call.engine.work() - before,
                 ))
             }
-            Stage::Sweep(plain, bounds) => {
+            Stage::Merging(plain, bounds) => {
                 let call = call(search, plain)?;
-                let mut models = proofs::sweep(search, call.as_start(), &aims, bounds);
+                let mut models = proofs::merge_paths(search, call.setting(), &aims, bounds);
                 self.modelled.extend(
                     models
                         .iter()

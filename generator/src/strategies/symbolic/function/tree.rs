@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use pathlode_binary::FunctionId;
 use pathlode_symbolic::{
-    Control, Decision, Effort, Engine, Event, Limit, Model as Values, Refutation, Searcher, Stance,
-    State,
+    Approximation, Control, Decision, Effort, Engine, Event, Limit, Model as Values, Refutation,
+    Searcher, State,
 };
 
 use super::SymbolicCall;
@@ -113,7 +113,7 @@ impl Tree {
         let had_work = self.nodes.waiting() > 0;
         let result = self.call.engine.explore(&mut self.nodes, work);
         self.nodes.release();
-        if self.call.engine.stance() == Stance::Prove {
+        if self.call.engine.approximation() == Approximation::Over {
             self.judge(search, result.err());
         }
         let inputs: Vec<Input> = self

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use pathlode_binary::address::{FileAddress, ProcessAddress};
+use pathlode_binary::{Elf, unwind};
 
 use super::Blueprint;
 use super::process::Process;
@@ -134,48 +135,28 @@ impl<'a> PostCallState<'a> {
         Some(bytes)
     }
 
-    fn own_code(&self, address: u64) -> Option<FileAddress> {
-        let address = self
-            .blueprint
-            .instrumented
-            .image()
-            .original(self.process.placement, ProcessAddress(address))?;
-        self.blueprint
-            .model
-            .binary()
-            .function_at(address)
-            .map(|_| address)
+    /// Where a crash or a hang was, then the calls that led there, within the binary's own functions.
+    pub(crate) fn stack(&self) -> Vec<FileAddress> {
+        let mut registers = unwind::Registers::default();
+        registers[unwind::FRAME_POINTER] = self.report.rbp;
+        registers[unwind::STACK_POINTER] = self.report.rsp;
+        registers[unwind::INSTRUCTION_POINTER] = self.report.rip;
+        let frames = unwind::frames(self, registers).take(MAX_FRAMES);
+        frames.map(|frame| frame.address).collect()
+    }
+}
+
+impl unwind::AddressSpace for PostCallState<'_> {
+    fn word(&self, address: ProcessAddress) -> Option<u64> {
+        STACK.contains(&address.0).then(|| self.word(address.0))?
     }
 
-    /// Where a crash or a hang was, then the calls that led there, as far as frame pointers tell.
-    pub(crate) fn stack(&self) -> Vec<FileAddress> {
-        let call_before = |slot: u64| {
-            self.own_code(self.word(slot)?)
-                .map(|after| FileAddress(after.0 - 1))
-        };
-        let mut frames = Vec::from_iter(self.own_code(self.report.rip));
-        let mut frame = self.report.rbp;
-        if frames.is_empty() {
-            // Inside a library, the nearest return address into the binary is its caller's.
-            let slots = (self.report.rsp..STACK.end).step_by(8).take(1024);
-            let Some((slot, call)) = slots
-                .filter_map(|slot| Some((slot, call_before(slot)?)))
-                .next()
-            else {
-                return frames;
-            };
-            frames.push(call);
-            frame = if frame > slot { frame } else { 0 };
-        }
-        while let Some(call) = STACK
-            .contains(&frame)
-            .then(|| call_before(frame + 8))
-            .flatten()
-            .filter(|_| frames.len() < MAX_FRAMES)
-        {
-            frames.push(call);
-            frame = self.word(frame).unwrap_or(0);
-        }
-        frames
+    fn code(&self, address: ProcessAddress) -> Option<(&Elf, FileAddress)> {
+        let (image, binary) = (
+            self.blueprint.instrumented.image(),
+            self.blueprint.model.binary(),
+        );
+        let address = image.original(self.process.placement, address)?;
+        binary.function_at(address).map(|_| (binary.elf(), address))
     }
 }

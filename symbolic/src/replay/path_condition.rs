@@ -55,9 +55,9 @@ impl Steps {
 }
 
 /// A byte of the input that is to change: its source, its offset and its new value.
-pub type Edit = (usize, usize, u8);
+pub(crate) type Edit = (usize, usize, u8);
 
-pub struct Trail {
+pub struct PathCondition {
     terms: Terms,
     steps: Steps,
     variables: FxHashMap<Term, (usize, usize)>,
@@ -65,12 +65,12 @@ pub struct Trail {
     spans: FxHashMap<Term, (Term, Term)>,
 }
 
-impl Trail {
+impl PathCondition {
     pub(super) fn new(
         terms: Terms,
         mut steps: Steps,
         variables: FxHashMap<Term, (usize, usize)>,
-    ) -> Trail {
+    ) -> PathCondition {
         let roots: Vec<Term> = steps
             .conditions
             .iter()
@@ -90,7 +90,7 @@ impl Trail {
             spans.insert(term, span);
         }
         steps.work += 50 * terms.size() as u64;
-        Trail {
+        PathCondition {
             terms,
             steps,
             variables,
@@ -110,7 +110,7 @@ impl Trail {
 
     /// Changes that keep the run on its way to the flip and make it there. Failing that, changes that
     /// only make the flip's own condition hold, since the way there is often not the only one.
-    /// `solver` must serve this trail alone.
+    /// `solver` must serve this path condition alone.
     pub fn solve(&self, flip: &Flip, solver: &mut Solver, effort: Effort) -> Option<Vec<Edit>> {
         let &(first, last) = self.spans.get(&flip.condition)?;
         let overlaps = |condition: &Term| {

@@ -30,7 +30,7 @@ const DETOURS: u8 = 1;
 const SEEDS: u32 = 4;
 
 #[derive(Clone, Default)]
-pub(super) struct Trail {
+pub(super) struct Progress {
     /// The function's own latest decisions.
     recent: [Option<OutcomeId>; 2],
     forks: u32,
@@ -42,7 +42,7 @@ pub(super) struct Trail {
 
 #[derive(Default)]
 struct Queue {
-    states: VecDeque<(State, Trail)>,
+    states: VecDeque<(State, Progress)>,
     tries: u64,
     undecided: u32,
 }
@@ -50,7 +50,7 @@ struct Queue {
 struct Frontier {
     model: Arc<Model>,
     function: FunctionId,
-    running: Vec<(State, Trail)>,
+    running: Vec<(State, Progress)>,
     queues: BTreeMap<Option<Decision>, Queue>,
     waiting: usize,
     aims: FxHashMap<Decision, Vec<Vec<OutcomeId>>>,
@@ -59,7 +59,7 @@ struct Frontier {
     found: Vec<Values>,
 }
 
-pub(super) struct Hunt {
+pub(super) struct DirectedExploration {
     pub call: SymbolicCall,
     frontier: Frontier,
     /// How many inputs have been followed for each outcome, and the executions that they came from.
@@ -67,12 +67,12 @@ pub(super) struct Hunt {
     seeded: FxHashSet<u64>,
 }
 
-impl Hunt {
+impl DirectedExploration {
     pub(super) fn new(call: SymbolicCall, model: Arc<Model>) -> Self {
         let frontier = Frontier {
             model,
             function: call.start.function(),
-            running: vec![(call.start.clone(), Trail::default())],
+            running: vec![(call.start.clone(), Progress::default())],
             queues: BTreeMap::new(),
             waiting: 0,
             aims: FxHashMap::default(),
@@ -120,7 +120,9 @@ impl Hunt {
         self.seeded.insert(entry.execution);
         let mut state = self.call.start.clone();
         state.set_hint(self.call.values(&entry.input));
-        self.frontier.running.insert(0, (state, Trail::default()));
+        self.frontier
+            .running
+            .insert(0, (state, Progress::default()));
     }
 }
 
@@ -144,12 +146,12 @@ impl Frontier {
         }
     }
 
-    fn is_aimed_at(&self, decision: Decision, trail: &Trail) -> bool {
+    fn is_aimed_at(&self, decision: Decision, progress: &Progress) -> bool {
         let is_met = |aim: &Vec<OutcomeId>| {
             aim.iter()
                 .rev()
                 .skip(1)
-                .zip(trail.recent)
+                .zip(progress.recent)
                 .all(|(&wanted, made)| Some(wanted) == made)
         };
         self.aims
@@ -168,12 +170,12 @@ impl Frontier {
 }
 
 impl Searcher for Frontier {
-    type Data = Trail;
+    type Data = Progress;
 
-    fn push(&mut self, _: &Engine, state: State, mut trail: Trail) {
-        trail.forks += 1;
-        if state.is_witnessed() && trail.forks < FORKS_IN_A_RUN {
-            return self.running.push((state, trail));
+    fn push(&mut self, _: &Engine, state: State, mut progress: Progress) {
+        progress.forks += 1;
+        if state.is_witnessed() && progress.forks < FORKS_IN_A_RUN {
+            return self.running.push((state, progress));
         }
         let queue = self.queues.entry(state.decision()).or_default();
         if queue.states.len() == WAITING {
@@ -182,17 +184,17 @@ impl Searcher for Frontier {
         }
         queue.states.push_back((
             state,
-            Trail {
+            Progress {
                 forks: 0,
-                has_scored: trail.has_scored && trail.detours < DETOURS,
-                detours: trail.detours + u8::from(trail.has_scored),
-                ..trail
+                has_scored: progress.has_scored && progress.detours < DETOURS,
+                detours: progress.detours + u8::from(progress.has_scored),
+                ..progress
             },
         ));
         self.waiting += 1;
     }
 
-    fn pop(&mut self, _: &Engine) -> Option<(State, Trail)> {
+    fn pop(&mut self, _: &Engine) -> Option<(State, Progress)> {
         if let Some(next) = self.running.pop() {
             return Some(next);
         }
@@ -218,22 +220,28 @@ impl Searcher for Frontier {
         self.running.len() + self.waiting
     }
 
-    fn observe(&mut self, _: &Engine, state: &State, trail: &mut Trail, event: Event) -> Control {
+    fn observe(
+        &mut self,
+        _: &Engine,
+        state: &State,
+        progress: &mut Progress,
+        event: Event,
+    ) -> Control {
         match event {
             Event::Decided(decision) => {
-                if self.is_aimed_at(decision, trail) {
+                if self.is_aimed_at(decision, progress) {
                     self.found
-                        .extend((!trail.has_scored).then(|| state.model().clone()));
-                    (trail.has_scored, trail.detours) = (true, 0);
+                        .extend((!progress.has_scored).then(|| state.model().clone()));
+                    (progress.has_scored, progress.detours) = (true, 0);
                 }
                 let outcome = outcome_of(&self.model, decision);
                 if outcome
                     .is_some_and(|outcome| self.model.branch_of(outcome).function == self.function)
                 {
-                    trail.recent = [outcome, trail.recent[0]];
+                    progress.recent = [outcome, progress.recent[0]];
                 }
             }
-            Event::Returned | Event::Ended | Event::Unfollowed(_) if trail.has_scored => {
+            Event::Returned | Event::Ended | Event::Unfollowed(_) if progress.has_scored => {
                 self.found.push(state.model().clone());
                 if matches!(event, Event::Returned) {
                     return Control::Pause;
@@ -247,7 +255,7 @@ impl Searcher for Frontier {
         Control::Continue
     }
 
-    fn effort(&self, state: &State, trail: &Trail) -> Effort {
+    fn effort(&self, state: &State, progress: &Progress) -> Effort {
         let failures = self
             .queues
             .get(&state.decision())
@@ -255,7 +263,7 @@ impl Searcher for Frontier {
         match (
             state
                 .decision()
-                .is_some_and(|decision| self.is_aimed_at(decision, trail)),
+                .is_some_and(|decision| self.is_aimed_at(decision, progress)),
             failures,
         ) {
             (true, 1) => Effort::Thorough,

@@ -1,11 +1,11 @@
-//! Goes over a function once, merging the paths that meet, so that all of them are covered at a
+//! State merging: goes over a function once, merging the paths that meet, so that all of them are covered at a
 //! cost that grows with the code and not with their number.
 //!
 //! For a proof, a loop that runs past its bound is widened until one round stands for all.
 
-mod merge;
+mod join;
 mod reentry;
-mod watch;
+
 mod widen;
 
 use std::collections::BTreeMap;
@@ -17,10 +17,10 @@ use crate::engine::{Engine, Executed, Policy, Position, State, Step};
 use crate::explain::Refutation;
 use crate::routine::Decision;
 use crate::{Answer, Effort, Limit, Model, Origin, Term};
-pub use watch::{Unseen, Watcher};
+pub use reentry::Unseen;
 use widen::Generalisation;
 
-/// How far a sweep goes.
+/// How far state merging goes.
 #[derive(Clone, Copy, Debug)]
 pub struct Bounds {
     /// How many calls deep to go. A proof takes a deeper call to do anything.
@@ -36,7 +36,7 @@ pub struct Bounds {
 /// A round that adds no condition counts for this fraction of one that does.
 const PLAIN_ROUNDS: usize = 16;
 
-/// What a sweep found out about one aim.
+/// What state merging found out about one aim.
 #[derive(Clone, Debug)]
 pub enum Reach {
     /// These values lead there, unless something on the way was approximated.
@@ -44,6 +44,15 @@ pub enum Reach {
     /// No run makes the decision. There is a refutation for each way of coming to its branch.
     Never(Vec<Refutation>),
     Unknown(Limit),
+}
+
+/// Sees the states as they are merged, and keeps their [`State::definitions`].
+pub trait Watcher {
+    fn executed(&mut self, engine: &Engine, state: &mut State, executed: &Executed);
+    /// The state's conditions may not have been checked.
+    fn decided(&mut self, engine: &Engine, state: &State, decision: Decision);
+    /// Whether nothing is left to find out.
+    fn is_satisfied(&self) -> bool;
 }
 
 /// Where a state waits: for each call under way and then for itself, a rank and a function.
@@ -59,7 +68,7 @@ struct Loop {
     general: Option<Generalisation>,
 }
 
-struct Sweep<'a> {
+struct Merger<'a> {
     engine: &'a Engine,
     bounds: Bounds,
     aims: &'a [Vec<Decision>],
@@ -78,47 +87,36 @@ struct Sweep<'a> {
 impl Engine {
     /// Finds out, for each aim, whether a run from `start` can make its decisions. An aim of several
     /// is of the starting function alone, which must make them one straight after another.
-    /// Only under [`crate::Stance::Prove`] is any of them [`Reach::Never`].
-    pub fn sweep(&self, start: &State, aims: &[Vec<Decision>], bounds: Bounds) -> Vec<Reach> {
-        let mut sweep = Sweep {
-            engine: self,
-            bounds,
-            aims,
-            findings: vec![Reach::Never(Vec::new()); aims.len()],
-            endings: FxHashMap::default(),
-            root: aims
-                .iter()
-                .any(|aim| aim.len() > 1)
-                .then(|| start.function()),
-            waiting: BTreeMap::new(),
-            loops: FxHashMap::default(),
-            unseen: FxHashSet::default(),
-            watcher: None,
-        };
-        for (index, aim) in aims.iter().enumerate() {
-            sweep
-                .endings
-                .entry(aim[aim.len() - 1])
-                .or_default()
-                .push(index);
-        }
-        let mut state = start.clone();
-        sweep.forget_history(&mut state);
-        sweep.wait(state, false);
-        let failure = sweep
-            .run(self.work().saturating_add(bounds.work))
+    /// Only under [`crate::Approximation::Over`] is any of them [`Reach::Never`].
+    pub fn merge_paths(&self, start: &State, aims: &[Vec<Decision>], bounds: Bounds) -> Vec<Reach> {
+        let mut merger = Merger::new(self, start, aims, bounds);
+        let failure = merger
+            .run()
             .err()
             .or((!self.proves()).then_some(Limit::Steps));
-        let gaps = reentry::Gaps::new(self, start, &sweep.unseen);
-        for (aim, reach) in aims.iter().zip(&mut sweep.findings) {
+        let unseen = Unseen::new(self, start, &merger.unseen);
+        for (aim, reach) in aims.iter().zip(&mut merger.findings) {
             if let (Reach::Never(_), Some(limit)) = (
                 &reach,
-                failure.or_else(|| gaps.hide(aim[aim.len() - 1].branch)),
+                failure.or_else(|| unseen.hides(aim[aim.len() - 1].branch)),
             ) {
                 *reach = Reach::Unknown(limit);
             }
         }
-        sweep.findings
+        merger.findings
+    }
+
+    /// Under [`crate::Approximation::Over`], shows `watcher` every run from `start`, unless it is satisfied first.
+    pub fn watch(
+        &self,
+        start: &State,
+        bounds: Bounds,
+        watcher: &mut dyn Watcher,
+    ) -> Result<Unseen, Limit> {
+        let mut merger = Merger::new(self, start, &[], bounds);
+        merger.watcher = Some(watcher);
+        merger.run()?;
+        Ok(Unseen::new(self, start, &merger.unseen))
     }
 }
 
@@ -144,7 +142,33 @@ fn key(state: &State, has_come_round: bool) -> Key {
     (places, state.stub_calls.clone())
 }
 
-impl Sweep<'_> {
+impl<'a> Merger<'a> {
+    fn new(engine: &'a Engine, start: &State, aims: &'a [Vec<Decision>], bounds: Bounds) -> Self {
+        let mut merger = Merger {
+            engine,
+            bounds,
+            aims,
+            findings: vec![Reach::Never(Vec::new()); aims.len()],
+            endings: FxHashMap::default(),
+            root: aims
+                .iter()
+                .any(|aim| aim.len() > 1)
+                .then(|| start.function()),
+            waiting: BTreeMap::new(),
+            loops: FxHashMap::default(),
+            unseen: FxHashSet::default(),
+            watcher: None,
+        };
+        for (index, aim) in aims.iter().enumerate() {
+            let ending = merger.endings.entry(aim[aim.len() - 1]);
+            ending.or_default().push(index);
+        }
+        let mut state = start.clone();
+        merger.forget_history(&mut state);
+        merger.wait(state, false);
+        merger
+    }
+
     fn policy(&self) -> Policy {
         Policy {
             depth: self.bounds.depth,
@@ -152,7 +176,8 @@ impl Sweep<'_> {
         }
     }
 
-    fn run(&mut self, end: u64) -> Result<(), Limit> {
+    fn run(&mut self) -> Result<(), Limit> {
+        let end = self.engine.work().saturating_add(self.bounds.work);
         while let Some((_, (state, has_come_round))) = self.waiting.pop_first() {
             self.engine.within_limits(end)?;
             if self
@@ -305,7 +330,7 @@ impl Sweep<'_> {
     fn wait(&mut self, state: State, has_come_round: bool) {
         let key = key(&state, has_come_round);
         let merged = match self.waiting.remove(&key) {
-            Some((other, _)) => merge::merge(self.engine, other, &state),
+            Some((other, _)) => join::merge(self.engine, other, &state),
             None => state,
         };
         self.waiting.insert(key, (merged, has_come_round));

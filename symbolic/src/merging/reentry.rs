@@ -1,4 +1,4 @@
-//! The branches that may run without a sweep having seen them do so.
+//! The branches that may run without state merging having seen them do so.
 
 use std::rc::Rc;
 
@@ -11,7 +11,8 @@ use crate::engine::{Engine, State};
 use crate::routine::Routine;
 use crate::{Limit, Origin};
 
-pub(super) struct Gaps {
+/// The code that state merging may not have seen every run of.
+pub struct Unseen {
     root: Rc<Routine>,
     /// The root's instructions that an exception can lead to.
     after_unwinding: Vec<bool>,
@@ -21,18 +22,18 @@ pub(super) struct Gaps {
     again: Option<Limit>,
 }
 
-impl Gaps {
-    pub(super) fn new(engine: &Engine, start: &State, unseen: &FxHashSet<Limit>) -> Gaps {
+impl Unseen {
+    pub(super) fn new(engine: &Engine, start: &State, unseen: &FxHashSet<Limit>) -> Unseen {
         let root = start.position.routine.clone();
         let unwinds = root.side_entries().next().map(|_| Limit::Exception);
         let elsewhere = unseen.iter().copied().chain(unwinds).min();
-        // Without assumptions, the state that the sweep began with stands for every other entry too.
+        // Without assumptions, the first state stands for every other entry too.
         let is_narrowed = start
             .path
             .iter()
             .any(|condition| matches!(condition.origin, Origin::Assumption(_)));
         let again = elsewhere.filter(|_| is_narrowed && engine.is_reentrant(root.id));
-        Gaps {
+        Unseen {
             after_unwinding: root.reachable(root.side_entries()),
             root,
             elsewhere,
@@ -40,8 +41,8 @@ impl Gaps {
         }
     }
 
-    /// Why what the sweep saw of this branch is not all that it can do.
-    pub(super) fn hide(&self, branch: FileAddress) -> Option<Limit> {
+    /// Why the instruction at `branch` may do more than was seen.
+    pub fn hides(&self, branch: FileAddress) -> Option<Limit> {
         match self.root.code.index_of(branch) {
             Some(index) if self.after_unwinding[index] => Some(Limit::Exception),
             Some(_) => self.again,
@@ -74,7 +75,10 @@ fn is_reentrant(binary: &Binary, root: FunctionId) -> bool {
         .chain(&references[root.index()])
         .map(|reference| reference.0)
         .collect();
-    pending.extend(stored_addresses(binary).filter_map(|address| entered_at(binary, address)));
+    pending.extend(
+        stored_addresses(binary)
+            .filter_map(|address| binary.function_starting_at(FileAddress(address))),
+    );
     let mut seen = FxHashSet::default();
     while let Some(function) = pending.pop() {
         if seen.insert(function) {
@@ -98,10 +102,12 @@ fn references(binary: &Binary, function: FunctionId) -> Vec<(FunctionId, bool)> 
         let taken = immediates
             .filter(|_| !binary.is_position_independent())
             .chain(has_memory.then(|| instruction.memory_displacement64()));
-        found.extend(taken.filter_map(|address| Some((entered_at(binary, address)?, true))));
+        found.extend(taken.filter_map(|address| {
+            Some((binary.function_starting_at(FileAddress(address))?, true))
+        }));
         found.extend(
             Code::direct_target(&instruction)
-                .and_then(|target| Some((entered_at(binary, target.0)?, false))),
+                .and_then(|target| Some((binary.function_starting_at(target)?, false))),
         );
     }
     found
@@ -123,11 +129,4 @@ fn stored_addresses(binary: &Binary) -> impl Iterator<Item = u64> {
         .filter(|_| !binary.is_position_independent());
     let words = fixed.flat_map(|segment| binary.bytes_at(segment.address).array_windows());
     relocated.chain(words.map(|&word| u64::from_le_bytes(word)))
-}
-
-/// The function that starts at an address. One that is reached through a stub has a relocation.
-fn entered_at(binary: &Binary, address: u64) -> Option<FunctionId> {
-    binary
-        .function_at(FileAddress(address))
-        .filter(|&function| binary.function(function).address.0 == address)
 }

@@ -1,0 +1,75 @@
+//! Landing pads: where the unwinder resumes a function, from `.eh_frame` and the LSDAs.
+
+use gimli::{CieOrFde, DwEhPe, EhFrame, LittleEndian, Pointer, Reader, UnwindSection};
+
+use crate::address::FileAddress;
+use crate::{DwarfReader, Elf};
+
+/// Every landing pad of the file, sorted.
+pub(super) fn read(elf: &Elf) -> gimli::Result<Vec<FileAddress>> {
+    let mut pads = Vec::new();
+    let (frames, bases) = elf.eh_frame();
+    let mut entries = frames.entries(&bases);
+    while let Some(entry) = entries.next()? {
+        let CieOrFde::Fde(partial) = entry else {
+            continue;
+        };
+        let frame = partial.parse(EhFrame::cie_from_offset)?;
+        if let Some(Pointer::Direct(lsda)) = frame.lsda()
+            && lsda != 0
+        {
+            read_lsda(elf, lsda, frame.initial_address(), &mut pads)?;
+        }
+    }
+    pads.sort_unstable();
+    pads.dedup();
+    Ok(pads)
+}
+
+/// Reads the call-site table of one language-specific data area, as libgcc's `unwind-c.c` does.
+fn read_lsda(
+    elf: &Elf,
+    address: u64,
+    function: u64,
+    pads: &mut Vec<FileAddress>,
+) -> gimli::Result<()> {
+    let mut input = DwarfReader::new(elf.bytes_at(FileAddress(address)), LittleEndian);
+    if input.is_empty() {
+        return Ok(());
+    }
+    let base = match DwEhPe(input.read_u8()?) {
+        gimli::DW_EH_PE_omit => function,
+        encoding if encoding.application() == gimli::DW_EH_PE_pcrel => {
+            read_value(&mut input, encoding)?.wrapping_add(address + 1)
+        }
+        encoding => read_value(&mut input, encoding)?,
+    };
+    if DwEhPe(input.read_u8()?) != gimli::DW_EH_PE_omit {
+        let _type_table = input.read_uleb128()?;
+    }
+    let encoding = DwEhPe(input.read_u8()?);
+    let length = input.read_uleb128()?;
+    let mut sites = input.split(length as usize)?;
+    while !sites.is_empty() {
+        let _start = read_value(&mut sites, encoding)?;
+        let _length = read_value(&mut sites, encoding)?;
+        let pad = read_value(&mut sites, encoding)?;
+        let _action = sites.read_uleb128()?;
+        if pad != 0 {
+            pads.push(FileAddress(base.wrapping_add(pad)));
+        }
+    }
+    Ok(())
+}
+
+fn read_value(input: &mut DwarfReader, encoding: DwEhPe) -> gimli::Result<u64> {
+    match encoding.format() {
+        gimli::DW_EH_PE_uleb128 => input.read_uleb128(),
+        gimli::DW_EH_PE_sleb128 => input.read_sleb128().map(|value| value as u64),
+        gimli::DW_EH_PE_udata2 => input.read_u16().map(u64::from),
+        gimli::DW_EH_PE_sdata2 => input.read_i16().map(|value| value as u64),
+        gimli::DW_EH_PE_udata4 => input.read_u32().map(u64::from),
+        gimli::DW_EH_PE_sdata4 => input.read_i32().map(|value| value as u64),
+        _ => input.read_u64(),
+    }
+}
