@@ -6,6 +6,7 @@ pub mod address;
 mod branch;
 mod calls;
 mod code;
+mod contents;
 mod debug;
 pub mod dwarf;
 mod elf;

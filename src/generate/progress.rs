@@ -1,6 +1,6 @@
 //! Shows what a search is doing.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use indicatif::ProgressBar;
 use pathlode_generator::driver::{Event, Progress};
@@ -8,12 +8,14 @@ use pathlode_generator::driver::{Event, Progress};
 use crate::console::{Console, counted, interrupt};
 
 pub(super) fn observer(console: &Console) -> impl Fn(Event) {
-    let bar = RefCell::new(None);
+    let (bar, is_caught) = (RefCell::new(None), Cell::new(false));
     move |event| match event {
         Event::Note(text) => console.note(text),
         Event::Warning(text) => console.warn(text),
         Event::Interruptible => {
-            if let Err(error) = interrupt::catch() {
+            if !is_caught.replace(true)
+                && let Err(error) = interrupt::catch()
+            {
                 console.warn(format!("Ctrl-C will lose the results: {error}"));
             }
         }

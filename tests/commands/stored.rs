@@ -105,10 +105,11 @@ fn its_searches_of_a_program_resume_and_keep_what_they_found() {
 }
 
 #[test]
-fn its_shards_of_a_function_merge_before_and_after_one_resumes() {
+fn its_shards_of_a_function_merge_before_and_after_they_resume() {
     let w = workspace();
-    let resume =
-        "generate --resume --max-iter 10 --shard 1/2 -o function-1 --function grade grade.c";
+    let resume = "for k in 0 1; do
+        generate --resume --max-iter 10 --shard $k/2 -o function-$k --function grade grade.c
+    done";
     for first in ["true", resume] {
         w.shell(first).succeeds();
         let rows = w
@@ -127,5 +128,30 @@ fn its_shards_of_a_function_merge_before_and_after_one_resumes() {
         run("tests/1.c").succeeds();
         let mut crash = run("crashes/0/crash_grade.c");
         crash.exits_with(1).says("FAILED crash_grade");
+    }
+}
+
+#[test]
+fn its_proofs_are_not_taken_on_trust_when_it_resumes() {
+    let w = workspace();
+    // The release has made false proofs. These stand for them.
+    let forge =
+        "sed -i 's/,covered,[^,]*,/,infeasible,,/; s/,unknown,/,infeasible,/' $F/targets.csv";
+    for (folder, subject) in [
+        ("program-1", "-- ./grade"),
+        ("function-1", "--function grade grade.c"),
+    ] {
+        let stored = w.rows(format!("{folder}/targets.csv"));
+        w.shell(&forge.replace("$F", folder)).succeeds();
+        assert_ne!(
+            verdicts(&w.rows(format!("{folder}/targets.csv"))),
+            verdicts(&stored)
+        );
+        let search = format!("generate --resume --max-iter 11 --shard 1/2 -o {folder} {subject}");
+        let resumed = w.shell(&search).succeeds();
+        assert_eq!(
+            verdicts(&resumed.says("what its proofs rest on").rows()),
+            verdicts(&stored)
+        );
     }
 }

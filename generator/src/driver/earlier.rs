@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::request::Request;
 use crate::Result;
-use crate::emit::summary::{FORMAT_VERSION, SUMMARY_FILE, Summary};
+use crate::emit::summary::{FORMAT_VERSION, Fingerprint, SUMMARY_FILE, Summary};
 use crate::emit::targets::read_targets;
 use crate::error::RequestError;
 use crate::goals::Row;
@@ -30,6 +30,20 @@ impl Earlier {
             summary,
             rows: read_targets(&folder.join("targets.csv"))?,
         })
+    }
+
+    /// Whether it has a fingerprint, and that passes `test`.
+    pub(super) fn holds(&self, test: impl FnOnce(&Fingerprint) -> bool) -> bool {
+        self.summary.fingerprint.as_ref().is_some_and(test)
+    }
+
+    /// Why its proofs cannot be taken over, given that its fingerprint does not fit.
+    pub(super) fn why_stale(&self) -> String {
+        let folder = self.folder.display();
+        match self.summary.fingerprint {
+            Some(_) => format!("The code or the options have changed since {folder} was written"),
+            None => format!("{folder} does not say what its proofs rest on"),
+        }
     }
 
     /// What `request` goes on from, if anything. It must be of the build called `build`.

@@ -1,28 +1,31 @@
 //! `generate --merge`: joins the results of shards, or of several searches of one build.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use pathlode_miner::wording::counted;
 use pathlode_tracer::output::OutputFolder;
 use pathlode_tracer::suite::{Case, Suite, SuiteWriter};
 use pathlode_tracer::table::Table;
 
 use super::earlier::Earlier;
+use super::tally::{best_rows, withdraw_proof};
 use crate::Result;
 use crate::emit::data_flow::{
     TEST_PATH_COLUMNS, TEST_PATHS_FILE, UNFOLLOWED_COLUMNS, UNFOLLOWED_FILE, write_distinct,
 };
-use crate::emit::summary::Generated;
+use crate::emit::summary::{Fingerprint, Generated};
 use crate::error::RequestError;
-use crate::goals::Row;
+use crate::goals::{Row, Verdict};
 
 /// What the tests of one part are called in the result.
 type NewNames = HashMap<String, String>;
 
 pub(super) fn merge(folders: &[PathBuf], output: &OutputFolder) -> Result<Generated> {
     let mut parts = read_parts(folders)?;
+    let (fingerprint, notes) = check_proofs(&mut parts);
     let is_suite = parts[0].folder.join("suite.csv").exists();
     let mut new_names = vec![NewNames::new(); parts.len()];
     let tests = if is_suite {
@@ -32,7 +35,8 @@ pub(super) fn merge(folders: &[PathBuf], output: &OutputFolder) -> Result<Genera
     };
     join_flow_tables(&parts, &new_names, output)?;
     let mut generated = Generated {
-        rows: best_rows(&parts),
+        rows: best_rows(in_turn(&parts)),
+        notes,
         tests_file: if is_suite { "suite.csv" } else { "tests" },
         ..Generated::default()
     };
@@ -40,6 +44,19 @@ pub(super) fn merge(folders: &[PathBuf], output: &OutputFolder) -> Result<Genera
     summary.subject.clone_from(&parts[0].summary.subject);
     summary.build.clone_from(&parts[0].summary.build);
     summary.tests = tests;
+    summary.fingerprint = fingerprint;
+    summary.refused.clone_from(&parts[0].summary.refused);
+    let untested: BTreeSet<&String> = parts
+        .iter()
+        .flat_map(|part| &part.summary.untested)
+        .collect();
+    let covered = generated.rows.iter().filter(|row| row.test.is_some());
+    let tested: HashSet<&String> = covered.map(|row| &row.function).collect();
+    summary.untested = untested
+        .into_iter()
+        .filter(|name| !tested.contains(name))
+        .cloned()
+        .collect();
     summary.failures = copy_failures(&parts, output)?;
     summary.executions = parts.iter().map(|part| part.summary.executions).sum();
     Ok(generated)
@@ -55,6 +72,10 @@ fn read_parts(folders: &[PathBuf]) -> Result<Vec<Earlier>> {
         (
             part.summary.shard,
             fs::read(part.folder.join("targets.csv")).ok(),
+            part.summary
+                .fingerprint
+                .as_ref()
+                .map(|known| known.premises.clone()),
         )
     };
     parts.sort_by_cached_key(key);
@@ -73,6 +94,14 @@ fn read_parts(folders: &[PathBuf]) -> Result<Vec<Earlier>> {
             return Err(RequestError::Interrupted(other).into());
         }
     }
+    let mut known = parts
+        .iter()
+        .filter_map(|part| Some((part, &part.summary.fingerprint.as_ref()?.code)));
+    if let Some((one, code)) = known.next()
+        && let Some((other, _)) = known.find(|(_, other)| *other != code)
+    {
+        return Err(RequestError::DifferentBuilds(one.folder.clone(), other.folder.clone()).into());
+    }
     let count = shard_count(first).unwrap_or(0);
     let present: HashSet<usize> = parts
         .iter()
@@ -86,23 +115,67 @@ fn read_parts(folders: &[PathBuf]) -> Result<Vec<Earlier>> {
     Ok(parts)
 }
 
-/// Each target once, with its most definite verdict. Shards are dealt their targets in turn, so
-/// taking rows in turn brings the first order back.
-fn best_rows(parts: &[Earlier]) -> Vec<Row> {
-    let longest = parts.iter().map(|part| part.rows.len()).max().unwrap_or(0);
-    let mut rows: Vec<Row> = Vec::new();
-    let mut places: HashMap<&str, usize> = HashMap::new();
-    for row in
-        (0..longest).flat_map(|turn| parts.iter().filter_map(move |part| part.rows.get(turn)))
-    {
-        let place = *places.entry(&row.target).or_insert(rows.len());
-        match rows.get_mut(place) {
-            None => rows.push(row.clone()),
-            Some(known) if row.verdict < known.verdict => *known = row.clone(),
-            Some(_) => {}
+/// Withdraws each proof that may rest on something which another part does not share. Gives the
+/// fingerprint of the whole if it has one, and what the user should be told.
+fn check_proofs(parts: &mut [Earlier]) -> (Option<Fingerprint>, Vec<String>) {
+    let fingerprints = || parts.iter().map(|part| part.summary.fingerprint.as_ref());
+    let premises: HashSet<_> = fingerprints()
+        .map(|known| Some(known?.premises.clone()))
+        .collect();
+    let (agree, is_known) = (premises.len() == 1, !premises.contains(&None));
+    if agree && is_known {
+        // No search has had the task of the whole.
+        let first = fingerprints().next().flatten().cloned();
+        return (
+            first.map(|first| Fingerprint {
+                task: String::new(),
+                ..first
+            }),
+            Vec::new(),
+        );
+    }
+    // A proof that every part has made holds under the options of each.
+    let mut provers: HashMap<String, (usize, usize)> = HashMap::new();
+    for row in parts.iter().flat_map(|part| &part.rows) {
+        let (proved, had) = provers.entry(row.target.clone()).or_default();
+        (*proved, *had) = (
+            *proved + usize::from(row.verdict == Some(Verdict::Infeasible)),
+            *had + 1,
+        );
+    }
+    let (count, only_one_is_known) = (parts.len(), premises.len() == 2 && !is_known);
+    let (mut notes, mut withdrawn) = (Vec::new(), 0);
+    for part in parts {
+        let is_unchecked = part.summary.fingerprint.is_none();
+        let mut is_kept = false;
+        for row in (part.rows.iter_mut()).filter(|row| row.verdict == Some(Verdict::Infeasible)) {
+            let (proved, had) = provers[&row.target];
+            if proved == count || agree && proved == had || only_one_is_known && !is_unchecked {
+                is_kept = true;
+            } else {
+                withdraw_proof(row);
+                withdrawn += 1;
+            }
+        }
+        if is_kept && is_unchecked {
+            notes.push(format!("{}: check them with --resume", part.why_stale()));
         }
     }
-    rows
+    if withdrawn > 0 {
+        let proofs = counted(withdrawn, "proof");
+        notes.push(format!("{proofs} left out, since the folders may be of different options or releases: search each again with --resume and the same options"));
+    }
+    (None, notes)
+}
+
+/// Shards are dealt their targets in turn, so taking rows in turn brings the first order back.
+fn in_turn(parts: &[Earlier]) -> impl Iterator<Item = Row> {
+    let longest = parts.iter().map(|part| part.rows.len()).max().unwrap_or(0);
+    (0..longest).flat_map(|turn| {
+        parts
+            .iter()
+            .filter_map(move |part| part.rows.get(turn).cloned())
+    })
 }
 
 /// Writes each distinct test once, renames those whose names are taken, and returns their number.

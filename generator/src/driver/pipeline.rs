@@ -1,44 +1,66 @@
 //! The steps that every search takes, whatever its subject: start it, run the seeds, schedule the
 //! strategies, and conclude.
 
-use std::sync::atomic::Ordering;
-use std::time::Instant;
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
 
 use pathlode_tracer::sandbox::Sandbox;
 
 use super::request::{Context, Event};
+use super::tally;
+use super::turns::{Stage, Turns};
+use crate::emit::data_flow::Findings;
 use crate::emit::report::FlowGraph;
 use crate::emit::summary::Generated;
 use crate::error::RequestError;
 use crate::goals::cover::Targets;
+use crate::goals::{Reason, Row, Verdict};
 use crate::search::{Conclusion, Search, Settings, Strategy, Subject, schedule};
 use crate::{Error, Result};
 
 pub(super) type Strategies<S> = Vec<Box<dyn Strategy<S>>>;
+type InputOf<K> = <<K as SubjectKind>::Subject as Subject>::Input;
 
-/// One subject to search. `T` is what its kind needs to start it.
-pub(super) struct Job<T> {
+/// One subject, and what its latest search has found.
+pub(super) struct Job {
     pub name: String,
     pub targets: Targets,
-    pub subject: T,
+    pub stage: Stage,
+    /// The next search takes over their proofs and iterations.
+    pub rows: Vec<Row>,
+    /// None until it has been searched by this request.
+    pub tests: Option<usize>,
+    graphs: Vec<FlowGraph>,
+    flows: Findings,
 }
 
-/// What differs from one kind of subject to another.
+impl Job {
+    pub(super) fn new(name: String, targets: Targets) -> Self {
+        Self {
+            name,
+            targets,
+            stage: Stage::Waiting,
+            rows: Vec::new(),
+            tests: None,
+            graphs: Vec::new(),
+            flows: Findings::default(),
+        }
+    }
+}
+
+/// What differs from one kind of subject to another. `job` is a position among the jobs.
 pub(super) trait SubjectKind {
     type Subject: Subject;
-    type Description;
 
-    fn start(&mut self, subject: Self::Description, targets: &Targets) -> Result<Self::Subject>;
+    fn start(&mut self, job: usize, targets: &Targets) -> Result<Self::Subject>;
 
-    /// Whether the other jobs go on after this error in the one called `name`.
-    fn may_skip(&self, _name: &str, _error: &Error) -> bool {
+    /// Whether the other jobs go on after this error.
+    fn passes_over(&mut self, _job: usize, _error: &Error) -> bool {
         false
     }
 
-    /// Runs the inputs that are known beforehand.
-    fn run_seeds(&mut self, _search: &mut Search<Self::Subject>) -> Result<()> {
-        Ok(())
-    }
+    /// Runs the inputs that are known beforehand, those of earlier searches among them.
+    fn run_seeds(&mut self, job: usize, search: &mut Search<Self::Subject>) -> Result<()>;
 
     /// The strategies of the request's method, cheapest first.
     fn strategies(
@@ -49,91 +71,198 @@ pub(super) trait SubjectKind {
 
     fn after_step(&mut self, _search: &Search<Self::Subject>) {}
 
-    /// Picks and names the tests, writes them and the failures, and adds the failures and any
-    /// notes to `generated`.
+    /// Picks and names the tests, and keeps them and the failures in place of the job's earlier ones.
     fn conclude(
         &mut self,
+        job: usize,
         search: &mut Search<Self::Subject>,
         generated: &mut Generated,
-    ) -> Result<Conclusion<<Self::Subject as Subject>::Input>>;
+    ) -> Result<Conclusion<InputOf<Self>>>;
 }
 
-/// Searches each job in turn, with an equal part of the time that is left.
+/// Searches the jobs in turns, until all are finished or the time is up. A job that is not waiting
+/// has results of an earlier request, which are replayed first.
 pub(super) fn run<K: SubjectKind>(
     context: Context,
     kind: &mut K,
-    jobs: Vec<Job<K::Description>>,
+    jobs: &mut [Job],
 ) -> Result<Generated> {
-    let request = context.request;
+    let (request, settings) = (context.request, &context.request.settings);
     if request.execution.sandboxed {
         Sandbox::check().map_err(RequestError::NoSandbox)?;
     }
-    (context.observer)(Event::Interruptible);
-    let (started, count) = (Instant::now(), jobs.len());
-    let mut generated = Generated::default();
-    for (done, job) in jobs.into_iter().enumerate() {
-        let mut settings = request.settings.clone();
-        settings.max_time = (settings.max_time)
-            .map(|all| all.saturating_sub(started.elapsed()) / (count - done) as u32);
-        let (name, offset) = (job.name.clone(), started.elapsed().as_secs_f64());
-        match search(context, kind, job, settings, offset, &mut generated) {
-            Err(error) if kind.may_skip(&name, &error) => context.warn(error),
-            other => other?,
+    let mut pipeline = Pipeline {
+        context,
+        kind,
+        started: Instant::now(),
+        covered: HashSet::new(),
+        generated: Generated::default(),
+    };
+    for (index, job) in jobs.iter_mut().enumerate() {
+        if job.stage != Stage::Waiting {
+            // Results that lack a job's earlier tests must not replace those that have them.
+            context.check_interrupt()?;
+            pipeline.replay(index, job)?;
         }
     }
-    generated.summary.shard = request.shard.map(|shard| (shard.index(), shard.count()));
-    generated.summary.interrupted = request.settings.interrupt.load(Ordering::Relaxed);
-    Ok(generated)
+    let mut turns = Turns::new(Instant::now(), settings.max_time);
+    let mut stages = Vec::from_iter(jobs.iter().map(|job| job.stage));
+    context.check_interrupt()?;
+    while let Some((index, max_time)) = turns.next(Instant::now(), &stages) {
+        let job = &mut jobs[index];
+        pipeline.take_turn(
+            index,
+            job,
+            Settings {
+                max_time,
+                ..settings.clone()
+            },
+            true,
+        )?;
+        stages[index] = job.stage;
+        if settings.is_interrupted() || jobs.len() == 1 {
+            break;
+        }
+    }
+    Ok(pipeline.sum_up(jobs))
 }
 
-/// Adds the results of one job, which begins `offset` seconds after the first, to `generated`.
-fn search<K: SubjectKind>(
-    context: Context,
-    kind: &mut K,
-    Job {
-        name,
-        targets,
-        subject,
-    }: Job<K::Description>,
-    settings: Settings,
-    offset: f64,
-    generated: &mut Generated,
-) -> Result<()> {
-    let (goals, criteria) = targets.judges();
-    let subject = kind.start(subject, &targets)?;
-    let mut search = Search::new(targets.model.clone(), subject, goals, criteria, settings);
-    (context.observer)(Event::Began(&name));
-    kind.run_seeds(&mut search)?;
-    let mut strategies = kind.strategies(&mut search, &targets);
+struct Pipeline<'a, K> {
+    context: Context<'a>,
+    kind: &'a mut K,
+    started: Instant,
+    /// The targets that earlier turns have covered.
+    covered: HashSet<String>,
+    generated: Generated,
+}
 
-    let timeline = &mut generated.summary.timeline;
-    let earlier = timeline.last().map_or(0, |&(_, covered)| covered);
-    let point = |search: &Search<_>| {
-        (
-            offset + search.elapsed().as_secs_f64(),
-            earlier + search.progress().covered,
-        )
-    };
-    schedule(&mut search, &mut strategies, |search| {
-        let now = point(search);
-        if timeline.last().is_none_or(|&(_, covered)| covered != now.1) {
-            timeline.push(now);
+impl<K: SubjectKind> Pipeline<'_, K> {
+    /// Makes tests of a job's earlier inputs again. What was said of the other targets stands.
+    fn replay(&mut self, index: usize, job: &mut Job) -> Result<()> {
+        let (stage, earlier) = (job.stage, job.rows.clone());
+        let settings = Settings {
+            max_time: Some(Duration::ZERO),
+            ..self.context.request.settings.clone()
+        };
+        self.take_turn(index, job, settings, false)?;
+        let open = earlier
+            .iter()
+            .filter(|row| row.verdict != Some(Verdict::Covered));
+        let open: HashMap<&str, &Row> = open.map(|row| (&*row.target, row)).collect();
+        for row in &mut job.rows {
+            if let Some(&earlier) = open.get(&*row.target).filter(|_| row.test.is_none()) {
+                *row = earlier.clone();
+            }
         }
-        (context.observer)(Event::Progress(search.progress()));
-        kind.after_step(search);
-    })?;
-    timeline.push(point(&search));
-    generated.summary.executions += search.executions();
-    (context.observer)(Event::Ended);
-
-    let Conclusion { tests, mut rows } = kind.conclude(&mut search, generated)?;
-    if let Some(plan) = &targets.flows {
-        generated.flows.add_search(plan, &search.goals, &mut rows);
+        if !job.rows.iter().any(Row::is_cut_short) || stage != Stage::Finished {
+            job.stage = stage;
+        }
+        Ok(())
     }
-    generated
-        .graphs
-        .extend(FlowGraph::of_tests(&search.model, &search.goals, &tests));
-    generated.summary.tests += tests.len();
-    generated.rows.extend(rows);
-    Ok(())
+
+    fn take_turn(
+        &mut self,
+        index: usize,
+        job: &mut Job,
+        settings: Settings,
+        searches: bool,
+    ) -> Result<()> {
+        match self.search(index, job, settings, searches) {
+            Err(error) if job.tests.is_none() && self.kind.passes_over(index, &error) => {
+                self.context.warn(error);
+                (job.stage, job.rows) = (Stage::Finished, Vec::new());
+                Ok(())
+            }
+            other => other,
+        }
+    }
+
+    fn search(
+        &mut self,
+        index: usize,
+        job: &mut Job,
+        settings: Settings,
+        searches: bool,
+    ) -> Result<()> {
+        let (kind, observer, targets) = (&mut *self.kind, self.context.observer, &job.targets);
+        let offset = self.started.elapsed();
+        let (goals, criteria) = targets.judges();
+        let subject = kind.start(index, targets)?;
+        let mut search = Search::new(targets.model.clone(), subject, goals, criteria, settings);
+        observer(Event::Began(&job.name));
+        kind.run_seeds(index, &mut search)?;
+        let earlier_runs = search.resume(&job.rows);
+        let mut strategies = match searches {
+            true => kind.strategies(&mut search, targets),
+            false => Vec::new(),
+        };
+
+        let (timeline, covered) = (&mut self.generated.summary.timeline, &mut self.covered);
+        let mut seen = 0;
+        let mut point = |search: &Search<K::Subject>| {
+            if std::mem::replace(&mut seen, search.progress().covered) != seen {
+                for target in search.goals.covered_rows() {
+                    if !covered.contains(&target.id) {
+                        covered.insert(target.id.clone());
+                    }
+                }
+            }
+            ((offset + search.elapsed()).as_secs_f64(), covered.len())
+        };
+        schedule(&mut search, &mut strategies, |search| {
+            let now = point(search);
+            if timeline.last().is_none_or(|&(_, covered)| covered != now.1) {
+                timeline.push(now);
+            }
+            observer(Event::Progress(search.progress()));
+            kind.after_step(search);
+        })?;
+        timeline.push(point(&search));
+        // The runs of an earlier request count, and those of an earlier turn have been counted.
+        let counted = job.tests.map_or(0, |_| earlier_runs);
+        self.generated.summary.executions += search.executions() - counted;
+        observer(Event::Ended);
+
+        let is_cut_short = search.should_stop() && search.progress().open > 0;
+        let Conclusion { tests, mut rows } =
+            kind.conclude(index, &mut search, &mut self.generated)?;
+        job.flows = Findings::default();
+        if let Some(plan) = &targets.flows {
+            job.flows.add_search(plan, &search.goals, &mut rows);
+        }
+        job.stage = match is_cut_short {
+            true => Stage::cut_short(&rows),
+            false => Stage::Finished,
+        };
+        job.graphs = FlowGraph::of_tests(&search.model, &search.goals, &tests);
+        (job.tests, job.rows) = (Some(tests.len()), rows);
+        Ok(())
+    }
+
+    fn sum_up(self, jobs: &mut [Job]) -> Generated {
+        let (request, mut generated) = (self.context.request, self.generated);
+        generated.summary.shard = request.shard.map(|shard| (shard.index(), shard.count()));
+        generated.summary.interrupted = request.settings.is_interrupted();
+        let mut rows = Vec::new();
+        for job in jobs {
+            if job.stage == Stage::Waiting {
+                let reason = match generated.summary.interrupted {
+                    true => Reason::Interrupted,
+                    false => Reason::TimeRanOut,
+                };
+                let untried = |target| Row {
+                    verdict: Some(Verdict::Unknown),
+                    reasons: vec![reason.clone()],
+                    ..Row::listing(&job.targets.model, &target)
+                };
+                job.rows = job.targets.list().into_iter().map(untried).collect();
+            }
+            generated.summary.tests += job.tests.unwrap_or(0);
+            generated.graphs.append(&mut job.graphs);
+            generated.flows.append(std::mem::take(&mut job.flows));
+            rows.push((job.name.clone(), std::mem::take(&mut job.rows)));
+        }
+        generated.rows = tally::across_callers(rows);
+        generated
+    }
 }

@@ -3,11 +3,13 @@
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pathlode_miner::Mined;
 use pathlode_tracer::shard::Shard;
 
+use crate::Result;
+use crate::error::RequestError;
 use crate::goals::cover::Cover;
 use crate::search::{Execution, Progress, Settings};
 use crate::strategies::cut_points::Order;
@@ -97,7 +99,8 @@ pub enum Event<'a> {
     Note(String),
     /// Something that makes the result less than the user expects.
     Warning(String),
-    /// From here on there is work to save, and the interrupt flag is heeded.
+    /// From here on there are files to save or to clear away, and the interrupt flag is heeded.
+    /// It may come more than once.
     Interruptible,
     /// The search of what has this name begins.
     Began(&'a str),
@@ -112,9 +115,26 @@ pub type Observer<'a> = &'a dyn Fn(Event);
 pub(super) struct Context<'a> {
     pub request: &'a Request,
     pub observer: Observer<'a>,
+    pub started: Instant,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    pub(super) fn new(request: &'a Request, observer: Observer<'a>) -> Self {
+        Self {
+            request,
+            observer,
+            started: Instant::now(),
+        }
+    }
+
+    /// For the steps before there is anything to save.
+    pub(super) fn check_interrupt(self) -> Result<()> {
+        match self.request.settings.is_interrupted() {
+            true => Err(RequestError::NotBegun.into()),
+            false => Ok(()),
+        }
+    }
+
     pub(super) fn note(self, text: impl Display) {
         (self.observer)(Event::Note(text.to_string()));
     }

@@ -52,13 +52,22 @@ pub(crate) struct Findings {
 impl Findings {
     /// Adds what is known of `plan` before any search.
     pub(crate) fn add_plan(&mut self, plan: &Plan) {
-        let new = plan
-            .accesses
+        self.append(Self {
+            unfollowed: plan.accesses.unfollowed.clone(),
+            pairs_cut_short: plan.cut_short,
+            ..Self::default()
+        });
+    }
+
+    /// Adds those of another subject.
+    pub(crate) fn append(&mut self, mut other: Self) {
+        other
             .unfollowed
-            .iter()
-            .filter(|variable| !self.unfollowed.contains(variable));
-        self.unfollowed.extend(new.cloned().collect::<Vec<_>>());
-        self.pairs_cut_short += plan.cut_short;
+            .retain(|variable| !self.unfollowed.contains(variable));
+        self.unfollowed.extend(other.unfollowed);
+        self.test_paths.extend(other.test_paths);
+        self.pairs_cut_short += other.pairs_cut_short;
+        self.states_explored += other.states_explored;
     }
 
     /// Adds what a search has found, and takes the test paths out of its `rows`.

@@ -15,6 +15,19 @@ use crate::goals::{Row, Verdict};
 pub(crate) const SUMMARY_FILE: &str = "summary.json";
 pub(crate) const FORMAT_VERSION: u32 = 1;
 
+/// Hashes of what a search rested on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Fingerprint {
+    /// The subject's code and data, wherever it was built.
+    pub code: String,
+    /// That, and all else that a proof depends on.
+    pub premises: String,
+    /// The whole binary, with its debug information.
+    pub file: String,
+    /// Which targets were searched for, and by what method.
+    pub task: String,
+}
+
 /// What summary.json holds.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
@@ -38,6 +51,15 @@ pub struct Summary {
     /// By the searcher for def-use pairs.
     #[serde(default)]
     states_explored: u64,
+    /// The functions that a glob matched, but that cannot be called.
+    #[serde(default)]
+    pub(crate) refused: Vec<String>,
+    /// The other functions that have no test.
+    #[serde(default)]
+    pub(crate) untested: Vec<String>,
+    /// None if it is not known.
+    #[serde(default)]
+    pub(crate) fingerprint: Option<Fingerprint>,
 }
 
 /// What a search has found.

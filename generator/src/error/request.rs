@@ -20,6 +20,8 @@ pub enum RequestError {
         line: u64,
         cause: String,
     },
+    #[error("interrupted before the search began: nothing has changed")]
+    NotBegun,
     #[error("paths and edge pairs are those of one function: name it with --function")]
     NeedsFunction,
     #[error("--callees does not go with paths or edge pairs. Name each callee with --function")]

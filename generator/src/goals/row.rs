@@ -62,6 +62,36 @@ impl Row {
         }
     }
 
+    /// Whether its reason begins with one of these. A row that was read back has only their words.
+    fn says(&self, reasons: &[Reason]) -> bool {
+        let first = self
+            .reasons
+            .first()
+            .map(Reason::to_string)
+            .unwrap_or_default();
+        reasons
+            .iter()
+            .any(|reason| first.starts_with(&reason.to_string()))
+    }
+
+    /// Whether some run has reached the target, though no test does.
+    pub(crate) fn is_feasible(&self) -> bool {
+        self.says(&[
+            Reason::OnlyByFailure,
+            Reason::NotReproduced,
+            Reason::NotFoundAgain,
+        ])
+    }
+
+    /// Whether more time might decide the target.
+    pub(crate) fn is_cut_short(&self) -> bool {
+        self.says(&[
+            Reason::TimeRanOut,
+            Reason::Interrupted,
+            Reason::ProofWithdrawn,
+        ])
+    }
+
     /// The `reason` column.
     pub fn reason(&self) -> String {
         self.reasons

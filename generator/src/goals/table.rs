@@ -109,6 +109,13 @@ impl GoalTable {
         self.accounts.iter().any(|account| wanted(&account.target))
     }
 
+    /// The covered targets that get a row.
+    pub(crate) fn covered_rows(&self) -> impl Iterator<Item = &Target> {
+        let rows = self.accounts.iter().filter(|it| !it.is_stepping_stone);
+        rows.filter(|it| it.state == State::Covered)
+            .map(|it| &it.target)
+    }
+
     pub(crate) fn find(&self, name: &str) -> Option<TargetId> {
         self.by_name.get(name).copied()
     }

@@ -55,6 +55,8 @@ pub enum Reason {
     NothingLeftToTry,
     /// Only the given tests were run.
     NotSearched,
+    /// An earlier search proved it, but perhaps of other code or under other options.
+    ProofWithdrawn,
     /// What one strategy has to add, such as the limit that stopped the solver.
     Remark(String),
 }
@@ -66,7 +68,8 @@ impl fmt::Display for Reason {
             Self::IterationsSpent(1) => out.write_str("not reached in 1 iteration"),
             Self::IterationsSpent(count) => write!(out, "not reached in {count} iterations"),
             Self::NotSearched => out.write_str("none of the given tests covers it"),
-            Self::TimeRanOut => out.write_str("time ran out"),
+            Self::ProofWithdrawn => out.write_str("its proof may rest on other code or options than the rest: prove it again with --resume"),
+Self::TimeRanOut => out.write_str("time ran out"),
             Self::Interrupted => out.write_str("the search was interrupted"),
             Self::NeverReached => out.write_str("the code around it was never reached"),
             Self::NotFoundAgain => {

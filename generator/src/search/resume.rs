@@ -7,11 +7,13 @@ use crate::goals::{Reason, Row, State, Verdict};
 
 impl<S: Subject> Search<S> {
     /// Takes over the proofs, the iterations and the credit of `rows`. Call it once the earlier
-    /// tests have been run again: only they can make a target covered.
-    pub(crate) fn resume(&mut self, rows: &[Row]) {
+    /// tests have been run again: only they can make a target covered. Gives the runs that
+    /// they had taken, which now count as this search's.
+    pub(crate) fn resume(&mut self, rows: &[Row]) -> u64 {
         let rows: FxHashMap<&str, &Row> =
             rows.iter().map(|row| (row.target.as_str(), row)).collect();
-        self.executions += rows.values().map(|row| row.executions).max().unwrap_or(0);
+        let executions = rows.values().map(|row| row.executions).max().unwrap_or(0);
+        self.executions += executions;
         for id in self.goals.ids() {
             let Some(row) = rows.get(self.goals.target(id).id.as_str()) else {
                 continue;
@@ -24,7 +26,9 @@ impl<S: Subject> Search<S> {
             let state = match (row.verdict, self.goals.is_covered(id)) {
                 (Some(Verdict::Covered), true) => State::Covered,
                 (_, true) => continue,
-                (Some(Verdict::Infeasible), _) => State::Infeasible(Reason::Proved(row.reason())),
+                (Some(Verdict::Infeasible), _) if self.goals.account(id).feasible.is_none() => {
+                    State::Infeasible(Reason::Proved(row.reason()))
+                }
                 (Some(Verdict::Covered), _) => {
                     self.goals.mark_feasible(id, Reason::NotReproduced);
                     State::Open
@@ -40,5 +44,6 @@ impl<S: Subject> Search<S> {
                 self.archive.assume_moved(comparison);
             }
         }
+        executions
     }
 }

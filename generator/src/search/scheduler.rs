@@ -46,7 +46,11 @@ pub(crate) fn schedule<S: Subject>(
         };
         strategies.len()
     ];
-    while search.goals.open_and_covered_rows().0 > 0 && !search.should_stop() {
+    // However short the time, one step is made.
+    let mut is_first = !search.is_interrupted();
+    while search.goals.open_and_covered_rows().0 > 0
+        && (std::mem::take(&mut is_first) || !search.should_stop())
+    {
         let waiting = (0..bills.len()).filter(|&index| !bills[index].idle);
         let Some(next) = waiting.min_by(|&a, &b| bills[a].charged.total_cmp(&bills[b].charged))
         else {

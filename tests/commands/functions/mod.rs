@@ -3,6 +3,7 @@
 mod calls;
 mod failures;
 mod refusals;
+mod resuming;
 mod targets;
 
 use crate::support::{Finished, Row, Run, Workspace, fixture};

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::Result;
-use crate::driver::pipeline;
-use crate::driver::request::{Context, FunctionRequest, Method};
+
+use crate::driver::request::{Context, FunctionRequest, Method, Request};
 use crate::emit::targets::read_target_ids;
 use crate::error::{FunctionError, RequestError};
 use crate::goals::Target;
@@ -16,7 +16,17 @@ use crate::goals::notation::parse_target;
 use crate::model::Model;
 use crate::subjects::function::{InputSpecification, Interface, Source, stub_name};
 
-type Job = pipeline::Job<Interface>;
+/// One function to test.
+pub(super) struct Job {
+    pub interface: Interface,
+    pub targets: Targets,
+}
+
+pub(super) struct Planned {
+    pub jobs: Vec<Job>,
+    /// The names of the functions that a glob matched, but that cannot be called.
+    pub refused: Vec<String>,
+}
 
 /// Whether a function was asked for by its name, and not by a glob.
 pub(super) fn is_named(wanted: &FunctionRequest, name: &str) -> bool {
@@ -24,53 +34,57 @@ pub(super) fn is_named(wanted: &FunctionRequest, name: &str) -> bool {
     patterns.any(|pattern| pattern.rsplit(':').next() == name.split('(').next())
 }
 
-pub(super) fn jobs(
-    context: Context,
-    wanted: &FunctionRequest,
-    source: &Source,
-) -> Result<Vec<Job>> {
+pub(super) fn plan(context: Context, wanted: &FunctionRequest, source: &Source) -> Result<Planned> {
     let request = context.request;
-    let interfaces = interfaces(context, wanted, source)?;
+    if matches!(request.cover, Cover::DataFlow(_)) && request.method == Method::ProofsOnly {
+        return Err(RequestError::ProofsOfPairs.into());
+    }
+    let (interfaces, refused) = interfaces(context, wanted, source)?;
     check_used(&wanted.inputs, &interfaces)?;
     let mut jobs = Vec::new();
     for interface in interfaces {
+        context.check_interrupt()?;
         let model = Arc::new(Model::new(source.binary.clone(), &interface.functions));
         let scope = Scope::Function {
             root: interface.function,
             callees: wanted.callees,
         };
         jobs.push(Job {
-            name: interface.signature.function.name.clone(),
             targets: Targets::new(model, scope, request.cover)?,
-            subject: interface,
+            interface,
         });
     }
-    if let Cover::DataFlow(_) = request.cover {
-        if request.method == Method::ProofsOnly {
-            return Err(RequestError::ProofsOfPairs.into());
-        }
-        // Functions that share a callee share some pairs, and all of them belong to one shard.
-        let mut ids = HashSet::new();
-        let all = jobs.iter().flat_map(|job| job.targets.list());
-        let all = all.filter(|target| ids.insert(target.id.clone())).collect();
-        let ids: HashSet<String> = request.select(all)?.into_iter().map(|t| t.id).collect();
-        for Job { targets, .. } in &mut jobs {
-            let own = targets.list().into_iter();
-            targets.chosen = Some(own.filter(|target| ids.contains(&target.id)).collect());
-        }
-        return Ok(jobs);
-    }
-    if let Some(path) = &request.targets {
+    let jobs = select(request, jobs)?;
+    Ok(Planned { jobs, refused })
+}
+
+/// Leaves the jobs the targets that the request's file and shard name.
+fn select(request: &Request, mut jobs: Vec<Job>) -> Result<Vec<Job>> {
+    let is_data_flow = matches!(request.cover, Cover::DataFlow(_));
+    if let Some(path) = request.targets.as_ref().filter(|_| !is_data_flow) {
         let chosen = choose(&jobs, path)?;
         narrow(&mut jobs, chosen);
     }
     // Paths and chains come to light as a function is searched, so one shard takes all of them.
-    if request.shard.is_none() || jobs.iter().any(|job| job.targets.grows()) {
+    if request.shard.is_none() && !(is_data_flow && request.targets.is_some())
+        || jobs.iter().any(|job| job.targets.grows())
+    {
         return Ok(request.deal(jobs));
     }
+    // Functions that share a callee share some targets, and all of them belong to one shard.
     let own = |(index, job): (usize, &Job)| job.targets.list().into_iter().map(move |t| (index, t));
-    let all = jobs.iter().enumerate().flat_map(own).collect();
-    narrow(&mut jobs, request.deal(all));
+    let mut all: Vec<(usize, Target)> = jobs.iter().enumerate().flat_map(own).collect();
+    let mut ids = HashSet::new();
+    let distinct = all.iter().map(|(_, target)| target.clone());
+    let distinct = distinct.filter(|it| ids.insert(it.id.clone())).collect();
+    let held = if is_data_flow {
+        request.select(distinct)?
+    } else {
+        request.deal(distinct)
+    };
+    let held: HashSet<String> = held.into_iter().map(|target| target.id).collect();
+    all.retain(|(_, target)| held.contains(&target.id));
+    narrow(&mut jobs, all);
     Ok(jobs)
 }
 
@@ -88,23 +102,27 @@ fn interfaces(
     context: Context,
     wanted: &FunctionRequest,
     source: &Source,
-) -> Result<Vec<Interface>> {
+) -> Result<(Vec<Interface>, Vec<String>)> {
     let mut catalogue = source.catalogue()?;
-    let mut interfaces = Vec::new();
+    let (mut interfaces, mut refused) = (Vec::new(), Vec::new());
     for function in source.functions(&wanted.patterns)? {
+        context.check_interrupt()?;
         let name = &source.binary.function(function).name;
         let is_named = is_named(wanted, name);
         match Interface::new(source, &mut catalogue, function, &wanted.inputs) {
             _ if name == "main" && !is_named => {}
             Ok(interface) => interfaces.push(interface),
-            Err(refusal @ FunctionError::Refused { .. }) if !is_named => context.warn(refusal),
+            Err(refusal @ FunctionError::Refused { .. }) if !is_named => {
+                context.warn(refusal);
+                refused.push(name.clone());
+            }
             Err(error) => return Err(error.into()),
         }
     }
     if interfaces.is_empty() {
         return Err(RequestError::AllRefused(source.path.clone()).into());
     }
-    Ok(interfaces)
+    Ok((interfaces, refused))
 }
 
 /// An `--arg` or a `--stub` that concerns no function is a slip.
@@ -143,26 +161,29 @@ fn choose(jobs: &[Job], path: &Path) -> Result<Vec<(usize, Target)>> {
     let mut outcomes = Vec::new();
     for (index, job) in jobs.iter().enumerate() {
         let scope = Scope::Function {
-            root: job.subject.function,
+            root: job.interface.function,
             callees: true,
         };
         let targets = Targets::new(job.targets.model.clone(), scope, Cover::Branches)?;
         outcomes.extend(targets.list().into_iter().map(|target| (index, target)));
     }
     let find = |(line, text): (u64, String)| {
+        // A callee that is not under test itself may be reached from any of its callers.
         let listed = outcomes.iter().filter(|(_, target)| target.id == text);
-        let own_first = |(index, target): &&(usize, Target)| {
-            target.function != Some(jobs[*index].subject.function)
+        let is_own = |(index, target): &&(usize, Target)| {
+            target.function == Some(jobs[*index].interface.function)
         };
-        if let Some(found) = listed.min_by_key(own_first) {
-            return Ok(found.clone());
+        match listed.clone().find(is_own) {
+            Some(own) => return Ok(vec![own.clone()]),
+            None if listed.clone().next().is_some() => return Ok(listed.cloned().collect()),
+            None => {}
         }
         let readings = jobs.iter().enumerate().filter_map(|(index, job)| {
-            let reading = parse_target(&job.targets.model, job.subject.function, &text)?;
+            let reading = parse_target(&job.targets.model, job.interface.function, &text)?;
             Some(reading.map(|target| (index, target)))
         });
         let cause = match readings.min_by_key(Result::is_err) {
-            Some(Ok(found)) => return Ok(found),
+            Some(Ok(found)) => return Ok(vec![found]),
             Some(Err(cause)) => format!("{cause}. `generate --list` shows the outcomes"),
             None => format!(
                 "`{text}` is no target of the functions that --function names. Take ids from `generate --list`"
@@ -171,7 +192,8 @@ fn choose(jobs: &[Job], path: &Path) -> Result<Vec<(usize, Target)>> {
         let path = path.to_owned();
         Err(RequestError::Target { path, line, cause }.into())
     };
-    read_targets(path)?.into_iter().map(find).collect()
+    let found = read_targets(path)?.into_iter().map(find);
+    Ok(found.collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// The `target` column of a table, or else each line of a plain list that is not a `#` comment.

@@ -1,19 +1,23 @@
 //! Searches functions, and writes one `tests.c` for all of them.
 
+mod checkpoint;
 mod jobs;
 mod strategies;
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use pathlode_tracer::output::OutputFolder;
+use pathlode_miner::wording::counted;
 
 use super::earlier::Earlier;
-use super::pipeline::{self, Strategies, SubjectKind};
-use super::request::{Context, FunctionRequest};
+use super::pipeline::{self, Job, Strategies, SubjectKind};
+use super::request::{Context, Event, FunctionRequest};
+use super::turns::Stage;
 use crate::emit::c::results::Results;
 use crate::emit::c::sanitizer::reject_unsafe_tests;
-use crate::emit::summary::Generated;
+use crate::emit::summary::{Fingerprint, Generated, Summary};
 use crate::error::{FunctionError, RequestError};
+use crate::goals::Row;
 use crate::goals::cover::{Cover, Targets};
 use crate::goals::data_flow::FlowCriterion;
 use crate::random::stream;
@@ -21,16 +25,32 @@ use crate::search::{Conclusion, Search};
 use crate::subjects::function::input::Input;
 use crate::subjects::function::{Failure, Function, Interface, Source};
 use crate::{Error, Result};
+use checkpoint::{Checkpoint, Searched};
 
 /// The runs that may go into making one test simple.
 const SHRINK_RUNS: u64 = 4000;
 const SHRINK_RUNS_IN_ISOLATION: u64 = 300;
 /// Under a time limit, making failures small and confirming hangs stops after this long.
 const FAILURE_TIME: Duration = Duration::from_millis(500);
+/// How many functions a note names.
+const NAMED: usize = 5;
+
+fn open(context: Context, wanted: &FunctionRequest) -> Result<Source> {
+    // Compiling leaves files to be cleared away.
+    if wanted
+        .source
+        .extension()
+        .is_some_and(|extension| extension == "c")
+    {
+        (context.observer)(Event::Interruptible);
+    }
+    let source = Source::open(&wanted.source, &wanted.patterns);
+    context.check_interrupt()?;
+    Ok(source?)
+}
 
 pub(super) fn targets(context: Context, wanted: &FunctionRequest) -> Result<Vec<Targets>> {
-    let source = Source::open(&wanted.source, &wanted.patterns)?;
-    let jobs = jobs::jobs(context, wanted, &source)?;
+    let jobs = jobs::plan(context, wanted, &open(context, wanted)?)?.jobs;
     Ok(jobs.into_iter().map(|job| job.targets).collect())
 }
 
@@ -48,63 +68,192 @@ fn build(context: Context, wanted: &FunctionRequest) -> Result<String> {
     Ok(format!("{hash:016x} {} {cover}", wanted.patterns.join(",")))
 }
 
-/// The results to resume, if that search came to its end. One that did not is done again, since
-/// it takes seconds.
-pub(super) fn finished(context: Context, wanted: &FunctionRequest) -> Result<Option<Generated>> {
-    if !context.request.resume {
-        return Ok(None);
+pub(super) fn generate(context: Context, wanted: &FunctionRequest) -> Result<Generated> {
+    let (request, source) = (context.request, open(context, wanted)?);
+    let (build, fingerprint) = (
+        build(context, wanted)?,
+        Fingerprint::new(request, &source.binary)?,
+    );
+    let mut earlier = Earlier::to_resume(request, &build)?;
+    if let Some(stale) =
+        earlier.take_if(|earlier| !earlier.holds(|then| then.has_same_subject(&fingerprint)))
+    {
+        context.note(format!(
+            "{}, so the search starts afresh",
+            stale.why_stale()
+        ));
     }
-    let shard = (context.request.shard).map(|shard| (shard.index(), shard.count()));
-    let earlier = Earlier::to_resume(context.request, &build(context, wanted)?)?;
-    let earlier =
-        earlier.filter(|earlier| !earlier.summary.interrupted && earlier.summary.shard == shard);
-    Ok(earlier.map(|Earlier { summary, rows, .. }| Generated {
-        summary,
-        rows,
-        tests_file: "tests.c",
-        notes: vec!["That search had finished, so nothing was done again".to_owned()],
-        ..Generated::default()
-    }))
+    let is_same_task =
+        (earlier.as_ref()).is_some_and(|earlier| earlier.holds(|then| *then == fingerprint));
+    let is_done = |earlier: &mut Earlier| {
+        is_same_task && !earlier.summary.interrupted && !earlier.rows.iter().any(Row::is_cut_short)
+    };
+    if let Some(Earlier { summary, rows, .. }) = earlier.take_if(is_done) {
+        let notes = vec!["That search had finished, so nothing was done again".to_owned()];
+        return Ok(Generated {
+            summary,
+            rows,
+            tests_file: "tests.c",
+            notes,
+            ..Generated::default()
+        });
+    }
+
+    let jobs::Planned { jobs, refused } = jobs::plan(context, wanted, &source)?;
+    let split = |job: jobs::Job| {
+        (
+            Job::new(job.interface.signature.function.name.clone(), job.targets),
+            job.interface,
+        )
+    };
+    let (mut jobs, interfaces): (Vec<Job>, Vec<Interface>) = jobs.into_iter().map(split).unzip();
+    let address = |interface: &Interface| source.binary.function(interface.function).address.0;
+    let fresh = |address| Searched {
+        address,
+        stage: Stage::Waiting,
+        inputs: Vec::new(),
+        targets: Vec::new(),
+    };
+    let mut checkpoint = Checkpoint {
+        seed: request.settings.seed,
+        functions: interfaces.iter().map(address).map(fresh).collect(),
+    };
+    if let Some((earlier, stored)) =
+        earlier.and_then(|earlier| Some((earlier.rows, Checkpoint::read(&earlier.folder)?)))
+    {
+        context.note(format!("Going on from {}", request.output.display()));
+        restore(&mut jobs, &mut checkpoint, stored, &earlier, is_same_task);
+    }
+
+    context.save(|output| {
+        let results = Results::new(&source, output);
+        let mut functions = Functions {
+            context,
+            wanted,
+            interfaces,
+            refused,
+            checkpoint,
+            results,
+        };
+        let mut generated = pipeline::run(context, &mut functions, &mut jobs)?;
+        let Functions {
+            refused,
+            mut checkpoint,
+            results,
+            ..
+        } = functions;
+        results.finish(&mut generated)?;
+        if jobs.iter().any(|job| job.stage != Stage::Finished) {
+            for (searched, job) in checkpoint.functions.iter_mut().zip(&jobs) {
+                searched.stage = job.stage;
+            }
+            checkpoint.write(output)?;
+        }
+        let is_untested = |job: &&Job| {
+            job.tests
+                .map_or(job.stage == Stage::Waiting, |tests| tests == 0)
+        };
+        let summary = &mut generated.summary;
+        summary.untested = jobs
+            .iter()
+            .filter(is_untested)
+            .map(|job| job.name.clone())
+            .collect();
+        (summary.build, summary.fingerprint, summary.refused) = (build, Some(fingerprint), refused);
+        generated.notes.extend(notes(&generated.summary, &jobs));
+        Ok(generated)
+    })
 }
 
-pub(super) fn generate(
-    context: Context,
-    wanted: &FunctionRequest,
-    output: &OutputFolder,
-) -> Result<Generated> {
-    let source = Source::open(&wanted.source, &wanted.patterns)?;
-    let jobs = jobs::jobs(context, wanted, &source)?;
-    let results = Results::new(&source, output);
-    let mut functions = Functions {
-        context,
-        wanted,
-        results,
+/// Gives each job what an earlier request had found for its function.
+fn restore(
+    jobs: &mut [Job],
+    checkpoint: &mut Checkpoint,
+    stored: Checkpoint,
+    rows: &[Row],
+    is_same_task: bool,
+) {
+    checkpoint.seed = stored.seed;
+    let rows: HashMap<&str, &Row> = rows.iter().map(|row| (&*row.target, row)).collect();
+    let functions = stored.functions.into_iter();
+    let mut stored: HashMap<u64, Searched> = functions.map(|it| (it.address, it)).collect();
+    for (job, searched) in jobs.iter_mut().zip(&mut checkpoint.functions) {
+        let Some(earlier) = stored.remove(&searched.address) else {
+            continue;
+        };
+        let own = earlier.targets.iter().filter_map(|id| rows.get(&**id));
+        job.rows = own.map(|&row| row.clone()).collect();
+        job.stage = match earlier.stage {
+            Stage::Finished if !is_same_task => Stage::cut_short(&job.rows),
+            stage => stage,
+        };
+        *searched = earlier;
+    }
+}
+
+/// Lines about the functions that have no test, or want more time.
+fn notes(summary: &Summary, jobs: &[Job]) -> Vec<String> {
+    let note = |names: &[String], what: &str| {
+        let more = if names.len() > NAMED {
+            " and more: see summary.json"
+        } else {
+            ""
+        };
+        let (count, some) = (
+            counted(names.len(), "function"),
+            names[..names.len().min(NAMED)].join(", "),
+        );
+        (!names.is_empty()).then(|| format!("{count} {what}: {some}{more}"))
     };
-    let mut generated = pipeline::run(context, &mut functions, jobs)?;
-    functions.results.finish(&mut generated)?;
-    generated.summary.build = build(context, wanted)?;
-    Ok(generated)
+    let unfinished = jobs
+        .iter()
+        .filter(|job| job.stage != Stage::Finished)
+        .count();
+    let resume = format!(
+        "{} not searched to the end: go on with --resume",
+        counted(unfinished, "function")
+    );
+    let resume = (unfinished > 0 && jobs.len() > 1).then_some(resume);
+    let notes = [
+        note(&summary.refused, "refused"),
+        note(&summary.untested, "without a test"),
+        resume,
+    ];
+    notes.into_iter().flatten().collect()
 }
 
 struct Functions<'a> {
     context: Context<'a>,
     wanted: &'a FunctionRequest,
+    interfaces: Vec<Interface>,
+    refused: Vec<String>,
+    checkpoint: Checkpoint,
     results: Results<'a>,
 }
 
 impl SubjectKind for Functions<'_> {
     type Subject = Function;
-    type Description = Interface;
 
-    fn start(&mut self, interface: Interface, targets: &Targets) -> Result<Function> {
-        let request = self.context.request;
-        let random = &mut stream(request.settings.seed, "calibration");
-        Function::new(targets, interface, request.execution, random)
+    fn start(&mut self, job: usize, targets: &Targets) -> Result<Function> {
+        let random = &mut stream(self.checkpoint.seed, "calibration");
+        Function::new(
+            targets,
+            self.interfaces[job].clone(),
+            self.context.request.execution,
+            random,
+        )
     }
 
-    fn may_skip(&self, name: &str, error: &Error) -> bool {
-        matches!(error, Error::Function(FunctionError::Refused { .. }))
-            && !jobs::is_named(self.wanted, name)
+    fn passes_over(&mut self, job: usize, error: &Error) -> bool {
+        let name = &self.interfaces[job].signature.function.name;
+        let is_refused = matches!(error, Error::Function(FunctionError::Refused { .. }));
+        self.refused.extend(is_refused.then(|| name.clone()));
+        is_refused && !jobs::is_named(self.wanted, name)
+    }
+
+    fn run_seeds(&mut self, job: usize, search: &mut Search<Function>) -> Result<()> {
+        let mut inputs = self.checkpoint.functions[job].inputs.chunks(1);
+        inputs.try_for_each(|input| search.run(input).map(drop))
     }
 
     fn strategies(&self, search: &mut Search<Function>, targets: &Targets) -> Strategies<Function> {
@@ -113,6 +262,7 @@ impl SubjectKind for Functions<'_> {
 
     fn conclude(
         &mut self,
+        job: usize,
         search: &mut Search<Function>,
         _: &mut Generated,
     ) -> Result<Conclusion<Input>> {
@@ -122,6 +272,17 @@ impl SubjectKind for Functions<'_> {
             settings.is_interrupted() || settings.max_time.is_some() && Instant::now() > deadline
         };
         failures.splice(..0, search.subject.failures(should_stop)?);
+        let searched = &mut self.checkpoint.functions[job];
+        let inputs = conclusion.tests.iter().map(|test| &test.input);
+        searched.inputs = inputs
+            .chain(failures.iter().map(|failure| &failure.input))
+            .cloned()
+            .collect();
+        searched.targets = conclusion
+            .rows
+            .iter()
+            .map(|row| row.target.clone())
+            .collect();
         self.results.add(search, &mut conclusion, failures);
         Ok(conclusion)
     }

@@ -15,9 +15,10 @@ use pathlode_tracer::suite::Suite;
 use super::earlier::Earlier;
 use super::pipeline::{self, Job, Strategies, SubjectKind};
 use super::request::{Context, Origin, ProgramRequest};
+use super::tally::withdraw_proof;
 use crate::Result;
 use crate::emit::suite::{write_failures, write_suite};
-use crate::emit::summary::Generated;
+use crate::emit::summary::{Fingerprint, Generated};
 use crate::error::RequestError;
 use crate::goals::cover::Targets;
 use crate::goals::{Reason, TargetKind, Verdict};
@@ -34,11 +35,7 @@ pub(super) fn targets(context: Context, wanted: &ProgramRequest) -> Result<Targe
     Ok(plan(context, wanted)?.targets)
 }
 
-pub(super) fn generate(
-    context: Context,
-    wanted: &ProgramRequest,
-    output: &OutputFolder,
-) -> Result<Generated> {
+pub(super) fn generate(context: Context, wanted: &ProgramRequest) -> Result<Generated> {
     let (plan, folder) = (plan(context, wanted)?, &context.request.output);
     let mut starts = seeds::starts(context, &wanted.seeds, &plan.starts)?;
     let (earlier, given) = (
@@ -54,21 +51,32 @@ pub(super) fn generate(
     if starts.len() > given {
         context.note(format!("Going on from {}", folder.display()));
     }
-    let job = Job {
-        name: "generate".to_owned(),
-        targets: plan.targets.clone(),
-        subject: (),
-    };
-    let mut program = WholeProgram {
-        context,
-        wanted,
-        output,
-        plan,
-        starts,
-        earlier,
-        journal: None,
-    };
-    pipeline::run(context, &mut program, vec![job])
+    let fingerprint = Fingerprint::new(context.request, plan.targets.model.binary())?;
+    let mut job = Job::new("generate".to_owned(), plan.targets.clone());
+    if let Some(mut earlier) = earlier {
+        let has_proofs = (earlier.rows.iter()).any(|row| row.verdict == Some(Verdict::Infeasible));
+        if has_proofs && !earlier.holds(|then| then.premises == fingerprint.premises) {
+            context.note(format!(
+                "{}, so its infeasible rows are proved again",
+                earlier.why_stale()
+            ));
+            earlier.rows.iter_mut().for_each(withdraw_proof);
+        }
+        job.rows = earlier.rows;
+    }
+    context.save(|output| {
+        let mut program = WholeProgram {
+            context,
+            wanted,
+            output,
+            plan,
+            starts,
+            journal: None,
+        };
+        let mut generated = pipeline::run(context, &mut program, &mut [job])?;
+        generated.summary.fingerprint = Some(fingerprint);
+        Ok(generated)
+    })
 }
 
 fn plan(context: Context, wanted: &ProgramRequest) -> Result<Plan> {
@@ -107,7 +115,7 @@ struct WholeProgram<'a> {
     output: &'a OutputFolder,
     plan: Plan,
     starts: Vec<ProgramInput>,
-    earlier: Option<Earlier>,
+
     journal: Option<Journal<'a>>,
 }
 
@@ -138,9 +146,8 @@ impl WholeProgram<'_> {
 
 impl SubjectKind for WholeProgram<'_> {
     type Subject = Program;
-    type Description = ();
 
-    fn start(&mut self, (): (), targets: &Targets) -> Result<Program> {
+    fn start(&mut self, _: usize, targets: &Targets) -> Result<Program> {
         let options = Options {
             argv0: self.plan.argv0.clone(),
             execution: self.context.request.execution,
@@ -156,7 +163,7 @@ impl SubjectKind for WholeProgram<'_> {
         Ok(program)
     }
 
-    fn run_seeds(&mut self, search: &mut Search<Program>) -> Result<()> {
+    fn run_seeds(&mut self, _: usize, search: &mut Search<Program>) -> Result<()> {
         for id in search.goals.ids() {
             let account = search.goals.account(id);
             let outcome = account.target.goal.outcome();
@@ -169,9 +176,7 @@ impl SubjectKind for WholeProgram<'_> {
         if !self.wanted.measure {
             program::run_seeds(search, &self.starts)?;
         }
-        if let Some(earlier) = &self.earlier {
-            search.resume(&earlier.rows);
-        }
+
         let deadline = search.deadline();
         search.subject.stop_at(deadline);
         self.journal = Some(Journal::new(self.context, search));
@@ -193,6 +198,7 @@ impl SubjectKind for WholeProgram<'_> {
 
     fn conclude(
         &mut self,
+        _: usize,
         search: &mut Search<Program>,
         generated: &mut Generated,
     ) -> Result<Conclusion<ProgramInput>> {

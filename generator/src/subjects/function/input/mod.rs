@@ -16,7 +16,7 @@ pub(crate) use super::signature::{Pointer, Range, Scalar, read_bits, write_bits}
 /// The most objects in one input, the roots included.
 pub(crate) const MAX_OBJECTS: usize = crate::instrument::harness::function::OBJECT_SLOTS;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Input {
     /// The roots, then each object, laid out as in memory except that a pointer is a [`Pointer`].
     pub bytes: Vec<u8>,
@@ -25,7 +25,7 @@ pub(crate) struct Input {
 }
 
 /// An array of `count` elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Object {
     /// The site of the first pointer to it.
     pub site: usize,

@@ -1,0 +1,52 @@
+//! Tells whether what an earlier search found still holds for this one.
+
+use pathlode_binary::Binary;
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::request::{Request, SubjectRequest};
+use crate::Result;
+use crate::emit::summary::Fingerprint;
+use crate::error::RequestError;
+
+/// Raise it when a kind of proof turns out to be wrong, or a function's inputs are laid out anew.
+/// Folders that were written before then have their rows proved again.
+const RULES: u32 = 1;
+
+impl Fingerprint {
+    /// `binary` is the subject as it runs: for a C file, what its headers and flags have made of it.
+    pub(super) fn new(request: &Request, binary: &Binary) -> Result<Self> {
+        let code = digest(binary.elf().loaded_sections().concat());
+        let assumed = match &request.subject {
+            SubjectRequest::Program(_) => format!(
+                "{:?}",
+                ["LD_PRELOAD", "LD_LIBRARY_PATH"].map(std::env::var_os)
+            ),
+            SubjectRequest::Functions(wanted) => {
+                let inputs = &wanted.inputs;
+                let ranges = Vec::from_iter(inputs.arguments.iter().map(|range| range.text()));
+                format!("{:?}", (ranges, &inputs.stubs, wanted.callees))
+            }
+        };
+        let premises = digest(format!("{RULES} {code} {:?} {assumed}", request.cover));
+        let targets = match &request.targets {
+            Some(path) => std::fs::read(path).map_err(RequestError::file("read", path))?,
+            None => Vec::new(),
+        };
+        let task = (request.method, request.shard, digest(targets));
+        Ok(Self {
+            file: digest(binary.elf().bytes()),
+            task: digest(format!("{task:?}")),
+            code,
+            premises,
+        })
+    }
+
+    /// Whether the inputs and the tests of a function mean the same under both.
+    pub(super) fn has_same_subject(&self, other: &Self) -> bool {
+        self.premises == other.premises && self.file == other.file
+    }
+}
+
+pub(super) fn digest(bytes: impl AsRef<[u8]>) -> String {
+    format!("{:032x}", xxh3_128(bytes.as_ref()))
+}
