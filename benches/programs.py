@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 from fuzzing import SUBJECTS, Campaign, Subject, planted_crash, plot, soak
 from fuzzing.contenders import afl, pathlode, seed_alone
+from fuzzing.interrupt import interrupt
+from fuzzing.subjects import BUILDS, in_each_build
 from harness import REPOSITORY, print_table
 from harness.cases import hardware
 
@@ -52,8 +54,19 @@ def coverage(subjects: Sequence[Subject], seconds: int, runs: int) -> None:
     print(f"\nCoverage over time: {picture}")
 
 
+def builds(subjects: Sequence[Subject], seconds: int) -> None:
+    """Whichever build was searched, gcov scores the tests on its own, so the figures compare."""
+    rows = []
+    for subject in in_each_build(subjects):
+        run = pathlode(subject, seconds, seed=1)
+        figures = [run.outcomes, run.runs_a_second, run.tests, run.seconds]
+        rows.append([subject.label, BUILDS[subject.build], *figures])
+    columns = ["program", "build", "outcomes", "runs/s", "tests", "seconds in all"]
+    print_table(f"Branch outcomes by gcov after {seconds} s on each build", columns, rows)
+
+
 def main() -> None:
-    cases = ["coverage", "crash", "soak"]
+    cases = ["coverage", "builds", "interrupt", "crash", "soak"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", nargs="*", help=f"any of: {', '.join(cases)}")
     parser.add_argument("--seconds", type=int, default=60, help="for each run of each tool")
@@ -66,9 +79,13 @@ def main() -> None:
     print(hardware(), flush=True)
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     chosen = options.case or cases
+    subjects = [SUBJECTS[name] for name in options.program or SUBJECTS]
     if "coverage" in chosen:
-        subjects = [SUBJECTS[name] for name in options.program or SUBJECTS]
         coverage(subjects, options.seconds, options.runs)
+    if "builds" in chosen:
+        builds(subjects, options.seconds)
+    if "interrupt" in chosen:
+        interrupt(subjects, options.seconds)
     if "crash" in chosen:
         planted_crash(options.runs)
     if "soak" in chosen:

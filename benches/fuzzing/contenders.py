@@ -26,7 +26,9 @@ class Campaign:
     runs_a_second: float
     tests: int
     timeline: list[tuple[float, int]]
-    """Seconds, and the outcomes of the -O0 binary that were taken by then."""
+    """Seconds, and the outcomes of the binary that were taken by then."""
+    seconds: float
+    """Until the tool had ended."""
 
 
 def as_test(subject: Subject, path: Path) -> Test:
@@ -49,8 +51,7 @@ def seed_alone(subject: Subject) -> tuple[int, int]:
 def generate(subject: Subject, folder: Path, *options: str | Path) -> list[str | Path]:
     """The command that searches `subject` on one core, into `folder`/generated."""
     output = ["-q", "-j1", "-o", str(folder / "generated")]
-    binary = program(f"{subject.name}-O0")
-    return [command("generate"), *output, *options, "--", binary, *subject.arguments]
+    return [command("generate"), *output, *options, "--", subject.binary, *subject.arguments]
 
 
 def run_quietly(arguments: list[str | Path]) -> None:
@@ -67,7 +68,9 @@ def pathlode(subject: Subject, seconds: int, seed: int, *options: str) -> Campai
         tests = read_suite(folder / "generated/suite.csv")
         timeline = [(time, covered) for time, covered in summary["timeline"]]
         speed = summary["executions"] / timeline[-1][0]
-        return Campaign(len(gcov(subject).taken(tests)), speed, len(tests), timeline)
+        return Campaign(
+            len(gcov(subject).taken(tests)), speed, len(tests), timeline, summary["seconds"]
+        )
 
 
 def afl(subject: Subject, seconds: int, seed: int) -> Campaign:
@@ -84,7 +87,7 @@ def afl(subject: Subject, seconds: int, seed: int) -> Campaign:
         times = [part * seconds for part in CHECKPOINTS]
         timeline = [(time, outcomes_by(subject, queue, time)) for time in times]
         speed = int(statistics["execs_done"]) / seconds
-        return Campaign(len(outcomes), speed, len(queue), timeline)
+        return Campaign(len(outcomes), speed, len(queue), timeline, seconds)
 
 
 def outcomes_by(subject: Subject, queue: list[Path], seconds: float) -> int:

@@ -2,9 +2,13 @@
 
 import bz2
 import gzip
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness import program
+
+BUILDS = {"O0": "gcc -O0", "O2": "gcc -O2", "clang": "clang -O2"}
 TEXT = b"hello hello hello world\n"
 C_FILE = b"""#include <stdio.h>
 static int f(int x) { return x + 1; }
@@ -21,6 +25,12 @@ class Subject:
     seed: bytes
     has_options: bool = False
     """Whether it is also searched with --vary-args."""
+    build: str = "O0"
+    """The variant of fixtures/programs.sh that `generate` gets."""
+
+    @property
+    def binary(self) -> Path:
+        return program(f"{self.name}-{self.build}")
 
     @property
     def label(self) -> str:
@@ -32,6 +42,10 @@ class Subject:
         seeds.mkdir()
         (seeds / "seed").write_bytes(self.seed)
         return seeds
+
+
+def in_each_build(subjects: Iterable[Subject]) -> list[Subject]:
+    return [replace(subject, build=build) for subject in subjects for build in BUILDS]
 
 
 # The search was tuned on the first two only.
