@@ -4,7 +4,7 @@ import random
 import statistics
 
 from harness import REPOSITORY, main, print_table, read_rows, scratch
-from soundness import campaign
+from soundness import campaign, wide
 from unit_tests.fuzzer import hard_subjects
 from unit_tests.papers import SORTS, TARGETS, check_paths
 from unit_tests.subject import SUBJECTS, Result, Subject, taken
@@ -132,6 +132,22 @@ def accuracy() -> None:
     soundness("Verdicts", range(100, 120), BATCH, methods)
 
 
+def hazards() -> None:
+    wide.run_hazards(further_builds=5)
+
+
+def signatures() -> None:
+    wide.run_signatures(range(200))
+
+
+def programs() -> None:
+    wide.run_programs(range(100))
+
+
+def real() -> None:
+    wide.run_real(seconds=20)
+
+
 def quick() -> None:
     """The slice that the tests run."""
     soundness("Proofs", range(2, 2 + len(campaign.BUILDS)), 5, {"proofs alone": ["--no-search"]})
@@ -139,4 +155,5 @@ def quick() -> None:
 
 if __name__ == "__main__":
     cases = [hard, further, paths, prefixes, proofs, accuracy, quick]
+    cases += [hazards, signatures, programs, real]
     main(__doc__, {case.__name__: case for case in cases})

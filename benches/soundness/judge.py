@@ -1,6 +1,7 @@
 """Compares the verdicts of `generate` with what recorded runs did."""
 
 import csv
+import re
 import subprocess
 from collections import Counter
 from collections.abc import Iterable
@@ -11,12 +12,28 @@ from harness import command
 from soundness.truth import Truth
 
 Row = dict[str, str]
+HANG_SECONDS = 600
 
 
-def verdicts(folder: Path, *arguments: str | Path) -> list[Row]:
+def verdicts(folder: Path, *arguments: str | Path, may_refuse: bool = False) -> list[Row]:
     line = [command("generate"), "--quiet", "-j1", "-o", folder / "generated", *arguments]
-    output = subprocess.check_output(line, stdin=subprocess.DEVNULL, text=True)
-    return list(csv.DictReader(output.splitlines()))
+    run = subprocess.run(
+        line, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=HANG_SECONDS
+    )
+    if run.returncode and not (may_refuse and run.returncode == 1):
+        raise SystemExit(f"{line} ended with {run.returncode}: {run.stderr}")
+    return list(csv.DictReader(run.stdout.splitlines()))
+
+
+def function_verdicts(binary: Path, functions: str, *options: str) -> list[Row]:
+    """Without a search, which would hide a false proof of whatever it covers."""
+    arguments = [f"--function={functions}", "--no-search", *options]
+    return verdicts(binary.parent, *arguments, binary, may_refuse=True)
+
+
+def program_verdicts(binary: Path) -> list[Row]:
+    """The program gets no arguments, and must then do little, for the same reason."""
+    return verdicts(binary.parent, "--strategy=symbolic", "--", binary)
 
 
 @dataclass
@@ -26,14 +43,31 @@ class Tally:
     counts: Counter[tuple[str, bool]] = field(default_factory=Counter)
     wrong: list[str] = field(default_factory=list)
 
-    def judge(self, label: str, rows: Iterable[Row], truth: Truth, is_complete: bool) -> None:
-        """If the runs were made on every input, `is_complete`, they also refute a `covered`."""
+    def judge(
+        self,
+        label: str,
+        rows: Iterable[Row],
+        truth: Truth,
+        is_complete: bool = False,
+        assumes: str | None = None,
+    ) -> None:
+        """If the runs were made on every input, `is_complete`, they also refute a `covered`.
+
+        A proof whose reason matches `assumes` has named what the runs break, and is not false.
+        """
         for row in rows:
             if row["target"].endswith(":straight") and row["verdict"] != "infeasible":
                 continue  # The one target of a function without branches.
             if row["target"] not in truth:
                 raise SystemExit(f"{label}: the traces know no outcome {row['target']}")
             verdict, is_taken = row["verdict"], truth[row["target"]]
+            if (
+                verdict == "infeasible"
+                and is_taken
+                and assumes
+                and re.search(f"assuming.*({assumes})", row["reason"])
+            ):
+                verdict = "assumed"
             self.counts[verdict, is_taken] += 1
             if (
                 (verdict == "infeasible" and is_taken)

@@ -21,12 +21,13 @@ CHUNK_HEADER = struct.Struct("<BBIIII")
 MODULE, COUNTS, END = 2, 4, 7
 
 
-def record(binary: Path, *arguments: str | Path, allowed: Sequence[int] = (0,)) -> None:
+def record(binary: Path, *arguments: str | Path, allowed: Sequence[int] = (0,)) -> int:
     """Runs `trace ARGUMENTS` beside `binary`, whose truth then includes those runs."""
     line = [command("trace"), "--quiet", "--no-inputs", "-o", traces_of(binary), *arguments]
     run = subprocess.run(line, cwd=binary.parent, stdin=subprocess.DEVNULL, capture_output=True)
     if run.returncode not in allowed:
         raise SystemExit(f"{line} ended with {run.returncode}: {run.stderr.decode()}")
+    return run.returncode
 
 
 def traces_of(binary: Path) -> Path:
@@ -55,8 +56,6 @@ def truth_of(binary: Path) -> Truth:
         if END not in kinds:
             raise SystemExit(f"{trace} is incomplete")
         truth.update({name: False for ids in outcomes for name in ids if name not in truth})
-    if not any(truth.values()):
-        raise SystemExit(f"no recorded run took any branch of {binary}")
     return truth
 
 
