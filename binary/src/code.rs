@@ -3,7 +3,7 @@
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind};
 
 use crate::address::FileAddress;
-use crate::{Binary, Branch, Function};
+use crate::{Binary, Branch, BranchKind, Function};
 
 /// A decoded function.
 #[derive(Clone, Debug, Default)]
@@ -36,6 +36,35 @@ impl Code {
         code.labels.dedup();
 
         code
+    }
+
+    /// For each instruction, whether anything shows that it is one: the flow of control, a line
+    /// row, a jump table, or its being a call of a function. The others may be data.
+    pub fn confirmed(&self, binary: &Binary, function: &Function) -> Vec<bool> {
+        let is_whole = !self.instructions.iter().any(Self::is_dispatch);
+        let mut confirmed = vec![is_whole; self.instructions.len()];
+        let is_function = |at| {
+            let own = binary.function_at(at).map(|id| binary.function(id).address);
+            own == Some(at) || binary.import_at(at).is_some()
+        };
+        let evident = self.instructions.iter().filter(|_| !is_whole).filter(|i| {
+            binary.lines.starts_row(FileAddress(i.ip()))
+                || i.is_call_near() && Self::direct_target(i).is_some_and(is_function)
+        });
+        let tables = self.branches.iter().filter(|b| b.kind == BranchKind::Table);
+        let mut pending = Vec::from_iter(evident.map(|i| FileAddress(i.ip())));
+        pending.extend(tables.flat_map(|table| &table.targets));
+        pending.extend(self.landing_pads.iter().chain([&function.address]));
+        while let Some(address) = pending.pop() {
+            if let Some(index) = self.index_of(address).filter(|&index| !confirmed[index]) {
+                confirmed[index] = true;
+                let instruction = &self.instructions[index];
+                pending.extend(Self::direct_target(instruction));
+                let next = FileAddress(instruction.next_ip());
+                pending.extend(Self::falls_through(instruction).then_some(next));
+            }
+        }
+        confirmed
     }
 
     /// The place in `instructions` of the one that starts at `address`.
@@ -155,6 +184,7 @@ impl<'a> Walk<'a> {
                 if self.byte(address) != Some(Byte::Unseen) {
                     address.0 += 1;
                 } else if self.is_data(address) || self.decoder(address).decode().is_invalid() {
+                    self.follow_table(address);
                     address = self.binary.lines.next_row(address).unwrap_or(part.end);
                 } else {
                     self.pending.push(address);
@@ -165,11 +195,41 @@ impl<'a> Walk<'a> {
         }
     }
 
+    /// If there is a jump table at `start`, of addresses or of distances from it, decodes where its
+    /// entries lead. That code may lie right behind the table, with no line row to show it.
+    fn follow_table(&mut self, start: FileAddress) {
+        for width in [8, 4] {
+            let mut at = start;
+            while self.is_data(start) && self.byte(at) == Some(Byte::Unseen) {
+                let bytes = self.binary.bytes_at(at);
+                let distance = |word: &[u8; 4]| i64::from(i32::from_le_bytes(*word));
+                let target = match width {
+                    8 => bytes.first_chunk().map(|word| u64::from_le_bytes(*word)),
+                    _ => bytes
+                        .first_chunk()
+                        .map(|w| start.0.wrapping_add_signed(distance(w))),
+                };
+                at.0 += width;
+                let target = target
+                    .map(FileAddress)
+                    .filter(|to| !(start..at).contains(to));
+                match target.map(|to| (to, self.byte(to))) {
+                    Some((to, Some(Byte::Unseen | Byte::Start))) => self.pending.push(to),
+                    _ => break,
+                }
+                self.descend();
+            }
+        }
+    }
+
     /// Decodes straight on from `address` until the code ends or meets what is already known.
     fn follow(&mut self, mut address: FileAddress) {
         let mut decoder = self.decoder(address);
         while self.byte(address).is_some_and(|byte| byte != Byte::Start) {
             let instruction = decoder.decode();
+            if self.runs_into_data(&instruction) {
+                return;
+            }
             if instruction.is_invalid() {
                 self.code.undecodable.push(address);
                 return;
@@ -178,7 +238,7 @@ impl<'a> Walk<'a> {
             address = FileAddress(instruction.next_ip());
             let may_end = instruction.is_call_near()
                 || instruction.is_call_near_indirect()
-                || instruction.mnemonic() == Mnemonic::Nop;
+                || matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3);
             if !Code::falls_through(&instruction)
                 || self.calls_over_data(&instruction)
                 || (may_end && self.is_data(address))
@@ -239,6 +299,16 @@ impl<'a> Walk<'a> {
             target.0 > instruction.next_ip()
                 && self.decoder(target).decode().mnemonic() == Mnemonic::Pop
         })
+    }
+
+    /// Zeros that align a table decode as instructions, the last of which reaches into it.
+    fn runs_into_data(&self, instruction: &Instruction) -> bool {
+        let start = FileAddress(instruction.ip());
+        let is_inside = |at: &FileAddress| start < *at && at.0 < instruction.next_ip();
+        let is_zeros = instruction.code() == iced_x86::Code::Add_rm8_r8
+            && self.binary.bytes_at(start).starts_with(&[0, 0]);
+        (is_zeros || self.data.iter().chain(&self.taken).any(is_inside))
+            && !self.binary.lines.starts_row(start)
     }
 
     fn is_data(&self, address: FileAddress) -> bool {

@@ -114,3 +114,39 @@ fn calls_from_the_loader_and_from_libc_are_counted() {
         assert_eq!(subject.check().stacks_of("compare"), ["main;compare"]);
     }
 }
+
+#[test]
+fn a_jump_table_inside_its_function_is_no_code() {
+    for compiler in ["gcc", "clang"] {
+        let subject = Subject::build(compiler, "table_in_text.S", "-no-pie");
+        subject.trace().arg(&subject.program).exits_with(11);
+        // One comparison, and three cases.
+        assert!(subject.view("lcov").stdout.contains("BRF:5\nBRH:2\n"));
+    }
+}
+
+#[test]
+fn functions_are_entered_past_their_first_instruction() {
+    for flags in ["-fPIE -pie", "-fno-pie -no-pie"] {
+        for subject in builds(
+            "inner_addresses.c",
+            &format!("-fcf-protection=none {flags}"),
+        ) {
+            subject.check();
+        }
+    }
+}
+
+#[test]
+fn generate_runs_such_functions_too() {
+    let subject = Subject::build(
+        "gcc",
+        "inner_addresses.c",
+        "-fno-pie -no-pie -fcf-protection=none",
+    );
+    let mut generate = subject.workspace.generate();
+    generate.args(["-j1", "--max-iter", "3", "--fail-on-crash", "--"]);
+    let rows = generate.arg(&subject.program).succeeds().rows();
+    let in_main = Vec::from_iter(rows.iter().filter(|row| row["function"] == "main"));
+    assert!(in_main.len() >= 6 && in_main.iter().all(|row| row["verdict"] == "covered"));
+}

@@ -1,6 +1,6 @@
 //! Copies one function into the cache, instruction by instruction, asking for probes on the way.
 
-use iced_x86::{Code as Opcode, FlowControl, Instruction};
+use iced_x86::{Code as Opcode, FlowControl, Instruction, Mnemonic, OpKind, Register};
 use pathlode_binary::address::FileAddress;
 use pathlode_binary::{Branch, Code, FunctionId};
 use rustc_hash::FxHashMap;
@@ -11,6 +11,8 @@ use super::link::Linker;
 use super::{Arrival, Probes, Site};
 
 const JUMP: Opcode = Opcode::Jmp_rel32_64;
+/// So many instructions before a `ret` are searched for a change of its address.
+const RETURN_DISTANCE: usize = 8;
 
 pub(super) fn copy(
     linker: &mut Linker,
@@ -51,7 +53,7 @@ pub(super) fn copy(
     let arrivals = indirect
         .map(|(at, how)| (at, (linker.out.label(), how)))
         .collect();
-    let (detours, lookups, own_lookups) = Default::default();
+    let (detours, lookups) = Default::default();
     Copier {
         linker,
         probes,
@@ -61,7 +63,6 @@ pub(super) fn copy(
         arrivals,
         detours,
         lookups,
-        own_lookups,
     }
     .run();
 }
@@ -87,8 +88,6 @@ struct Copier<'a, 'b, P> {
     /// Edges that are written after the function's body.
     detours: Vec<(Label, Edge<'a>)>,
     lookups: Vec<Lookup>,
-    /// Which of `lookups` lead to any instruction of the function.
-    own_lookups: Option<std::ops::Range<usize>>,
 }
 
 impl<'a, P: Probes> Copier<'a, '_, P> {
@@ -128,6 +127,13 @@ impl<'a, P: Probes> Copier<'a, '_, P> {
         let instruction = &code.instructions[index];
         let address = FileAddress(instruction.ip());
         self.linker.out.bind(self.copies[index]);
+        self.linker.entrances.scan(instruction);
+        // A jump through a pointer to the function's entry is a tail call.
+        if address != self.site.next {
+            let arrival = self.arrivals.get(&address);
+            let place = arrival.map_or(self.copies[index], |arrival| arrival.0);
+            self.linker.directory.entries.push((address, place));
+        }
         self.out().copy_point(address);
         self.probe(address, |probes, out, site| {
             probes.before(out, site, instruction)
@@ -139,10 +145,11 @@ impl<'a, P: Probes> Copier<'a, '_, P> {
             (FlowControl::UnconditionalBranch, Some(target)) => self.go_to(target),
             (FlowControl::ConditionalBranch, Some(target)) => self.conditional(instruction, target),
             (FlowControl::IndirectBranch | FlowControl::Return, _) => {
-                if Code::is_dispatch(instruction) {
-                    self.dispatch(instruction);
-                }
+                self.dispatch(instruction);
                 self.probe(address, P::exit);
+                if self.may_return_anywhere(index) {
+                    self.look_up(instruction, self.lookups.len());
+                }
                 self.verbatim(instruction);
             }
             (_, target) => {
@@ -166,6 +173,7 @@ impl<'a, P: Probes> Copier<'a, '_, P> {
     fn call(&mut self, index: usize) {
         let code = self.site.code;
         let call = &code.instructions[index];
+        self.dispatch(call);
         self.linker.add_call(call);
         let back = FileAddress(call.next_ip());
         if code.following(index).is_some() && !self.arrivals.contains_key(&back) {
@@ -206,13 +214,18 @@ impl<'a, P: Probes> Copier<'a, '_, P> {
         self.decide(not_taken);
     }
 
-    /// Sends an indirect jump on to the copy of its target. What follows runs if the target is
-    /// not in this function.
+    /// Sends an indirect jump or call on to the copy of its target. What follows runs if the
+    /// target is the entry of a function, or has not moved.
     fn dispatch(&mut self, jump: &Instruction) {
-        let own = self.own_lookups();
+        let is_fixed = jump.is_ip_rel_memory_operand()
+            && self.linker.relro.contains(&jump.ip_rel_memory_address());
+        if is_fixed || !(jump.is_jmp_near_indirect() || jump.is_call_near_indirect()) {
+            return;
+        }
         let first = self.lookups.len();
         let branches = &self.site.code.branches;
-        let table = branches.iter().find(|branch| branch.address.0 == jump.ip());
+        let index = branches.binary_search_by_key(&jump.ip(), |branch| branch.address.0);
+        let table = index.ok().map(|index| &branches[index]);
         if let Some(branch) = table.filter(|_| self.probes.has_outcomes()) {
             let mut entries = Vec::new();
             for (outcome, &to) in branch.targets.iter().enumerate() {
@@ -228,30 +241,37 @@ impl<'a, P: Probes> Copier<'a, '_, P> {
             }
             self.add_lookups(&entries);
         }
-        let lookups = self.lookups[first..].iter().chain(&self.lookups[own]);
-        dispatch::write(&mut self.linker.out, self.probes.scratch(), jump, lookups);
+        self.look_up(jump, first);
     }
 
-    fn own_lookups(&mut self) -> std::ops::Range<usize> {
-        if self.own_lookups.is_none() {
-            let addresses = self
-                .site
-                .code
-                .instructions
-                .iter()
-                .map(|i| FileAddress(i.ip()));
-            // A jump through a pointer to the function's own entry is a tail call.
-            let inner = addresses
-                .zip(&self.copies)
-                .filter(|(at, _)| *at != self.site.next);
-            let place =
-                |(at, copy): (_, &Label)| (at, self.arrivals.get(&at).map_or(*copy, |a| a.0));
-            let entries: Vec<_> = inner.map(place).collect();
-            self.add_lookups(&entries);
-        }
-        self.own_lookups
-            .get_or_insert(0..self.lookups.len())
-            .clone()
+    /// Tries the lookups from number `first` on, and then the directory.
+    fn look_up(&mut self, jump: &Instruction, first: usize) {
+        let Linker { out, directory, .. } = self.linker;
+        dispatch::write(
+            out,
+            self.probes.scratch(),
+            jump,
+            &self.lookups[first..],
+            directory,
+        );
+    }
+
+    /// Whether a `ret` may take an address that no call pushed: one that was just put on the stack,
+    /// or, after the flags were restored, that of an interrupted instruction, as in Go's scheduler.
+    fn may_return_anywhere(&self, index: usize) -> bool {
+        let instructions = &self.site.code.instructions;
+        let before = instructions[..index].iter().rev().take(RETURN_DISTANCE);
+        let mut before = before.take_while(|i| i.flow_control() == FlowControl::Next);
+        let writes_top = |i: &Instruction| {
+            i.op0_kind() == OpKind::Memory
+                && (i.memory_base(), i.memory_displacement64()) == (Register::RSP, 0)
+        };
+        let last = before.clone().find(|i| {
+            i.is_stack_instruction() || i.op0_register() == Register::RSP || writes_top(i)
+        });
+        instructions[index].code() == Opcode::Retnq
+            && (last.is_some_and(|i| i.mnemonic() == Mnemonic::Push || writes_top(i))
+                || before.any(|i| i.mnemonic() == Mnemonic::Popfq))
     }
 
     /// One lookup for each part, since a cold part may be far from the body.

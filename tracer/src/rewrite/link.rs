@@ -1,11 +1,15 @@
 //! Joins the copied functions to each other and to the old code, which yields the image.
 
+use std::ops::Range;
+
 use iced_x86::{Code as Opcode, Encoder, Instruction};
 use pathlode_binary::address::FileAddress;
 use pathlode_binary::{Binary, Code};
 use rustc_hash::FxHashMap;
 
+use super::dispatch::Directory;
 use super::emitter::{Emitter, Label, Target};
+use super::entrances::Entrances;
 use super::image::{Image, Patch, Points};
 use super::text::{NEAR_JUMP, Text, Trampoline};
 use super::{INT3, MAX_SPAN, Probes, RewriteError, call};
@@ -14,6 +18,10 @@ pub(super) struct Linker<'a> {
     pub binary: &'a Binary,
     pub out: Emitter,
     pub text: Text,
+    pub directory: Directory,
+    pub entrances: Entrances<'a>,
+    /// Pointers in here are fixed by the time that the program runs.
+    pub relro: Range<u64>,
     shared_size: u32,
     entries: FxHashMap<FileAddress, Label>,
     /// Every address at which control can come to the old code, entries included.
@@ -23,13 +31,17 @@ pub(super) struct Linker<'a> {
 }
 
 impl<'a> Linker<'a> {
-    pub(super) fn new(binary: &'a Binary, probes: &mut impl Probes) -> Self {
+    /// `moving` spans all the code that is to be copied.
+    pub(super) fn new(binary: &'a Binary, moving: Range<u64>, probes: &mut impl Probes) -> Self {
         let mut out = Emitter::new();
         probes.shared(&mut out);
         let (entries, arrivals, calls) = Default::default();
         Self {
             binary,
             shared_size: out.offset(),
+            directory: Directory::new(&mut out, moving),
+            entrances: Entrances::new(binary),
+            relro: binary.elf().relro(),
             out,
             text: Text::new(binary),
             entries,
@@ -57,6 +69,9 @@ impl<'a> Linker<'a> {
     }
 
     pub(super) fn finish(mut self) -> Result<Image, RewriteError> {
+        self.directory.entries.sort_by_key(|(address, _)| *address);
+        self.add_entrances();
+        self.arrivals.retain(|(at, _)| self.text.is_touched(at.0));
         self.arrivals.sort_by_key(|(address, _)| *address);
         self.arrivals.dedup_by_key(|(address, _)| *address);
         let addresses: Vec<_> = self.arrivals.iter().map(|(address, _)| *address).collect();
@@ -64,6 +79,7 @@ impl<'a> Linker<'a> {
             .text
             .plan(&addresses, self.calls.iter().map(|(call, _)| call));
         self.emulate_displaced_calls();
+        self.directory.write(&mut self.out);
 
         let extent = self.binary.elf().extent();
         let path = self.binary.path().to_owned();
@@ -89,6 +105,18 @@ impl<'a> Linker<'a> {
             Some(cause) => Err(RewriteError::Assembly { path, cause }),
             None => Ok(image),
         }
+    }
+
+    fn add_entrances(&mut self) {
+        for segment in self.binary.segments().iter().filter(|s| s.executable) {
+            let range = segment.address.0..segment.address.0 + segment.file_range.len() as u64;
+            for (start, length) in self.text.untouched(range) {
+                self.entrances.scan_unmoved(start, length);
+            }
+        }
+        let found = self.entrances.found.iter();
+        self.arrivals
+            .extend(found.filter_map(|&at| self.directory.find(at)));
     }
 
     fn emulate_displaced_calls(&mut self) {

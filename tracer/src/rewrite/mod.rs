@@ -6,6 +6,7 @@
 mod call;
 mod dispatch;
 mod emitter;
+mod entrances;
 mod flags;
 mod function;
 mod image;
@@ -16,6 +17,7 @@ mod text;
 
 use std::path::PathBuf;
 
+use iced_x86::Instruction;
 use pathlode_binary::{Binary, FunctionId};
 use rayon::prelude::*;
 
@@ -29,6 +31,7 @@ pub(crate) use settle::{RETURN_SLOT, SCRATCH_SIZE, spill_slot};
 
 /// The one-byte breakpoint instruction.
 pub(crate) const INT3: u8 = 0xcc;
+pub(crate) const NOP: u8 = 0x90;
 
 /// The binary and its cache must reach each other with 32-bit displacements.
 const MAX_SPAN: u64 = 1 << 30;
@@ -60,12 +63,23 @@ pub fn rewrite(
     if binary.elf().has_text_relocations() {
         return Err(RewriteError::TextRelocations(path()));
     }
-    let mut linker = link::Linker::new(binary, probes);
+    let parts = || functions.iter().flat_map(|&id| &binary.function(id).parts);
+    let start = parts().map(|part| part.start.0).min().unwrap_or(0);
+    let end = parts().map(|part| part.end.0).max().unwrap_or(0);
+    if end - start > MAX_SPAN {
+        return Err(RewriteError::TooLarge(path()));
+    }
+    let mut linker = link::Linker::new(binary, start..end, probes);
     let mut undecodable = Vec::new();
     for batch in functions.chunks(BATCH) {
         let decoded: Vec<_> = batch.par_iter().map(|&id| (id, binary.code(id))).collect();
         for (id, code) in &decoded {
-            if probes.scratch() == Scratch::Segment && code.instructions.iter().any(uses_gs) {
+            function::copy(&mut linker, probes, *id, code);
+            let is_code = |instruction: &Instruction| linker.text.is_touched(instruction.ip());
+            let mut instructions = code.instructions.iter();
+            if probes.scratch() == Scratch::Segment
+                && instructions.any(|i| uses_gs(i) && is_code(i))
+            {
                 let function = binary.function(*id).name.clone();
                 return Err(RewriteError::UsesGs {
                     path: path(),
@@ -73,7 +87,6 @@ pub fn rewrite(
                 });
             }
             undecodable.extend(code.undecodable.first());
-            function::copy(&mut linker, probes, *id, code);
         }
     }
     Ok(Image {
@@ -82,7 +95,7 @@ pub fn rewrite(
     })
 }
 
-fn uses_gs(instruction: &iced_x86::Instruction) -> bool {
+fn uses_gs(instruction: &Instruction) -> bool {
     instruction.segment_prefix() == iced_x86::Register::GS
         || instruction.mnemonic() == iced_x86::Mnemonic::Wrgsbase
 }

@@ -56,9 +56,14 @@ impl Text {
         }
     }
 
-    /// Frees the instructions of a function that has moved, and the padding behind them.
+    /// Frees the instructions of a function that has moved, and the padding behind them. What was
+    /// only guessed to be code keeps its bytes.
     pub(super) fn release(&mut self, binary: &Binary, function: &Function, code: &Code) {
-        for instruction in &code.instructions {
+        let instructions = code
+            .instructions
+            .iter()
+            .zip(code.confirmed(binary, function));
+        for (instruction, _) in instructions.filter(|(_, is_confirmed)| *is_confirmed) {
             self.mark(instruction.ip(), instruction.len(), Use::Free);
         }
         for part in &function.parts {
@@ -113,6 +118,24 @@ impl Text {
 
     pub(super) fn is_touched(&self, address: u64) -> bool {
         self.all(address, 1, &[Use::Free, Use::Call, Use::Jump])
+    }
+
+    /// The start and the length of each stretch of `range` that stays as it is.
+    pub(super) fn untouched(
+        &self,
+        range: Range<u64>,
+    ) -> impl Iterator<Item = (FileAddress, usize)> {
+        let uses = self
+            .uses
+            .get(self.range(range.start, (range.end - range.start) as usize));
+        let mut end = range.start;
+        uses.unwrap_or_default()
+            .chunk_by(Use::eq)
+            .filter_map(move |run| {
+                let start = FileAddress(end);
+                end += run.len() as u64;
+                (run[0] == Use::Untouched).then_some((start, run.len()))
+            })
     }
 
     fn near(&mut self, address: u64, usable: &[Use]) -> Option<Trampoline> {
