@@ -49,6 +49,7 @@ pub(super) fn digest(path: &Path) -> Result<Digest, MineError> {
         } else {
             0
         };
+        row.check_intact(function)?;
         let stack = stacks.entry(task).or_default();
         let event = if is_entry(&row, flag)? {
             enter(&row, row.get(function), stack, &mut functions)?

@@ -67,6 +67,7 @@ impl Layout {
         if name.is_empty() {
             return Err(row.error("this test has no name: give it one"));
         }
+        row.check_intact(self.args)?;
         let arguments = split_words(row.verbatim(self.args)).ok_or_else(|| {
             row.error("`args` has an unclosed quote or a NUL: quote it as you would in a shell")
         })?;

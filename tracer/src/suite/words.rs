@@ -103,7 +103,7 @@ pub fn join_words(words: &[impl AsRef<OsStr>]) -> String {
 /// As [`join_words`], but never starting as a spreadsheet's formula does.
 pub(super) fn join_for_cell(words: &[OsString]) -> String {
     let line = join_words(words);
-    if !line.starts_with(['=', '+', '-', '@']) {
+    if !line.starts_with(['=', '+', '-', '@']) && !crate::table::is_error_value(&line) {
         return line;
     }
     let (first, others) = line.split_at(words[0].len());

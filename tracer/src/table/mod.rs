@@ -3,11 +3,13 @@
 mod error;
 mod formula;
 mod header;
+mod quotes;
 mod reader;
 #[cfg(test)]
 mod tests;
 mod writer;
 
 pub use error::TableError;
+pub(crate) use formula::is_error_value;
 pub use reader::{Column, Row, Table};
 pub use writer::TableWriter;

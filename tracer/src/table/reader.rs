@@ -9,6 +9,7 @@ use std::str::FromStr;
 use csv::StringRecord;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::quotes::{self, Recorded};
 use super::{TableError, formula, header};
 
 /// The header must lie within this many bytes.
@@ -24,7 +25,8 @@ const END_MARK: &str = "\0end\0";
 pub struct Table<'a> {
     path: PathBuf,
     columns: Vec<String>,
-    reader: csv::Reader<Box<dyn Read + 'a>>,
+    reader: csv::Reader<Recorded<'a>>,
+    separator: char,
     record: StringRecord,
     lines_before: u64,
     line: u64,
@@ -73,7 +75,8 @@ impl<'a> Table<'a> {
         let table = Self {
             path: path.to_owned(),
             columns: header.names,
-            reader: header::dialect(header.separator, line_end).from_reader(Box::new(rows) as _),
+            reader: header::dialect(header.separator, line_end).from_reader(Recorded::new(rows)),
+            separator: header.separator.into(),
             record: StringRecord::new(),
             lines_before,
             line: lines_before,
@@ -139,7 +142,15 @@ impl<'a> Table<'a> {
             Ok(_) if self.ended && text != END_MARK => Err(self.row().error(
                 "a double quote is never closed: close it, or write one inside a quoted cell as \"\"",
             )),
-            Ok(more) => Ok(more && !self.ended),
+            Ok(more) => {
+                let end = self.reader.position().byte();
+                let row = self.reader.get_mut().take_to(end);
+                if row.contains(&b'"') {
+                    let row = String::from_utf8_lossy(row);
+                    self.record = quotes::as_typed(&self.record, &row, self.separator);
+                }
+                Ok(more && !self.ended)
+            }
         }
     }
 
@@ -179,6 +190,19 @@ impl<'t> Row<'t> {
     pub(crate) fn verbatim(&self, column: Column) -> &'t str {
         let cell = column.0.and_then(|index| self.record.get(index));
         cell.unwrap_or_default().trim_end_matches('\r')
+    }
+
+    /// Fails if a spreadsheet has put an error value in the place of this cell's text.
+    pub fn check_intact(&self, column: Column) -> Result<(), TableError> {
+        let cell = self.get(column);
+        match column.0.filter(|_| formula::is_error_value(cell)) {
+            Some(index) => Err(self.error(format!(
+                "`{}` is `{cell}`, which a spreadsheet makes of text that it takes for a formula: \
+                 format the column as text and type it again, or put it in single quotes",
+                self.columns[index]
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// A cell's value, unless it is empty. `expected` is a phrase such as "a line number".
