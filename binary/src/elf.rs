@@ -210,6 +210,17 @@ impl Elf {
         )
     }
 
+    /// The name and the address of each function that it defines, exported or not. Some come twice.
+    pub fn functions(&self) -> Vec<(&str, FileAddress)> {
+        let parsed = self.parsed();
+        let symbols = parsed.dynamic_symbols().chain(parsed.symbols());
+        let functions =
+            symbols.filter(|s| s.is_definition() && s.kind() == object::SymbolKind::Text);
+        functions
+            .filter_map(|s| Some((s.name().ok()?, FileAddress(s.address()))))
+            .collect()
+    }
+
     pub(super) fn symbols(&self) -> Vec<Symbol<'_>> {
         let parsed = self.parsed();
         let mut object = 0;

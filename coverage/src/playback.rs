@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::io;
 
 use pathlode_tracer::format::{
-    Counts, End, Event, Events, ListedRun, Module, Note, ReadOptions, Record, Task, TraceReader,
+    Counts, End, Event, Events, Failure, ListedRun, Module, Note, ReadOptions, Record, Task,
+    TraceReader,
 };
 use rustc_hash::FxHashSet;
 
@@ -55,6 +56,7 @@ pub(crate) struct PlayedRun<'a, T> {
     pub tasks: Vec<(Task, T)>,
     /// Absent if the trace stops short.
     pub end: Option<End>,
+    pub failures: Vec<Failure>,
 }
 
 pub(crate) struct Playback<'a> {
@@ -113,7 +115,7 @@ impl<'a> Playback<'a> {
         view: &mut V,
     ) -> io::Result<()> {
         let (mut modules, mut numbers, mut end) = (Vec::new(), Vec::new(), None);
-        let mut tasks = BTreeMap::new();
+        let (mut tasks, mut failures) = (BTreeMap::new(), Vec::new());
         for record in reader {
             match record {
                 Ok(Record::Module(module)) => {
@@ -133,6 +135,7 @@ impl<'a> Playback<'a> {
                 Ok(Record::Counts(counts)) => view.counts(&counts, &modules),
                 Ok(Record::Note(Note::Warning(text))) => self.warn_once(listed, text),
                 Ok(Record::End(found)) => end = Some(found),
+                Ok(Record::Failure(failure)) => failures.push(failure),
                 Ok(_) => {}
                 Err(error) => (self.tell)(Remark::Warning(error.to_string())),
             }
@@ -143,6 +146,7 @@ impl<'a> Playback<'a> {
             modules,
             tasks: tasks.collect(),
             end,
+            failures,
         };
         view.end_run(run, &self.functions)
     }

@@ -14,6 +14,9 @@ pub(crate) const MAX_DEPTH: usize = 10_000_000;
 /// The most patterns that are listed, for one run and for all together.
 pub(crate) const MAX_PATTERNS: usize = 1_000_000;
 
+/// A pattern of more calls than this, found deeper than this, is one level of a runaway recursion.
+pub(crate) const DEEP: usize = 1000;
+
 /// How many of a pattern's calls are remembered, to describe it.
 const HEAD: usize = 16;
 /// An open call holds at least this many of its latest calls, and at most twice as many. Earlier
@@ -94,7 +97,7 @@ impl Folder {
         // The head comes last, so that the hash is the same whenever the middle was summed up.
         let (head, rest) = calls.split_at(calls.len().min(HEAD));
         let call = frame.sum.absorb(rest).absorb(head);
-        patterns.insert(call, &frame, calls);
+        patterns.insert(call, &frame, calls, self.callers.len());
         self.calls.truncate(frame.start);
         self.append(call);
     }
@@ -130,6 +133,8 @@ pub(crate) struct FoundPattern {
     pub function: u32,
     pub events: u64,
     pub call_count: u64,
+    /// See [`DEEP`].
+    pub is_deep: bool,
     head: Range<u32>,
 }
 
@@ -145,14 +150,14 @@ pub(crate) struct PatternList {
 
 impl PatternList {
     #[inline]
-    fn insert(&mut self, call: Call, frame: &Frame, calls: &[Call]) {
+    fn insert(&mut self, call: Call, frame: &Frame, calls: &[Call], depth: usize) {
         if !self.overflowed && !self.seen.contains(&call.hash) {
-            self.insert_new(call, frame, calls);
+            self.insert_new(call, frame, calls, depth);
         }
     }
 
     #[inline(never)]
-    fn insert_new(&mut self, call: Call, frame: &Frame, calls: &[Call]) {
+    fn insert_new(&mut self, call: Call, frame: &Frame, calls: &[Call], depth: usize) {
         if self.patterns.len() == MAX_PATTERNS {
             self.overflowed = true;
             return;
@@ -166,6 +171,7 @@ impl PatternList {
             function: frame.function,
             events: call.events,
             call_count: frame.summed_calls + calls.len() as u64,
+            is_deep: depth > DEEP && call.events > 2 * DEEP as u64,
             head: start..self.heads.len() as u32,
         });
     }

@@ -25,6 +25,8 @@ pub enum RunError {
     },
     #[error("cannot make a temporary folder: {0}")]
     Scratch(io::Error),
+    #[error("cannot start a worker: {0}")]
+    Worker(io::Error),
     #[error("{0} has no tests; add a row for each")]
     EmptySuite(PathBuf),
     #[error("the corpus {0} holds no files; put one input in each file")]

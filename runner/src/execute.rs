@@ -65,10 +65,13 @@ impl Request {
         let mut runs = Vec::new();
         // Plain threads: a worker of rayon's would take another run while it prepares a binary.
         thread::scope(|scope| {
-            for sender in iter::repeat_n(sender, workers) {
-                scope.spawn(move || {
-                    iter::from_fn(next).try_for_each(|job| sender.send(record(job)).ok())
-                });
+            for (number, sender) in iter::repeat_n(sender, workers).enumerate() {
+                let work =
+                    move || iter::from_fn(next).try_for_each(|job| sender.send(record(job)).ok());
+                match thread::Builder::new().spawn_scoped(scope, work) {
+                    Err(cause) if number == 0 => return Err(RunError::Worker(cause)),
+                    _ => {}
+                }
             }
             for run in finished.into_iter().filter_map(Result::transpose) {
                 progress(Progress::Finished(runs.push_mut(run?)));
@@ -76,6 +79,7 @@ impl Request {
             Result::Ok(())
         })?;
 
+        keep_latest(folder, runs.iter().map(|run| &*run.name))?;
         if let Some(shard) = self.shard.filter(|_| !self.is_interrupted()) {
             shard::finish(folder, shard, all.len(), &jobs)?;
         }
@@ -91,8 +95,8 @@ impl Request {
         recorder: &Recorder,
         earlier: &EarlierRuns,
     ) -> Result<Option<RunResult>> {
-        if let Some((_, end)) = self.resume.then(|| earlier.complete(&job.name)).flatten() {
-            return Ok(Some(RunResult::earlier(job, end)));
+        if let Some((_, end, failures)) = self.resume.then(|| earlier.ending(&job.name)).flatten() {
+            return Ok(Some(RunResult::earlier(job, end, failures)));
         }
         let recording = job.record(recorder, &self.program, self.sandbox)?;
         // The program may have caught Ctrl-C and exited as if nothing had happened.
@@ -114,9 +118,11 @@ pub fn record_in_foreground(launch: Launch, options: Options) -> Result<Recordin
     let Some(name) = launch.name.clone() else {
         return Ok(Recorder::new(options).record_in_foreground(launch)?);
     };
-    let earlier = earlier_runs(&options.folder)?;
+    let folder = options.folder.clone();
+    let earlier = earlier_runs(&folder)?;
     let recording = Recorder::new(options).record_in_foreground(launch)?;
     replace(&earlier, &name, &recording)?;
+    keep_latest(&folder, [&*name])?;
     Ok(recording)
 }
 
@@ -125,6 +131,15 @@ fn earlier_runs(folder: &Path) -> Result<EarlierRuns> {
         true => EarlierRuns::scan(folder).map_err(cannot("list", folder)),
         false => Ok(EarlierRuns::default()),
     }
+}
+
+/// Another command may have recorded the same names meanwhile.
+fn keep_latest<'a>(folder: &Path, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    let runs = earlier_runs(folder)?;
+    let kept = names
+        .into_iter()
+        .try_for_each(|name| runs.keep_latest(name));
+    kept.map_err(cannot("remove an earlier run from", folder))
 }
 
 fn replace(earlier: &EarlierRuns, name: &str, recording: &Recording) -> Result<()> {

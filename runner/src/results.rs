@@ -1,6 +1,6 @@
 //! How each run of a suite or a corpus ended.
 
-use pathlode_tracer::format::{End, Status};
+use pathlode_tracer::format::{End, Failure, Status};
 use pathlode_tracer::record::Recording;
 use serde::Serialize;
 
@@ -26,6 +26,7 @@ pub struct RunResult {
     pub timed_out: bool,
     pub(crate) seconds: f64,
     pub recorded_before: bool,
+    pub failures: Vec<Failure>,
     #[serde(skip)]
     pub calls: u64,
     #[serde(skip)]
@@ -40,12 +41,12 @@ impl RunResult {
             recorded_before: false,
             calls: recording.calls,
             warnings: recording.warnings,
-            ..Self::earlier(job, recording.end)
+            ..Self::earlier(job, recording.end, recording.failures)
         }
     }
 
     /// A run that the folder held already.
-    pub(crate) fn earlier(job: &Job, end: End) -> Self {
+    pub(crate) fn earlier(job: &Job, end: End, failures: Vec<Failure>) -> Self {
         let status = end.status.code();
         Self {
             name: job.name.clone(),
@@ -54,24 +55,28 @@ impl RunResult {
             differs: job
                 .expected_status
                 .is_some_and(|expected| expected != status),
-            crashed: matches!(end.status, Status::Signalled(_)),
+            crashed: matches!(end.status, Status::Signalled(_)) || !failures.is_empty(),
             timed_out: end.status == Status::TimedOut,
             seconds: end.duration.as_secs_f64(),
             recorded_before: true,
+            failures,
             calls: 0,
             warnings: Vec::new(),
             ending: end.status,
         }
     }
 
-    /// What is wrong with the run: another status than its row has, or else a crash or time-out
-    /// that no row expects.
+    /// What is wrong with the run: another status than its row has, a signal or time-out that no
+    /// row expects, or a failure, whatever the status.
     pub fn problem(&self) -> Option<String> {
-        match self.expected_status {
-            Some(expected) => self
-                .differs
-                .then(|| format!("{}, but the suite has status {expected}", self.ending)),
-            None => (self.crashed || self.timed_out).then(|| self.ending.to_string()),
-        }
+        let ending = match self.expected_status {
+            Some(expected) if self.differs => {
+                format!("{}, but the suite has status {expected}", self.ending)
+            }
+            None if self.crashed || self.timed_out => self.ending.to_string(),
+            _ if self.failures.is_empty() => return None,
+            _ => self.ending.to_string(),
+        };
+        Some(ending + &Failure::in_brief(&self.failures))
     }
 }

@@ -19,7 +19,7 @@ pub fn catch() -> io::Result<()> {
         flag::register_usize(signal, SIGNAL.clone(), signal as usize)?;
         flag::register(signal, REQUESTED.clone())?;
     }
-    Ok(())
+    super::survive_file_limit()
 }
 
 /// The flag, for a library to look at.

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::builder::styling::AnsiColor;
+use pathlode_tracer::limits;
 use pathlode_tracer::wording::printable;
 
 #[derive(Clone, Copy)]
@@ -27,7 +28,15 @@ pub(super) fn print(level: Level, text: impl Display) {
         Level::Warning => labelled("warning", AnsiColor::Yellow),
         Level::Error => labelled("error", AnsiColor::Red),
     };
-    let line = format!("{prefix}{}\n", printable(&text.to_string()));
+    let text = text.to_string();
+    let advice = limit_behind(&text).map_or(String::new(), |advice| format!("; {advice}"));
+    let line = format!("{prefix}{}{advice}\n", printable(&text));
     // With stderr closed there is nobody left to tell.
     let _ = anstream::stderr().write_all(line.as_bytes());
+}
+
+/// Errors of any library pass here, some of them as text from another process.
+fn limit_behind(text: &str) -> Option<String> {
+    let (errno, _) = text.rsplit_once("(os error ")?.1.split_once(')')?;
+    limits::behind(errno.parse().ok()?).filter(|_| !text.contains("ulimit"))
 }

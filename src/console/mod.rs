@@ -3,6 +3,7 @@
 mod choice;
 mod exit;
 pub mod interrupt;
+mod limits;
 mod message;
 mod seconds;
 
@@ -13,6 +14,8 @@ use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, 
 
 pub(crate) use choice::one_of;
 pub use exit::{Usage, finish};
+pub(crate) use limits::survive_file_limit;
+pub use limits::{out_of_memory, within_limits};
 use message::Level;
 pub use pathlode_tracer::shard::Shard;
 pub use pathlode_tracer::wording::{counted, printable};

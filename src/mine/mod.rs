@@ -26,6 +26,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
 
 fn mine(arguments: &Arguments) -> anyhow::Result<()> {
     let console = Console::new(arguments.quiet);
+    console::survive_file_limit()?;
     let mut stdout = BufWriter::new(io::stdout());
     if arguments.explain.is_none() {
         // If the pipe is closed already, the folder is still wanted. The rows meet the same error.

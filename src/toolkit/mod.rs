@@ -45,8 +45,16 @@ pub fn run(arguments: Arguments) -> ExitCode {
 
 /// Ends as the named command does when its arguments are wrong.
 pub fn refuse(error: clap::Error) -> ExitCode {
-    match std::env::args_os().nth(1) {
-        Some(name) if name == "trace" => trace::refuse(error),
+    match failure() {
+        trace::FAILED => trace::refuse(error),
         _ => error.exit(),
+    }
+}
+
+/// The status with which the named command fails.
+pub fn failure() -> u8 {
+    match std::env::args_os().nth(1) {
+        Some(name) if name == "trace" => trace::FAILED,
+        _ => 1,
     }
 }

@@ -8,7 +8,7 @@ use anyhow::bail;
 use pathlode_runner::{Progress, Request, RunResult, merge_shards, source, write_junit};
 
 use super::arguments::Arguments;
-use crate::console::{Console, Usage, counted, interrupt};
+use crate::console::{Console, Usage, counted, interrupt, survive_file_limit};
 
 pub(super) fn record(arguments: &Arguments, console: &Console) -> anyhow::Result<ExitCode> {
     let started = Instant::now();
@@ -64,7 +64,14 @@ fn summary(runs: &[RunResult], arguments: &Arguments, started: Instant) -> Strin
     let count = |is: fn(&RunResult) -> bool| runs.iter().filter(|run| is(run)).count();
     let remarks = [
         (count(|run| run.recorded_before), "recorded before"),
-        (count(|run| run.crashed), "ended by a signal"),
+        (
+            count(|run| run.crashed && run.failures.is_empty()),
+            "ended by a signal",
+        ),
+        (
+            count(|run| !run.failures.is_empty()),
+            "crashed with a sanitizer's report or a panic",
+        ),
         (count(|run| run.timed_out), "timed out"),
         (
             count(|run| run.differs),
@@ -80,6 +87,7 @@ fn summary(runs: &[RunResult], arguments: &Arguments, started: Instant) -> Strin
 }
 
 pub(super) fn merge(arguments: &Arguments, console: &Console) -> anyhow::Result<ExitCode> {
+    survive_file_limit()?;
     let merged = merge_shards(&arguments.merge, &arguments.output)?;
     let (runs, shards) = (counted(merged.runs, "run"), counted(merged.shards, "shard"));
     let folder = arguments.output.display();

@@ -15,7 +15,7 @@ use crate::console::{self, Console, Usage};
 pub use arguments::Arguments;
 
 /// The statuses of `timeout`, which programs rarely use themselves.
-const FAILED: u8 = 125;
+pub const FAILED: u8 = 125;
 const CANNOT_EXECUTE: u8 = 126;
 const NOT_FOUND: u8 = 127;
 

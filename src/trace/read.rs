@@ -8,7 +8,8 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use pathlode_coverage::{Export, Filter, Format, Pattern, Remark, find_runs};
 
-use crate::console::{Console, Usage, one_of};
+use crate::console::{Console, Usage, one_of, survive_file_limit};
+use pathlode_tracer::limits::start_workers;
 
 #[rustfmt::skip]
 const FORMATS: &[(&str, Format, &str)] = &[
@@ -84,6 +85,8 @@ pub(super) fn print(arguments: Arguments, console: &Console) -> anyhow::Result<E
         Remark::Note(text) => console.note(text),
         Remark::Warning(text) => console.warn(text),
     };
+    survive_file_limit()?;
+    start_workers().context("cannot start the workers")?;
     let runs = find_runs(&arguments.read, &tell)?;
     let out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     let written = export.write(&runs, out, &tell);

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use pathlode_runner::{RunError, record_in_foreground};
-use pathlode_tracer::format::Status;
+use pathlode_tracer::format::{Failure, Status};
 use pathlode_tracer::record::Launch;
 
 use super::arguments::Arguments;
@@ -21,7 +21,10 @@ pub(super) fn record(arguments: &Arguments, console: &Console) -> anyhow::Result
     let status = recording.end.status;
     if console.is_terminal() {
         let (calls, path) = (counted(recording.calls, "call"), recording.trace.display());
-        console.note(format_args!("trace: {calls}, {status}, in {path}"));
+        let failures = Failure::in_brief(&recording.failures);
+        console.note(format_args!(
+            "trace: {calls}, {status}{failures}, in {path}"
+        ));
     } else if status == Status::TimedOut {
         console.warn("the run timed out; its trace is kept");
     }

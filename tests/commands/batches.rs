@@ -108,3 +108,69 @@ print(suite.get('tests'), suite.get('failures'), [(case.get('name'), len(case)) 
         "2 1 [('<a b=\"&\\\\u{1}\">', 1), ('fine', 0)]\n"
     );
 }
+
+#[test]
+fn any_name_stays_text_in_junit() {
+    let workspace = with_shards(&[]);
+    workspace.write(
+        "suite.csv",
+        "name,args\n\"a\u{fffe}\u{ffff}\u{1}<&\"\"\n\tb\",1\n",
+    );
+    let parse = "import xml.etree.ElementTree as x; print(x.parse('j.xml').find('.//testcase').get('name'))";
+    let mut script =
+        workspace.shell("trace --suite suite.csv --junit j.xml ./sign; python3 -c \"$0\"");
+    assert_eq!(
+        script.arg(parse).succeeds().stdout,
+        "a\\u{fffe}\\u{ffff}\\u{1}<&\"\n\tb\n"
+    );
+}
+
+#[test]
+fn two_commands_at_once_leave_each_name_once() {
+    let workspace = with_shards(&[]);
+    let twice = "trace --suite suite.csv ./sign & trace --suite suite.csv ./sign; wait $!; ls traces | cut -c1 | xargs";
+    assert_eq!(workspace.shell(twice).succeeds().stdout, "a b c d e f\n");
+}
+
+#[test]
+fn a_program_in_the_sandbox_changes_the_mode_of_its_own_file() {
+    let workspace = Workspace::new();
+    let program = workspace.compile("gcc", "trace/own_mode.c", "");
+    workspace.write("files/other", "");
+    workspace.write("suite.csv", "name,args,dir,status\nmode,,files,0\n");
+    workspace
+        .shell("trace --suite suite.csv $0")
+        .arg(program)
+        .succeeds();
+}
+
+#[test]
+fn typed_double_quotes_are_the_shells_and_an_error_value_is_named() {
+    let workspace = Workspace::new();
+    let read = |cell: &str| {
+        let path = workspace.write(
+            "suite.csv",
+            format!("name,args,status\r\n\r\na,{cell},7\r\n"),
+        );
+        let test = pathlode_tracer::suite::Suite::read(&path)
+            .map_err(|error| error.to_string())?
+            .tests
+            .remove(0);
+        assert_eq!(test.status, Some(7));
+        Ok::<_, String>(test.arguments.join("|".as_ref()).into_string().unwrap())
+    };
+    for (cell, words) in [
+        (r#""my file" -v"#, "my file|-v"),
+        (r#""a,b" "c d""#, "a,b|c d"),
+        (r#""" x"#, "|x"),
+        (r#""""my file"" -v""#, "my file|-v"),
+        (r#""a b" "#, "a|b"),
+        ("'#NAME?'", "#NAME?"),
+        ("#1!", "#1!"),
+    ] {
+        assert_eq!(read(cell).unwrap(), words);
+    }
+    for cell in ["#NAME?", "#DIV/0!", "#N/A", "#¿NOMBRE?", "Err:510"] {
+        assert!(read(cell).unwrap_err().contains("line 3"), "{cell}");
+    }
+}

@@ -25,7 +25,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[doc(hidden)]
+pub mod failure;
 pub mod format;
+#[doc(hidden)]
+pub mod limits;
 #[doc(hidden)]
 pub mod output;
 mod path;

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use pathlode_tracer::format::{ListedRun, Task};
+use pathlode_tracer::format::{Failure, ListedRun, Task};
 use pathlode_tracer::wording::one_line;
 
 use crate::fold::{CallTree, Node, NodeId, TreeBuilder};
@@ -73,7 +73,8 @@ fn heading<T>(run: &PlayedRun<T>) -> String {
     let arguments = run.listed.run.arguments.iter();
     let words: Vec<_> = arguments.map(|word| word.to_string_lossy()).collect();
     let command = quoter.join(words.iter().map(AsRef::as_ref));
-    let status = run.end.map(|end| end.status.to_string());
+    let failures = Failure::in_brief(&run.failures);
+    let status = run.end.map(|end| format!("{}{failures}", end.status));
     format!(
         "# {}: {} ({})",
         run.listed.name,
@@ -100,6 +101,11 @@ impl<W: Write> View for Tree<W> {
 
     fn end_run(&mut self, run: PlayedRun<TreeBuilder>, functions: &Functions) -> io::Result<()> {
         writeln!(self.out, "{}", one_line(&heading(&run)))?;
+        for failure in &run.failures {
+            for line in format!("{failure:#}").lines() {
+                writeln!(self.out, "## {}", one_line(line))?;
+            }
+        }
         let several = run.tasks.len() > 1;
         for (Task { pid, tid }, builder) in run.tasks {
             let tree = builder.finish();

@@ -4,7 +4,7 @@ use super::SoleCoverage;
 use crate::bits::{Bits, DenseBits};
 use crate::error::MineError;
 use crate::model::{CountRange, Run};
-use crate::reduce::{Fate, Feature, Features, ending_of};
+use crate::reduce::{Fate, Feature, Features};
 use crate::reduction::Reduction;
 use crate::settings::{Over, Preserve};
 use crate::wording::counted;
@@ -133,7 +133,7 @@ impl Reduction {
             } else {
                 "functions"
             };
-            let ending = ending_of(run).map_or("", |_| " and end the same way");
+            let ending = run.end.map_or("", |_| " and end the same way");
             paragraphs.push(format!("The two enter the same {held}{ending}."));
         } else if lost.is_empty() {
             paragraphs.push(

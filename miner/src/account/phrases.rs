@@ -3,7 +3,7 @@
 use crate::bits::Bits;
 use crate::cover::holders;
 use crate::model::{Model, Place};
-use crate::reduce::{Feature, Features};
+use crate::reduce::{Ending, Feature, Features};
 use crate::reduction::Reduction;
 use crate::settings::Preserve;
 
@@ -14,8 +14,11 @@ impl Model {
             place => format!(" at {place}"),
         };
         match feature {
-            Feature::Ending((status, None)) => status.to_string(),
-            Feature::Ending((status, Some(address))) => format!("{status} at {address}"),
+            Feature::Ending(Ending::Status(status, None)) => status.to_string(),
+            Feature::Ending(Ending::Status(status, Some(address))) => {
+                format!("{status} at {address}")
+            }
+            Feature::Ending(Ending::Failure(index)) => self.failures[index].to_string(),
             Feature::Function(rank) => {
                 let function = self.function(rank);
                 format!("function {}{}", function.name, at(&function.place))

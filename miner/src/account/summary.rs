@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::bits::DenseBits;
 use crate::model::{CountRange, Run};
-use crate::reduce::{Feature, ending_of};
+use crate::reduce::{Feature, endings_of};
 use crate::reduction::Reduction;
 use crate::settings::{Over, Preserve};
 use crate::wording::{counted, duration, listed, percent};
@@ -59,7 +59,7 @@ impl Reduction {
     pub fn summary(&self) -> Summary {
         let model = &self.model;
         let endings = |runs: &mut dyn Iterator<Item = &Run>| {
-            runs.filter_map(ending_of).collect::<BTreeSet<_>>()
+            runs.flat_map(endings_of).collect::<BTreeSet<_>>()
         };
         let (all_endings, kept_endings) =
             (endings(&mut model.runs.iter()), endings(&mut self.kept()));
@@ -241,20 +241,31 @@ impl Summary {
             return None;
         }
         let names = &self.functions_never_entered;
-        let mut text = format!(
-            "No run reaches {} of {}{}",
+        let functions = (
             names.len(),
-            counted(self.functions_in_binaries, "function"),
-            examples(names)
+            self.functions_in_binaries,
+            "function",
+            examples(names),
         );
-        if self.outcomes.all > 0 {
-            let unreached = self.outcomes_in_binaries as u64 - self.outcomes.all;
-            text += &format!(
-                ", or {unreached} of {}",
-                counted(self.outcomes_in_binaries, "branch outcome")
-            );
-        }
-        Some(text + ".")
+        let untaken = self.outcomes_in_binaries - self.outcomes.all as usize;
+        let outcomes = (
+            untaken,
+            self.outcomes_in_binaries,
+            "branch outcome",
+            String::new(),
+        );
+        let kinds = [functions]
+            .into_iter()
+            .chain((self.outcomes.all > 0).then_some(outcomes));
+        let (missed, whole): (Vec<_>, Vec<_>) = kinds.partition(|kind| kind.0 > 0);
+        let missed = Vec::from_iter(missed.iter().map(|(count, all, noun, examples)| {
+            format!("{count} of {}{examples}", counted(all, noun))
+        }));
+        let whole = Vec::from_iter(whole.iter().map(|kind| format!("every {}", kind.2)));
+        Some(match missed.is_empty() {
+            true => format!("The runs reach {}.", whole.join(" and ")),
+            false => format!("No run reaches {}.", missed.join(", or ")),
+        })
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::fold::MAX_PATTERNS;
+use crate::fold::{DEEP, MAX_PATTERNS};
 use crate::model::{Model, Run};
-use crate::reduce::ending_of;
+use crate::reduce::endings_of;
 use crate::reduction::Reduction;
 use crate::wording::{counted, listed};
 
@@ -38,6 +38,14 @@ impl Reduction {
             "more warning",
             "came from recording",
         ));
+        let deep = (0..model.patterns.len()).filter(|&rank| model.patterns.get(rank).is_deep);
+        if let count @ 1.. = deep.count() {
+            warnings.push(format!(
+                "calls nest more than {DEEP} deep, so patterns.csv leaves out {} of the inner levels; \
+                 the choice of runs does not depend on that",
+                counted(count, "pattern")
+            ));
+        }
         if model.patterns.overflowed {
             warnings.push(format!(
                 "the runs hold more than {MAX_PATTERNS} patterns, so patterns.csv lists only the first, and may \
@@ -123,7 +131,7 @@ fn unsteady_commands(model: &Model) -> Vec<String> {
 }
 
 fn difference(a: &Run, b: &Run) -> Option<&'static str> {
-    if ending_of(a) != ending_of(b) {
+    if endings_of(a).ne(endings_of(b)) {
         Some("how they end")
     } else if a.functions != b.functions {
         Some("the functions they enter")

@@ -1,6 +1,6 @@
 //! What is kept of one run once it has been read, in the run's own numbering.
 
-use pathlode_tracer::format::{End, Module};
+use pathlode_tracer::format::{End, Failure, Module};
 
 use super::Blindness;
 use crate::fold::PatternList;
@@ -19,6 +19,7 @@ pub(crate) struct Digest {
     /// Pairs of an outcome and a count, which add up. `None` if branches were not recorded.
     pub outcomes: Option<Vec<(u32, u64)>>,
     pub end: Option<End>,
+    pub failures: Vec<Failure>,
     pub blindness: Option<Blindness>,
     pub warnings: Vec<String>,
     /// A hash of the arguments and inputs, where another run may have the same.
@@ -38,6 +39,7 @@ impl Digest {
             calls,
             outcomes: None,
             end: None,
+            failures: Vec::new(),
             blindness,
             warnings: Vec::new(),
             command: None,

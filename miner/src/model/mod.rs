@@ -9,7 +9,7 @@ mod run;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use pathlode_tracer::format::sum_counts;
+use pathlode_tracer::format::{Failure, sum_counts};
 
 pub(crate) use catalogue::{Build, Catalogue, Function, Outcome, Place, hex};
 pub(crate) use digest::{Calls, Digest, Symbols};
@@ -30,6 +30,8 @@ pub(crate) struct Model {
     pub function_ranks: Ranks,
     pub outcome_ranks: Ranks,
     pub patterns: PatternSet,
+    /// The distinct ones.
+    pub failures: Vec<Failure>,
     /// What the recorder warned of, and in which runs.
     pub warnings: BTreeMap<String, Vec<usize>>,
 }
@@ -43,6 +45,7 @@ impl Model {
             function_ranks: Ranks::default(),
             outcome_ranks: Ranks::default(),
             patterns: PatternSet::default(),
+            failures: Vec::new(),
             warnings: BTreeMap::new(),
         }
     }
@@ -71,6 +74,14 @@ impl Model {
                 .or_default()
                 .push(self.runs.len());
         }
+        let mut failures = Vec::from_iter(digest.failures.into_iter().map(|failure| {
+            let known = self.failures.iter().position(|f| f.key() == failure.key());
+            known.unwrap_or_else(|| {
+                self.failures.push(failure);
+                self.failures.len() - 1
+            })
+        }));
+        failures.sort_unstable();
         self.runs.push(Run {
             source,
             builds: ids.builds(),
@@ -86,6 +97,7 @@ impl Model {
             events: calls.events,
             reduced_events: calls.reduced_events,
             end: digest.end,
+            failures,
             blindness: digest.blindness,
             command: digest.command,
         });

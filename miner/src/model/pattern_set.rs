@@ -18,6 +18,7 @@ pub(crate) struct Pattern {
     pub runs: u32,
     pub events: u64,
     pub call_count: u64,
+    pub is_deep: bool,
     head: Range<u32>,
 }
 
@@ -52,6 +53,7 @@ impl PatternSet {
                     runs: 1,
                     events: found.events,
                     call_count: found.call_count,
+                    is_deep: found.is_deep,
                     head: start..self.heads.len() as u32,
                 });
             }

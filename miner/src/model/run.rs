@@ -52,6 +52,8 @@ pub(crate) struct Run {
     pub events: u64,
     pub reduced_events: u64,
     pub end: Option<End>,
+    /// Indices into the model's failures, in ascending order.
+    pub failures: Vec<usize>,
     pub blindness: Option<Blindness>,
     /// Equal for runs with the same arguments and inputs.
     pub command: Option<u64>,

@@ -130,7 +130,7 @@ impl Reduction {
     pub(super) fn write_patterns(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut table = TableWriter::new(out, &["rank", "function", "runs", "events", "pattern"])?;
         let (patterns, catalogue) = (&self.model.patterns, &self.model.catalogue);
-        for rank in 0..patterns.len() {
+        for rank in (0..patterns.len()).filter(|&rank| !patterns.get(rank).is_deep) {
             let pattern = patterns.get(rank);
             table.row([
                 &(rank + 1).to_string(),

@@ -31,7 +31,7 @@ fn read(reader: TraceReader, compare_inputs: bool) -> Digest {
     let mut command = compare_inputs.then(|| command_line_hash(&run));
     let mut folder = RunFolder::default();
     let (mut modules, mut outcomes, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut end, mut blindness) = (None, None);
+    let (mut end, mut blindness, mut failures) = (None, None, Vec::new());
     for record in reader {
         match record {
             Ok(Record::Module(module)) => modules.push(module),
@@ -48,6 +48,7 @@ fn read(reader: TraceReader, compare_inputs: bool) -> Digest {
             Ok(Record::Note(Note::Warning(text))) => warnings.push(text),
             Ok(Record::Note(Note::InputsIncomplete(_))) => command = None,
             Ok(Record::End(ending)) => end = Some(ending),
+            Ok(Record::Failure(failure)) => failures.push(failure),
             Ok(_) => {}
             Err(error) => blindness = Some(blindness_of(&error)),
         }
@@ -59,6 +60,7 @@ fn read(reader: TraceReader, compare_inputs: bool) -> Digest {
     Digest {
         outcomes: run.has_branches.then_some(outcomes),
         end,
+        failures,
         blindness: blindness.or(digest.blindness),
         warnings,
         command,

@@ -10,11 +10,21 @@ use crate::bits::Bits;
 use crate::model::{CountRange, Model, Run};
 use crate::settings::Preserve;
 
-/// How a run ended. Crashes at different addresses are different endings.
-pub(crate) type Ending = (Status, Option<FileAddress>);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Ending {
+    /// Crashes at different addresses are different endings.
+    Status(Status, Option<FileAddress>),
+    /// One of the model's failures, which its status need not show.
+    Failure(usize),
+}
 
-pub(crate) fn ending_of(run: &Run) -> Option<Ending> {
-    run.end.map(|end| (end.status, end.crash_address))
+pub(crate) fn endings_of(run: &Run) -> impl Iterator<Item = Ending> {
+    let status = run
+        .end
+        .map(|end| Ending::Status(end.status, end.crash_address));
+    status
+        .into_iter()
+        .chain(run.failures.iter().copied().map(Ending::Failure))
 }
 
 /// Something that a run covers. Functions and outcomes are given by rank.
@@ -38,7 +48,7 @@ pub(crate) struct Features {
 
 impl Features {
     pub(crate) fn new(model: &Model, level: Preserve) -> Self {
-        let endings: BTreeSet<Ending> = model.runs.iter().filter_map(ending_of).collect();
+        let endings: BTreeSet<Ending> = model.runs.iter().flat_map(endings_of).collect();
         let mut peaks = Vec::new();
         if level == Preserve::Peaks {
             peaks.resize(model.outcome_ranks.len() as usize, None);
@@ -65,7 +75,7 @@ impl Features {
         if self.level == Preserve::None {
             return Bits::default();
         }
-        let ending = ending_of(run).and_then(|ending| self.endings.binary_search(&ending).ok());
+        let ending = endings_of(run).filter_map(|ending| self.endings.binary_search(&ending).ok());
         let functions = run.functions.iter().map(|rank| self.functions_start + rank);
         let outcomes = run.counts.iter().filter_map(|bit| {
             let (outcome, range) = CountRange::split(bit);
@@ -76,7 +86,7 @@ impl Features {
                 Preserve::Counts => Some(bit),
             }
         });
-        let ending = ending.map(|index| index as u32).into_iter();
+        let ending = ending.map(|index| index as u32);
         ending
             .chain(functions)
             .chain(outcomes.map(|number| self.outcomes_start + number))

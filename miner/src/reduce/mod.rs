@@ -7,7 +7,7 @@ mod similarity;
 
 use rayon::prelude::*;
 
-pub(crate) use features::{Feature, Features, ending_of};
+pub(crate) use features::{Ending, Feature, Features, endings_of};
 use neighbours::Neighbours;
 pub(crate) use similarity::Vectors;
 

@@ -246,3 +246,21 @@ fn a_script_recorded_twice_is_listed_by_its_own_name() {
     assert_eq!(w.read("mined/kept.txt"), "check\n");
     assert_eq!(w.read("mined/suite.csv").lines().count(), 1);
 }
+
+#[test]
+fn a_deep_recursion_does_not_swell_the_patterns() {
+    let workspace = Workspace::new();
+    workspace.write(
+        "a.c",
+        "int down(int n) { return n ? down(n - 1) : 0; } int main(void) { return down(20000); }",
+    );
+    let mined = workspace
+        .shell("gcc -g a.c; trace --no-branches ./a.out; mine traces")
+        .succeeds();
+    mined
+        .says("leaves out")
+        .says("The runs reach every function.");
+    let rows = workspace.rows("mined/patterns.csv");
+    assert!((2000..2010).contains(&rows.len()), "{}", rows.len());
+    assert_eq!(rows.last().unwrap()["function"], "main");
+}

@@ -25,6 +25,7 @@ pub(super) mod kind {
     pub(crate) const INPUT: u8 = 5;
     pub(crate) const NOTE: u8 = 6;
     pub(crate) const END: u8 = 7;
+    pub(crate) const FAILURE: u8 = 8;
 }
 
 const STORED: u8 = 0;

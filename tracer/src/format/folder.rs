@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::error::FormatError;
+use super::failure::Failure;
 use super::reader::{ReadOptions, Record, TraceReader};
 use super::run::{End, Run, Status};
 
@@ -117,34 +118,71 @@ impl EarlierRuns {
 
     /// The trace and the end of the run that was given this name, if it is complete and undamaged.
     pub fn complete(&self, name: &str) -> Option<(&Path, End)> {
-        let options = ReadOptions {
-            events: false,
-            ..ReadOptions::default()
-        };
+        self.ending(name).map(|(path, end, _)| (path, end))
+    }
+
+    /// As [`Self::complete`], with the run's failures.
+    #[doc(hidden)]
+    pub fn ending(&self, name: &str) -> Option<(&Path, End, Vec<Failure>)> {
         self.named(name).find_map(|path| {
-            match TraceReader::open(path, &options).ok()?.last()?.ok()? {
-                Record::End(end) if end.status != Status::Interrupted => {
-                    Some((path.as_path(), end))
-                }
-                _ => None,
-            }
+            let (end, failures) = read_ending(path)?;
+            Some((path.as_path(), end, failures))
         })
+    }
+
+    /// Of the complete runs that were given this name, deletes all but the one that started last.
+    /// Commands that record the name at the same time all choose the same one.
+    #[doc(hidden)]
+    pub fn keep_latest(&self, name: &str) -> io::Result<()> {
+        if self
+            .0
+            .get(&file_prefix(name))
+            .is_none_or(|files| files.len() < 2)
+        {
+            return Ok(());
+        }
+        let complete = self.named(name).filter(|path| read_ending(path).is_some());
+        let started = |path| Some((read_head(path).ok()?.started, path));
+        let mut runs: Vec<_> = complete.map(PathBuf::as_path).filter_map(started).collect();
+        runs.sort();
+        runs.pop();
+        runs.iter().try_for_each(|(_, path)| remove(path))
     }
 
     /// Deletes the runs that were given this name, now that `replacement` is complete.
     pub fn remove_others(&self, name: &str, replacement: &Path) -> io::Result<()> {
         self.named(name)
             .filter(|path| path.as_path() != replacement)
-            .try_for_each(|path| match fs::remove_file(path) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-                removed => removed,
-            })
+            .try_for_each(|path| remove(path))
     }
 
     fn named(&self, name: &str) -> impl Iterator<Item = &PathBuf> {
         let candidates = self.0.get(&file_prefix(name)).into_iter().flatten();
         candidates
             .filter(move |path| read_head(path).is_ok_and(|run| run.name_given && run.name == name))
+    }
+}
+
+fn read_ending(path: &Path) -> Option<(End, Vec<Failure>)> {
+    let options = ReadOptions {
+        events: false,
+        ..ReadOptions::default()
+    };
+    let mut failures = Vec::new();
+    for record in TraceReader::open(path, &options).ok()? {
+        match record.ok()? {
+            Record::Failure(failure) => failures.push(failure),
+            Record::End(end) if end.status != Status::Interrupted => return Some((end, failures)),
+            _ => {}
+        }
+    }
+    None
+}
+
+fn remove(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
     }
 }
 

@@ -5,6 +5,7 @@
 mod chunk;
 mod error;
 mod events;
+mod failure;
 mod folder;
 mod module;
 mod reader;
@@ -16,6 +17,8 @@ mod writer;
 pub(crate) use chunk::encode;
 pub use error::{Fault, FormatError};
 pub use events::{Event, EventBuffer, Events, Task};
+#[doc(hidden)]
+pub use failure::{Failure, Frame, Tool};
 pub use folder::{
     EarlierRuns, ListedRun, Listing, list_runs, name_in_file_name, number_repeats, trace_files,
 };

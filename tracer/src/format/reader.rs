@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use super::chunk::{ChunkReader, Header, MAX_PAYLOAD, kind};
 use super::error::{Fault, FormatError};
 use super::events::{Events, MAX_EVENTS_PAYLOAD, Position, Task};
+use super::failure::Failure;
 use super::module::{Module, Numbering, TableCache};
 use super::run::{Counts, End, Input, Note, Run};
 
@@ -27,6 +28,8 @@ pub enum Record {
     Note(Note),
     /// The last record of a complete trace.
     End(End),
+    #[doc(hidden)]
+    Failure(Failure),
 }
 
 /// Which records a reader unpacks. It verifies the checksums of the others, and skips them.
@@ -121,6 +124,7 @@ impl<R: BufRead> TraceReader<R> {
                 kind::COUNTS => Record::Counts(self.read_counts(&header)?),
                 kind::INPUT if self.options.inputs => Record::Input(self.read_input(&header)?),
                 kind::NOTE => Record::Note(read_value(&mut self.chunks, &header)?),
+                kind::FAILURE => Record::Failure(read_value(&mut self.chunks, &header)?),
                 kind::END => {
                     self.end = Some(read_value(&mut self.chunks, &header)?);
                     continue;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::chunk::{ChunkWriter, encode, kind};
 use super::events::{EventBuffer, MAX_EVENTS_PAYLOAD};
+use super::failure::Failure;
 use super::folder::new_file_name;
 use super::module::{EncodedTable, ModuleHead, Numbering};
 use super::run::{Counts, End, Input, Note, Run};
@@ -94,6 +95,11 @@ impl<W: Write> TraceWriter<W> {
 
     pub fn note(&mut self, note: &Note) -> io::Result<()> {
         self.chunks.store(kind::NOTE, &[&encode(note)?])
+    }
+
+    #[doc(hidden)]
+    pub fn failure(&mut self, failure: &Failure) -> io::Result<()> {
+        self.chunks.compress(kind::FAILURE, &[&encode(failure)?])
     }
 
     /// Marks the trace as complete. Children that outlive the program may still add to it.

@@ -29,7 +29,7 @@ pub enum OutputError {
     #[error("{} holds the results of {owner}: name another folder with -o", folder.display())]
     Taken { folder: PathBuf, owner: String },
     /// The system refused.
-    #[error("cannot write {}: {cause}; make room or allow writing there, or name another folder with -o", path.display())]
+    #[error("cannot write {}: {}; -o names another folder", path.display(), crate::limits::explain(cause))]
     Io { path: PathBuf, cause: io::Error },
     /// The results are complete, but could not take their place.
     #[error("{cause}. The new results are in {}", folder.display())]

@@ -39,7 +39,7 @@ impl Stopped<'_> {
         Ok(place)
     }
 
-    pub(super) fn map_near(&mut self, binary: Range<u64>, size: u64) -> io::Result<ProcessAddress> {
+    pub(crate) fn map_near(&mut self, binary: Range<u64>, size: u64) -> io::Result<ProcessAddress> {
         let size = size.max(1).next_multiple_of(PAGE);
         let protection = (libc::PROT_READ | libc::PROT_EXEC) as u64;
         let flags = (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE) as u64;

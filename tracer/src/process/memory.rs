@@ -73,11 +73,20 @@ impl Memory {
         Ok(u64::from_le_bytes(word))
     }
 
+    /// Up to `length` bytes, as far as they are mapped.
+    pub(crate) fn read_some(&self, address: ProcessAddress, length: usize) -> Vec<u8> {
+        let mut bytes = vec![0; length];
+        let read = self
+            .file()
+            .and_then(|file| file.read_at(&mut bytes, address.0));
+        bytes.truncate(read.unwrap_or(0));
+        bytes
+    }
+
     /// A NUL-terminated path, if `address` holds one.
     pub fn read_path(&self, address: ProcessAddress) -> Option<PathBuf> {
-        let mut bytes = [0; libc::PATH_MAX as usize];
-        let length = self.file().ok()?.read_at(&mut bytes, address.0).ok()?;
-        let text = std::ffi::CStr::from_bytes_until_nul(&bytes[..length]).ok()?;
+        let bytes = self.read_some(address, libc::PATH_MAX as usize);
+        let text = std::ffi::CStr::from_bytes_until_nul(&bytes).ok()?;
         Some(OsStr::from_bytes(text.to_bytes()).into())
     }
 

@@ -2,6 +2,7 @@
 
 mod install;
 mod memory;
+mod stack;
 mod stop;
 mod stopped;
 mod thread;
@@ -9,6 +10,7 @@ mod tracee;
 
 pub use libc::user_regs_struct as Registers;
 pub use memory::{Mapping, Memory};
+pub use stack::Unwinder;
 pub use stop::Stop;
 pub(crate) use stop::Stops;
 pub(crate) use stopped::Stopped;

@@ -111,11 +111,16 @@ impl Stops {
 
     /// Runs `thread` to its next system call stop.
     pub(crate) fn run_to_syscall(&mut self, thread: Thread) -> io::Result<()> {
+        self.run_to(thread, Resume::ToSyscall, Stop::Syscall)
+    }
+
+    /// Runs `thread`, which blocks signals, until it makes the stop `wanted`.
+    pub(super) fn run_to(&mut self, thread: Thread, how: Resume, wanted: Stop) -> io::Result<()> {
         let mut was_stopped = false;
         loop {
-            thread.resume(Resume::ToSyscall, 0)?;
+            thread.resume(how, 0)?;
             match self.next_of(thread)? {
-                Stop::Syscall => break,
+                stop if stop == wanted => break,
                 Stop::Signal(libc::SIGSTOP) | Stop::Group(_) => was_stopped = true,
                 Stop::Filtered | Stop::Paused => {}
                 other => {

@@ -7,6 +7,7 @@ use std::path::Path;
 use pathlode_binary::BinaryError;
 use serde::{Deserialize, Serialize};
 
+use crate::limits::{behind, explain};
 use crate::process::SpawnError;
 use crate::rewrite::RewriteError;
 
@@ -51,10 +52,8 @@ impl RecordError {
     }
 
     pub(super) fn writing(path: &Path, cause: &io::Error) -> Self {
-        let message = format_args!(
-            "cannot write {}: {cause}; make room, or choose another folder",
-            path.display()
-        );
+        let (path, cause) = (path.display(), explain(cause));
+        let message = format_args!("cannot write {path}: {cause}; -o names another folder");
         Self::new(RecordErrorKind::System, message)
     }
 }
@@ -82,6 +81,9 @@ impl From<SpawnError> for RecordError {
         let kind = match &error {
             SpawnError::Exec { cause, .. } if cause.kind() == io::ErrorKind::NotFound => {
                 RecordErrorKind::NotFound
+            }
+            SpawnError::Exec { cause, .. } if cause.raw_os_error().and_then(behind).is_some() => {
+                RecordErrorKind::System
             }
             SpawnError::Exec { .. } => RecordErrorKind::CannotExecute,
             _ => RecordErrorKind::System,

@@ -207,7 +207,12 @@ fn send(pipe: &mut PipeWriter, report: &Report) -> io::Result<()> {
 fn receive(pipe: &mut PipeReader) -> io::Result<Report> {
     let mut length = [0; size_of::<usize>()];
     pipe.read_exact(&mut length).map_err(|_| {
-        io::Error::new(ErrorKind::UnexpectedEof, "the recording process was killed")
+        let advice = crate::limits::behind(libc::ENOMEM).map(|advice| format!("; {advice}"));
+        let text = format!(
+            "the recording process was killed{}",
+            advice.unwrap_or_default()
+        );
+        io::Error::new(ErrorKind::UnexpectedEof, text)
     })?;
     let mut bytes = vec![0; usize::from_ne_bytes(length)];
     pipe.read_exact(&mut bytes)?;

@@ -18,6 +18,7 @@ mod selection;
 mod sink;
 mod slot;
 mod stack;
+mod summary;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -29,7 +30,7 @@ use std::{env, fs, io, thread};
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::{End, Run, TraceWriter};
+use crate::format::{End, Failure, Run, TraceWriter};
 use cache::Cache;
 use control::Control;
 pub use error::{RecordError, RecordErrorKind};
@@ -78,6 +79,10 @@ pub struct Recording {
     pub calls: u64,
     /// What was not recorded, and why. The trace holds these too.
     pub warnings: Vec<String>,
+    /// The distinct reports of sanitizers, and the panics that ended a process.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub failures: Vec<Failure>,
 }
 
 /// The program to record, and what its trace calls it.
@@ -190,8 +195,8 @@ impl Recorder {
         let folder = &self.options.folder;
         let created = fs::create_dir_all(folder).and_then(|()| TraceWriter::create(folder, &run));
         let (writer, trace) = created.map_err(|cause| RecordError::writing(folder, &cause))?;
-        let outcome =
-            Sink::new(writer, &trace, &self.options, control).and_then(|(sink, outbox)| {
+        let outcome = Sink::new(writer, &trace, &self.options, control, selection.counters)
+            .and_then(|(sink, outbox)| {
                 thread::scope(|scope| {
                     let follow = || {
                         follow::follow(

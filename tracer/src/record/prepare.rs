@@ -1,5 +1,8 @@
 //! Turns a binary into all that recording it takes: its rewritten image and its table.
 
+use std::path::Path;
+use std::sync::OnceLock;
+
 use pathlode_binary::address::FileAddress;
 use pathlode_binary::{Binary, Elf, FunctionId};
 use serde::{Deserialize, Serialize};
@@ -7,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::RecordError;
 use super::counters::Meanings;
 use super::probes::{Kind, RecorderProbes};
+use crate::failure::{Hook, hooks};
 use crate::format::{EncodedTable, FunctionEntry, Table};
+use crate::limits;
 use crate::rewrite::{Image, add_to_fields, rewrite};
 
 #[derive(Serialize, Deserialize)]
@@ -18,16 +23,21 @@ pub(super) struct Prepared {
     pub build_id: Vec<u8>,
     pub entry: FileAddress,
     pub checks_leaks: bool,
+    pub hooks: Vec<(FileAddress, Hook)>,
     /// What of the binary cannot be recorded.
     pub warnings: Vec<String>,
     function_fields: Vec<u32>,
     counter_fields: Vec<u32>,
+    #[serde(skip)]
+    binary: OnceLock<Option<Binary>>,
 }
 
 impl Prepared {
     pub(super) fn new(elf: Elf, times: bool, branches: bool) -> Result<Self, RecordError> {
+        limits::start_workers().map_err(RecordError::system)?;
         let binary = Binary::from_elf(elf)?;
-        let mut probes = RecorderProbes::new(times, branches);
+        let hooks = hooks(binary.elf());
+        let mut probes = RecorderProbes::new(times, branches, &hooks);
         let all: Vec<_> = (0..binary.functions().len() as u32)
             .map(FunctionId)
             .collect();
@@ -63,7 +73,19 @@ impl Prepared {
             function_fields: probes.function_fields,
             counter_fields: probes.counter_fields,
             image,
+            hooks,
+            binary: OnceLock::new(),
         })
+    }
+
+    /// The file itself, which is read again only to name the frames of a failure.
+    pub(super) fn binary(&self, path: &Path) -> Option<&Binary> {
+        let open = || {
+            limits::start_workers()
+                .ok()
+                .and_then(|()| Binary::open(path).ok())
+        };
+        self.binary.get_or_init(open).as_ref()
     }
 
     /// Makes the probes in `cache` use the numbers that the binary has in one run.

@@ -11,6 +11,7 @@ use pathlode_binary::{Branch, Code};
 
 use super::counters::{Counted, Counters};
 use super::slot::{BELL_ADDRESS, COUNTERS, CURSOR, OWN_ADDRESS, RECORD, RawRecord};
+use crate::failure::Hook;
 use crate::rewrite::{
     Arrival, Emitter, Label, Probes, RETURN_SLOT, Scratch, Site, flags_are_live, spill_slot,
 };
@@ -83,10 +84,11 @@ pub(super) struct RecorderProbes {
     pub function_fields: Vec<u32>,
     pub counter_fields: Vec<u32>,
     next_segment: Option<Label>,
+    hooks: Vec<FileAddress>,
 }
 
 impl RecorderProbes {
-    pub(super) fn new(times: bool, branches: bool) -> Self {
+    pub(super) fn new(times: bool, branches: bool, hooks: &[(FileAddress, Hook)]) -> Self {
         let counters = branches.then(Counters::default);
         Self {
             times,
@@ -94,6 +96,7 @@ impl RecorderProbes {
             function_fields: Vec::new(),
             counter_fields: Vec::new(),
             next_segment: None,
+            hooks: hooks.iter().map(|(address, _)| *address).collect(),
         }
     }
 
@@ -212,6 +215,11 @@ impl Probes for RecorderProbes {
     }
 
     fn entry(&mut self, out: &mut Emitter, site: Site) {
+        if self.hooks.binary_search(&site.next).is_ok() {
+            // A breakpoint here needs no stepping over, during which another thread could pass it.
+            out.assemble(|a| a.nop());
+            out.divide();
+        }
         self.record(out, Kind::Enter(site.function.0));
         out.divide();
         self.count(out, site, Counted::Entry);

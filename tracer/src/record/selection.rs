@@ -10,6 +10,7 @@ use pathlode_binary::Elf;
 use super::cache::Cache;
 use super::prepare::{Prepared, checks_leaks};
 use super::{RecordError, RecordErrorKind};
+use crate::failure;
 
 /// What is installed here is the system's and not the program's, even with a debug package.
 const SYSTEM_FOLDERS: [&str; 9] = [
@@ -25,19 +26,13 @@ const SYSTEM_FOLDERS: [&str; 9] = [
 ];
 /// The compilers' runtimes, wherever they are installed. A sanitizer's runs before and under
 /// everything else, and the loader's is in use while probes would be put in.
-const RUNTIMES: [&str; 12] = [
+const RUNTIMES: [&str; 6] = [
     "ld-",
     "libc.so",
     "libm.so",
     "libgcc_s.",
     "libstdc++.",
     "libc++",
-    "libasan.",
-    "liblsan.",
-    "libtsan.",
-    "libubsan.",
-    "libclang_rt.",
-    "libstd-",
 ];
 
 pub(super) struct Selection<'a> {
@@ -47,6 +42,8 @@ pub(super) struct Selection<'a> {
     is_restricted: bool,
     /// Whether the program that is started has a leak check.
     pub checks_leaks: bool,
+    /// How many the named files have.
+    pub counters: usize,
 }
 
 struct Named {
@@ -59,6 +56,8 @@ struct Named {
 #[derive(Default)]
 pub(super) struct Treatment {
     pub executable: Option<Result<Arc<Prepared>, RecordError>>,
+    /// The executable, if it gets no probes but may hold a runtime.
+    pub unrecorded: Option<Elf>,
     pub libraries: Libraries,
     pub checks_leaks: bool,
 }
@@ -84,15 +83,19 @@ impl<'a> Selection<'a> {
             named: Vec::new(),
             is_restricted: !only.is_empty(),
             checks_leaks: false,
+            counters: 0,
         };
         if only.is_empty() {
-            selection.checks_leaks = cache.get(program, program)?.checks_leaks;
+            let prepared = cache.get(program, program)?;
+            selection.checks_leaks = prepared.checks_leaks;
+            selection.counters = prepared.meanings.counters();
             selection.named.extend(Named::new(program, false));
         }
         for path in only {
-            cache
+            let prepared = cache
                 .get(path, path)
                 .map_err(|error| RecordError::new(RecordErrorKind::Unsupported, error))?;
+            selection.counters += prepared.meanings.counters();
             let elf = Elf::open(path)?;
             selection.named.extend(Named::new(
                 path,
@@ -120,12 +123,16 @@ impl<'a> Selection<'a> {
         let executable = is_own
             .then(|| self.prepare(source, path, is_named))
             .flatten();
+        let unrecorded = (!matches!(executable, Some(Ok(_))))
+            .then(|| Elf::open(source).ok())
+            .flatten();
         let checks_leaks = match &executable {
             Some(Ok(prepared)) => prepared.checks_leaks,
-            _ => Elf::open(source).is_ok_and(|elf| checks_leaks(&elf)),
+            _ => unrecorded.as_ref().is_some_and(checks_leaks),
         };
         Treatment {
             executable,
+            unrecorded,
             libraries: if is_own {
                 Libraries::Own
             } else {
@@ -142,7 +149,8 @@ impl<'a> Selection<'a> {
         which: Libraries,
     ) -> Option<Result<Arc<Prepared>, RecordError>> {
         let name = path.file_name()?.to_string_lossy();
-        let is_runtime = RUNTIMES.iter().any(|runtime| name.starts_with(runtime));
+        let is_runtime =
+            failure::is_runtime(path) || RUNTIMES.iter().any(|runtime| name.starts_with(runtime));
         let is_named = self.is_named(path, path);
         let is_own = which == Libraries::Own && !is_system(path) && !is_runtime && path.is_file();
         (is_named || is_own).then(|| self.prepare(path, path, is_named))?

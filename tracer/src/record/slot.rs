@@ -23,6 +23,9 @@ pub(super) const OWN_ADDRESS: u32 = CURSOR + 8;
 pub(super) const BELL_ADDRESS: u32 = OWN_ADDRESS + 8;
 /// The bell itself, in the first slot of the first bank, on a cache line of its own.
 const BELL: u32 = 1024;
+/// The start of a summary that a sanitizer gave after the task was let go.
+pub(super) const SUMMARY: u32 = 2048;
+pub(super) const SUMMARY_SIZE: u32 = 128;
 
 pub(super) const RECORD: u32 = 16;
 const SEGMENT: u32 = 1 << 16;
@@ -32,8 +35,9 @@ const RING_END: u32 = RING + SEGMENTS * SEGMENT;
 
 pub(super) const COUNTERS: u32 = RING_END + 4096;
 /// Counters of all of a run's binaries together. Pages that are never touched cost nothing.
-pub(super) const MAX_COUNTERS: u32 = 1 << 22;
-const SLOT_SIZE: u32 = COUNTERS + 8 * MAX_COUNTERS;
+const MAX_COUNTERS: u32 = 1 << 22;
+/// Under `ulimit -v` they do cost, so there are only so many more than the named binaries have.
+const SPARE_COUNTERS: u32 = 1 << 18;
 /// Banks double in size up to this many slots: a system has only 4096 segments by default.
 const LARGEST_BANK: usize = 16;
 
@@ -63,6 +67,14 @@ impl Slot {
 
     pub(super) fn word(&self, offset: u32) -> &AtomicU64 {
         &self.bank.words()[self.index(offset)]
+    }
+
+    /// What is at [`SUMMARY`], which is then empty again.
+    pub(super) fn take_summary(&self) -> String {
+        let offsets = (SUMMARY..SUMMARY + SUMMARY_SIZE).step_by(8);
+        let words = Vec::from_iter(offsets.map(|at| self.word(at).swap(0, Relaxed).to_le_bytes()));
+        let text = words.as_flattened().split(|&byte| byte == 0).next();
+        String::from_utf8_lossy(text.unwrap_or_default()).into()
     }
 
     pub(super) fn counters(&self, count: usize) -> &[AtomicU64] {
@@ -157,6 +169,8 @@ impl Reader {
 /// The slots of one run.
 pub(super) struct Slots {
     pub first_bank: Arc<SharedMemory>,
+    /// How many each slot has room for.
+    pub counters: u32,
     pool: Mutex<Pool>,
 }
 
@@ -166,14 +180,17 @@ struct Pool {
 }
 
 impl Slots {
-    pub(super) fn new() -> io::Result<Self> {
-        let first_bank = new_bank(1)?;
+    pub(super) fn new(known_counters: usize) -> io::Result<Self> {
+        let enough = (known_counters as u32 + SPARE_COUNTERS).min(MAX_COUNTERS);
+        let counters = crate::limits::address_space().map_or(MAX_COUNTERS, |_| enough);
+        let first_bank = new_bank(1, counters)?;
         let free = vec![Slot {
             bank: first_bank.clone(),
             offset: 0,
         }];
         Ok(Self {
             first_bank,
+            counters,
             pool: Mutex::new(Pool {
                 free,
                 last_bank_size: 1,
@@ -187,10 +204,10 @@ impl Slots {
             return Ok(slot);
         }
         pool.last_bank_size = LARGEST_BANK.min(2 * pool.last_bank_size);
-        let bank = new_bank(pool.last_bank_size)?;
+        let bank = new_bank(pool.last_bank_size, self.counters)?;
         let slot = |index: usize| Slot {
             bank: bank.clone(),
-            offset: index as u64 * u64::from(SLOT_SIZE),
+            offset: (index * slot_size(self.counters)) as u64,
         };
         pool.free = (1..pool.last_bank_size).map(slot).collect();
         Ok(slot(0))
@@ -210,8 +227,12 @@ impl Slots {
     }
 }
 
-fn new_bank(slots: usize) -> io::Result<Arc<SharedMemory>> {
-    let memory = SharedMemory::new(slots * SLOT_SIZE as usize);
+fn slot_size(counters: u32) -> usize {
+    (COUNTERS + 8 * counters).next_multiple_of(4096) as usize
+}
+
+fn new_bank(slots: usize, counters: u32) -> io::Result<Arc<SharedMemory>> {
+    let memory = SharedMemory::new(slots * slot_size(counters));
     let explain = |cause: io::Error| {
         io::Error::new(
             cause.kind(),

@@ -12,6 +12,16 @@ use nix::errno::Errno;
 use nix::fcntl::{self, OFlag};
 use nix::sys::stat::Mode;
 
+/// Paths that depend on who uses them, and where they lead in the caller's folder in /proc.
+const OWN_NAMES: [(&str, &str); 6] = [
+    ("/proc/self", ""),
+    ("/proc/thread-self", ""),
+    ("/dev/fd", "fd"),
+    ("/dev/stdin", "fd/0"),
+    ("/dev/stdout", "fd/1"),
+    ("/dev/stderr", "fd/2"),
+];
+
 pub(super) struct Caller {
     /// Its folder in /proc.
     folder: PathBuf,
@@ -43,10 +53,11 @@ impl Caller {
             return self.descriptor(folder);
         }
         // glibc changes modes through /proc/self/fd, and here `self` would be us.
-        let path = match path.strip_prefix("/proc/self") {
-            Ok(rest) => &self.folder.join(rest),
-            Err(_) => path,
-        };
+        let own = OWN_NAMES.iter().find_map(|(name, place)| {
+            let (rest, place) = (path.strip_prefix(name).ok()?, self.folder.join(place));
+            Some(PathBuf::from_iter(place.iter().chain(rest)))
+        });
+        let path = own.as_deref().unwrap_or(path);
         let start = self.descriptor(if path.is_absolute() { AT_FDCWD } else { folder })?;
         let mut open_flags = OFlag::O_PATH | OFlag::O_CLOEXEC;
         open_flags.set(OFlag::O_NOFOLLOW, flags & AT_SYMLINK_NOFOLLOW != 0);

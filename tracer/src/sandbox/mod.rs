@@ -41,6 +41,7 @@ use crate::seccomp::{self, Action};
 use crate::sys::confinement::{self, Confinement};
 use kernel::Kernel;
 pub use limits::{Breach, Limits};
+pub(crate) use policy::may_be_referred;
 pub use scratch::Scratch;
 use supervisor::Supervisor;
 

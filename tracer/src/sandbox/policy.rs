@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use libc::{EACCES, ENOTTY, EOPNOTSUPP, EPERM, c_int, c_long};
 
 use super::kernel::Kernel;
+use crate::process::Registers;
 use crate::seccomp::Action::{self, Allow, Pretend, Refer, Refuse};
 use crate::seccomp::{Case, Rule};
 
@@ -101,6 +102,19 @@ pub(super) const SIGNALS: &[c_long] = calls![
 pub(super) const ADJUSTMENTS: &[c_long] = calls![
     SYS_prlimit64 SYS_sched_setaffinity SYS_sched_setparam SYS_sched_setscheduler SYS_sched_setattr
 ];
+
+/// Whether the supervisor may be asked about this call, which left alone never waits.
+pub(crate) fn may_be_referred(call: &Registers) -> bool {
+    let is_unnamed = |flags: u64| flags as c_int & libc::O_TMPFILE == libc::O_TMPFILE;
+    match call.orig_rax as c_long {
+        libc::SYS_open => is_unnamed(call.rsi),
+        libc::SYS_openat => is_unnamed(call.rdx),
+        libc::SYS_truncate => true,
+        number => [METADATA, SIGNALS, ADJUSTMENTS]
+            .iter()
+            .any(|calls| calls.contains(&number)),
+    }
+}
 
 /// The rule for each system call, by its number.
 pub(super) fn rules(kernel: Kernel) -> BTreeMap<c_long, Rule> {

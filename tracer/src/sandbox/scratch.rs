@@ -1,14 +1,24 @@
 //! A temporary folder that can be emptied whatever a program did in it.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
-/// A private folder in the system's temporary folder, removed when dropped.
+use nix::fcntl::{FcntlArg, fcntl};
+
+const MEMORY: &str = "/dev/shm";
+/// A folder gets the second name once it is locked, so one that has it and no lock is abandoned.
+const NEW: &str = "pathlode-";
+const LOCKED: &str = "pathlode-run-";
+
+/// A private folder in the system's temporary folder, removed when dropped. If this process is
+/// killed, the next one that makes a scratch folder removes it.
 #[derive(Debug)]
 pub struct Scratch {
     path: PathBuf,
+    _lock: File,
 }
 
 impl Scratch {
@@ -20,7 +30,7 @@ impl Scratch {
     /// Makes one in /dev/shm, where files are several times quicker to make, unless that is small,
     /// as in a container, or the user has set `TMPDIR`.
     pub fn in_memory() -> io::Result<Self> {
-        let memory = Path::new("/dev/shm");
+        let memory = Path::new(MEMORY);
         let is_large = nix::sys::statvfs::statvfs(memory)
             .is_ok_and(|space| space.blocks_available() * space.fragment_size() >= 2 << 30);
         if is_large && std::env::var_os("TMPDIR").is_none() {
@@ -31,12 +41,26 @@ impl Scratch {
     }
 
     fn within(parent: &Path) -> io::Result<Self> {
+        static SWEPT: Once = Once::new();
+        SWEPT.call_once(|| {
+            [std::env::temp_dir(), MEMORY.into()]
+                .iter()
+                .for_each(|parent| remove_abandoned(parent));
+        });
         let folder = tempfile::Builder::new()
-            .prefix("pathlode-")
+            .prefix(NEW)
             .permissions(owner_only())
             .tempdir_in(parent)?;
-        let path = folder.keep().canonicalize()?;
-        Ok(Self { path })
+        let lock = File::open(folder.path())?;
+        let mut path = folder.keep().canonicalize()?;
+        // Unlike `flock`, this kind of lock cannot hold up a program that locks its working folder.
+        // Where the file system has none, the folder keeps the name that nobody removes.
+        if fcntl(&lock, FcntlArg::F_OFD_SETLK(&whole(libc::F_RDLCK))).is_ok() {
+            let locked =
+                path.with_file_name(format!("{LOCKED}{:012x}", rand::random::<u64>() >> 16));
+            fs::rename(std::mem::replace(&mut path, locked), &path)?;
+        }
+        Ok(Self { path, _lock: lock })
     }
 
     /// Where it is, as an absolute path without links.
@@ -61,6 +85,40 @@ impl Drop for Scratch {
             {
                 return;
             }
+        }
+    }
+}
+
+fn whole(kind: i32) -> libc::flock {
+    libc::flock {
+        l_type: kind as i16,
+        l_whence: 0,
+        l_start: 0,
+        l_len: 0,
+        l_pid: 0,
+    }
+}
+
+fn remove_abandoned(parent: &Path) {
+    let remove = |path: PathBuf| -> io::Result<()> {
+        let flags = libc::O_DIRECTORY | libc::O_NOFOLLOW;
+        let folder = File::options().read(true).custom_flags(flags).open(&path)?;
+        let mut lock = whole(libc::F_WRLCK);
+        fcntl(&folder, FcntlArg::F_OFD_GETLK(&mut lock))?;
+        let is_ours = folder.metadata()?.uid() == nix::unistd::geteuid().as_raw();
+        if is_ours && lock.l_type == libc::F_UNLCK as i16 {
+            empty(&path).and_then(|()| fs::remove_dir(&path))?;
+        }
+        Ok(())
+    };
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        if entry
+            .file_name()
+            .as_encoded_bytes()
+            .starts_with(LOCKED.as_bytes())
+        {
+            // What cannot be removed now is tried again by the next process.
+            _ = remove(entry.path());
         }
     }
 }

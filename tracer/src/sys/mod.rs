@@ -1,6 +1,7 @@
 //! Raw system calls and shared memory: the only unsafe code of this crate.
 #![allow(unsafe_code)]
 
+pub(crate) mod allocator;
 pub(crate) mod confinement;
 pub(crate) mod ptrace;
 pub(crate) mod shared;

@@ -18,6 +18,11 @@ impl Follower<'_> {
     /// Detaches every thread of the process, and `thread`, which is stopped, last.
     pub(super) fn let_go(&mut self, thread: Thread, space: &Space) -> io::Result<()> {
         space.remove_loader_hook()?;
+        for breakpoint in &space.breakpoints {
+            space
+                .memory
+                .write(breakpoint.address, &breakpoint.untraced)?;
+        }
         let process = self.tasks[&thread].process;
         let others = self
             .tasks
@@ -44,10 +49,12 @@ impl Follower<'_> {
     }
 
     fn detach(&mut self, thread: Thread, signal: i32, space: &Space) {
-        let Some(task) = self.tasks.remove(&thread) else {
+        let Some(mut task) = self.tasks.remove(&thread) else {
             return;
         };
         self.end_respite(thread);
+        let failures = std::mem::take(&mut task.failures).finish(space, None);
+        self.outbox.send(Message::Failures(failures));
         // These fail only if the thread has been killed.
         if let (Some(slot), Ok(mut registers)) = (&task.slot, thread.registers()) {
             space.settle(&mut registers, slot);

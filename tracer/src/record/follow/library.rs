@@ -10,6 +10,7 @@ use pathlode_binary::address::{Bias, ProcessAddress};
 
 use super::Follower;
 use super::space::{LoaderHook, Space};
+use crate::failure::{hooks, is_runtime};
 use crate::process::{Registers, Stopped, Thread};
 use crate::record::selection::Libraries;
 use crate::rewrite::INT3;
@@ -74,6 +75,10 @@ impl Follower<'_> {
         });
         for binary in closed.collect::<Vec<_>>() {
             let cache = [binary.place.cache.0, binary.prepared.image.cache_size()];
+            let extent = binary.prepared.image.extent(binary.place.bias);
+            space
+                .breakpoints
+                .retain(|hook| !extent.contains(&hook.function.0));
             Stopped {
                 thread,
                 memory: &space.memory,
@@ -93,6 +98,11 @@ impl Follower<'_> {
                 continue;
             }
             let Some(prepared) = self.selection.library(&mapping.path, space.libraries) else {
+                if let Some(Ok(elf)) = is_runtime(&mapping.path).then(|| Elf::open(&mapping.path))
+                    && let Some(bias) = mapping.bias_of(&elf)
+                {
+                    space.watch(thread, &mut self.stops, &hooks(&elf), bias)?;
+                }
                 continue;
             };
             let bias = Elf::open(&mapping.path)

@@ -3,6 +3,7 @@
 //! A task stops here when it starts, calls `exec`, loads a library, gets a signal or touches an
 //! input, and never for an event.
 
+mod failure;
 mod leak_check;
 mod library;
 mod restart;
@@ -26,6 +27,7 @@ use super::selection::Selection;
 use super::sink::{Message, Outbox};
 use super::slot::Slot;
 use super::{Notice, RecordError};
+use crate::failure::hooks;
 use crate::format::{self, Run, Status};
 use crate::process::{self, Registers, Resume, Stop, Stops, Thread, is_gone};
 use space::{Modules, Space};
@@ -38,6 +40,7 @@ struct Task {
     interrupted: signal::Interrupted,
     restarted: restart::Restarted,
     storm: storm::Storm,
+    failures: failure::Failures,
     /// The registers at the entry to the system call whose exit is awaited.
     syscall: Option<Registers>,
 }
@@ -61,6 +64,7 @@ struct Follower<'a> {
     /// The last signal that the program got without a handler, and where in its own code.
     fatal: Option<(i32, FileAddress)>,
     has_ended: bool,
+    error: Option<io::Error>,
 }
 
 /// Runs `command` and returns when its last process has ended.
@@ -104,6 +108,7 @@ pub(super) fn follow(
         is_stopped: false,
         fatal: None,
         has_ended: false,
+        error: None,
     };
     follower.stops.put_back(program, first_stop);
     follower.run().map_err(RecordError::system)
@@ -118,6 +123,7 @@ impl Task {
             interrupted: Default::default(),
             restarted: Default::default(),
             storm: Default::default(),
+            failures: Default::default(),
             syscall: None,
         }
     }
@@ -132,15 +138,11 @@ impl Task {
 
 impl Follower<'_> {
     fn run(&mut self) -> io::Result<()> {
-        let mut outcome = Ok(());
         while let Some((thread, stop)) = self.stops.next()? {
             self.end_respite(thread);
             match self.handle(thread, stop) {
                 // Whatever else fails for a task that has been killed, its registers say so.
-                Err(error) if !is_gone(&error) && thread.registers().is_ok() => {
-                    self.control.end(Status::Interrupted);
-                    outcome = outcome.and(Err(error));
-                }
+                Err(error) if !is_gone(&error) && thread.registers().is_ok() => self.fail(error),
                 _ => {}
             }
             if self.tasks.is_empty() {
@@ -153,7 +155,7 @@ impl Follower<'_> {
             self.wait_out_respites()?;
         }
         self.inputs.iter_mut().for_each(Inputs::flush);
-        outcome
+        self.error.take().map_or(Ok(()), Err)
     }
 
     fn handle(&mut self, thread: Thread, stop: Stop) -> io::Result<()> {
@@ -220,12 +222,22 @@ impl Follower<'_> {
             return Ok(());
         }
         let adopted = self.adopt(parent, child);
-        if adopted.is_err() {
+        // The child's being gone is no reason to leave the parent stopped.
+        let error = adopted
+            .err()
+            .filter(|error| !is_gone(error) && child.registers().is_ok());
+        self.stops.put_back(child, stop);
+        if let Some(error) = error {
+            self.fail(error);
             child.kill();
         }
-        self.stops.put_back(child, stop);
-        // The child's being gone is no reason to leave the parent stopped.
-        adopted.or_else(|error| if is_gone(&error) { Ok(()) } else { Err(error) })
+        Ok(())
+    }
+
+    /// Ends the run, which cannot be recorded any further.
+    fn fail(&mut self, error: io::Error) {
+        self.control.end(Status::Interrupted);
+        self.error.get_or_insert(error);
     }
 
     fn adopt(&mut self, parent: Thread, child: Thread) -> io::Result<()> {
@@ -270,8 +282,8 @@ impl Follower<'_> {
 
     fn exec(&mut self, thread: Thread) -> io::Result<()> {
         // A thread that calls `exec` takes over its leader's id.
-        self.forget(thread.related()?);
-        self.forget(thread);
+        self.forget(thread.related()?, None);
+        self.forget(thread, None);
         self.tasks.insert(thread, Task::new(thread));
         let source = thread.proc_path("exe");
         // A program that its user may not read hides its memory too, and is not the user's own.
@@ -303,6 +315,10 @@ impl Follower<'_> {
             self.load(thread, &mut space, &path, prepared, bias)?;
         }
         space.watch_loader(thread)?;
+        if let Some(elf) = treatment.unrecorded.filter(|_| space.is_recorded()) {
+            let bias = space.memory.bias_of_executable(elf.entry());
+            space.watch(thread, &mut self.stops, &hooks(&elf), bias)?;
+        }
         self.enter_space(thread, Rc::new(RefCell::new(space)))
     }
 
@@ -349,7 +365,7 @@ impl Follower<'_> {
     }
 
     fn end(&mut self, thread: Thread, status: Status) -> io::Result<()> {
-        self.forget(thread);
+        self.forget(thread, Some(status));
         self.control.remove(thread);
         if thread == self.program && !std::mem::replace(&mut self.has_ended, true) {
             self.inputs.iter_mut().for_each(Inputs::flush);
@@ -369,13 +385,14 @@ impl Follower<'_> {
         Ok(())
     }
 
-    fn forget(&mut self, thread: Thread) {
-        if let Some(task) = self
-            .tasks
-            .remove(&thread)
-            .filter(|task| task.slot.is_some())
-        {
+    fn forget(&mut self, thread: Thread, status: Option<Status>) {
+        let Some(task) = self.tasks.remove(&thread) else {
+            return;
+        };
+        if let (Some(_), Some(space)) = (&task.slot, &task.space) {
             self.outbox.send(Message::TaskEnded(task.id(thread)));
+            let failures = task.failures.finish(&space.borrow(), status);
+            self.outbox.send(Message::Failures(failures));
         }
     }
 }

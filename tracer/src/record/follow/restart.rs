@@ -1,4 +1,4 @@
-//! Hides the signals that a program ignores.
+//! Hides the signals that a program ignores, and those that come while the sandbox decides.
 //!
 //! The kernel drops such a signal at once, unless the task is traced. Then it wakes the task, and
 //! calls such as `epoll_wait` and `sigwaitinfo` fail with `EINTR` (ptrace(2), "BUGS").
@@ -13,6 +13,9 @@ use crate::process::{Registers, Thread};
 const INTERRUPTED: u64 = -libc::EINTR as u64;
 /// The kernel's `ERESTARTNOHAND`: make the call again, or fail with `EINTR` if a handler runs.
 const RESTART: u64 = -514_i64 as u64;
+/// `ERESTARTSYS`, which does that unless the handler has `SA_RESTART`, and `ERESTARTNOINTR`.
+const RESTART_IF_ASKED: u64 = -512_i64 as u64;
+const RESTART_ALWAYS: u64 = -513_i64 as u64;
 const IGNORED_BY_DEFAULT: [i32; 3] = [libc::SIGCHLD, libc::SIGURG, libc::SIGWINCH];
 
 /// When a task's present system call was first made again.
@@ -40,6 +43,10 @@ impl Follower<'_> {
             return Ok(());
         };
         let registers = thread.registers()?;
+        if registers.rax == RESTART_IF_ASKED && crate::sandbox::may_be_referred(&registers) {
+            let rax = RESTART_ALWAYS;
+            return thread.set_registers(&Registers { rax, ..registers });
+        }
         let call = registers.orig_rax as i64;
         let since = task.restarted.0.take().unwrap_or_else(Instant::now);
         // The descriptor is gone even if `close` was interrupted.

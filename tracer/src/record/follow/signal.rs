@@ -72,6 +72,17 @@ impl Follower<'_> {
                     .libraries_changed(thread, &mut space, registers)
                     .map(|()| 0);
             }
+            if let Some(hook) = space
+                .breakpoints
+                .iter()
+                .find(|b| b.address == breakpoint)
+                .cloned()
+            {
+                registers.rip = breakpoint.0;
+                return self
+                    .hook_entered(thread, &mut space, &hook, registers)
+                    .map(|()| 0);
+            }
             if let Some(address) = space.redirect(breakpoint) {
                 return thread
                     .set_registers(&Registers {

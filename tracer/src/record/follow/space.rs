@@ -5,17 +5,19 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use pathlode_binary::address::{Bias, ProcessAddress};
+use pathlode_binary::address::{Bias, FileAddress, ProcessAddress};
 use rustc_hash::FxHashMap;
 
 use super::Follower;
+use crate::failure::Hook;
 use crate::process::{Memory, Registers, Stopped, Stops, Thread, is_gone};
 use crate::record::RecordError;
 use crate::record::prepare::Prepared;
 use crate::record::selection::Libraries;
 use crate::record::sink::Message;
-use crate::record::slot::{MAX_COUNTERS, Slot, Slots};
-use crate::rewrite::Placement;
+use crate::record::slot::{Slot, Slots};
+use crate::record::summary;
+use crate::rewrite::{INT3, Placement};
 use crate::sys::shared::SharedMemory;
 
 pub(super) struct Space {
@@ -23,6 +25,9 @@ pub(super) struct Space {
     pub loaded: Vec<Loaded>,
     pub libraries: Libraries,
     pub loader_hook: Option<LoaderHook>,
+    pub breakpoints: Vec<Breakpoint>,
+    /// The stack pointer with which Rust's runtime went to call `main`.
+    pub rust_main: Option<u64>,
     pub checks_leaks: bool,
     /// Whether its tasks stop at every system call.
     pub watches_syscalls: bool,
@@ -44,14 +49,29 @@ pub(super) struct LoaderHook {
     pub seen: Vec<u64>,
 }
 
+/// The entry of a runtime's hook.
+#[derive(Clone)]
+pub(super) struct Breakpoint {
+    pub hook: Hook,
+    pub function: ProcessAddress,
+    /// In the cache, if the function has moved there.
+    pub address: ProcessAddress,
+    pub original: u8,
+    /// What takes its place when the process is let go.
+    pub untraced: Vec<u8>,
+}
+
 impl Space {
     pub(super) fn new(thread: Thread, libraries: Libraries) -> io::Result<Self> {
+        let (breakpoints, rust_main) = Default::default();
         let (loaded, loader_hook, checks_leaks, watches_syscalls, banks) = Default::default();
         Ok(Self {
             memory: Memory::open(thread)?,
             loaded,
             libraries,
             loader_hook,
+            breakpoints,
+            rust_main,
             checks_leaks,
             watches_syscalls,
             banks,
@@ -63,6 +83,7 @@ impl Space {
             memory: self.memory.of_child(child),
             loaded: self.loaded.clone(),
             loader_hook: self.loader_hook.clone(),
+            breakpoints: self.breakpoints.clone(),
             banks: self.banks.clone(),
             ..*self
         }
@@ -78,6 +99,50 @@ impl Space {
         self.loaded
             .iter()
             .find_map(|binary| binary.prepared.image.redirect(binary.place, address))
+    }
+
+    pub(super) fn hook(&self, hook: Hook) -> Option<ProcessAddress> {
+        let found = self.breakpoints.iter().find(|known| known.hook == hook);
+        found.map(|breakpoint| breakpoint.function)
+    }
+
+    /// Sets breakpoints on the hooks of a file that has just been loaded at `bias`.
+    pub(super) fn watch(
+        &mut self,
+        thread: Thread,
+        stops: &mut Stops,
+        hooks: &[(FileAddress, Hook)],
+        bias: Bias,
+    ) -> io::Result<()> {
+        for &(function, hook) in hooks {
+            let function = bias.to_process(function);
+            let address = self.redirect(function).unwrap_or(function);
+            let (memory, mut original) = (&self.memory, [0]);
+            memory.read(address, &mut original)?;
+            let untraced = match hook {
+                Hook::Summary if self.checks_leaks => summary::prepare(
+                    &mut Stopped {
+                        thread,
+                        memory,
+                        stops,
+                    },
+                    address,
+                )?,
+                _ => None,
+            };
+            if hook != Hook::UbsanKind {
+                memory.write(address, &[INT3])?;
+            }
+            let (untraced, [original]) = (untraced.unwrap_or(original.into()), original);
+            self.breakpoints.push(Breakpoint {
+                hook,
+                function,
+                address,
+                original,
+                untraced,
+            });
+        }
+        Ok(())
     }
 
     /// Points the GS segment of a stopped thread at a fresh slot.
@@ -181,8 +246,9 @@ impl Follower<'_> {
                         format!("{} cannot be given probes: {cause}", path.display()),
                     ),
                 })?;
+        let hooks = prepared.hooks.clone();
         space.loaded.push(Loaded { prepared, place });
-        Ok(())
+        space.watch(thread, &mut self.stops, &hooks, bias)
     }
 
     fn number(
@@ -199,10 +265,12 @@ impl Follower<'_> {
         }
         let first = *next;
         let counter = first.counter + prepared.meanings.counters() as u32;
-        if counter > MAX_COUNTERS {
+        let room = self.outbox.slots.counters;
+        if counter > room {
             let limit = format!(
-                "with {} it has over {MAX_COUNTERS} branches and calls; use --no-branches",
-                path.display()
+                "with {} it has over {room} branches and calls; use --no-branches{}",
+                path.display(),
+                crate::limits::address_space().map_or("", |_| ", or lift `ulimit -v`")
             );
             return Err(RecordError::system(limit));
         }

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 
 use pathlode_binary::address::FileAddress;
 
-use crate::format::{Input, Note, Status, Task};
+use crate::format::{Failure, Input, Note, Status, Task};
 use crate::record::prepare::Prepared;
 use crate::record::slot::{Slot, Slots};
 
@@ -19,6 +19,7 @@ pub(in crate::record) enum Message {
     TaskLetGo(Task),
     Input(Input),
     Note(Note),
+    Failures(Vec<Failure>),
     ProgramEnded {
         status: Status,
         crash_address: Option<FileAddress>,

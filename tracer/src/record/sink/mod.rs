@@ -17,7 +17,8 @@ use super::control::Control;
 use super::slot::{Reader, Slots};
 use super::stack::CallStack;
 use super::{Notice, Options, RecordError, Recording};
-use crate::format::{Counts, End, EventBuffer, Note, Status, Task, TraceWriter};
+use crate::failure::from_summary;
+use crate::format::{Counts, End, EventBuffer, Failure, Note, Status, Task, TraceWriter};
 pub(super) use message::{Message, Outbox};
 use stream::{Output, Stream};
 use totals::Totals;
@@ -40,6 +41,7 @@ pub(super) struct Sink<'a> {
     totals: Totals,
     calls: u64,
     warnings: Vec<String>,
+    failures: Vec<Failure>,
     end: Option<End>,
 }
 
@@ -49,10 +51,11 @@ impl<'a> Sink<'a> {
         trace: &'a Path,
         options: &'a Options,
         control: &'a Control,
+        known_counters: usize,
     ) -> Result<(Self, Outbox), RecordError> {
-        let slots = Arc::new(Slots::new().map_err(RecordError::system)?);
+        let slots = Arc::new(Slots::new(known_counters).map_err(RecordError::system)?);
         let (outbox, inbox) = Outbox::new(slots.clone());
-        let (streams, functions, totals, calls, warnings, end) = Default::default();
+        let (streams, functions, totals, calls, warnings, failures, end) = Default::default();
         let (output, clock) = (Output::new(writer), Clock::start());
         let sink = Self {
             options,
@@ -67,6 +70,7 @@ impl<'a> Sink<'a> {
             totals,
             calls,
             warnings,
+            failures,
             end,
         };
         Ok((sink, outbox))
@@ -166,6 +170,7 @@ impl<'a> Sink<'a> {
                 .write(|writer| writer.input_uncompressed(&input)),
             Message::Input(input) => self.output.write(|writer| writer.input(&input)),
             Message::Note(note) => self.note(note),
+            Message::Failures(failures) => failures.into_iter().for_each(|f| self.failure(f)),
             Message::ProgramEnded {
                 status,
                 crash_address,
@@ -191,6 +196,17 @@ impl<'a> Sink<'a> {
             _ => {}
         }
         self.output.write(|writer| writer.note(&note));
+    }
+
+    fn failure(&mut self, failure: Failure) {
+        if self
+            .failures
+            .iter()
+            .all(|known| known.key() != failure.key())
+        {
+            self.output.write(|writer| writer.failure(&failure));
+            self.failures.push(failure);
+        }
     }
 
     fn end_program(&mut self) {
@@ -259,6 +275,9 @@ impl<'a> Sink<'a> {
         self.output.flush(&mut stream.stack.events);
         self.calls += stream.stack.calls;
         self.totals.collect(&stream.reader.slot);
+        if let Some(failure) = from_summary(&stream.reader.slot.take_summary()) {
+            self.failure(failure);
+        }
         stream.reader.abandon();
         self.slots.give_back(stream.reader.slot);
     }
@@ -282,6 +301,7 @@ impl<'a> Sink<'a> {
                 .ok_or_else(|| RecordError::system("the program's end was not seen"))?,
             calls: self.calls + running,
             warnings: self.warnings.clone(),
+            failures: self.failures.clone(),
         })
     }
 }
