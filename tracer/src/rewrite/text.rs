@@ -56,7 +56,7 @@ impl Text {
         }
     }
 
-    /// Frees the instructions of a function that has moved, and the padding behind them. What was
+    /// Frees the instructions of a function that has moved, and the padding around them. What was
     /// only guessed to be code keeps its bytes.
     pub(super) fn release(&mut self, binary: &Binary, function: &Function, code: &Code) {
         let instructions = code
@@ -65,6 +65,18 @@ impl Text {
             .zip(code.confirmed(binary, function));
         for (instruction, _) in instructions.filter(|(_, is_confirmed)| *is_confirmed) {
             self.mark(instruction.ip(), instruction.len(), Use::Free);
+        }
+        // A tiny function between two that stay has no other room for its trampoline.
+        let start = function.address.0;
+        for length in NEAR_JUMP as u64..FUNCTION_ALIGNMENT {
+            let before = FileAddress(start.saturating_sub(length + NEAR_JUMP as u64));
+            if binary
+                .bytes_at(before)
+                .get(..NEAR_JUMP + length as usize)
+                .is_some_and(is_dead_padding)
+            {
+                self.mark(start - length, length as usize, Use::Free);
+            }
         }
         for part in &function.parts {
             let length = (part.end.0.next_multiple_of(FUNCTION_ALIGNMENT) - part.end.0) as usize;
@@ -179,4 +191,13 @@ impl Text {
 fn is_padding(bytes: &[u8]) -> bool {
     let mut instructions = Decoder::new(64, bytes, DecoderOptions::NONE).into_iter();
     instructions.all(|instruction| matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3))
+}
+
+/// Whether these bytes are a near jump, and then padding that nothing falls into.
+fn is_dead_padding(bytes: &[u8]) -> bool {
+    let (jump, rest) = bytes.split_at(NEAR_JUMP);
+    is_padding(rest)
+        && Decoder::new(64, jump, DecoderOptions::NONE)
+            .decode()
+            .is_jmp_near()
 }
