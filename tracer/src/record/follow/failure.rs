@@ -148,7 +148,18 @@ impl Follower<'_> {
                     .found
                     .extend(fatal.map(|panic| panic.failure(space)));
             }
-            Hook::RustMain if is_main => _ = space.rust_main.get_or_insert(at.rsp),
+            Hook::RustMain if is_main => {
+                space.rust_main.get_or_insert(at.rsp);
+                // Every new thread would stop there too, perhaps with SIGTRAP blocked.
+                for done in space
+                    .breakpoints
+                    .iter()
+                    .filter(|b| b.hook == Hook::RustMain)
+                {
+                    memory.write(done.address, &[done.original])?;
+                }
+                return thread.set_registers(&at);
+            }
             _ => {}
         }
         if let Some(report) = report.filter(|_| failures.found.len() < MAX_REPORTS) {
