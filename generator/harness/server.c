@@ -16,21 +16,25 @@ typedef uint64_t u64;
 
 #include "system.h"
 
-#define CODE 0x210000000000ul
+/* Just below where the kernel loads a program, since every sanitizer leaves that range to it. */
+#define CODE 0x551000000000ul
 #define CODE_BYTES 0x10000ul
-#define STATE_ADDRESS 0x210000100000ul
+#define STATE_ADDRESS 0x551000100000ul
 #define STATE ((struct state *)STATE_ADDRESS)
-#define SIGNAL_STACK 0x210000140000ul
+#define SIGNAL_STACK 0x551000140000ul
 #define STACK_BYTES 0x40000ul
-#define STACK_TOP 0x2100001c0000
-#define BATCH_ADDRESS 0x210000200000ul
+#define STACK_TOP 0x5510001c0000
+#define BATCH_ADDRESS 0x551000200000ul
 #define BATCH ((volatile struct batch *)BATCH_ADDRESS)
-#define COPIES 0x210010000000ul
+#define COPIES 0x551010000000ul
 
 #define TEXT(value) #value
 #define NUMBER(value) TEXT(value)
 
-enum { REQUESTS = 1000, REPLIES, NOWHERE };
+#define REQUESTS (STATE->first_descriptor)
+#define REPLIES (REQUESTS + 1)
+#define NOWHERE (REQUESTS + 2)
+
 enum { PAGE = 4096, MAX_JOBS = 64, MAX_REGIONS = 128, MAX_MAPPINGS = 256, SIGNALS = 64 };
 enum { MAX_FILTER = 512 };
 enum { HEAP_BYTES = 256 << 20, LONG_HEAP = 2 << 20, RUNNER_LIFE = 4096, SLACK_PAGES = 96 };
@@ -41,6 +45,7 @@ enum { CHANGED_FILES = 1, FORKED = 2, SPAWNS = 4 };
 enum { SIGILL = 4, SIGBUS = 7, SIGFPE = 8, SIGKILL = 9, SIGSTOP = 19, SIGSYS = 31 };
 enum { SIG_BLOCK, SIG_UNBLOCK, SIG_SETMASK, SS_DISABLE = 2 };
 enum { SA_SIGINFO = 4, SA_RESTORER = 0x4000000, SA_ONSTACK = 0x8000000, SA_NODEFER = 0x40000000 };
+enum { MAP_RESERVED_HERE = 0x104022 }; /* private, anonymous, noreserve, fixed_noreplace */
 enum { MAP_FIXED = 0x10, MREMAP_FIXED = 2, MADV_DONTNEED = 4, F_SETPIPE_SZ = 1031 };
 enum { PR_SET_CHILD_SUBREAPER = 36, PR_SET_NO_NEW_PRIVS = 38, PR_SET_THP_DISABLE = 41 };
 enum { ECHILD = 10, EINVAL = 22, ENOSYS = 38, WNOHANG = 1, WALL = 0x40000000, CLONE_THREAD = 0x10000 };
@@ -54,7 +59,8 @@ struct job {
 
 /* Shared with the generator, which touches it only between a reply and the next request. */
 struct batch {
-    u32 count, next, runs_begun, busy, running, has_strays, unused[2];
+    u32 count, next, runs_begun, busy, running, has_strays;
+    u32 error, unused; /* Why the server could not go on, as an errno. */
     struct job jobs[MAX_JOBS];
     char text[];
 };
@@ -76,7 +82,7 @@ struct state {
     /* Written by the generator. */
     u64 registers[FLAGS + 1];
     int (*begin_run)(void);
-    u64 takes_arguments, region_count, filter_length, folder_length;
+    u64 takes_arguments, region_count, filter_length, folder_length, first_descriptor;
     struct region regions[MAX_REGIONS];
     u64 filter[MAX_FILTER];
     char folder[4096];
@@ -92,17 +98,17 @@ struct state {
 #include "share.h"
 void share(void) {
     ADDRESS(CODE); ADDRESS(CODE_BYTES); ADDRESS(STATE_ADDRESS); ADDRESS(STACK_TOP);
-    ADDRESS(BATCH_ADDRESS); ADDRESS(REQUESTS);
+    ADDRESS(BATCH_ADDRESS);
     COUNT(MAX_JOBS); COUNT(MAX_REGIONS); COUNT(MAX_FILTER);
     NUMBER32(NO_STDIN); NUMBER32(STDIN_FILE); NUMBER32(STDIN_PIPE);
     NUMBER32(CHANGED_FILES); NUMBER32(FORKED); NUMBER32(SPAWNS);
     FIELD(batch, count); FIELD(batch, next); FIELD(batch, runs_begun); FIELD(batch, has_strays);
-    FIELD(batch, jobs); FIELD(batch, text);
+    FIELD(batch, jobs); FIELD(batch, text); FIELD(batch, error);
     SIZE(job); FIELD(job, arguments); FIELD(job, text_start); FIELD(job, text_bytes);
     FIELD(job, stdin_kind); FIELD(job, status); FIELD(job, run); FIELD(job, effects);
     FIELD(state, registers); FIELD(state, begin_run); FIELD(state, takes_arguments);
     FIELD(state, region_count); FIELD(state, filter_length); FIELD(state, folder_length);
-    FIELD(state, regions); FIELD(state, filter); FIELD(state, folder);
+    FIELD(state, regions); FIELD(state, filter); FIELD(state, folder); FIELD(state, first_descriptor);
     SIZE(region); FIELD(region, start); FIELD(region, end); FIELD(region, is_anonymous);
 }
 #endif
@@ -171,11 +177,19 @@ static u64 move_regions(enum direction direction) {
     for (u64 index = 0; index < STATE->region_count; index++) {
         struct region *region = &STATE->regions[index];
         u64 bytes = region->end - region->start;
-        if (direction == SAVE) reserve(saved, bytes, READ_WRITE);
         moved += move_pages(region->start, region->end, region->is_anonymous, saved, direction);
         saved += bytes;
     }
     return moved;
+}
+
+/* Without room for the copies, as under `ulimit -v`, every job is forked. */
+static void save_regions(void) {
+    u64 bytes = 0;
+    for (u64 index = 0; index < STATE->region_count; index++)
+        bytes += STATE->regions[index].end - STATE->regions[index].start;
+    if (CALL(mmap, COPIES, bytes, READ_WRITE, MAP_RESERVED_HERE, -1) < 0) STATE->region_count = 0;
+    move_regions(SAVE);
 }
 
 /* Makes the heap's pages from `start` to `end` read as zeros, as new ones do. */
@@ -451,7 +465,7 @@ static _Noreturn void become_runner(void) {
 
 static int wait_for(long child) {
     int status = 0;
-    if (child < 0) quit(1);
+    if (child < 0) BATCH->error = -child, quit(1);
     while (CALL(wait4, child, &status, WALL) == -EINTR) {}
     return status;
 }
@@ -484,7 +498,7 @@ EXPORT _Noreturn void serve(void) {
     STATE->first_break = CALL(brk, 0);
     STATE->umask = CALL(umask, 0);
     CALL(umask, STATE->umask);
-    move_regions(SAVE);
+    save_regions();
     for (int can_reset = STATE->region_count != 0;;) {
         await_job();
         if (BATCH->running && job()->effects & CHANGED_FILES) {

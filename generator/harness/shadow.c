@@ -9,7 +9,7 @@ typedef unsigned long u64;
 #define INLINE static inline __attribute__((always_inline))
 
 /* src/instrument/shadow/memory.rs maps this memory and fills in `struct setup`. */
-#define SHADOW 0x300000000000UL
+#define SHADOW 0x552000000000UL /* Where every sanitizer lets a program have memory. */
 #define SHADOW_BYTES ((1UL << 35) + (1UL << 26))
 #define FILTER (SHADOW + (1UL << 24))
 #define state ((struct tracker *)SHADOW)

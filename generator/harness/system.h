@@ -26,7 +26,7 @@ static inline _Noreturn void quit(int status) {
 }
 
 /* Private memory that costs nothing until it is touched: at `address`, or anywhere if that is 0. */
-static u64 reserve(u64 address, u64 size, int access) {
+static inline u64 reserve(u64 address, u64 size, int access) {
     const long private_anonymous_noreserve = 0x4022, fixed_noreplace = 0x100000;
     long flags = private_anonymous_noreserve | (address ? fixed_noreplace : 0);
     long mapped = call6(__NR_mmap, address, size, access, flags, -1, 0);

@@ -22,9 +22,8 @@ const LIBRARIES: [&str; 6] = [
     "libclang_rt.",
     "libstd-",
 ];
-const SOURCES: [&str; 6] = [
-    "/libsanitizer/",
-    "/compiler-rt/",
+const SANITIZER_SOURCES: [&str; 2] = ["/libsanitizer/", "/compiler-rt/"];
+const RUST_SOURCES: [&str; 4] = [
     "library/core/src/",
     "library/alloc/src/",
     "library/std/src/",
@@ -99,6 +98,13 @@ pub fn report_hooks(elf: &Elf) -> Vec<FileAddress> {
     hooks.into_iter().map(|(address, _)| address).collect()
 }
 
+/// The functions of `elf` of which a panic enters one, be it caught or not.
+pub fn panic_hooks(elf: &Elf) -> Vec<FileAddress> {
+    let mut hooks = hooks(elf);
+    hooks.retain(|(_, hook)| matches!(hook, Hook::Panic | Hook::Raise));
+    hooks.into_iter().map(|(address, _)| address).collect()
+}
+
 /// Whether Rust's runtime is in `elf`, or is used by it.
 pub fn can_panic(elf: &Elf) -> bool {
     let is_rust = |(_, hook): &(_, Hook)| matches!(hook, Hook::Panic | Hook::RustMain);
@@ -113,7 +119,12 @@ pub fn is_runtime(library: &Path) -> bool {
 
 /// Whether this source file is part of a runtime, which may be linked in with its debug information.
 pub(crate) fn is_runtime_source(file: &str) -> bool {
-    SOURCES.iter().any(|folder| file.contains(folder))
+    is_sanitizer_source(file) || RUST_SOURCES.iter().any(|folder| file.contains(folder))
+}
+
+/// The same for the sanitizers alone.
+pub fn is_sanitizer_source(file: &str) -> bool {
+    SANITIZER_SOURCES.iter().any(|folder| file.contains(folder))
 }
 
 /// The failure that a line such as `SUMMARY: ThreadSanitizer: data race a.c:3 in f` names, without

@@ -15,8 +15,10 @@ mod turns;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use crate::Result;
+use pathlode_tracer::limits::start_workers;
+
 use crate::emit::data_flow::Findings;
+use crate::{Error, Result};
 
 use crate::goals::Row;
 use crate::goals::cover::Targets;
@@ -41,6 +43,7 @@ pub use request::{
 
 /// The targets of a request, without a search.
 pub fn list(request: &Request, observer: Observer) -> Result<Vec<Row>> {
+    start_workers().map_err(Error::system("start the workers"))?;
     let context = Context::new(request, observer);
     let all: Vec<Targets> = match &request.subject {
         SubjectRequest::Program(wanted) => vec![program::targets(context, wanted)?],
@@ -62,6 +65,7 @@ pub fn list(request: &Request, observer: Observer) -> Result<Vec<Row>> {
 
 /// Searches, and puts the results in the request's output folder.
 pub fn generate(request: &Request, observer: Observer) -> Result<Generated> {
+    start_workers().map_err(Error::system("start the workers"))?;
     let context = Context::new(request, observer);
     let generated = match &request.subject {
         SubjectRequest::Program(wanted) => program::generate(context, wanted),

@@ -8,10 +8,11 @@ use pathlode_tracer::output::OutputFolder;
 use super::request::{Context, Event};
 use crate::Result;
 use crate::emit::data_flow::{TEST_PATHS_FILE, UNFOLLOWED_FILE};
+use crate::emit::suite::UNCONFIRMED;
 use crate::emit::summary::{Generated, SUMMARY_FILE};
 
 /// What the output folder may hold.
-const RESULTS: [&str; 9] = [
+const RESULTS: [&str; 10] = [
     "targets.csv",
     SUMMARY_FILE,
     "report.html",
@@ -19,6 +20,7 @@ const RESULTS: [&str; 9] = [
     "inputs",
     "tests.c",
     "crashes",
+    UNCONFIRMED,
     TEST_PATHS_FILE,
     UNFOLLOWED_FILE,
 ];

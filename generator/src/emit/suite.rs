@@ -4,10 +4,14 @@ use std::fmt::Write;
 use std::path::Path;
 
 use pathlode_tracer::suite::{SuiteWriter, join_words};
+use pathlode_tracer::wording::printable;
 
 use crate::search::Test;
 use crate::subjects::program::{Failure, Program, ProgramInput};
 use crate::{Error, Result};
+
+/// The folder of the finds that a search had no time to replay.
+pub(crate) const UNCONFIRMED: &str = "unconfirmed";
 
 /// Writes `suite.csv` and `inputs/` into `folder`. Each test is run once more, without probes, and
 /// is marked if its status or its output differs from its replay's.
@@ -28,11 +32,22 @@ pub(crate) fn write_suite(
             case.status = case.status.filter(|_| end == test.feedback.end);
             case.flaky = case.status.is_none() || !prints_alike;
         }
+        case.status = case.status.or(program.reported_status(&test.input));
         flaky += usize::from(case.flaky);
         suite.add(&case)?;
     }
     suite.flush()?;
     Ok(flaky)
+}
+
+/// Makes `folder` a suite of `inputs` that expects nothing of them.
+pub(crate) fn write_inputs(inputs: &[ProgramInput], folder: &Path) -> Result<()> {
+    std::fs::create_dir(folder).map_err(Error::file(folder))?;
+    let mut suite = SuiteWriter::create(folder)?;
+    for (input, number) in inputs.iter().zip(1..) {
+        suite.add(&input.to_case(&format!("input-{number}")))?;
+    }
+    Ok(suite.flush()?)
 }
 
 /// Makes `folder` a suite of `failures`, with a text file for each. Returns a line about each.
@@ -68,6 +83,12 @@ fn describe(executable: &Path, name: &str, failure: &Failure) -> String {
     let mut text = format!("{failure}\n\n");
     for (depth, frame) in failure.behaviour.stack.iter().enumerate() {
         _ = writeln!(text, "#{depth} {frame}");
+    }
+    if let Some(report) = &failure.behaviour.report {
+        text += "\nThe end of its stderr:\n\n";
+        for line in report.message.lines() {
+            _ = writeln!(text, "    {}", printable(line));
+        }
     }
     let program = vec![executable.as_os_str().to_owned()];
     let command = join_words(&[&program[..], &failure.input.arguments].concat());

@@ -26,6 +26,9 @@ pub enum Error {
     },
     #[error("{} ends before its own code begins: run it by hand to see why, such as a missing library", .0.display())]
     DoesNotStart(PathBuf),
+    #[doc(hidden)]
+    #[error("interrupted before the search began, so any earlier results stay as they were")]
+    Interrupted,
     #[error("cannot assemble a probe: {0}")]
     Assembly(#[from] iced_x86::IcedError),
     #[doc(hidden)]

@@ -69,6 +69,8 @@ pub(crate) enum End {
     Exited(i32),
     /// By this signal.
     Crashed(i32),
+    /// In a report of a sanitizer or a panic, whatever its status.
+    Reported,
     Hung,
 }
 
@@ -88,7 +90,7 @@ impl End {
         match self {
             Self::Exited(status) => Some(status as u8),
             Self::Crashed(signal) => Some(128 + signal as u8),
-            Self::Hung => None,
+            Self::Reported | Self::Hung => None,
         }
     }
 }

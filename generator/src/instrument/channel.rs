@@ -114,7 +114,7 @@ impl Channel {
     }
 
     /// The feedback of each run begun since the reset, also of one that did not finish. The caller
-    /// knows how they ended, except that one that was cut off as endless is marked as hung.
+    /// knows how they ended, except that one that was cut short is marked as hung or reported.
     pub(crate) fn read(&mut self, model: &Model) -> Vec<Feedback> {
         self.read_novel(model, |_| None)
     }
@@ -175,8 +175,10 @@ impl<'a> Reader<'a> {
             self.record(&mut Feedback::default())?;
         }
         let length = self.rest.len();
-        if word(self.take(COUNT_RECORD)?, 4) != 0 {
-            run.end = End::Hung;
+        match word(self.take(COUNT_RECORD)?, 4) {
+            0 => {}
+            REPORTED => run.end = End::Reported,
+            _ => run.end = End::Hung,
         }
         if let Some(previous) = previous {
             run.counts.reserve(previous.counts.len() + 4);

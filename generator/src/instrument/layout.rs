@@ -34,8 +34,11 @@ pub(super) const RUN_NUMBER: u32 = BASE + 32;
 pub(super) const WATCH: u32 = BASE + 64;
 
 /// Every record starts with its site and a count, 32 bits each. Site 0 starts a run, and its count
-/// is nonzero if the run was cut off as endless.
+/// is nonzero if the run was cut short.
 pub(super) const COUNT_RECORD: u32 = 8;
+/// That count, for a run that is endless and for one in which a sanitizer reports something.
+pub(super) const ENDLESS: u32 = 1;
+pub(super) const REPORTED: u32 = 2;
 /// Then the gap between the operands, the left one and the right one, 64 bits each.
 pub(super) const NUMBER_RECORD: u32 = 32;
 /// Then the lengths of both operands, 32 bits each, and room for the bytes of each.

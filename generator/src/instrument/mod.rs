@@ -24,6 +24,7 @@ use crate::model::{ComparisonId, ComparisonKind, Model};
 use crate::{Error, Result};
 pub(crate) use channel::Channel;
 use layout::{BASE, FLOOR, Layout, RUN_START, WATCH};
+pub(crate) use routines::report_trap;
 use routines::{Extent, Order, Routines, field};
 
 /// A probe steps over the red zone and a place for the flags, and then pushes `rax`.

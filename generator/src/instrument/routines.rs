@@ -1,8 +1,8 @@
 //! The machine code that all probes share. Each routine may change `rax` and the flags, and
 //! nothing else.
 
-use iced_x86::IcedError;
 use iced_x86::code_asm::*;
+use iced_x86::{Code, IcedError, Instruction, MemoryOperand, Register};
 use pathlode_tracer::rewrite::{Emitter, Label};
 
 use super::layout::*;
@@ -130,8 +130,25 @@ fn new_count(a: &mut CodeAssembler, layout: Layout) -> Assembled {
 /// Marks the run as endless, and ends it by SIGILL.
 fn cut_off(a: &mut CodeAssembler) -> Assembled {
     a.mov(eax, field(RUN_START))?;
-    a.mov(dword_ptr(rax + 4), 1)?;
+    a.mov(dword_ptr(rax + 4), ENDLESS)?;
     a.ud2()
+}
+
+/// Takes the place of a function by which a sanitizer reports: marks the run, and ends the process
+/// with no signal that it could catch. It has 16 bytes, to which compilers align functions.
+pub(crate) fn report_trap() -> Result<Vec<u8>, IcedError> {
+    let mut a = CodeAssembler::new(64)?;
+    let start = MemoryOperand::with_displ(RUN_START.into(), 4);
+    a.add_instruction(Instruction::with2(
+        Code::Mov_EAX_moffs32,
+        Register::EAX,
+        start,
+    )?)?;
+    a.mov(byte_ptr(rax + 4), REPORTED)?;
+    a.xor(eax, eax)?;
+    a.mov(al, libc::SYS_exit_group as u32)?;
+    a.syscall()?;
+    a.assemble(0)
 }
 
 /// Leaves in `rcx` a new record for the site in `eax`, unless that has had as many as the field

@@ -138,10 +138,17 @@ impl Model {
         model
     }
 
-    /// Analyses every function that has debug information.
+    /// Analyses every function that has debug information, but for a sanitizer's that is linked in.
     pub(crate) fn whole(binary: Arc<Binary>) -> Self {
-        let count = binary.functions().len() as u32;
-        Self::new(binary, &(0..count).map(FunctionId).collect::<Vec<_>>())
+        use pathlode_tracer::failure::{is_sanitizer_source, report_hooks};
+        let has_sanitizer = !report_hooks(binary.elf()).is_empty();
+        let is_own = |&id: &FunctionId| {
+            let file = &binary.files()[binary.function(id).location.file as usize];
+            !has_sanitizer || !is_sanitizer_source(&file.to_string_lossy())
+        };
+        let all = (0..binary.functions().len() as u32).map(FunctionId);
+        let own: Vec<FunctionId> = all.filter(is_own).collect();
+        Self::new(binary, &own)
     }
 
     pub(crate) fn binary(&self) -> &Arc<Binary> {

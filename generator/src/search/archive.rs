@@ -181,6 +181,7 @@ impl<I: Clone> Archive<I> {
             End::Crashed(libc::SIGABRT) => 2,
             End::Crashed(libc::SIGFPE) => 4,
             End::Crashed(_) => 8,
+            End::Reported => 32,
             _ => 16,
         };
         let mut is_new = !self

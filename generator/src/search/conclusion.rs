@@ -173,7 +173,7 @@ impl<S: Subject> Search<S> {
             self.goals.is_covered(target)
                 && match run.end {
                     End::Exited(_) => true,
-                    End::Crashed(_) => pinned && is_mined,
+                    End::Crashed(_) | End::Reported => pinned && is_mined,
                     End::Hung => false,
                 }
         });

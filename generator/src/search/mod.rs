@@ -129,7 +129,7 @@ impl<S: Subject> Search<S> {
         let feedback = self.subject.replay(&input, self.detail)?;
         let mut found = Vec::new();
         self.observe(&input, &feedback, self.detail, &mut found);
-        if let End::Crashed(_) = feedback.end {
+        if let End::Crashed(_) | End::Reported = feedback.end {
             found.retain(|&target| self.goals.target(target).kind == TargetKind::Mined);
             self.credit(&found);
         }

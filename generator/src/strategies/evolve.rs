@@ -140,7 +140,7 @@ impl<S: Subject> Evolve<S> {
         let (subject, random) = (&search.subject, &mut self.random);
         let (mut offspring, mut parents) = (Vec::with_capacity(self.population), Vec::new());
         let mut room = self.population as u64;
-        while room > 0 {
+        while room > 0 && !search.should_stop() {
             let fittest = random
                 .random_bool(ELITE_RATE)
                 .then(|| elite.draw(random))
@@ -191,7 +191,8 @@ impl<S: Subject> Evolve<S> {
             SCORED_AT_ONCE
         };
         let turn = self.generation as usize % others.len().div_ceil(at_once).max(1);
-        for &target in others.iter().skip(turn * at_once).take(at_once) {
+        let scored = others.iter().skip(turn * at_once).take(at_once);
+        for &target in scored.take_while(|_| !search.should_stop()) {
             let sound = (0..runs.len()).filter(|&index| !runs[index].end.is_failure());
             let scores = sound.map(|index| {
                 (

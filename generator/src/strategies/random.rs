@@ -31,7 +31,8 @@ impl<S: Subject> Strategy<S> for RandomSearch {
             return Ok(Step::Idle);
         };
         let draw = |_| search.subject.random(&mut self.random);
-        let inputs: Vec<S::Input> = (0..self.population).map(draw).collect();
+        let members = (0..self.population).take_while(|at| at % 64 != 0 || !search.should_stop());
+        let inputs: Vec<S::Input> = members.map(draw).collect();
         search.run_with(&inputs, Detail::NEWS)?;
         Ok(Step::scored(scored))
     }

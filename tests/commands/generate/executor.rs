@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::net::TcpListener;
 use std::process::Stdio;
 
-use super::{assert_covered, generate};
+use super::{assert_covered, generate, processes_of};
 use crate::support::*;
 
 #[test]
@@ -93,19 +93,6 @@ fn a_subject_that_eats_memory_or_disk_is_stopped() {
     }
 }
 
-fn processes_of(program: &std::path::Path) -> usize {
-    let processes = std::fs::read_dir("/proc").unwrap().flatten();
-    processes
-        .filter(|process| {
-            process
-                .path()
-                .join("exe")
-                .read_link()
-                .is_ok_and(|exe| exe == program)
-        })
-        .count()
-}
-
 #[test]
 fn ctrl_c_saves_the_results_and_leaves_no_process() {
     let workspace = Workspace::new();
@@ -119,7 +106,7 @@ fn ctrl_c_saves_the_results_and_leaves_no_process() {
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    wait_until("it runs", || processes_of(&program) >= 2);
+    wait_until("it runs", || processes_of(&program).len() >= 2);
     workspace
         .shell(&format!("kill -INT {}", search.id()))
         .succeeds();
@@ -131,7 +118,7 @@ fn ctrl_c_saves_the_results_and_leaves_no_process() {
             .all(|row| row["verdict"] != "likely-infeasible")
     );
     assert!(workspace.path("generated/suite.csv").exists());
-    wait_until("no process is left", || processes_of(&program) == 0);
+    wait_until("no process is left", || processes_of(&program).is_empty());
 }
 
 #[test]

@@ -3,13 +3,16 @@
 mod errors;
 mod executor;
 mod failures;
+mod limits;
 mod mined;
 mod real;
 mod report;
+mod sanitizers;
 mod shards;
+mod stopping;
 mod verdicts;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::support::{Row, Workspace};
@@ -22,6 +25,22 @@ fn generate(workspace: &Workspace, options: &str, program: &Path) -> Command {
         .arg("--")
         .arg(program);
     command
+}
+
+/// The folders in /proc of the processes that run `program`.
+fn processes_of(program: &Path) -> Vec<PathBuf> {
+    let program = program.canonicalize().unwrap();
+    let processes = std::fs::read_dir("/proc").unwrap().flatten();
+    let runs_it = |process: &PathBuf| {
+        process
+            .join("exe")
+            .read_link()
+            .is_ok_and(|exe| exe == program)
+    };
+    processes
+        .map(|process| process.path())
+        .filter(runs_it)
+        .collect()
 }
 
 /// The verdicts on the outcomes of one function, sorted.

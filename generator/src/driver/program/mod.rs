@@ -17,13 +17,13 @@ use super::pipeline::{self, Job, Strategies, SubjectKind};
 use super::request::{Context, Origin, ProgramRequest};
 use super::tally::withdraw_proof;
 use crate::Result;
-use crate::emit::suite::{write_failures, write_suite};
+use crate::emit::suite::{UNCONFIRMED, write_failures, write_inputs, write_suite};
 use crate::emit::summary::{Fingerprint, Generated};
 use crate::error::RequestError;
 use crate::goals::cover::Targets;
 use crate::goals::{Reason, TargetKind, Verdict};
 use crate::search::{Conclusion, Search};
-use crate::subjects::program::{self, Options, Program, ProgramInput};
+use crate::subjects::program::{self, Failure, Options, Program, ProgramInput};
 use journal::Journal;
 pub(super) use journal::remove_journals;
 use plan::{Plan, Recorded};
@@ -70,6 +70,7 @@ pub(super) fn generate(context: Context, wanted: &ProgramRequest) -> Result<Gene
             wanted,
             output,
             plan,
+            kept: starts.len() - given,
             starts,
             journal: None,
         };
@@ -115,6 +116,8 @@ struct WholeProgram<'a> {
     output: &'a OutputFolder,
     plan: Plan,
     starts: Vec<ProgramInput>,
+    /// How many of those, at their end, come from the output folder.
+    kept: usize,
 
     journal: Option<Journal<'a>>,
 }
@@ -153,6 +156,7 @@ impl SubjectKind for WholeProgram<'_> {
             execution: self.context.request.execution,
             vary_arguments: self.wanted.vary_arguments,
             timeout: self.wanted.timeout,
+            max_time: self.context.request.settings.max_time,
             interrupt: self.context.request.settings.interrupt.clone(),
         };
         let program = Program::new(targets, options, &self.starts)?;
@@ -173,8 +177,12 @@ impl SubjectKind for WholeProgram<'_> {
             }
         }
         self.pin_recorded(search)?;
-        if !self.wanted.measure {
-            program::run_seeds(search, &self.starts)?;
+        if !self.wanted.measure
+            && let left @ 1.. = program::run_seeds(search, &self.starts, self.kept)?
+            && !search.is_interrupted()
+        {
+            let left = counted(left, "starting input");
+            (self.context).warn(format!("time ran out before {left} had run"));
         }
 
         let deadline = search.deadline();
@@ -202,8 +210,7 @@ impl SubjectKind for WholeProgram<'_> {
         search: &mut Search<Program>,
         generated: &mut Generated,
     ) -> Result<Conclusion<ProgramInput>> {
-        search.subject.stop_at(None);
-        let failures = program::triage(search)?;
+        let mut failures = program::triage(search)?;
         let taken: HashSet<&String> = self.plan.recorded.iter().map(|test| &test.name).collect();
         let names = (1..).map(|number| format!("test-{number:03}"));
         let mut names = names.filter(|name| !taken.contains(name));
@@ -217,6 +224,25 @@ impl SubjectKind for WholeProgram<'_> {
             }
         }
         let (folder, path) = (self.output.staging(), search.model.binary().path());
+        let saved = conclusion.tests.iter().map(|test| &test.input);
+        let unconfirmed = search.subject.take_unconfirmed(saved);
+        if !unconfirmed.is_empty() {
+            write_inputs(&unconfirmed, &folder.join(UNCONFIRMED))?;
+            generated.notes.push(format!(
+                "There was no time to replay {}: --resume takes up what is in {UNCONFIRMED}/",
+                counted(unconfirmed.len(), "find")
+            ));
+        }
+        let reasons = conclusion.rows.iter_mut().flat_map(|row| &mut row.reasons);
+        for reason in reasons.filter(|it| **it == Reason::NotReproduced && search.is_interrupted())
+        {
+            *reason = Reason::Interrupted;
+        }
+        search.subject.add_late_failures(&mut failures);
+        if failures.iter().any(Failure::is_leak) {
+            let note = "A leak counts as a crash; LSAN_OPTIONS=detect_leaks=0 turns that off";
+            generated.notes.push(note.to_owned());
+        }
         if let flaky @ 1.. = write_suite(&mut search.subject, &conclusion.tests, folder)? {
             generated.notes.push(format!(
                 "{} gave different results on two replays: see the column `flaky`",

@@ -8,6 +8,7 @@ use pathlode_tracer::suite::{Case, Suite, Test};
 use super::plan::Recorded;
 use crate::Result;
 use crate::driver::request::Context;
+use crate::emit::suite::UNCONFIRMED;
 use crate::error::RequestError;
 use crate::subjects::program::ProgramInput;
 
@@ -76,12 +77,19 @@ pub(super) fn starts(
     Ok(starts)
 }
 
-/// The tests and the failing inputs in an earlier output folder.
+/// The tests and the other inputs in an earlier output folder.
 pub(super) fn kept_in(folder: &Path) -> Result<Vec<ProgramInput>> {
     let mut inputs = tests_of(&folder.join("suite.csv"))?;
-    let failures = folder.join("crashes/suite.csv");
-    if failures.exists() {
-        inputs.extend(tests_of(&failures)?);
+    let crashes = folder.join("crashes");
+    // Merging gives each part's failures a folder of their own.
+    let parts = fs::read_dir(&crashes).into_iter().flatten().flatten();
+    let mut others: Vec<PathBuf> = parts.map(|part| part.path()).collect();
+    others.sort();
+    others.extend([crashes, folder.join(UNCONFIRMED)]);
+    for suite in others.iter().map(|other| other.join("suite.csv")) {
+        if suite.exists() {
+            inputs.extend(tests_of(&suite)?);
+        }
     }
     Ok(inputs)
 }

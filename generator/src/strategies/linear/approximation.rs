@@ -69,7 +69,7 @@ impl<'s> Approximation<'s> {
         };
         approximation.vary_singly(search)?;
         for _ in 0..JOINT_ROUNDS {
-            if !approximation.vary_jointly(search)? {
+            if search.should_stop() || !approximation.vary_jointly(search)? {
                 break;
             }
         }

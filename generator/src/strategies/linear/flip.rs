@@ -121,6 +121,10 @@ impl Flip {
                 predicate + 1,
                 self.position,
             )?;
+            // Runs that were abandoned leave the approximation incomplete.
+            if search.should_stop() {
+                return Ok(Flipped::Missed);
+            }
             slice = linear
                 .slice(predicate)
                 .into_iter()

@@ -184,8 +184,8 @@ impl Linear {
         let input = entry.input.clone();
         let run = search
             .run_with(std::slice::from_ref(&input), Detail::ALL)?
-            .swap_remove(0);
-        Ok(toward(search, path, input, run))
+            .pop();
+        Ok(run.and_then(|run| toward(search, path, input, run)))
     }
 
     /// Flips one decision after another until the target is covered or a flip fails.

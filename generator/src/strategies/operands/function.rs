@@ -87,7 +87,7 @@ impl Operands {
                 }
                 _ => true,
             };
-            if !is_new || replacer.candidates.len() >= MAX_REPLACEMENTS {
+            if !is_new || search.should_stop() || replacer.candidates.len() >= MAX_REPLACEMENTS {
                 continue;
             }
             replacer.replace_operands(comparison, operands, offsets(&model, comparison));
@@ -209,7 +209,7 @@ impl Operands {
                     .iter()
                     .any(|compared| compared.comparison == comparison)
             };
-            if search.run(&[moved(1), moved(-1)])?.iter().any(arrives) {
+            if search.should_stop() || search.run(&[moved(1), moved(-1)])?.iter().any(arrives) {
                 continue;
             }
             let inputs: Vec<Input> = strides.iter().map(|&stride| moved(stride)).collect();
@@ -222,7 +222,11 @@ impl Operands {
         Ok(())
     }
 
+    /// Whether it is still worth working on.
     fn is_open(search: &Search<Function>, objective: Objective) -> bool {
+        if search.should_stop() {
+            return false;
+        }
         let branches = search.model.comparison(objective.0).branches.iter();
         let mut outcomes = branches.flat_map(|&branch| search.model.branch(branch).outcomes());
         outcomes.any(|outcome| {
@@ -270,9 +274,10 @@ impl Strategy<Function> for Operands {
         let Some(entry) = entry.filter(|_| search.next_generation().is_some()) else {
             return Ok(Step::Idle);
         };
-        let run = search
-            .run_with(std::slice::from_ref(&entry.input), Detail::ALL)?
-            .swap_remove(0);
+        let runs = search.run_with(std::slice::from_ref(&entry.input), Detail::ALL)?;
+        let Some(run) = runs.into_iter().next() else {
+            return Ok(Step::Idle);
+        };
         let Some((objective, _)) = objective else {
             self.read += 1;
             Self::replace(search, &entry.input, &run, None)?;

@@ -61,7 +61,7 @@ pub(super) fn perturbations(
     }
     let perturbed = perturbations
         .into_iter()
-        .sample(random, MAX_PERTURBATIONS)
+        .sample(random, MAX_PERTURBATIONS.min(input.max_copies()))
         .into_iter()
         .filter_map(|one| {
             let bytes = one.buffer.of(input);
@@ -107,6 +107,7 @@ pub(super) fn solve(
     (input, base): (&ProgramInput, &Feedback),
     (perturbations, runs): (&[Perturbation], &[Feedback]),
     wanted: &[bool],
+    should_stop: impl Fn() -> bool,
 ) -> Vec<ProgramInput> {
     let before: FxHashMap<Instance, [u64; 2]> = instances(base, wanted).collect();
     let mut terms: BTreeMap<(Instance, usize), Vec<Term>> = BTreeMap::new();
@@ -138,6 +139,9 @@ pub(super) fn solve(
         terms.sort_by_key(|term| std::cmp::Reverse(term.gradient.abs()));
         for value in wanted_values(comparison, operands[1 - side], offsets(model, comparison)) {
             let change = i128::from(value.wrapping_sub(operands[side]) as i64);
+            if solutions.len() >= input.max_copies() || should_stop() {
+                return solutions;
+            }
             if change != 0 {
                 solutions.extend(solve_one(input, &terms, change, 8 * u32::from(bytes)));
             }

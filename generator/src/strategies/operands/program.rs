@@ -154,6 +154,9 @@ impl OperandSearch {
         compared.sort_by_key(|compared| compared.comparison);
         let mut candidates = Vec::new();
         for executions in compared.chunk_by_mut(|a, b| a.comparison == b.comparison) {
+            if candidates.len() >= input.max_copies() || search.should_stop() {
+                break;
+            }
             let id = executions[0].comparison;
             if !self.takes_up(search, id) {
                 continue;
@@ -206,6 +209,7 @@ impl OperandSearch {
             base,
             (&perturbations, &runs),
             &wanted,
+            || search.should_stop(),
         ))
     }
 

@@ -352,6 +352,9 @@ impl Strategy<Function> for PathGa<'_> {
         let (mut inputs, mut parents, mut extra_cost) =
             (Vec::new(), Vec::new(), scored.len() as u64);
         for index in 0..self.groups.len() {
+            if search.should_stop() {
+                return Ok(Step::Idle);
+            }
             let (mut offspring, of_group) = self.breed(search, index);
             if let Some(constraints) = &mut self.constraints {
                 extra_cost += constraints.repair(

@@ -69,12 +69,21 @@ fn fitness(choice: &Choice) -> (usize, Reverse<usize>) {
 
 impl Breeder<'_> {
     /// Up to `most` walks. `seeds` join the first population.
-    pub(super) fn choose(mut self, seeds: &[Walk], most: usize) -> Vec<Choice> {
+    pub(super) fn choose(
+        mut self,
+        seeds: &[Walk],
+        most: usize,
+        should_stop: impl Fn() -> bool,
+    ) -> Vec<Choice> {
         let mut walks: Vec<Walk> = seeds.iter().rev().take(POPULATION / 2).cloned().collect();
         walks.resize_with(POPULATION, || Walk::random(self.graph, self.random));
         let mut population: Vec<Choice> = walks.into_iter().map(|walk| self.judge(walk)).collect();
         let (mut chosen, mut stale) = (Vec::new(), 0);
-        while !self.wanted.is_empty() && chosen.len() < most && stale < LAST_PATIENCE {
+        while !self.wanted.is_empty()
+            && chosen.len() < most
+            && stale < LAST_PATIENCE
+            && !should_stop()
+        {
             let before = population
                 .iter()
                 .map(fitness)

@@ -152,8 +152,10 @@ impl<S: Subject> WalkSearch<S> {
             random: &mut self.random,
         };
         if self.graph.node(self.graph.entry).to_exit.is_some() {
-            for choice in breeder.choose(&self.feasible, PATHS_AT_ONCE) {
-                self.pursue(search, choice);
+            for choice in breeder.choose(&self.feasible, PATHS_AT_ONCE, || search.should_stop()) {
+                if !search.should_stop() {
+                    self.pursue(search, choice);
+                }
             }
         }
     }
@@ -194,7 +196,7 @@ impl<S: Subject> WalkSearch<S> {
     fn breed_data(&mut self, search: &mut Search<S>) -> Result<()> {
         let size = search.settings.population.unwrap_or(POPULATION);
         let mut inputs = Vec::new();
-        for pursuit in &self.pursuits {
+        for pursuit in self.pursuits.iter().take_while(|_| !search.should_stop()) {
             inputs.extend(
                 pursuit
                     .population

@@ -114,7 +114,11 @@ fn suspects(model: &Model, input: &ProgramInput, base: &Feedback) -> Vec<Checksu
     }
     equal.retain(|(comparison, ..)| executions[comparison] <= MAX_INSTANCES);
     let mut suspects = Vec::new();
+    let most = MAX_SUSPECTS.min(input.max_copies());
     for (comparison, instance, value) in equal {
+        if suspects.len() >= most {
+            break;
+        }
         let ComparisonKind::Integer { bytes, .. } = model.comparison(comparison).kind else {
             continue;
         };
@@ -142,7 +146,7 @@ fn suspects(model: &Model, input: &ProgramInput, base: &Feedback) -> Vec<Checksu
             }));
         }
     }
-    suspects.truncate(MAX_SUSPECTS);
+    suspects.truncate(most);
     suspects
 }
 

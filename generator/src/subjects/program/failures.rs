@@ -3,9 +3,11 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 use pathlode_binary::FunctionId;
+use pathlode_tracer::format::Tool;
 
 use super::checksums::{self, run_repaired};
 use super::executor::Behaviour;
@@ -22,6 +24,12 @@ const MAX_HANGS: usize = 6;
 /// What minimising one input may cost, in ordinary runs.
 const MINIMISING_COST: u64 = 8000;
 const BATCH: usize = 16;
+/// A data race does not show in every run.
+const REPORT_ATTEMPTS: usize = 3;
+/// Under a time limit, failures are minimised for a fifth as long again, or for this long.
+const LEAST_TRIAGE_TIME: Duration = Duration::from_secs(10);
+/// Until so long after Ctrl-C failures are confirmed, and then tests.
+const GRACES: [Duration; 2] = [Duration::from_millis(600), Duration::from_millis(1100)];
 
 /// A distinct crash or hang.
 #[derive(Debug)]
@@ -32,7 +40,12 @@ pub(crate) struct Failure {
 
 impl Failure {
     pub(crate) fn is_crash(&self) -> bool {
-        matches!(self.behaviour.end, End::Crashed(_))
+        self.behaviour.report.is_some() || matches!(self.behaviour.end, End::Crashed(_))
+    }
+
+    pub(crate) fn is_leak(&self) -> bool {
+        (self.behaviour.report.as_ref())
+            .is_some_and(|report| report.failure.tool == Tool::LeakSanitizer)
     }
 
     fn own_frames(&self) -> impl Iterator<Item = &Frame> {
@@ -41,6 +54,11 @@ impl Failure {
 
     fn is_like(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.behaviour, &other.behaviour);
+        if ours.report.is_some() || theirs.report.is_some() {
+            let [ours, theirs] =
+                [ours, theirs].map(|it| it.report.as_ref().map(|report| report.failure.key()));
+            return ours == theirs;
+        }
         let same_place = if self.is_crash() {
             self.own_frames()
                 .take(TELLING_FRAMES)
@@ -61,6 +79,9 @@ impl Failure {
 
 impl fmt::Display for Failure {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(report) = &self.behaviour.report {
+            return report.failure.fmt(out);
+        }
         match (self.behaviour.end, self.behaviour.breach) {
             (_, Some(breach)) => write!(out, "{breach}")?,
             (End::Crashed(number), _) => match Signal::try_from(number) {
@@ -78,41 +99,69 @@ impl fmt::Display for Failure {
 /// The distinct failures of the search. An input that only seemed to fail, because the search cuts
 /// long runs off, goes back into the search's archive.
 pub(crate) fn triage(search: &mut Search<Program>) -> Result<Vec<Failure>> {
+    search.subject.cancellation().set(None, GRACES[0]);
+    let allowance = (search.settings.max_time).map(|time| LEAST_TRIAGE_TIME.max(time / 5));
+    let deadline = allowance.and_then(|time| Instant::now().checked_add(time));
     let mut suspects = search.archive.failures().to_vec();
     suspects.sort_by_key(|entry| entry.size);
     let mut failures: Vec<Failure> = Vec::new();
-    let mut endless_loops = Vec::new();
+    let (mut endless_loops, mut ends_tried) = (Vec::new(), Vec::new());
     for suspect in suspects {
-        let busiest = busiest_function(search, &suspect.feedback);
-        let may_hang = suspect.feedback.end == End::Hung;
-        if may_hang
-            && (search.is_interrupted()
-                || endless_loops.len() >= MAX_HANGS
-                || busiest.is_some() && endless_loops.contains(&busiest))
-        {
+        let (end, busiest) = (
+            suspect.feedback.end,
+            busiest_function(search, &suspect.feedback),
+        );
+        let may_hang = end == End::Hung;
+        let is_known_loop = busiest.is_some() && endless_loops.contains(&busiest);
+        if may_hang && (endless_loops.len() >= MAX_HANGS || is_known_loop) {
             continue;
         }
-        let Some(failure) = confirm(search, suspect.input.clone())? else {
-            search.retry(&suspect.input)?;
-            continue;
+        let is_put_off =
+            is_past(deadline) && ends_tried.contains(&end) || may_hang && search.is_interrupted();
+        ends_tried.push(end);
+        let failure = match is_put_off {
+            true => None,
+            false => confirm(&mut search.subject, &suspect.input, end)?,
         };
-        if may_hang {
+        let is_put_off = is_put_off || search.subject.cancellation().is_due();
+        if may_hang && (is_put_off || failure.is_some()) {
             endless_loops.push(busiest);
         }
-        if !failures.iter().any(|known| known.is_like(&failure)) {
-            let smaller = minimise(search, &suspect)?;
-            let smaller = if smaller == failure.input {
-                None
-            } else {
-                confirm(search, smaller)?
-            };
-            let is_same = |smaller: &Failure| {
-                smaller.is_like(&failure) || !smaller.is_crash() && !failure.is_crash()
-            };
-            failures.push(smaller.filter(is_same).unwrap_or(failure));
+        match failure {
+            None if is_put_off => search.subject.unconfirmed.push(suspect.input.clone()),
+            None => _ = search.retry(&suspect.input)?,
+            Some(failure) if failures.iter().any(|known| known.is_like(&failure)) => {}
+            Some(failure) => {
+                let smaller = minimise(search, &suspect, deadline)?;
+                let smaller = match smaller == failure.input {
+                    true => None,
+                    false => confirm(&mut search.subject, &smaller, end)?,
+                };
+                let is_same = |smaller: &Failure| {
+                    smaller.is_like(&failure) || !smaller.is_crash() && !failure.is_crash()
+                };
+                failures.push(smaller.filter(is_same).unwrap_or(failure));
+            }
         }
     }
+    search.subject.cancellation().set(None, GRACES[1]);
     Ok(failures)
+}
+
+impl Program {
+    /// Adds the reports that showed only when an input was replayed.
+    pub(crate) fn add_late_failures(&self, failures: &mut Vec<Failure>) {
+        for (input, behaviour) in self.reported.iter().cloned() {
+            let late = Failure { input, behaviour };
+            if !failures.iter().any(|known| known.is_like(&late)) {
+                failures.push(late);
+            }
+        }
+    }
+}
+
+fn is_past(deadline: Option<Instant>) -> bool {
+    deadline.is_some_and(|end| Instant::now() >= end)
 }
 
 /// The function in whose loop a run was cut off.
@@ -122,15 +171,31 @@ fn busiest_function(search: &Search<Program>, run: &Feedback) -> Option<Function
         .then(|| search.model.branch_of(outcome).function)
 }
 
-fn confirm(search: &mut Search<Program>, input: ProgramInput) -> Result<Option<Failure>> {
-    let program = &mut search.subject;
-    let behaviour = program
-        .fresh
-        .plain(&input, program.executor.limits.hang_time)?;
-    Ok(behaviour
-        .end
-        .is_failure()
-        .then_some(Failure { input, behaviour }))
+/// How the original program fails on `input`, whose run in the search came to `end`. None if it does
+/// not, or if that is cancelled.
+fn confirm(program: &mut Program, input: &ProgramInput, end: End) -> Result<Option<Failure>> {
+    let failure = |behaviour| Failure {
+        input: input.clone(),
+        behaviour,
+    };
+    let attempts = match end {
+        End::Reported => REPORT_ATTEMPTS,
+        // A panic may abort.
+        End::Crashed(_) => program.executor.launcher.runtimes().can_report().into(),
+        _ => 0,
+    };
+    for _ in 0..attempts {
+        if !program.cancellation().is_due()
+            && let Some(reported) = program.record(input)?.filter(|it| it.report.is_some())
+        {
+            return Ok(Some(failure(reported)));
+        }
+    }
+    if program.cancellation().is_due() {
+        return Ok(None);
+    }
+    let plain = (program.fresh).plain(input, program.executor.limits.hang_time)?;
+    Ok(plain.filter(|plain| plain.end.is_failure()).map(failure))
 }
 
 /// Like [`Search::shrink`], but lengths and checksums are repaired after each cut. A smaller input must
@@ -138,8 +203,13 @@ fn confirm(search: &mut Search<Program>, input: ProgramInput) -> Result<Option<F
 fn minimise(
     search: &mut Search<Program>,
     suspect: &Arc<Entry<ProgramInput>>,
+    deadline: Option<Instant>,
 ) -> Result<ProgramInput> {
     let mut input = suspect.input.clone();
+    let must_stop = |search: &Search<Program>| search.is_interrupted() || is_past(deadline);
+    if must_stop(search) {
+        return Ok(input);
+    }
     let Some(base) = search
         .run_with(std::slice::from_ref(&input), Detail::OPERANDS)?
         .pop()
@@ -153,7 +223,7 @@ fn minimise(
     let mut spent = 0;
     'smaller: loop {
         let mut candidates = search.subject.simpler(&input);
-        while spent < MINIMISING_COST && !search.is_interrupted() {
+        while spent < MINIMISING_COST && !must_stop(search) {
             let mut batch: Vec<ProgramInput> = candidates.by_ref().take(BATCH).collect();
             if batch.is_empty() {
                 break;

@@ -14,6 +14,7 @@ use crate::{Error, Result};
 /// The name that `@@` stands for.
 pub(crate) const INPUT_FILE: &str = "input";
 const PLACEHOLDER: &[u8] = b"@@";
+const MAX_COPIED_BYTES: usize = 128 << 20;
 const LONGEST_ARGUMENT: usize = 2048;
 
 /// Whether a made-up argument may be used. It must name nothing outside the test's folder, so that
@@ -172,6 +173,11 @@ impl ProgramInput {
             .iter()
             .for_each(|part| (part.path(), part.about.mode, &part.bytes).hash(&mut hasher));
         hasher.finish()
+    }
+
+    /// How many changed copies of it a strategy may make at once, between two looks at the clock.
+    pub(crate) fn max_copies(&self) -> usize {
+        (MAX_COPIED_BYTES / self.size().max(1)).max(1)
     }
 
     /// All its bytes, with one more for each argument and part.

@@ -6,10 +6,12 @@ mod executor;
 mod failures;
 mod input;
 mod mutators;
+mod replay;
+mod seeds;
 
 use std::ffi::OsString;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use mutators::Mutator;
@@ -18,12 +20,12 @@ use rustc_hash::FxHashMap;
 
 use crate::feedback::{Detail, End, Feedback};
 use crate::goals::cover::Targets;
-use crate::search::Execution;
-use crate::search::{Search, Subject};
+use crate::search::{Execution, Subject};
 use crate::{Random, Result, instrument};
-use executor::{Executor, Fresh, Launcher, Limits, Run};
+use executor::{Behaviour, Cancellation, Executor, Fresh, Launcher, Limits, Run};
 pub(crate) use failures::{Failure, triage};
 pub(crate) use input::{Part, ProgramInput};
+pub(crate) use seeds::run_seeds;
 
 /// The least limits on a run of the search. Slow starting inputs raise them.
 const LEAST_LOOPS: u32 = 1 << 18;
@@ -31,8 +33,10 @@ const LEAST_SEARCH_TIME: Duration = Duration::from_millis(50);
 const LEAST_HANG_TIME: Duration = Duration::from_secs(1);
 /// How long a starting input may take, unless the user says.
 const START_TIME: Duration = Duration::from_secs(5);
-/// Large starting inputs are also tried cut off at these lengths, since short runs are cheap.
-const SHORT_LENGTHS: [usize; 3] = [64, 512, 4096];
+/// Under a time limit, learning options and timing the starting inputs get half of it, or this.
+const LEAST_PREPARATION: Duration = Duration::from_secs(3);
+/// Even after Ctrl-C the first start gets so long, since no results can be written without it.
+const FIRST_START_GRACE: Duration = Duration::from_millis(500);
 /// So many branches, or logged operands, or bytes of input, take about as long as an empty run.
 const STEPS_A_RUN: u64 = 8192;
 const OPERANDS_A_RUN: u64 = 1024;
@@ -47,6 +51,7 @@ pub(crate) struct Options {
     pub vary_arguments: bool,
     /// A run that takes longer is a hang.
     pub timeout: Option<Duration>,
+    pub max_time: Option<Duration>,
     pub interrupt: Arc<AtomicBool>,
 }
 
@@ -57,6 +62,10 @@ pub(crate) struct Program {
     mutator: Mutator,
     /// A hash of what each replayed input printed, by its fingerprint.
     printed: FxHashMap<u64, u64>,
+    /// The replays that ended in a report.
+    reported: Vec<(ProgramInput, Behaviour)>,
+    /// The finds that there was no time to replay.
+    unconfirmed: Vec<ProgramInput>,
 }
 
 impl Program {
@@ -73,6 +82,9 @@ impl Program {
             instrumented,
             argv0: options.argv0,
             sandboxed: options.execution.sandboxed,
+            has_tsan: model.binary().elf().mentions(&["__tsan_init"]),
+            cancellation: Cancellation::new(options.interrupt),
+            runtimes: OnceLock::new(),
         });
         let time = options.timeout.unwrap_or(START_TIME);
         let limits = Limits {
@@ -81,8 +93,12 @@ impl Program {
             hang_time: time,
         };
         let jobs = options.execution.jobs;
-        let mut executor = Executor::new(launcher.clone(), jobs, limits, options.interrupt)?;
-        let mut fresh = Fresh::new(launcher)?;
+        let mut executor = Executor::new(launcher.clone(), jobs, limits)?;
+        launcher.cancellation.set(None, FIRST_START_GRACE);
+        let mut fresh = Fresh::new(launcher.clone())?;
+        let allowance = options.max_time.map(|time| LEAST_PREPARATION.max(time / 2));
+        let deadline = allowance.and_then(|time| Instant::now().checked_add(time));
+        launcher.cancellation.set(deadline, Duration::ZERO);
         let mut mutator = Mutator::new(&model, starts);
         if options.vary_arguments {
             mutator.vary_arguments(&model, &mut fresh)?;
@@ -97,16 +113,25 @@ impl Program {
             fresh,
             mutator,
             printed: FxHashMap::default(),
+            reported: Vec::new(),
+            unconfirmed: Vec::new(),
         };
         program.calibrate(starts, options.timeout)?;
+        program.stop_at(None);
         Ok(program)
     }
 
     fn calibrate(&mut self, starts: &[ProgramInput], timeout: Option<Duration>) -> Result<()> {
         let (mut slowest, mut loops, mut all_forked) = (Duration::ZERO, 0, true);
+        let mut least_hang_time = LEAST_HANG_TIME;
         for start in starts {
             let began = Instant::now();
             let runs = (self.executor).run(std::slice::from_ref(start), Detail::COUNTS)?;
+            if runs.is_empty() {
+                // A start that was not timed must not pass for a hang.
+                least_hang_time = START_TIME;
+                break;
+            }
             for Run { feedback: run, .. } in runs {
                 if run.end != End::Hung {
                     slowest = slowest.max(began.elapsed());
@@ -115,8 +140,8 @@ impl Program {
                 all_forked &= run.overhead > 0 && !run.end.is_failure();
             }
         }
-        let hang_time = timeout.unwrap_or(LEAST_HANG_TIME.max(10 * slowest));
-        self.executor.always_fork = all_forked;
+        let hang_time = timeout.unwrap_or(least_hang_time.max(10 * slowest));
+        self.executor.always_fork = all_forked && slowest > Duration::ZERO;
         self.executor.limits = Limits {
             loops: LEAST_LOOPS.max(loops.saturating_mul(4)),
             search_time: LEAST_SEARCH_TIME.max(4 * slowest).min(hang_time),
@@ -142,20 +167,13 @@ impl Program {
         }
     }
 
-    /// Runs a replayed input without probes, unless we must stop. Says how that ends, and whether it
-    /// prints what the replay did.
-    pub(crate) fn rerun(&mut self, input: &ProgramInput) -> Result<Option<(End, bool)>> {
-        if self.executor.interrupt.load(Ordering::Relaxed) {
-            return Ok(None);
-        }
-        let again = (self.fresh).plain(input, 4 * self.executor.limits.hang_time)?;
-        let printed = self.printed.get(&input.fingerprint());
-        Ok(Some((again.end, printed == Some(&again.output))))
+    /// From now on runs are abandoned at `deadline`, and at once after Ctrl-C.
+    pub(crate) fn stop_at(&mut self, deadline: Option<Instant>) {
+        self.cancellation().set(deadline, Duration::ZERO);
     }
 
-    /// From now on a batch of runs is abandoned at `deadline`.
-    pub(crate) fn stop_at(&mut self, deadline: Option<Instant>) {
-        self.executor.deadline = deadline;
+    fn cancellation(&self) -> &Cancellation {
+        &self.executor.launcher.cancellation
     }
 
     /// Does `work` on the original program, with `input` in place, in the sandbox, stopped before
@@ -170,31 +188,16 @@ impl Program {
     }
 }
 
-/// Runs the starting inputs, and shorter forms of them. All of them run even if the search must
-/// stop, or a resumed search could lose tests.
-pub(crate) fn run_seeds(search: &mut Search<Program>, starts: &[ProgramInput]) -> Result<()> {
-    let shorter = SHORT_LENGTHS.iter().flat_map(|&length| {
-        let pairs = starts
-            .iter()
-            .map(move |start| (start, start.truncated(length)));
-        pairs
-            .filter(|(start, short)| start.size() > 2 * short.size())
-            .map(|(_, short)| short)
-    });
-    let inputs: Vec<ProgramInput> = shorter.chain(starts.iter().cloned()).collect();
-    let mut rest = &inputs[..];
-    while !rest.is_empty() {
-        rest = &rest[search.run(rest)?.len().max(1)..];
-    }
-    Ok(())
-}
-
 impl Subject for Program {
     type Input = ProgramInput;
 
     fn run(&mut self, inputs: &[ProgramInput], detail: Detail) -> Result<Vec<Feedback>> {
         let runs = self.executor.run(inputs, detail)?.into_iter().zip(inputs);
-        let charge = |(run, input): (Run, &ProgramInput)| {
+        let runtimes = self.executor.launcher.runtimes();
+        let charge = |(mut run, input): (Run, &ProgramInput)| {
+            if runtimes.suggests_panic(&run.feedback) {
+                run.feedback.end = End::Reported;
+            }
             let files = (input.parts.len() / 2 + input.size() / BYTES_A_RUN) as u32;
             Feedback {
                 overhead: run.feedback.overhead + files,
@@ -205,11 +208,14 @@ impl Subject for Program {
     }
 
     fn replay(&mut self, input: &ProgramInput, detail: Detail) -> Result<Feedback> {
-        // The probes slow a program down several times.
-        let limit = 4 * self.executor.limits.hang_time;
-        let (feedback, printed) = self.fresh.probed(input, detail, u32::MAX, limit)?;
-        self.printed.insert(input.fingerprint(), printed);
-        Ok(feedback)
+        let replayed = self.try_replay(input, detail)?;
+        Ok(replayed.unwrap_or_else(|| {
+            self.unconfirmed.push(input.clone());
+            Feedback {
+                end: End::Hung,
+                ..Feedback::default()
+            }
+        }))
     }
 
     fn watch(&mut self, comparisons: &[bool]) {

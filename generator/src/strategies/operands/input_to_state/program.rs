@@ -37,7 +37,8 @@ impl InProgram<'_> {
                 .iter()
                 .filter(|new| *new != old)
                 .filter_map(|new| buffer.replace(input, at, old.len(), new));
-            self.candidates.extend(changed);
+            let room = input.max_copies().saturating_sub(self.candidates.len());
+            self.candidates.extend(changed.take(room));
         }
         !places.is_empty()
     }
@@ -63,7 +64,8 @@ impl InProgram<'_> {
             .iter()
             .rposition(|&byte| byte != 0)
             .map_or(0, |last| last + 1);
-        for &buffer in self.buffers {
+        let has_room = self.candidates.len() < self.input.max_copies();
+        for &buffer in self.buffers.iter().filter(|_| has_room) {
             if let Some(head) = buffer.of(self.input).strip_suffix(&old[..length]) {
                 self.candidates
                     .extend(buffer.replace(self.input, head.len(), length, new));
@@ -100,7 +102,8 @@ impl InputToState for InProgram<'_> {
         let is_found = shorter
             .into_iter()
             .any(|length| length > 0 && self.substitute(&old[..length], &new));
-        if !is_found && old.iter().all(|&byte| byte == 0) {
+        let has_room = self.candidates.len() < self.input.max_copies();
+        if !is_found && has_room && old.iter().all(|&byte| byte == 0) {
             let appended = self.buffers.iter().filter_map(|&buffer| {
                 buffer.replace(self.input, buffer.of(self.input).len(), 0, &new[0])
             });

@@ -1,13 +1,36 @@
 //! Times a run in a way that a busy machine does not upset.
 
-use std::fs;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use crate::{Error, Result};
 
 /// How often a run that has not ended is looked at.
 pub(super) const TICK: Duration = Duration::from_millis(10);
 /// However long a run waits for a core, this part of the wall time counts, so that it ends.
 const LEAST_SHARE: u32 = 100;
 const MAX_TASKS: usize = 256;
+
+/// Does `work`, while another thread calls `look` at every tick.
+pub(super) fn while_ticking<T>(
+    mut look: impl FnMut() + Send,
+    work: impl FnOnce() -> T,
+) -> Result<T> {
+    thread::scope(|scope| {
+        let (done, finished) = mpsc::channel::<()>();
+        let tick = move || {
+            while finished.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                look();
+            }
+        };
+        let started = thread::Builder::new().spawn_scoped(scope, tick);
+        started.map_err(Error::system("start a thread"))?;
+        let result = work();
+        drop(done);
+        Ok(result)
+    })
+}
 
 /// The time that a process and its descendants have spent running, or all asleep. Time spent
 /// waiting for a core, a disk or the tracer does not count.

@@ -1,4 +1,5 @@
-//! Runs one input in a process of its own, with probes or without, under ptrace.
+//! Runs one input in a process of its own: with probes, without, or under the recorder. A run that is
+//! cancelled gives nothing.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -9,7 +10,9 @@ use std::time::Duration;
 use pathlode_tracer::process::{Resume, Stop, Tracee};
 use pathlode_tracer::sandbox::Breach;
 
-use super::launch::{Cell, Launcher, Process};
+use super::judge::{Judge, Report};
+use super::launch::{Cell, Cut, Launcher, Process};
+use super::runtimes::Watch;
 use crate::feedback::{Detail, End, Feedback};
 use crate::instrument::Channel;
 use crate::subjects::program::ProgramInput;
@@ -22,34 +25,35 @@ const OUTPUT_COMPARED: u64 = 1 << 20;
 const STOP_TIME: Duration = Duration::from_secs(2);
 
 /// What the program, as it is on disk, did with an input.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Behaviour {
     pub end: End,
-    /// A hash of its stdout.
+    /// A hash of its stdout, unless it was recorded.
     pub output: u64,
     /// Where it crashed or hung, innermost first.
     pub stack: Vec<Frame>,
     /// The limit of the sandbox that ended it, if one did.
     pub breach: Option<Breach>,
+    pub report: Option<Report>,
 }
 
 pub(crate) struct Fresh {
     cell: Cell,
     channel: Channel,
+    judge: Option<Judge>,
 }
 
 impl Fresh {
     pub(crate) fn new(launcher: Arc<Launcher>) -> Result<Self> {
+        let (channel, cell) = (Channel::new(&launcher.model)?, Cell::new(launcher)?);
+        if cell.launcher.runtimes.get().is_none() {
+            cell.find_runtimes()?;
+        }
         Ok(Self {
-            channel: Channel::new(&launcher.model)?,
-            cell: Cell::new(launcher)?,
+            cell,
+            channel,
+            judge: None,
         })
-    }
-
-    /// The original program, stopped before its first instruction.
-    pub(crate) fn start(&mut self, input: &ProgramInput) -> Result<Tracee> {
-        let command = self.cell.command_for(input)?;
-        self.cell.spawn(command, &[], false)
     }
 
     /// Does `work` on the original program, which is ended if that takes longer than `limit`.
@@ -59,8 +63,11 @@ impl Fresh {
         limit: Duration,
         work: impl FnOnce(&mut Tracee) -> T,
     ) -> Result<T> {
-        let mut process = Process::plain(self.start(input)?);
-        Ok(process.within(limit, |process| work(&mut process.tracee)).0)
+        let command = self.cell.command_for(input, Watch::Ptraced)?;
+        let mut process = self.cell.spawn(command, &[], false)?;
+        Ok(process
+            .within(limit, |process| work(&mut process.tracee))?
+            .0)
     }
 
     /// Runs the program with probes. The number is a hash of its stdout.
@@ -70,38 +77,44 @@ impl Fresh {
         detail: Detail,
         loops: u32,
         limit: Duration,
-    ) -> Result<(Feedback, u64)> {
+    ) -> Result<Option<(Feedback, u64)>> {
         let (command, printed) = self.command_for(input)?;
         let launcher = &self.cell.launcher;
-        let mut process = Process::plain(self.cell.spawn(
-            command,
-            &[self.channel.descriptor()],
-            false,
-        )?);
+        let mut process = (self.cell).spawn(command, &[self.channel.descriptor()], false)?;
         self.channel.limit_loops(loops);
         self.channel.reset(detail);
-        process.instrument(launcher, &mut self.channel)?;
-        let (end, timed_out) =
-            process.within(limit, |process| follow(process, launcher, |_, _| false));
+        process.instrument(&mut self.channel)?;
+        let (end, cut) = process.within(limit, |process| {
+            let has_traps = launcher.runtimes().has_sanitizer();
+            let early = has_traps.then(|| process.run_to_entry()).transpose()?;
+            let early = early.flatten().and_then(end_of);
+            early.map_or_else(|| follow(process, |_, _| false), Ok)
+        })?;
         drop(process);
-        let end = end.map_err(Error::system("follow the program"))?;
         let mut feedback = self.channel.read(&launcher.model).pop().unwrap_or_default();
-        let was_stopped = self.cell.take_breach().is_some() || timed_out;
-        if feedback.end != End::Hung {
-            feedback.end = if was_stopped { End::Hung } else { end };
-        }
-        Ok((feedback, digest(printed)?))
+        let breach = self.cell.take_breach();
+        feedback.end = match cut {
+            Some(Cut::Cancelled) => return Ok(None),
+            _ if feedback.end.is_failure() => feedback.end,
+            None if breach.is_none() => end.map_err(Error::system("follow the program"))?,
+            _ => End::Hung,
+        };
+        Ok(Some((feedback, digest(printed)?)))
     }
 
     /// Runs the original program, at random addresses as a user would.
-    pub(crate) fn plain(&mut self, input: &ProgramInput, limit: Duration) -> Result<Behaviour> {
+    pub(crate) fn plain(
+        &mut self,
+        input: &ProgramInput,
+        limit: Duration,
+    ) -> Result<Option<Behaviour>> {
         let (command, printed) = self.command_for(input)?;
         let launcher = &self.cell.launcher;
-        let mut process = Process::plain(self.cell.spawn(command, &[], true)?);
+        let mut process = self.cell.spawn(command, &[], true)?;
         let mut stack = Vec::new();
         let mut is_hung = false;
-        let (end, timed_out) = process.stopped_after(limit, STOP_TIME, |process, has_expired| {
-            follow(process, launcher, |tracee, signal| {
+        let (end, cut) = process.stopped_after(limit, STOP_TIME, |process, has_expired| {
+            follow(process, |tracee, signal| {
                 is_hung = signal == libc::SIGSTOP && has_expired();
                 // A program that catches a fault often raises it again; the first place counts.
                 if is_hung || stack.is_empty() && is_fault(signal) {
@@ -109,26 +122,57 @@ impl Fresh {
                 }
                 is_hung
             })
-        });
+        })?;
         drop(process);
         let breach = self.cell.take_breach();
-        let end = end.map_err(Error::system("follow the program"))?;
-        let end = if is_hung || timed_out || breach.is_some() {
-            End::Hung
-        } else {
-            end
+        let end = match cut {
+            Some(Cut::Cancelled) => return Ok(None),
+            None if breach.is_none() => end.map_err(Error::system("follow the program"))?,
+            _ => End::Hung,
         };
-        Ok(Behaviour {
+        Ok(Some(Behaviour {
             end,
             output: digest(printed)?,
             stack,
             breach,
-        })
+            report: None,
+        }))
+    }
+
+    /// Runs the original program under the recorder. `limit` must be the same in every call.
+    pub(crate) fn recorded(
+        &mut self,
+        input: &ProgramInput,
+        limit: Duration,
+    ) -> Result<Option<Behaviour>> {
+        let mut command = self.cell.command_for(input, Watch::Recorded)?;
+        self.cell.confine(&mut command, &[]);
+        let stderr = self.cell.output_file()?;
+        let judge = match &mut self.judge {
+            Some(judge) => judge,
+            empty => empty.insert(Judge::new(limit)?),
+        };
+        let Some((end, report)) = judge.run(&self.cell.launcher, command, stderr)? else {
+            return Ok(None);
+        };
+        let frames = report.iter().flat_map(|report| &report.failure.stack);
+        let frames = frames.map(|frame| Frame {
+            function: frame.function.clone(),
+            place: format!("{}:{}", frame.file, frame.line),
+            is_own: true,
+        });
+        Ok(Some(Behaviour {
+            end,
+            output: 0,
+            stack: frames.collect(),
+            breach: self.cell.take_breach(),
+            report,
+        }))
     }
 
     /// The command, and the file that its stdout goes to.
     fn command_for(&mut self, input: &ProgramInput) -> Result<(Command, File)> {
-        let mut command = self.cell.command_for(input)?;
+        let mut command = self.cell.command_for(input, Watch::Ptraced)?;
         let printed = self.cell.output_file()?;
         command.stdout(
             printed
@@ -156,22 +200,30 @@ fn is_fault(signal: i32) -> bool {
     .contains(&signal)
 }
 
+fn end_of(stop: Stop) -> Option<End> {
+    match stop {
+        Stop::Exited(status) => Some(End::Exited(status)),
+        Stop::Killed(signal) => Some(End::Crashed(signal)),
+        _ => None,
+    }
+}
+
 /// Lets the process run to its end, or until `gives_up` says so of a signal that it is about to get.
 fn follow(
     process: &mut Process,
-    launcher: &Launcher,
     mut gives_up: impl FnMut(&Tracee, i32) -> bool,
 ) -> io::Result<End> {
     let mut signal = 0;
     loop {
-        let stop = match process.resume(launcher, Resume::Freely, signal) {
+        let stop = match process.resume(Resume::Freely, signal) {
             // It was killed while it stood still.
             Err(error) if error.raw_os_error() == Some(libc::ESRCH) => process.tracee.wait()?,
             stop => stop?,
         };
+        if let Some(end) = end_of(stop) {
+            return Ok(end);
+        }
         signal = match stop {
-            Stop::Exited(status) => return Ok(End::Exited(status)),
-            Stop::Killed(signal) => return Ok(End::Crashed(signal)),
             Stop::Signal(signal) if gives_up(&process.tracee, signal) => return Ok(End::Hung),
             Stop::Signal(signal) => signal,
             Stop::Exec => {

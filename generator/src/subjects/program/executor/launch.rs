@@ -5,27 +5,31 @@ use std::fs::File;
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use pathlode_binary::address::ProcessAddress;
+use pathlode_binary::address::{Bias, ProcessAddress};
 use pathlode_tracer::format::InputKind;
 use pathlode_tracer::process::{Registers, Resume, Stop, Tracee};
 use pathlode_tracer::rewrite::Placement;
 use pathlode_tracer::sandbox::{Breach, Limits, Sandbox};
 use pathlode_tracer::suite::open_stdin;
 
-use super::clock::{RunClock, TICK};
+use super::cancellation::Cancellation;
+use super::clock::{RunClock, TICK, while_ticking};
 use super::folders::Folders;
+use super::runtimes::{Runtimes, Watch};
 use crate::instrument::{Channel, Instrumented};
 use crate::model::Model;
 use crate::subjects::program::ProgramInput;
 use crate::{Error, Result};
+
+/// How long the loader and the program may take to get to the snapshot.
+pub(super) const START_TIME: Duration = Duration::from_secs(20);
+/// Without a limit on its stack, TSan sets this one and executes the program again, without probes.
+const TSAN_STACK: u64 = 32 << 20;
 
 /// What every process of the program has in common.
 pub(crate) struct Launcher {
@@ -33,6 +37,17 @@ pub(crate) struct Launcher {
     pub instrumented: Instrumented,
     pub argv0: OsString,
     pub sandboxed: bool,
+    pub has_tsan: bool,
+    pub cancellation: Cancellation,
+    /// Known once the program has been started for the first time.
+    pub runtimes: OnceLock<Runtimes>,
+}
+
+impl Launcher {
+    pub(crate) fn runtimes(&self) -> &Runtimes {
+        static NONE: OnceLock<Runtimes> = OnceLock::new();
+        (self.runtimes.get()).unwrap_or_else(|| NONE.get_or_init(Runtimes::default))
+    }
 }
 
 /// A scratch folder, and the sandbox that keeps programs inside it.
@@ -59,7 +74,7 @@ impl Cell {
     }
 
     /// The program with no arguments, and nothing on its standard streams.
-    pub(super) fn command(&self) -> Result<Command> {
+    pub(super) fn command(&self, watch: Watch) -> Result<Command> {
         let path = self.launcher.model.binary().path();
         let mut command = Command::new(std::path::absolute(path).map_err(Error::file(path))?);
         command
@@ -74,15 +89,19 @@ impl Cell {
             .env("TMPDIR", self.folders.root());
         // Otherwise each run would look up the library functions that it calls.
         command.env("LD_BIND_NOW", "1");
+        self.launcher.runtimes().configure(&mut command, watch);
+        if self.launcher.has_tsan {
+            crate::sys::limit_stack(&mut command, TSAN_STACK);
+        }
         Ok(command)
     }
 
     /// The program with all of `input`, which is put into a scratch folder that holds nothing else.
-    pub(super) fn command_for(&mut self, input: &ProgramInput) -> Result<Command> {
+    pub(super) fn command_for(&mut self, input: &ProgramInput, watch: Watch) -> Result<Command> {
         self.end_all();
         self.folders.clear()?;
         self.folders.fill(std::slice::from_ref(input))?;
-        let mut command = self.command()?;
+        let mut command = self.command(watch)?;
         command
             .args(input.arguments.iter())
             .current_dir(self.folders.folder(0));
@@ -108,15 +127,41 @@ impl Cell {
         mut command: Command,
         shared: &[RawFd],
         randomised: bool,
-    ) -> Result<Tracee> {
-        match &self.sandbox {
-            Some(sandbox) => sandbox.confine_sharing(&mut command, shared),
-            None => crate::sys::share_unconfined(command.process_group(0), shared),
-        }
+    ) -> Result<Process> {
+        self.confine(&mut command, shared);
         if !randomised {
             crate::sys::fix_addresses(&mut command);
         }
-        Ok(Tracee::spawn(&mut command)?)
+        Ok(Process {
+            tracee: Tracee::spawn(&mut command)?,
+            launcher: self.launcher.clone(),
+            placement: None,
+        })
+    }
+
+    pub(super) fn confine(&self, command: &mut Command, shared: &[RawFd]) {
+        match &self.sandbox {
+            Some(sandbox) => sandbox.confine_sharing(command, shared),
+            None => crate::sys::share_unconfined(command.process_group(0), shared),
+        }
+    }
+
+    /// Starts the program once, to see which runtimes it loads.
+    pub(super) fn find_runtimes(&self) -> Result<()> {
+        let mut command = self.command(Watch::Ptraced)?;
+        Runtimes::configure_unknown(&mut command);
+        let mut process = self.spawn(command, &[], false)?;
+        let (end, cut) = process.within(START_TIME, Process::run_to_entry)?;
+        let (model, failed) = (&self.launcher.model, || Error::system("start the program"));
+        let mappings = match (end, cut) {
+            (_, Some(Cut::Cancelled)) => return Err(Error::Interrupted),
+            (Ok(None), None) => process.tracee.thread().mappings().map_err(failed())?,
+            (Err(error), None) => return Err(failed()(error)),
+            _ => return Err(Error::DoesNotStart(model.binary().path().to_owned())),
+        };
+        let runtimes = Runtimes::new(model, &mappings)?;
+        self.launcher.runtimes.get_or_init(|| runtimes);
+        Ok(())
     }
 
     /// Ends whatever still runs in the sandbox.
@@ -131,45 +176,47 @@ impl Cell {
     }
 }
 
+/// Why we ended a process.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cut {
+    TimedOut,
+    Cancelled,
+}
+
 /// A started program. Dropping it ends its whole process group.
 pub(super) struct Process {
     pub tracee: Tracee,
+    launcher: Arc<Launcher>,
     /// Where its probes are, if it has any.
     pub placement: Option<Placement>,
 }
 
 impl Process {
-    pub(super) fn plain(tracee: Tracee) -> Self {
-        Self {
-            tracee,
-            placement: None,
-        }
-    }
-
     /// Puts the probes in, and begins a run in `channel`, which the process must have inherited.
-    pub(super) fn instrument(
-        &mut self,
-        launcher: &Launcher,
-        channel: &mut Channel,
-    ) -> Result<Placement> {
-        let bias = self
-            .tracee
-            .memory()
-            .bias_of_executable(launcher.model.binary().entry());
-        let placement = launcher
-            .instrumented
-            .install(&mut self.tracee, bias, channel)?;
+    pub(super) fn instrument(&mut self, channel: &mut Channel) -> Result<Placement> {
+        let (bias, instrumented) = (self.bias(), &self.launcher.instrumented);
+        let placement = instrumented.install(&mut self.tracee, bias, channel)?;
         channel.begin_run();
         Ok(*self.placement.insert(placement))
     }
 
+    fn bias(&self) -> Bias {
+        let entry = self.launcher.model.binary().entry();
+        self.tracee.memory().bias_of_executable(entry)
+    }
+
+    /// Lets the loader run, and then traps the sanitizers' reports. Says how it ended, if it did.
+    pub(super) fn run_to_entry(&mut self) -> std::io::Result<Option<Stop>> {
+        let entry = self.bias().to_process(self.launcher.model.binary().entry());
+        let end = self.tracee.run_to(entry)?;
+        if end.is_none() {
+            self.launcher.runtimes().set_traps(&self.tracee)?;
+        }
+        Ok(end)
+    }
+
     /// Like [`Tracee::resume`], but a stray jump into the old code is sent on to its copy.
-    pub(super) fn resume(
-        &mut self,
-        launcher: &Launcher,
-        how: Resume,
-        mut signal: i32,
-    ) -> std::io::Result<Stop> {
+    pub(super) fn resume(&mut self, how: Resume, mut signal: i32) -> std::io::Result<Stop> {
         loop {
             let stop = self.tracee.resume(how, std::mem::take(&mut signal))?;
             let (Stop::Signal(libc::SIGTRAP), Some(placement)) = (stop, self.placement) else {
@@ -177,7 +224,7 @@ impl Process {
             };
             let registers = self.tracee.registers()?;
             let trap = ProcessAddress(registers.rip.wrapping_sub(1));
-            let Some(copy) = launcher.instrumented.image().redirect(placement, trap) else {
+            let Some(copy) = self.launcher.instrumented.image().redirect(placement, trap) else {
                 return Ok(stop);
             };
             self.tracee.set_registers(&Registers {
@@ -187,12 +234,12 @@ impl Process {
         }
     }
 
-    /// Does `work`, and ends the process if that takes longer than `limit`. Says whether it did.
+    /// Does `work`, and ends the process if that takes longer than `limit` or is cancelled.
     pub(super) fn within<T>(
         &mut self,
         limit: Duration,
         work: impl FnOnce(&mut Self) -> T,
-    ) -> (T, bool) {
+    ) -> Result<(T, Option<Cut>)> {
         self.stopped_after(limit, Duration::ZERO, |process, _| work(process))
     }
 
@@ -203,29 +250,24 @@ impl Process {
         limit: Duration,
         grace: Duration,
         work: impl FnOnce(&mut Self, &dyn Fn() -> bool) -> T,
-    ) -> (T, bool) {
-        let (done, finished) = mpsc::channel::<()>();
-        let (id, expired) = (self.tracee.thread().0, &AtomicBool::new(false));
-        let result = thread::scope(|scope| {
-            scope.spawn(move || {
-                let goes_on = |time| finished.recv_timeout(time) == Err(RecvTimeoutError::Timeout);
-                let mut clock = RunClock::start(id);
-                while goes_on(TICK) {
-                    if clock.elapsed() >= limit {
-                        expired.store(true, Ordering::SeqCst);
-                        signal_group(id, Signal::SIGSTOP);
-                        if goes_on(grace) {
-                            signal_group(id, Signal::SIGKILL);
-                        }
-                        return;
-                    }
-                }
-            });
-            let result = work(self, &|| expired.load(Ordering::SeqCst));
-            drop(done);
-            result
-        });
-        (result, expired.load(Ordering::SeqCst))
+    ) -> Result<(T, Option<Cut>)> {
+        let (id, launcher) = (self.tracee.thread().0, self.launcher.clone());
+        let (cut, mut clock, mut stopped) = (OnceLock::new(), None, None);
+        let look = || {
+            let clock = clock.get_or_insert_with(|| RunClock::start(id));
+            if launcher.cancellation.is_due() {
+                cut.get_or_init(|| Cut::Cancelled);
+                signal_group(id, Signal::SIGKILL);
+            } else if stopped.is_none() && clock.elapsed() + TICK >= limit {
+                cut.get_or_init(|| Cut::TimedOut);
+                stopped = Some(Instant::now());
+                signal_group(id, Signal::SIGSTOP);
+            } else if stopped.is_some_and(|since| since.elapsed() >= grace) {
+                signal_group(id, Signal::SIGKILL);
+            }
+        };
+        let result = while_ticking(look, || work(self, &|| cut.get().is_some()))?;
+        Ok((result, cut.get().copied()))
     }
 }
 

@@ -1,21 +1,25 @@
 //! Runs a whole program on many inputs, fast and on all cores, with a result that does not depend on
 //! how many there are.
 
+mod cancellation;
 mod clock;
 mod filter;
 mod folders;
 mod fresh;
+mod judge;
 mod launch;
 mod prefix;
 mod protocol;
+mod runtimes;
 mod server;
 mod worker;
 
 use std::ffi::OsString;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+pub(super) use cancellation::Cancellation;
 pub(super) use fresh::Behaviour;
 pub(super) use fresh::Fresh;
 pub(super) use launch::Launcher;
@@ -50,7 +54,7 @@ pub(crate) struct Run {
 }
 
 pub(crate) struct Executor {
-    launcher: Arc<Launcher>,
+    pub launcher: Arc<Launcher>,
     threads: ThreadPool,
     /// One for each thread, made when that first has work.
     workers: Vec<Mutex<Option<Worker>>>,
@@ -59,17 +63,10 @@ pub(crate) struct Executor {
     pub always_fork: bool,
     pub watched: Vec<bool>,
     pub usual_arguments: Option<Arc<Vec<OsString>>>,
-    pub interrupt: Arc<AtomicBool>,
-    pub deadline: Option<Instant>,
 }
 
 impl Executor {
-    pub(crate) fn new(
-        launcher: Arc<Launcher>,
-        workers: usize,
-        limits: Limits,
-        interrupt: Arc<AtomicBool>,
-    ) -> Result<Self> {
+    pub(crate) fn new(launcher: Arc<Launcher>, workers: usize, limits: Limits) -> Result<Self> {
         let threads = ThreadPoolBuilder::new().num_threads(workers).build()?;
         Ok(Self {
             workers: (0..threads.current_num_threads())
@@ -81,24 +78,31 @@ impl Executor {
             limits,
             always_fork: false,
             usual_arguments: None,
-            interrupt,
-            deadline: None,
         })
+    }
+
+    /// The run of `input` in a fork of the snapshot, with no limit but that for a hang.
+    pub(crate) fn run_forked(
+        &mut self,
+        input: &ProgramInput,
+        detail: Detail,
+    ) -> Result<Option<Feedback>> {
+        let before = (self.limits, self.always_fork);
+        (self.limits.loops, self.limits.search_time) = (u32::MAX, self.limits.hang_time);
+        self.always_fork = true;
+        let runs = self.run(std::slice::from_ref(input), detail);
+        (self.limits, self.always_fork) = before;
+        Ok(runs?.pop().map(|run| run.feedback))
     }
 
     /// The runs of `inputs`, or of the first of them if some were slow or we must stop.
     pub(crate) fn run(&mut self, inputs: &[ProgramInput], detail: Detail) -> Result<Vec<Run>> {
-        let should_stop = || {
-            self.interrupt.load(Ordering::Relaxed)
-                || self.deadline.is_some_and(|end| Instant::now() >= end)
-        };
         let order = Order {
             detail,
             watched: &self.watched,
             limits: self.limits,
             always_fork: self.always_fork,
             usual_arguments: self.usual_arguments.as_ref(),
-            should_stop: &should_stop,
         };
         let length = inputs
             .len()
@@ -113,7 +117,10 @@ impl Executor {
                 .unwrap_or_else(PoisonError::into_inner);
             while thread < chunks.len() && slow.load(Ordering::SeqCst) < MAX_SLOW_RUNS {
                 let index = next.fetch_add(1, Ordering::SeqCst);
-                let Some(chunk) = chunks.get(index).filter(|_| index == 0 || !should_stop()) else {
+                let Some(chunk) = chunks
+                    .get(index)
+                    .filter(|_| !self.launcher.cancellation.is_due())
+                else {
                     break;
                 };
                 let worker = match &mut *worker {
@@ -129,7 +136,7 @@ impl Executor {
             }
             Ok(done)
         };
-        let done = if self.workers.len() == 1 || chunks.len() == 1 {
+        let done = if self.workers.len() == 1 || chunks.len() <= 1 {
             vec![work(0)]
         } else {
             self.threads.broadcast(|thread| work(thread.index()))

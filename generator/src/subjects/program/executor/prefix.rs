@@ -10,7 +10,7 @@ use pathlode_binary::address::ProcessAddress;
 use pathlode_tracer::process::{Memory, Registers, Resume, Stop};
 
 use super::filter::WRITING;
-use super::launch::{Launcher, Process};
+use super::launch::Process;
 
 const MAX_CALLS: usize = 20_000;
 const SYSCALL_LENGTH: u64 = 2;
@@ -18,14 +18,10 @@ const SYSCALL_LENGTH: u64 = 2;
 /// Stops the program at the first system call that may meet its input, or do what a forked copy
 /// would not inherit. Returns the registers with which a copy makes that call; none if the program
 /// has ended, or has files open whose positions the copies would share.
-pub(super) fn run_to_input(
-    process: &mut Process,
-    launcher: &Launcher,
-    scratch: &Path,
-) -> io::Result<Option<Registers>> {
+pub(super) fn run_to_input(process: &mut Process, scratch: &Path) -> io::Result<Option<Registers>> {
     let mut open_files = 0;
     for _ in 0..MAX_CALLS {
-        if process.resume(launcher, Resume::ToSyscall, 0)? != Stop::Syscall {
+        if process.resume(Resume::ToSyscall, 0)? != Stop::Syscall {
             break;
         }
         let call = process.tracee.registers()?;
@@ -36,7 +32,7 @@ pub(super) fn run_to_input(
                 ..call
             })?;
         }
-        if process.resume(launcher, Resume::ToSyscall, 0)? != Stop::Syscall {
+        if process.resume(Resume::ToSyscall, 0)? != Stop::Syscall {
             break;
         }
         if !goes_on {

@@ -33,6 +33,8 @@ pub(super) struct Snapshot<'a> {
     pub regions: &'a [Region],
     pub filter: &'a [u64],
     pub folder: &'a Path,
+    /// The descriptors of the requests, the replies and /dev/null, from this one up.
+    pub first_descriptor: u64,
 }
 
 impl Snapshot<'_> {
@@ -48,6 +50,7 @@ impl Snapshot<'_> {
             (STATE_TAKES_ARGUMENTS, self.takes_arguments.into()),
             (STATE_REGION_COUNT, self.regions.len() as u64),
             (STATE_FILTER_LENGTH, self.filter.len() as u64),
+            (STATE_FIRST_DESCRIPTOR, self.first_descriptor),
             (STATE_FOLDER_LENGTH, folder.len() as u64),
         ];
         let mut state = [vec![0; STATE_FOLDER], folder].concat();

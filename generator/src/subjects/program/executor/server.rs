@@ -8,14 +8,16 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::resource::{Resource, getrlimit};
 use pathlode_binary::address::ProcessAddress;
 use pathlode_tracer::process::{Registers, Tracee};
 
 use super::clock::{RunClock, TICK};
 use super::filter::runner_filter;
-use super::launch::{Cell, Process};
+use super::launch::{Cell, Cut, Process, START_TIME};
 use super::prefix::run_to_input;
 use super::protocol::{Batch, Region, Snapshot};
+use super::runtimes::Watch;
 use crate::feedback::{Detail, Feedback};
 use crate::instrument::Channel;
 use crate::instrument::harness::Injected;
@@ -27,8 +29,8 @@ static SERVER: LazyLock<Injected> =
 
 /// The server's variables, and its two stacks.
 const STATE: std::ops::Range<u64> = STATE_ADDRESS..STACK_TOP;
-/// How long the loader and the program may take to get to the snapshot.
-const START_TIME: Duration = Duration::from_secs(20);
+/// Where the server's descriptors go, out of the program's way, unless `ulimit -n` is lower.
+const FIRST_DESCRIPTOR: u64 = 1000;
 /// How much of the stack is put back after a run. What lies deeper is rarely used at all.
 const STACK_BYTES: u64 = 512 << 10;
 /// With more writable memory than this, as under a sanitizer, forking is cheaper than resetting.
@@ -57,7 +59,8 @@ pub(super) struct Server {
 
 impl Server {
     /// With `arguments`, the snapshot is as late as can be, and holds for those alone; there is
-    /// none if the program does not allow that. Without, it is at the program's entry point.
+    /// none if the program does not allow that. Without, it is at the program's entry point. There is
+    /// none either if the start is cancelled.
     pub(super) fn start(cell: &Cell, arguments: Option<&[OsString]>) -> Result<Option<Self>> {
         let launcher = &cell.launcher;
         let failed = || Error::system("start the program's fork server");
@@ -78,27 +81,27 @@ impl Server {
             nowhere.as_raw_fd(),
         ];
 
-        let mut command = cell.command()?;
+        let mut command = cell.command(Watch::Untraced)?;
         command.args(arguments.unwrap_or_default());
         let shared = [
             &moved[..],
             &[channel.descriptor(), batch.memory.descriptor()],
         ]
         .concat();
-        let mut process = Process::plain(cell.spawn(command, &shared, false)?);
+        let mut process = cell.spawn(command, &shared, false)?;
         channel.reset(Detail::OPERANDS);
-        let placement = process.instrument(launcher, &mut channel)?;
-        map_server(&mut process.tracee, &batch, moved).map_err(failed())?;
+        let placement = process.instrument(&mut channel)?;
+        let first_descriptor = first_descriptor(&shared).map_err(failed())?;
+        map_server(&mut process.tracee, &batch, moved, first_descriptor).map_err(failed())?;
 
-        let entry = placement.bias.to_process(launcher.model.binary().entry());
-        let (registers, _) = process.within(START_TIME, |process| {
-            match process.tracee.run_to(entry)? {
+        let (registers, cut) =
+            process.within(START_TIME, |process| match process.run_to_entry()? {
                 Some(_) => Ok(None),
-                None if arguments.is_some() => run_to_input(process, launcher, cell.folders.root()),
+                None if arguments.is_some() => run_to_input(process, cell.folders.root()),
                 None => process.tracee.registers().map(Some),
-            }
-        });
+            })?;
         let registers = match (registers, arguments) {
+            _ if cut == Some(Cut::Cancelled) => return Ok(None),
             (Ok(Some(registers)), _) => registers,
             (_, Some(_)) => return Ok(None),
             (Ok(None), None) => {
@@ -115,6 +118,7 @@ impl Server {
             regions: &regions(&mut process.tracee, registers.rsp).map_err(failed())?,
             filter: &runner_filter(),
             folder: cell.folders.root(),
+            first_descriptor,
         };
         hand_over(&mut process.tracee, &snapshot).map_err(failed())?;
         let prefix = channel.read(&launcher.model).pop().unwrap_or_default();
@@ -157,8 +161,23 @@ impl Server {
     }
 }
 
+/// The first of three free descriptors, above those `in_use`.
+fn first_descriptor(in_use: &[i32]) -> io::Result<u64> {
+    let highest = in_use.iter().max().map_or(0, |&highest| highest as u64);
+    let last_possible = getrlimit(Resource::RLIMIT_NOFILE)?.0.saturating_sub(3);
+    let first = FIRST_DESCRIPTOR.max(highest + 1).min(last_possible);
+    (first > highest)
+        .then_some(first)
+        .ok_or(io::Error::from_raw_os_error(libc::EMFILE))
+}
+
 /// Maps the server's memory, and moves its descriptors out of the program's way.
-fn map_server(tracee: &mut Tracee, batch: &Batch, descriptors: [i32; 3]) -> io::Result<()> {
+fn map_server(
+    tracee: &mut Tracee,
+    batch: &Batch,
+    descriptors: [i32; 3],
+    first: u64,
+) -> io::Result<()> {
     let private = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     let writable = libc::PROT_READ | libc::PROT_WRITE;
     let executable = libc::PROT_READ | libc::PROT_EXEC;
@@ -175,7 +194,7 @@ fn map_server(tracee: &mut Tracee, batch: &Batch, descriptors: [i32; 3]) -> io::
         let arguments = [start, bytes, protection, flags, descriptor, 0];
         tracee.syscall(libc::SYS_mmap, &arguments)?;
     }
-    for (descriptor, place) in descriptors.into_iter().zip(REQUESTS..) {
+    for (descriptor, place) in descriptors.into_iter().zip(first..) {
         tracee.syscall(libc::SYS_dup2, &[descriptor as u64, place])?;
     }
     for descriptor in descriptors.into_iter().chain([shared]) {

@@ -4,14 +4,16 @@ use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Duration;
 
+use libc::{EAGAIN, ENOMEM};
+
 use super::fresh::Fresh;
 use super::launch::{Cell, Launcher};
 use super::server::{Reply, Server};
 use super::{Limits, Run};
-use crate::Result;
 use crate::feedback::{Detail, End, Feedback};
-use crate::instrument::harness::server::{BATCH_HAS_STRAYS, BATCH_NEXT};
+use crate::instrument::harness::server::{BATCH_ERROR, BATCH_HAS_STRAYS, BATCH_NEXT};
 use crate::subjects::program::ProgramInput;
+use crate::{Error, Result};
 
 /// Until this many runs have really hung, one that is slow gets a second chance with more time.
 const SECOND_CHANCES: usize = 2;
@@ -19,6 +21,8 @@ const SECOND_CHANCES: usize = 2;
 const FORK_OVERHEAD: u32 = 16;
 const SPAWN_OVERHEAD: u32 = 200;
 const SLOW_OVERHEAD: u32 = 1000;
+/// No further input joins a batch of this size, which cannot be cancelled while it is written.
+const BATCH_BYTES: usize = 16 << 20;
 
 /// What holds for all runs of one call.
 pub(super) struct Order<'a> {
@@ -28,7 +32,6 @@ pub(super) struct Order<'a> {
     pub always_fork: bool,
     /// The arguments that nearly all inputs have, if any.
     pub usual_arguments: Option<&'a Arc<Vec<OsString>>>,
-    pub should_stop: &'a (dyn Fn() -> bool + Sync),
 }
 
 pub(super) struct Worker {
@@ -76,11 +79,15 @@ impl Worker {
             let rest = &inputs[runs.len()..];
             let jobs = if retry.alone { &rest[..1] } else { rest };
             match self.attempt(jobs, order, retry, &mut runs)? {
-                Some(next) => retry = next,
-                None => break,
+                Some(next) if !self.is_cancelled() => retry = next,
+                _ => break,
             }
         }
         Ok(runs)
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.cell.launcher.cancellation.is_due()
     }
 
     /// The server that suits all of `inputs`, by its position.
@@ -119,15 +126,23 @@ impl Worker {
         };
         server.batch.clear();
         let must_fork = |job| order.always_fork || retry.forked && job == 0;
+        let mut bytes = 0;
         let jobs = inputs
             .iter()
+            .take_while(|input| {
+                bytes += input.size();
+                bytes - input.size() < BATCH_BYTES
+            })
             .enumerate()
             .take_while(|(job, input)| server.batch.push(input, must_fork(*job)))
             .count();
         if jobs == 0 {
             self.servers[position] = Some(server);
+            let Some(feedback) = self.trace(&inputs[0], order)? else {
+                return Ok(None);
+            };
             runs.push(Run {
-                feedback: self.trace(&inputs[0], order)?,
+                feedback,
                 was_slow: false,
             });
             return Ok(Some(Retry::default()));
@@ -136,7 +151,13 @@ impl Worker {
         server.channel.watch(order.watched);
         server.channel.limit_loops(order.limits.loops);
         server.channel.reset(order.detail);
-        let reply = server.request(self.time_limit(order, retry), order.should_stop);
+        let reply = server.request(self.time_limit(order, retry), || self.is_cancelled());
+        if let (Reply::Died, error @ (EAGAIN | ENOMEM)) =
+            (reply, server.batch.get(BATCH_ERROR) as i32)
+        {
+            let cause = std::io::Error::from_raw_os_error(error);
+            return Err(Error::system("fork the program")(cause));
+        }
 
         let done = server.batch.get(BATCH_NEXT).min(jobs);
         let mut logged = server.channel.read(&self.cell.launcher.model);
@@ -148,14 +169,17 @@ impl Worker {
             feedback.prepend(&server.prefix, order.detail);
             feedback
         };
+        for job in (0..done).filter(|&job| server.batch.report(job).changed_files) {
+            self.cell.folders.spoil(job);
+        }
         for (job, input) in inputs[..done].iter().enumerate() {
             let (report, mut feedback) = (server.batch.report(job), feedback_of(job));
-            if report.changed_files {
-                self.cell.folders.spoil(job);
-            }
             match (feedback.end, report.end) {
-                (End::Hung, _) => {}
-                (_, End::Crashed(libc::SIGTRAP)) => feedback = self.trace(input, order)?,
+                (End::Hung | End::Reported, _) => {}
+                (_, End::Crashed(libc::SIGTRAP)) => match self.trace(input, order)? {
+                    Some(traced) => feedback = traced,
+                    None => return Ok(None),
+                },
                 (_, end) => feedback.end = end,
             }
             feedback.overhead = match report.forked && !order.always_fork {
@@ -236,7 +260,7 @@ impl Worker {
         Retry::default()
     }
 
-    fn trace(&mut self, input: &ProgramInput, order: &Order<'_>) -> Result<Feedback> {
+    fn trace(&mut self, input: &ProgramInput, order: &Order<'_>) -> Result<Option<Feedback>> {
         let fresh = match &mut self.fresh {
             Some(fresh) => fresh,
             empty => empty.insert(Fresh::new(self.cell.launcher.clone())?),
@@ -244,6 +268,8 @@ impl Worker {
         let Limits {
             loops, hang_time, ..
         } = order.limits;
-        Ok(fresh.probed(input, order.detail, loops, hang_time)?.0)
+        Ok(fresh
+            .probed(input, order.detail, loops, hang_time)?
+            .map(|run| run.0))
     }
 }
