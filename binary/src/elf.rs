@@ -102,6 +102,10 @@ impl Elf {
         table.is_ok_and(|table| table.iter().any(is_marked))
     }
 
+    pub fn is_library(&self) -> bool {
+        self.position_independent && !self.is_pie() && self.interpreter().is_none()
+    }
+
     pub fn segments(&self) -> &[Segment] {
         &self.segments
     }
@@ -180,13 +184,9 @@ impl Elf {
 
     /// Whether any symbol, defined or imported, has one of these names.
     pub fn mentions(&self, names: &[&str]) -> bool {
-        self.mentions_any(|name| names.contains(&name))
-    }
-
-    pub fn mentions_any(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
         let parsed = self.parsed();
         let mut symbols = parsed.dynamic_symbols().chain(parsed.symbols());
-        symbols.any(|symbol| symbol.name().is_ok_and(&is_wanted))
+        symbols.any(|symbol| symbol.name().is_ok_and(|name| names.contains(&name)))
     }
 
     /// The name of the symbol that `address` lies in.

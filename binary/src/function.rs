@@ -150,7 +150,7 @@ fn attach_cold_parts(functions: &mut [Function], hot: &[Body], cold: &[Body]) {
     }
 }
 
-fn demangle(name: &str) -> String {
+pub(crate) fn demangle(name: &str) -> String {
     // Rust's older mangling is also valid C++; only its closing hash tells them apart.
     if let Ok(rust) = rustc_demangle::try_demangle(name)
         && (name.starts_with("_R") || name.contains("17h"))

@@ -7,6 +7,14 @@ use crate::{DwarfReader, Elf};
 
 /// Every landing pad of the file, sorted.
 pub(super) fn read(elf: &Elf) -> gimli::Result<Vec<FileAddress>> {
+    let mut pads: Vec<_> = with_owners(elf)?.into_iter().map(|(pad, _)| pad).collect();
+    pads.sort_unstable();
+    pads.dedup();
+    Ok(pads)
+}
+
+/// Each with the start of the code whose calls lead there.
+pub(super) fn with_owners(elf: &Elf) -> gimli::Result<Vec<(FileAddress, FileAddress)>> {
     let mut pads = Vec::new();
     let (frames, bases) = elf.eh_frame();
     let mut entries = frames.entries(&bases);
@@ -21,8 +29,6 @@ pub(super) fn read(elf: &Elf) -> gimli::Result<Vec<FileAddress>> {
             read_lsda(elf, lsda, frame.initial_address(), &mut pads)?;
         }
     }
-    pads.sort_unstable();
-    pads.dedup();
     Ok(pads)
 }
 
@@ -31,7 +37,7 @@ fn read_lsda(
     elf: &Elf,
     address: u64,
     function: u64,
-    pads: &mut Vec<FileAddress>,
+    pads: &mut Vec<(FileAddress, FileAddress)>,
 ) -> gimli::Result<()> {
     let mut input = DwarfReader::new(elf.bytes_at(FileAddress(address)), LittleEndian);
     if input.is_empty() {
@@ -56,7 +62,7 @@ fn read_lsda(
         let pad = read_value(&mut sites, encoding)?;
         let _action = sites.read_uleb128()?;
         if pad != 0 {
-            pads.push(FileAddress(base.wrapping_add(pad)));
+            pads.push((FileAddress(base.wrapping_add(pad)), FileAddress(function)));
         }
     }
     Ok(())

@@ -15,9 +15,11 @@ mod function;
 mod jump_table;
 mod landing_pads;
 pub mod libc;
+mod libraries;
 mod line;
 mod path;
 mod relocation;
+pub mod survey;
 mod sys;
 pub mod unwind;
 
@@ -54,6 +56,8 @@ pub struct Binary {
     stubs: Vec<std::ops::Range<u64>>,
     landing_pads: Vec<FileAddress>,
     code_names: OnceLock<FxHashMap<FileAddress, String>>,
+    libraries: OnceLock<libraries::Libraries>,
+    survey: OnceLock<survey::Survey>,
 }
 
 impl Binary {
@@ -76,6 +80,8 @@ impl Binary {
             landing_pads: landing_pads::read(&elf).map_err(|e| elf.damaged(e))?,
             stubs: relocation::stub_ranges(&elf),
             code_names: OnceLock::new(),
+            libraries: OnceLock::new(),
+            survey: OnceLock::new(),
             elf,
             debug,
             lines,
@@ -186,8 +192,23 @@ impl Binary {
         }
     }
 
+    /// Whether the import of this name is known to reach the C library or a compiler's runtime.
+    pub fn is_standard(&self, import: &str) -> bool {
+        self.libraries().standard.contains(import)
+    }
+
+    /// The libraries besides those that it may be loaded with. Its proofs rest on them too.
+    pub fn other_libraries(&self) -> &[Elf] {
+        &self.libraries().others
+    }
+
+    fn libraries(&self) -> &libraries::Libraries {
+        self.libraries
+            .get_or_init(|| libraries::Libraries::of(&self.elf))
+    }
+
     /// What the loader writes to the slot at `address`, or to that of the stub there.
-    fn slot_behind(&self, address: FileAddress) -> Option<&RelocationTarget> {
+    pub fn slot_behind(&self, address: FileAddress) -> Option<&RelocationTarget> {
         let is_stub = self.stubs.iter().any(|range| range.contains(&address.0));
         let slot = is_stub.then(|| relocation::slot_of_stub(&self.elf, address));
         Some(

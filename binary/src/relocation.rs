@@ -134,3 +134,26 @@ pub(super) fn slot_of_stub(elf: &Elf, address: FileAddress) -> Option<FileAddres
     (jump.flow_control() == FlowControl::IndirectBranch && jump.is_ip_rel_memory_operand())
         .then(|| FileAddress(jump.ip_rel_memory_address()))
 }
+
+/// The names of the symbols that have a PLT stub.
+pub(super) fn called_symbols(elf: &Elf) -> rustc_hash::FxHashSet<String> {
+    let parsed = elf.parsed();
+    let name = |(_, entry): (u64, object::Relocation)| match (entry.flags(), entry.target()) {
+        (
+            RelocationFlags::Elf {
+                r_type: elf::R_X86_64_JUMP_SLOT,
+            },
+            object::RelocationTarget::Symbol(index),
+        ) => {
+            let symbol = parsed.dynamic_symbol_table()?.symbol_by_index(index).ok()?;
+            Some(symbol.name().ok()?.to_owned())
+        }
+        _ => None,
+    };
+    parsed
+        .dynamic_relocations()
+        .into_iter()
+        .flatten()
+        .filter_map(name)
+        .collect()
+}

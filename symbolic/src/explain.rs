@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::engine::{Condition, Engine, State};
 use crate::routine::Decision;
-use crate::{Origin, Term};
+use crate::{Assumption, Origin, Term};
 
 /// How many refutations of one decision are narrowed down. Later rounds of a loop repeat the first.
 const EXPLAINED: usize = 3;
@@ -42,14 +42,14 @@ pub struct Explanation {
     pub clash: BTreeSet<Origin>,
     /// Further branches that chose between the values which those conditions test.
     pub influences: BTreeSet<Decision>,
-    /// Whether a summary that holds only in the C locale was used.
-    pub relies_on_locale: bool,
+    /// What the engine took for granted.
+    pub assumptions: Vec<Assumption>,
 }
 
 impl Engine {
     pub fn explain(&self, refutations: &[Refutation]) -> Explanation {
         let mut explanation = Explanation {
-            relies_on_locale: self.relies_on_locale.get(),
+            assumptions: self.assumptions(),
             ..Explanation::default()
         };
         let last = refutations.iter().skip(EXPLAINED).next_back();
@@ -63,6 +63,9 @@ impl Engine {
                 .clash
                 .extend(needed.map(|condition| condition.origin));
             let decisions = self.decisions.borrow();
+            if self.is_late() {
+                continue;
+            }
             explanation.influences.extend(
                 self.terms
                     .cone(&core)

@@ -133,14 +133,15 @@ impl<'a, S: Searcher> Turn<'a, S> {
     fn run(&mut self) -> Option<()> {
         self.arrive()?;
         for _ in 0..TURN {
-            if self.control != Control::Continue {
+            if self.control != Control::Continue || self.engine.within_limits(u64::MAX).is_err() {
                 break;
             }
             self.tell(Event::Instruction)?;
             let is_call = self.state.position.instruction().mnemonic() == iced_x86::Mnemonic::Call;
-            if is_call
+            // A signal handler may throw at any instruction.
+            if (is_call || self.engine.is_shared())
                 && self.engine.proves()
-                && self.state.position.routine.side_entries().next().is_some()
+                && !self.state.position.routine.side_entries.is_empty()
             {
                 self.tell(Event::Unfollowed(Limit::Exception))?;
             }

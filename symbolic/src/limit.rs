@@ -22,16 +22,16 @@ pub enum Limit {
     Jump,
     #[error("an instruction has no model")]
     Instruction,
-    #[error(
-        "it depends on a call that may return twice, start a thread or change how floats round"
-    )]
+    #[error("it depends on a call that may return twice")]
     OutsideCall,
-    #[error("an exception may lead to it")]
+    #[error("an exception, or a jump from other code, may lead to it")]
     Exception,
     #[error("code outside the analysis may call into it")]
     Callback,
     #[error("the solver cannot rule it out")]
     Approximation,
+    #[error("the program may change its own code")]
+    ChangingCode,
 }
 
 /// When to stop, whatever else is left to do.
@@ -43,7 +43,8 @@ pub struct Deadline {
 }
 
 impl Deadline {
-    pub(crate) fn has_passed(&self) -> bool {
+    #[doc(hidden)]
+    pub fn has_passed(&self) -> bool {
         self.interrupt.load(Ordering::Relaxed)
             || self.time.is_some_and(|time| Instant::now() >= time)
     }

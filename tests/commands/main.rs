@@ -7,6 +7,7 @@ mod generate;
 mod install;
 mod manual;
 mod mine;
+mod proofs;
 mod soundness;
 mod stored;
 mod suites;

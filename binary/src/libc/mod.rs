@@ -44,16 +44,44 @@ pub enum StateUse {
 }
 
 /// A way in which a call changes the rules for the code that runs after it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hazard {
-    /// A thread or a signal handler may run at any time.
+    /// A thread, a signal handler or another process may write to memory at any time.
     Concurrency,
-    /// Memory may be shared with another process, or have a second address.
-    SharedMemory,
+    /// A signal handler may run at any time, and resume an instruction that has crashed.
+    Signals,
+    /// Any page may be shared, or be replaced by another.
+    Mapping,
+    /// A function of which nothing is known may be one that returns twice.
+    ReturningTwice,
     /// Floats may round otherwise, or be flushed to zero.
     FloatMode,
-    /// Code and constants may become writable.
+    /// Characters and numbers may be read otherwise than in the C locale.
+    Locale,
+    /// Constants may become writable.
     Protection,
+    /// The code that runs may not be that of the file.
+    ChangingCode,
+    /// Nothing is known of it.
+    Unknown,
+}
+
+impl Hazard {
+    /// This one, and those that it may amount to.
+    pub fn implied(&self) -> &[Hazard] {
+        match self {
+            Self::Unknown => &[
+                Self::Unknown,
+                Self::Signals,
+                Self::Concurrency,
+                Self::FloatMode,
+                Self::Locale,
+            ],
+            Self::Signals => &[Self::Signals, Self::Concurrency],
+            Self::Mapping => &[Self::Concurrency, Self::Protection],
+            _ => std::slice::from_ref(self),
+        }
+    }
 }
 
 /// What a call writes of its caller's memory.

@@ -27,9 +27,11 @@ pub(super) fn never_returning<'a>(
         .collect();
     move |call| match binary.callee(call) {
         Some(function) => endless.contains(&function),
-        None => {
-            (binary.callee_name(call)).is_some_and(|name| libc::facts(name).control.never_returns())
-        }
+        None => binary.callee_name(call).is_some_and(|name| {
+            // A program may have an `err` of its own, but not a function with a reserved name.
+            let is_reserved = name.starts_with('_') || ["exit", "abort"].contains(&name);
+            libc::facts(name).control.never_returns() && (is_reserved || binary.is_standard(name))
+        }),
     }
 }
 

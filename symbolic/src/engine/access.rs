@@ -4,7 +4,7 @@ use pathlode_binary::address::FileAddress;
 
 use super::locate::{Location, Span};
 use super::memory::{Bytes, Cell};
-use super::{Engine, Origin, State};
+use super::{Engine, State};
 use crate::term::Op;
 use crate::x86::Bus;
 use crate::{Term, Terms};
@@ -92,8 +92,13 @@ impl Port<'_> {
                     .cells
                     .get(&offset)
                     .is_some_and(|cell| cell.is_private));
-        if engine.setup.is_shared && !is_own {
-            return engine.terms.variable(8 * bytes);
+        if !is_own {
+            if !engine.trust.has_memory_alone() {
+                return engine.terms.variable(8 * bytes);
+            }
+            engine
+                .trust
+                .note_access(base, offset..offset + i64::from(bytes), true);
         }
         let value = engine.read(base, &region, offset, bytes);
         // An unwritten part of a frame is a new unknown each time, so it is kept once it has been read.
@@ -176,6 +181,10 @@ impl Port<'_> {
         let is_private = guard == Term::TRUE
             && !self.is_speculative
             && self.state.position.note().stores_privately;
+        if base != self.engine.stack || (self.state.memory.has_escaped && !is_private) {
+            let end = offset + i64::from(value.width() / 8);
+            self.engine.trust.note_access(base, offset..end, false);
+        }
         self.engine.write(
             &mut self.state.memory,
             base,
@@ -233,8 +242,7 @@ impl Bus for Port<'_> {
     }
 
     fn require(&mut self, condition: Term) {
-        self.state
-            .assume(condition, Origin::Survival(self.state.address()));
+        self.engine.assume_survival(self.state, condition);
     }
 
     fn unknown(&mut self, width: u8) -> Term {
@@ -243,6 +251,10 @@ impl Bus for Port<'_> {
 
     fn relocated(&mut self, address: u64) -> Term {
         self.engine.relocated(FileAddress(address))
+    }
+
+    fn has_default_float_mode(&mut self) -> bool {
+        self.engine.trust.has_default_float_mode()
     }
 
     fn thread_pointer(&mut self) -> Term {

@@ -3,10 +3,11 @@
 use iced_x86::Mnemonic;
 use pathlode_binary::address::FileAddress;
 use pathlode_binary::libc::{ControlEffect, Hazard, facts};
+use pathlode_binary::survey::returns_twice;
 
 use super::access::Port;
 use super::memory::Cell;
-use super::{Engine, Origin, Policy, Position, State, Step};
+use super::{Assumption, Engine, Origin, Policy, Position, State, Step};
 use crate::libc::{self, Library};
 use crate::term::{FloatOp, MathFunction};
 use crate::x86::{ARGUMENTS, Flags, RAX, RSP, SCRATCH};
@@ -15,20 +16,24 @@ use crate::{Limit, Term};
 impl Engine {
     /// A call, or a jump out of the function.
     pub(super) fn call(&self, state: &mut State, target: FileAddress, policy: Policy) -> Step {
+        if returns_twice(&self.binary, target) {
+            return Step::Lost(Limit::OutsideCall);
+        }
         let import = self.binary.import_at(target);
-        let target = import
-            .and_then(|name| self.binary.elf().exported(name))
-            .unwrap_or(target);
+        let bound = (self.binary.bound_to(target))
+            .filter(|&own| self.binds_to_own(import.unwrap_or_default(), own));
+        let is_imported = bound.is_none() && self.binary.slot_behind(target).is_some();
+        let target = bound.unwrap_or(target);
         let Some(function) = self.binary.function_at(target) else {
             return match import {
-                Some(name) => self.call_outside(state, name),
+                Some(name) => self.call_outside(state, name, is_imported),
                 None if is_call(&state.position) => self.skip_call(state, Limit::Callback),
                 None => Step::Lost(Limit::Jump),
             };
         };
         let name = &self.binary.function(function).name;
-        if self.setup.stubs.iter().any(|stub| stub.name == *name) || is_unpredictable(name) {
-            return self.call_outside(state, name);
+        if self.setup.stubs.iter().any(|stub| stub.name == *name) {
+            return self.call_outside(state, name, false);
         }
         let Some(routine) = self
             .routine(function)
@@ -36,8 +41,7 @@ impl Engine {
         else {
             return Step::Lost(Limit::Jump);
         };
-        if state.calls.len() >= policy.depth
-            || (self.proves() && routine.side_entries().next().is_some())
+        if state.calls.len() >= policy.depth || (self.proves() && !routine.side_entries.is_empty())
         {
             return if self.proves() {
                 self.skip_call(state, Limit::CallDepth)
@@ -75,9 +79,26 @@ impl Engine {
         Step::Next
     }
 
-    /// Returns to the call that is under way: the return address is taken to be intact.
+    /// Returns to the call that is under way. A proof checks that the return address is that call's.
     pub(super) fn leave(&self, state: &mut State) -> Step {
-        state.cpu.registers[RSP] = self.terms.offset(state.cpu.registers[RSP], 8);
+        let top = state.cpu.registers[RSP];
+        if let Some(call) = state
+            .calls
+            .iter()
+            .rfind(|site| self.proves() && is_call(site))
+        {
+            let back = self.relocated(FileAddress(call.instruction().next_ip()));
+            let frames = state.memory.region(self.stack);
+            let slot = self
+                .terms
+                .sub(top, self.stack)
+                .value()
+                .and_then(|offset| frames.cells.get(&(offset as i64)));
+            if slot.is_none_or(|slot| slot.value != back) {
+                return Step::Lost(Limit::Jump);
+            }
+        }
+        state.cpu.registers[RSP] = self.terms.offset(top, 8);
         self.release_stack(state);
         while let Some(site) = state.calls.pop() {
             state.position = site;
@@ -108,14 +129,35 @@ impl Engine {
 
     /// Steps over a call of which nothing is known.
     pub(super) fn skip_call(&self, state: &mut State, why: Limit) -> Step {
+        self.trust.assume(Assumption::Abi);
         self.forget_memory(state);
+        for register in self.survey().iter().flat_map(|survey| &survey.unpreserved) {
+            state.memory.has_escaped |= self
+                .terms
+                .derives_from_stack(state.cpu.registers[register.number()]);
+            self.forget_escaped_stack(&mut state.memory);
+            state.cpu.registers[register.number()] = self.terms.variable(64);
+        }
         Step::Unseen(why, Box::new(self.finish_call(state, None)))
     }
 
-    pub(super) fn call_outside(&self, state: &mut State, name: &str) -> Step {
+    /// `is_imported` says that the loader supplies it, as opposed to code that was linked in.
+    pub(super) fn call_outside(&self, state: &mut State, name: &str, is_imported: bool) -> Step {
         if let Some(stub) = self.setup.stubs.iter().position(|stub| stub.name == name) {
             return self.call_stub(state, stub);
         }
+        let control = facts(name).control;
+        if control == ControlEffect::ReturnsTwice {
+            return Step::Lost(Limit::OutsideCall);
+        }
+        // A search runs what it finds, and so can go by the name.
+        if self.proves() && !(is_imported && self.binary.is_standard(name)) {
+            if is_imported && !self.trust.do_unknown_calls_return_once() {
+                return Step::Lost(Limit::OutsideCall);
+            }
+            return self.skip_call(state, Limit::Callback);
+        }
+        self.trust.assume(Assumption::Library);
         if let Some((function, width)) = MathFunction::named(name) {
             return self.call_math(state, function, width);
         }
@@ -135,11 +177,16 @@ impl Engine {
                 Some(rest.map_or(result, |rest| self.terms.concat(rest, result))),
             );
         }
-        match facts(name).control {
-            _ if is_unpredictable(name) => Step::Lost(Limit::OutsideCall),
-            ControlEffect::Ends => Step::Ended,
-            ControlEffect::Exits => Step::Unseen(Limit::Callback, Box::new(Step::Ended)),
+        match control {
+            ControlEffect::Ends if !self.is_shared() => Step::Ended,
+            ControlEffect::Ends | ControlEffect::Exits => {
+                Step::Unseen(Limit::Callback, Box::new(Step::Ended))
+            }
             ControlEffect::CallsBack | ControlEffect::ReturnsTwice => {
+                self.skip_call(state, Limit::Callback)
+            }
+            // Unknown code may have given it a function to call, as `fopencookie` does.
+            ControlEffect::Returns if self.trust.has(Hazard::Unknown) => {
                 self.skip_call(state, Limit::Callback)
             }
             ControlEffect::Returns => {
@@ -247,13 +294,4 @@ impl Engine {
 
 fn is_call(position: &Position) -> bool {
     position.instruction().mnemonic() == Mnemonic::Call
-}
-
-/// Whether the program no longer follows the engine's model after a call of this function.
-fn is_unpredictable(name: &str) -> bool {
-    let facts = facts(name);
-    facts.control == ControlEffect::ReturnsTwice
-        || facts
-            .hazard
-            .is_some_and(|hazard| hazard != Hazard::SharedMemory)
 }

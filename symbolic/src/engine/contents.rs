@@ -25,7 +25,7 @@ pub(super) struct Contents {
     /// The blocks from `calloc`, in a search.
     pub zeroed: Vec<Term>,
     pub stub_results: FxHashMap<(usize, usize), Term>,
-    relro: Range<u64>,
+
     /// Variables of libraries, which the loader copies into the image.
     copies: Vec<Range<u64>>,
 }
@@ -49,12 +49,6 @@ impl Contents {
             fixed: FxHashMap::default(),
             zeroed: Vec::new(),
             stub_results: FxHashMap::default(),
-            // A static program's own start-up code writes there.
-            relro: if binary.relocations().is_empty() {
-                0..0
-            } else {
-                binary.elf().relro()
-            },
             copies: copies.collect(),
         }
     }
@@ -140,11 +134,7 @@ impl Engine {
                 || (offsets == (CANARY..CANARY + 8)
                     && contents.named.get("thread pointer") == Some(&base));
         }
-        let (start, end) = (offsets.start as u64, offsets.end as u64);
-        let segment = self.binary.elf().segment_at(FileAddress(start));
-        let is_read_only = segment
-            .is_some_and(|segment| !segment.writable && end - segment.address.0 <= segment.size);
-        is_read_only || (contents.relro.contains(&start) && end <= contents.relro.end)
+        self.is_fixed(offsets.start as u64..offsets.end as u64)
     }
 
     pub(super) fn read_constant(&self, base: Term, offset: i64, bytes: u8) -> Term {
@@ -235,8 +225,11 @@ impl Engine {
             RelocationTarget::Symbol {
                 defined: Some(target),
                 addend,
+                name,
                 ..
-            } => self.terms.offset(self.relocated(*target), *addend as u64),
+            } if self.binds_to_own(name, *target) => {
+                self.terms.offset(self.relocated(*target), *addend as u64)
+            }
             RelocationTarget::Symbol { name, addend, .. } => {
                 self.terms.offset(self.named(name), *addend as u64)
             }

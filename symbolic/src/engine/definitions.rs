@@ -137,7 +137,7 @@ impl Definitions {
         };
         let from_writer = |bytes| match writer {
             Writer::Nobody => terms.not(self.surely_written(terms, bytes, false)),
-            Writer::Unseen if engine.setup.is_shared => Term::TRUE,
+            Writer::Unseen if engine.is_shared() => Term::TRUE,
             Writer::Unseen if self.has_run_unseen => {
                 terms.not(self.surely_written(terms, bytes, true))
             }

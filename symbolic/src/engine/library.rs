@@ -12,6 +12,7 @@ impl Port<'_> {
     pub(super) fn library_state(&mut self, name: &str, arguments: [Term; 6]) -> Option<Term> {
         let engine = self.engine;
         if let Some((entries, width)) = libc::ctype_table(name) {
+            self.use_locale()?;
             let (table, pointer) = (
                 engine.named(&format!("table of {name}")),
                 engine.named(&format!("result of {name}")),
@@ -39,7 +40,6 @@ impl Port<'_> {
                 },
             );
             engine.declare_pointer(table);
-            self.use_locale();
             return Some(pointer);
         }
         match name {
@@ -126,7 +126,7 @@ impl Library for Port<'_> {
         }
     }
 
-    fn use_locale(&mut self) {
-        self.engine.relies_on_locale.set(true);
+    fn use_locale(&mut self) -> Option<()> {
+        self.engine.trust.has_c_locale().then_some(())
     }
 }

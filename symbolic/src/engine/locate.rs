@@ -194,6 +194,7 @@ impl Engine {
     }
 
     pub(super) fn proved_range(&self, state: &State, term: Term, span: u64) -> Option<(i64, i64)> {
+        (!self.is_late()).then_some(())?;
         let conditions: Vec<Term> = state.conditions().collect();
         self.solver()
             .narrow_range(&self.terms, &conditions, state.model(), term, span)

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::Engine;
+use super::{Assumption, Engine};
 use crate::Term;
 
 /// Names the unknown contents that memory had at some time. The first is that on entry.
@@ -150,6 +150,7 @@ impl Engine {
         memory.has_escaped |= self.terms.derives_from_stack(cell.value);
         self.forget_all_but(memory, &[base]);
         if base != self.image {
+            self.trust.assume(Assumption::InBounds);
             self.forget_escaped_stack(memory);
         }
     }
@@ -167,6 +168,7 @@ impl Engine {
 
     pub(super) fn forget_escaped_stack(&self, memory: &mut Memory) {
         if memory.has_escaped {
+            self.trust.assume(Assumption::InBounds);
             let stack = memory.region_mut(self.stack);
             stack.cells.retain(|_, cell| cell.is_private);
             stack.epoch = self.new_epoch();

@@ -4,6 +4,7 @@
 //! becomes one when it is first read, so buffers of any length and structures of any shape are covered.
 
 mod access;
+mod assumptions;
 mod call;
 mod contents;
 mod definitions;
@@ -27,6 +28,8 @@ use crate::routine::{Decision, Routine};
 use crate::x86::{ARGUMENTS, Cpu, RSP};
 use crate::{Answer, Effort, Limit, Solver, Term, Terms};
 pub(crate) use access::Access;
+pub use assumptions::Assumption;
+use assumptions::Trust;
 use contents::Contents;
 pub use definitions::{Executed, Writer};
 pub(crate) use memory::{Cell as MemoryCell, Memory, Region};
@@ -65,8 +68,6 @@ pub struct Setup {
     /// all that can be written are unknown.
     pub globals: Vec<Range<FileAddress>>,
     pub stubs: Vec<Stub>,
-    /// Whether another thread or a signal handler may write to memory at any time.
-    pub is_shared: bool,
 }
 
 pub struct Engine {
@@ -82,21 +83,26 @@ pub struct Engine {
     contents: RefCell<Contents>,
     pointers: RefCell<FxHashSet<Term>>,
     lengths: RefCell<FxHashMap<Term, Term>>,
-    pub(crate) reentrant: RefCell<FxHashMap<FunctionId, bool>>,
+    reentrant: RefCell<FxHashMap<FunctionId, bool>>,
     /// The first decision that each condition was met at.
     pub(crate) decisions: RefCell<FxHashMap<Term, Decision>>,
     /// The reads and writes of the latest step.
     pub(crate) accesses: RefCell<Vec<Access>>,
     pub(crate) steps: Cell<u64>,
-    pub(crate) relies_on_locale: Cell<bool>,
+    trust: Trust,
 }
 
 impl Engine {
     pub fn new(binary: Arc<Binary>, setup: Setup, solver: Solver) -> Engine {
         let terms = Terms::default();
+        // Compilers align the stack to 16 bytes only where the callee needs that.
+        let offset = match setup.approximation {
+            Approximation::Over => 0xff8,
+            Approximation::Under => 0xff0,
+        };
         let stack = terms.and(
             terms.stack_variable(0x7ffd_0000_0000),
-            Term::word(PAGE_ADDRESS | 0xff0),
+            Term::word(PAGE_ADDRESS | offset),
         );
         let image = match binary.is_position_independent() {
             true => terms.and(
@@ -107,6 +113,7 @@ impl Engine {
         };
         Engine {
             contents: RefCell::new(Contents::new(&binary)),
+            trust: Trust::new(&binary, &setup, &|| solver.is_out_of_time()),
             solver: RefCell::new(solver),
             terms,
             binary,
@@ -120,7 +127,6 @@ impl Engine {
             decisions: RefCell::default(),
             accesses: RefCell::default(),
             steps: Cell::new(0),
-            relies_on_locale: Cell::new(false),
         }
     }
 
@@ -136,18 +142,17 @@ impl Engine {
         self.setup.approximation
     }
 
-    /// Whether another thread or a signal handler may run at any time.
-    pub fn is_shared(&self) -> bool {
-        self.setup.is_shared
-    }
-
     pub(crate) fn proves(&self) -> bool {
         self.setup.approximation == Approximation::Over
     }
 
     /// All work so far, in units of roughly ten nanoseconds that do not depend on the clock.
     pub fn work(&self) -> u64 {
-        30 * self.steps.get() + self.solver().statistics().work
+        30 * self.steps.get() + self.terms.work() + self.solver().statistics().work
+    }
+
+    pub(crate) fn is_late(&self) -> bool {
+        self.solver().is_out_of_time()
     }
 
     /// Fails once the deadline, the limit on memory, or this much work has been reached.
@@ -155,13 +160,14 @@ impl Engine {
         match () {
             _ if self.terms.size() > TERMS => Err(Limit::Memory),
             _ if self.work() >= work => Err(Limit::Steps),
-            _ if self.solver().is_out_of_time() => Err(Limit::Time),
+            _ if self.is_late() => Err(Limit::Time),
             _ => Ok(()),
         }
     }
 
     /// The state on entry to `function`, whoever calls it.
     pub fn start(&self, function: FunctionId) -> Result<State, Limit> {
+        self.trust.refusal().map_or(Ok(()), Err)?;
         let routine = self.routine(function).ok_or(Limit::Instruction)?;
         let mut cpu = Cpu::unknown(&self.terms);
         cpu.registers[RSP] = self.terms.offset(self.stack, 8u64.wrapping_neg());
@@ -173,6 +179,11 @@ impl Engine {
             cpu,
             Memory::new(self.stack),
         );
+        // A part that was split off a function runs in that function's frame.
+        let name = &self.binary.function(function).name;
+        state.memory.has_escaped = [".cold", ".__part", ".eh"]
+            .iter()
+            .any(|part| name.contains(part));
         for base in [self.stack, self.image]
             .into_iter()
             .filter(|base| base.value().is_none())
@@ -223,6 +234,9 @@ impl Engine {
 
     /// Can the state's conditions hold together with these?
     pub fn check_with(&self, state: &State, more: &[Term], effort: Effort) -> Answer {
+        if self.is_late() {
+            return Answer::Unknown(Limit::Time);
+        }
         let unchecked: Vec<Term> = state.unchecked().chain(more.iter().copied()).collect();
         if unchecked
             .iter()
@@ -239,7 +253,12 @@ impl Engine {
         let mut routines = self.routines.borrow_mut();
         routines
             .entry(function)
-            .or_insert_with(|| Routine::new(&self.binary, function).map(Rc::new))
+            .or_insert_with(|| {
+                let sides = self
+                    .survey()
+                    .and_then(|survey| survey.entries.sides(function));
+                Routine::new(&self.binary, function, sides).map(Rc::new)
+            })
             .clone()
     }
 }

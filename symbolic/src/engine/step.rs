@@ -117,8 +117,16 @@ impl Engine {
             }
             Flow::Jump(target) | Flow::Call(target) => self.transfer(state, target, policy),
             Flow::Return => self.leave(state),
-            Flow::Trap => Step::Ended,
+            Flow::Trap if self.trust.are_crashes_final() => Step::Ended,
+            Flow::Trap => Step::Lost(Limit::Jump),
             Flow::Unmodelled => self.unmodelled(state),
+        }
+    }
+
+    /// The run goes on past the state's instruction only if `condition` holds.
+    pub(super) fn assume_survival(&self, state: &mut State, condition: Term) {
+        if condition != Term::TRUE && self.trust.are_crashes_final() {
+            state.assume(condition, Origin::Survival(state.address()));
         }
     }
 
@@ -155,13 +163,8 @@ impl Engine {
         let Some(next) = state.position.routine.code.following(state.position.index) else {
             // A call with nothing after it does not return.
             let is_call = state.position.instruction().mnemonic() == Mnemonic::Call;
-            let is_undecodable = state
-                .position
-                .routine
-                .code
-                .undecodable
-                .contains(&FileAddress(state.position.instruction().next_ip()));
-            return if is_call && !is_undecodable {
+            let next = FileAddress(state.position.instruction().next_ip());
+            return if is_call && !self.binary.function(state.function()).contains(next) {
                 Step::Ended
             } else {
                 Step::Lost(Limit::Instruction)
@@ -218,7 +221,7 @@ impl Engine {
             return self.go_to(state, FileAddress(address), policy);
         }
         if let Some(name) = self.name_of(target) {
-            return self.call_outside(state, &name);
+            return self.call_outside(state, &name, true);
         }
         if let Some(addresses) = self.destinations(in_file) {
             let way = |address| Way {
@@ -232,11 +235,9 @@ impl Engine {
         }
         match Code::is_dispatch(state.position.instruction()) {
             true => Step::Lost(Limit::Jump),
+            false if !self.trust.do_unknown_calls_return_once() => Step::Lost(Limit::OutsideCall),
             false => {
-                state.assume(
-                    self.terms.not(self.terms.is_zero(target)),
-                    Origin::Survival(state.address()),
-                );
+                self.assume_survival(state, self.terms.not(self.terms.is_zero(target)));
                 self.skip_call(state, Limit::Callback)
             }
         }

@@ -50,7 +50,6 @@ pub(crate) fn table(name: &str) -> Option<(Vec<u64>, u8)> {
 
 impl<L: Library> Call<'_, L> {
     pub(super) fn lower(&mut self, byte: Term) -> Term {
-        self.library.use_locale();
         self.terms.ite(
             self.terms.between(byte, b'A'.into(), b'Z'.into()),
             self.terms.offset(byte, 32),
@@ -82,7 +81,7 @@ impl<L: Library> Call<'_, L> {
                 )
             }
         };
-        self.library.use_locale();
+        self.library.use_locale()?;
         let other = if is_byte == Term::TRUE {
             result
         } else {

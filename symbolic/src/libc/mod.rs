@@ -28,8 +28,10 @@ pub(crate) trait Library: Bus {
     fn allocate(&mut self) -> Option<Term>;
     /// The call may change `errno`.
     fn set_errno(&mut self);
-    /// The summary holds in the C locale.
-    fn use_locale(&mut self);
+    /// For a summary that holds in the C locale alone. Nothing if another may be in force.
+    fn use_locale(&mut self) -> Option<()> {
+        Some(())
+    }
 }
 
 struct Call<'a, L> {
@@ -56,6 +58,7 @@ pub(crate) fn summarise(
         "strnlen" => call.length(a, b),
         "strcmp" => call.compare(a, b, endless, scan::Compared::Text),
         "strncmp" => call.compare(a, b, c, scan::Compared::Text),
+        "strcasecmp" | "strncasecmp" if call.library.use_locale().is_none() => return None,
         "strcasecmp" => call.compare(a, b, endless, scan::Compared::Letters),
         "strncasecmp" => call.compare(a, b, c, scan::Compared::Letters),
         "memcmp" => call.compare(a, b, c, scan::Compared::Bytes),

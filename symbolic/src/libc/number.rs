@@ -12,7 +12,7 @@ impl<L: Library> Call<'_, L> {
         let stores_end = end.value() != Some(0);
         // Whether to store would be a branch of its own.
         (!stores_end || self.library.is_valid(end)).then_some(())?;
-        self.library.use_locale();
+        self.library.use_locale()?;
         self.library.set_errno();
         let (mut value, mut consumed) = (Term::word(0), Term::constant(0, 8));
         // Whether all so far was white space; and whether a digit may come next.

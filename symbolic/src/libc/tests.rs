@@ -81,8 +81,6 @@ impl Library for Buffer<'_> {
     }
 
     fn set_errno(&mut self) {}
-
-    fn use_locale(&mut self) {}
 }
 
 /// A C statement that makes one random call and exits if it differs from the summary.

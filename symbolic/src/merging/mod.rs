@@ -82,6 +82,8 @@ struct Merger<'a> {
     loops: FxHashMap<Key, Loop>,
     unseen: FxHashSet<Limit>,
     watcher: Option<&'a mut dyn Watcher>,
+    /// The engine's work at which to give up.
+    end: u64,
 }
 
 impl Engine {
@@ -158,6 +160,7 @@ impl<'a> Merger<'a> {
             loops: FxHashMap::default(),
             unseen: FxHashSet::default(),
             watcher: None,
+            end: engine.work().saturating_add(bounds.work),
         };
         for (index, aim) in aims.iter().enumerate() {
             let ending = merger.endings.entry(aim[aim.len() - 1]);
@@ -177,9 +180,8 @@ impl<'a> Merger<'a> {
     }
 
     fn run(&mut self) -> Result<(), Limit> {
-        let end = self.engine.work().saturating_add(self.bounds.work);
         while let Some((_, (state, has_come_round))) = self.waiting.pop_first() {
-            self.engine.within_limits(end)?;
+            self.engine.within_limits(self.end)?;
             if self
                 .findings
                 .iter()
@@ -202,6 +204,7 @@ impl<'a> Merger<'a> {
     fn run_straight(&mut self, mut state: State) -> Result<(), Limit> {
         loop {
             let (from, depth) = (state.position.clone(), state.calls.len());
+            self.engine.within_limits(self.end)?;
             let conditions = state.path.len();
             let step = self.engine.step(&mut state, self.policy());
             if let Some(watcher) = &mut self.watcher {
@@ -244,6 +247,7 @@ impl<'a> Merger<'a> {
             }
             Step::Fork(ways) => {
                 for way in ways {
+                    self.engine.within_limits(self.end)?;
                     let mut state = state.clone();
                     let step = self.engine.follow(&mut state, &way, self.policy());
                     if self.may_take(&mut state, way.condition, from.routine.id) {

@@ -261,6 +261,4 @@ impl Library for Shadow<'_> {
     }
 
     fn set_errno(&mut self) {}
-
-    fn use_locale(&mut self) {}
 }

@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 use crate::engine::Position;
 use crate::routine::{Decision, Routine};
 use crate::x86::{self, Bus, Cpu, Flow, RSP};
-use crate::{Term, Terms};
+use crate::{Deadline, Term, Terms};
 use memory::Shadow;
 pub use path_condition::{Flip, PathCondition};
 pub use streams::Source;
@@ -32,6 +32,7 @@ const TABLE_ENTRIES: i64 = 256;
 
 struct Replay<'a> {
     binary: &'a Binary,
+    deadline: &'a Deadline,
     terms: &'a Terms,
     cpu: Cpu,
     memory: Shadow<'a>,
@@ -49,9 +50,10 @@ pub fn replay(
     tracee: &mut Tracee,
     sources: &[Source],
     work: u64,
+    deadline: &Deadline,
 ) -> PathCondition {
     let terms = Terms::default();
-    let followed = Replay::start(binary, &terms, tracee, sources).map(|mut replay| {
+    let followed = Replay::start(binary, &terms, tracee, sources, deadline).map(|mut replay| {
         replay.run(work);
         (replay.memory.steps, replay.streams.variables())
     });
@@ -65,6 +67,7 @@ impl<'a> Replay<'a> {
         terms: &'a Terms,
         tracee: &'a mut Tracee,
         sources: &'a [Source],
+        deadline: &'a Deadline,
     ) -> Option<Self> {
         let bias = tracee.memory().bias_of_executable(binary.entry()).0;
         let main = binary.symbol("main")?.address.0.wrapping_add(bias);
@@ -81,6 +84,7 @@ impl<'a> Replay<'a> {
             memory: Shadow::new(terms, tracee, bias),
             streams: Streams::new(terms, sources),
             real,
+            deadline,
             routines: FxHashMap::default(),
             constants: FxHashMap::default(),
         };
@@ -89,7 +93,8 @@ impl<'a> Replay<'a> {
 
     fn run(&mut self, limit: u64) -> Option<()> {
         let mut position = self.position_at(self.real.rip)?;
-        while self.memory.steps.work < limit
+        while self.memory.steps.work + self.terms.work() < limit
+            && !self.deadline.has_passed()
             && self.terms.size() < TERMS
             && !self.memory.has_crashed
         {

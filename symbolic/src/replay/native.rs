@@ -156,7 +156,7 @@ impl<'a> Replay<'a> {
                 .tracee
                 .resume(Resume::ToSyscall, std::mem::take(&mut signal))
                 .ok()?;
-            (!stop.is_end() && stop != Stop::Exec).then_some(())?;
+            (!stop.is_end() && stop != Stop::Exec && !self.deadline.has_passed()).then_some(())?;
             let registers = self.memory.tracee.registers().ok()?;
             match stop {
                 Stop::Signal(SIGTRAP) if registers.rip == address + 1 => break,

@@ -89,7 +89,7 @@ impl PathCondition {
                 .unwrap_or((term, term));
             spans.insert(term, span);
         }
-        steps.work += 50 * terms.size() as u64;
+        steps.work += 50 * terms.size() as u64 + terms.work();
         PathCondition {
             terms,
             steps,

@@ -5,7 +5,9 @@ mod slots;
 
 use iced_x86::{Instruction, Mnemonic, Register};
 use pathlode_binary::address::FileAddress;
+use pathlode_binary::survey::SideEntries;
 use pathlode_binary::{Binary, BranchKind, Code, FunctionId};
+use rustc_hash::FxHashSet;
 
 /// One way out of a branch. Outcomes are numbered as the tracer numbers them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -36,14 +38,21 @@ pub(crate) struct Routine {
     pub code: Code,
     pub entry: usize,
     pub notes: Vec<Note>,
+    /// The instructions at which control can arrive by unwinding, or by a jump from other code.
+    pub side_entries: Vec<usize>,
 }
 
 impl Routine {
-    pub(crate) fn new(binary: &Binary, id: FunctionId) -> Option<Routine> {
+    pub(crate) fn new(
+        binary: &Binary,
+        id: FunctionId,
+        sides: Option<&SideEntries>,
+    ) -> Option<Routine> {
         let mut routine = Routine::decoded(binary, id)?;
         routine.note_successors();
         order::rank(&mut routine.notes, routine.entry);
         routine.note_private_stores(binary);
+        routine.note_side_entries(sides.unwrap_or(&SideEntries::default()));
         Some(routine)
     }
 
@@ -56,6 +65,7 @@ impl Routine {
             notes: vec![Note::default(); code.instructions.len()],
             code,
             entry,
+            side_entries: Vec::new(),
         };
         routine.note_branches();
         Some(routine)
@@ -65,31 +75,56 @@ impl Routine {
         FileAddress(self.code.instructions[index].ip())
     }
 
-    /// The instructions that control can reach from these.
-    pub(crate) fn reachable(&self, starts: impl Iterator<Item = usize>) -> Vec<bool> {
+    /// The instructions that control can reach from a side entry.
+    pub(crate) fn after_side_entries(&self, binary: &Binary) -> Vec<bool> {
         let mut reached = vec![false; self.notes.len()];
-        let mut pending: Vec<usize> = starts.collect();
+        let mut pending = self.side_entries.clone();
         while let Some(index) = pending.pop() {
-            if !std::mem::replace(&mut reached[index], true) {
-                pending.extend(&self.notes[index].successors);
+            if std::mem::replace(&mut reached[index], true) {
+                continue;
             }
+            let (instruction, note) = (&self.code.instructions[index], &self.notes[index]);
+            let leaves = |target| {
+                self.code.index_of(target).is_none() && binary.callee_name(instruction).is_none()
+            };
+            let is_jump = !instruction.is_call_near();
+            let is_cut_off =
+                is_jump && Code::falls_through(instruction) && self.code.following(index).is_none();
+            // What is not decoded may lead back to anywhere.
+            if is_cut_off
+                || (Code::is_dispatch(instruction) && note.table.is_empty())
+                || (is_jump && Code::direct_target(instruction).is_some_and(leaves))
+            {
+                return vec![true; self.notes.len()];
+            }
+            pending.extend(&note.successors);
         }
         reached
     }
 
-    /// The instructions at which control can arrive by unwinding, or by a jump out of a callee.
-    pub(crate) fn side_entries(&self) -> impl Iterator<Item = usize> {
-        let labels = self
-            .code
-            .labels
+    fn note_side_entries(&mut self, sides: &SideEntries) {
+        let code = &self.code;
+        let cases: FxHashSet<&FileAddress> =
+            self.notes.iter().flat_map(|note| &note.table).collect();
+        let possible = sides
+            .possible
             .iter()
-            .filter_map(|&label| self.code.index_of(label));
-        let pads = self
-            .code
-            .landing_pads
-            .iter()
-            .filter_map(|&pad| self.code.index_of(pad));
-        labels.filter(|&label| label != self.entry).chain(pads)
+            .filter(|address| !cases.contains(address));
+        let known = [&code.labels, &code.landing_pads, &sides.certain]
+            .into_iter()
+            .flatten();
+        let indices = known
+            .chain(possible)
+            .filter_map(|&address| code.index_of(address));
+        let is_anywhere = sides.has_outside_pads
+            || sides
+                .certain
+                .iter()
+                .any(|&address| code.index_of(address).is_none());
+        self.side_entries = match is_anywhere {
+            true => (0..self.notes.len()).collect(),
+            false => indices.filter(|&index| index != self.entry).collect(),
+        };
     }
 
     fn note_branches(&mut self) {

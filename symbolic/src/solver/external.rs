@@ -7,8 +7,10 @@ use std::time::{Duration, Instant};
 
 use super::trial::Trial;
 use super::{Finding, smtlib};
+use crate::Deadline;
 
 const TIME: Duration = Duration::from_secs(3);
+const POLL: Duration = Duration::from_millis(2);
 const MEGABYTES: u32 = 2048;
 
 /// An SMT solver that the user has installed.
@@ -34,13 +36,10 @@ impl ExternalSolver {
         })
     }
 
-    pub(super) fn solve(&self, trial: &mut Trial, deadline: Option<Instant>) -> Finding {
-        let time = deadline.map_or(TIME, |deadline| {
-            TIME.min(deadline.saturating_duration_since(Instant::now()))
-        });
+    pub(super) fn solve(&self, trial: &mut Trial, deadline: &Deadline) -> Finding {
         trial.work += TIME.as_nanos() as u64 / 40;
         let answer = self
-            .ask(&smtlib::script(&trial.tape), time)
+            .ask(&smtlib::script(&trial.tape), TIME, deadline)
             .unwrap_or_default();
         // An error in the script is printed before the answer, and makes it worthless.
         match answer.lines().next() {
@@ -55,7 +54,12 @@ impl ExternalSolver {
         }
     }
 
-    pub(super) fn ask(&self, script: &str, time: Duration) -> std::io::Result<String> {
+    pub(super) fn ask(
+        &self,
+        script: &str,
+        time: Duration,
+        deadline: &Deadline,
+    ) -> std::io::Result<String> {
         let mut input = tempfile::tempfile()?;
         input.write_all(script.as_bytes())?;
         input.rewind()?;
@@ -74,12 +78,25 @@ impl ExternalSolver {
                 format!("--memory-limit={MEGABYTES}"),
             ]
         };
-        let output = Command::new(&self.program)
+        let mut output = tempfile::tempfile()?;
+        let mut solver = Command::new(&self.program)
             .args(arguments)
             .stdin(input)
+            .stdout(output.try_clone()?)
             .stderr(Stdio::null())
-            .output()?;
-        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+            .spawn()?;
+        // It may overrun its own limit.
+        let end = Instant::now() + 2 * time;
+        while solver.try_wait()?.is_none() {
+            if deadline.has_passed() || Instant::now() > end {
+                solver.kill()?;
+                solver.wait()?;
+                return Err(std::io::ErrorKind::TimedOut.into());
+            }
+            std::thread::sleep(POLL);
+        }
+        output.rewind()?;
+        std::io::read_to_string(output)
     }
 }
 

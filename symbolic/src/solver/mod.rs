@@ -169,7 +169,7 @@ impl Solver {
         let mut run = core.len().div_ceil(2);
         while run > 0 {
             let mut start = 0;
-            while start < core.len() && self.statistics.work < budget {
+            while start < core.len() && self.statistics.work < budget && !self.is_out_of_time() {
                 let rest = [&core[..start], &core[core.len().min(start + run)..]].concat();
                 match self.check(terms, &rest, &Model::default(), Effort::Normal) {
                     Answer::Unsatisfiable(smaller) => core = smaller,
@@ -197,7 +197,9 @@ impl Solver {
             return Known::Open(effort);
         }
         self.statistics.problems += 1;
+        let deadline = self.deadline.clone();
         let mut trial = Trial::new(terms, &literals, hint);
+        trial.deadline = Some(&deadline);
         let rounds = [Effort::Quick, Effort::Normal, Effort::Thorough];
         let rounds = rounds
             .into_iter()
@@ -227,12 +229,13 @@ impl Solver {
         ];
         let finding = methods
             .iter()
+            .take_while(|_| !deadline.has_passed())
             .map(|method| method(trial))
             .find(|&finding| finding != Finding::Open);
         match (finding, &self.external) {
             (Some(finding), _) => finding,
             _ if effort < Effort::Thorough || self.is_out_of_time() => Finding::Open,
-            (None, Some(external)) => external.solve(trial, deadline.time),
+            (None, Some(external)) => external.solve(trial, deadline),
             (None, None) => {
                 self.statistics.wanted_external += 1;
                 Finding::Open

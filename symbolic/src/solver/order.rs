@@ -6,6 +6,9 @@ use super::trial::{Comparison, Trial};
 use super::{Finding, guess};
 use crate::term::{Op, signed};
 
+/// Bounds the cost of one search for longest paths.
+const MAX_RELAXATIONS: usize = 20_000_000;
+
 /// `from + gap <= to`, between positions in a list of operands.
 type Edge = (usize, usize, i128);
 
@@ -43,6 +46,9 @@ fn solve_order(trial: &mut Trial, comparisons: &[Comparison], order: Op) -> Find
             (false, true) => edges.extend([(a, b, 0), (b, a, 0)]),
             (false, false) => unequal.push((a, b)),
         }
+    }
+    if operands.len() * edges.len() > MAX_RELAXATIONS {
+        return Finding::Open;
     }
     let (mut lows, highs): (Vec<i128>, Vec<i128>) = operands
         .iter()

@@ -316,7 +316,13 @@ fn every_method_agrees_with_z3() {
         findings.push((complete, partial));
     }
     let z3 = ExternalSolver::find().expect("z3 is installed");
-    let answers = z3.ask(&script, Duration::from_secs(300)).unwrap();
+    let answers = z3
+        .ask(
+            &script,
+            Duration::from_secs(300),
+            &crate::Deadline::default(),
+        )
+        .unwrap();
     assert_eq!(answers.lines().count(), findings.len(), "{answers}");
     for (seed, (answer, (complete, partial))) in answers.lines().zip(findings).enumerate() {
         let truth = if answer == "sat" {
@@ -424,7 +430,10 @@ fn an_external_solver_finds_models_and_refutations() {
     let root = terms.float(FloatOp::Sqrt, x, x, 32);
     let solve = |condition| {
         let mut trial = Trial::new(&terms, &[condition], &Model::default());
-        (external.solve(&mut trial, None), trial.assignments()[0].1)
+        (
+            external.solve(&mut trial, &crate::Deadline::default()),
+            trial.assignments()[0].1,
+        )
     };
     let float = |value: f32| x.like(value.to_bits().into());
     assert_eq!(

@@ -1,6 +1,7 @@
 //! One independent problem, with the values that are being tried for it.
 
 use super::Finding;
+use crate::Deadline;
 use crate::term::{Model, Op, Tape, Term, Terms};
 
 pub(super) struct Trial<'a> {
@@ -9,6 +10,7 @@ pub(super) struct Trial<'a> {
     /// The value of each slot of the tape.
     pub values: Vec<u64>,
     pub work: u64,
+    pub deadline: Option<&'a Deadline>,
     random: u64,
 }
 
@@ -30,6 +32,7 @@ impl<'a> Trial<'a> {
             values: tape.values(terms, hint),
             tape,
             work,
+            deadline: None,
             random: 0,
         }
     }
@@ -42,17 +45,13 @@ impl<'a> Trial<'a> {
         self.tape.slots[slot].op == Op::Constant
     }
 
-    /// Whether a slot is made of variables alone, so that it can be given any value of theirs.
     pub(super) fn is_free(&self, slot: usize) -> bool {
-        let slot = &self.tape.slots[slot];
-        match slot.op {
-            Op::Variable => true,
-            Op::Concat => slot.args[..2]
-                .iter()
-                .all(|&arg| self.is_constant(arg) || self.is_free(arg)),
-            Op::Extract(_) | Op::SignExtend => self.is_free(slot.args[0]),
-            _ => false,
-        }
+        self.tape.slots[slot].is_free
+    }
+
+    /// Whether to stop at once. No method may conclude anything from having stopped.
+    pub(super) fn is_late(&self) -> bool {
+        self.deadline.is_some_and(Deadline::has_passed)
     }
 
     pub(super) fn comparison(&self, root: usize) -> Option<Comparison> {

@@ -24,8 +24,13 @@ pub(crate) use op::Op;
 pub use tape::Model;
 pub(crate) use tape::{Slot, Tape};
 
-/// Rewrites that call further rewrites stop at this depth, which bounds the cost of building a term.
+/// Rewrites that call further rewrites stop at this depth, which bounds the use of the stack.
 const REWRITE_DEPTH: u8 = 8;
+/// One rewrite may lead to this many, which bounds the cost of building a term.
+const MAX_REWRITES: u32 = 256;
+/// The cost of a step covers this many. Each further one counts for `REWRITE_WORK`.
+const FREE_REWRITES: u32 = 16;
+const REWRITE_WORK: u64 = 20;
 
 /// A constant, or a node of one [`Terms`]. Constants need no node, so concrete code allocates nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -107,12 +112,24 @@ pub struct Terms {
     tables: RefCell<Vec<Arc<[u64]>>>,
     table_numbers: RefCell<FxHashMap<Arc<[u64]>, u32>>,
     depth: Cell<u8>,
+    /// How many rewrites the outermost one has led to.
+    rewrites: Cell<u32>,
+    work: Cell<u64>,
 }
 
 impl Terms {
     /// How many nodes there are, for limits on memory.
     pub fn size(&self) -> usize {
         self.nodes.borrow().len()
+    }
+
+    /// The cost of long rewrites and of evaluations, as [`crate::Engine::work`] counts it.
+    pub(crate) fn work(&self) -> u64 {
+        self.work.get()
+    }
+
+    fn charge(&self, work: u64) {
+        self.work.set(self.work.get() + work);
     }
 
     /// A new variable.
@@ -263,12 +280,15 @@ impl Terms {
         }
     }
 
-    /// Tries a rewrite, unless too many are under way.
+    /// Tries a rewrite, unless too many are under way or have been made for this term.
     fn rewrite(&self, rule: impl FnOnce() -> Option<Term>) -> Option<Term> {
         let depth = self.depth.get();
-        if depth >= REWRITE_DEPTH {
+        let rewrites = if depth == 0 { 0 } else { self.rewrites.get() };
+        if depth >= REWRITE_DEPTH || rewrites >= MAX_REWRITES {
             return None;
         }
+        self.rewrites.set(rewrites + 1);
+        self.charge(REWRITE_WORK * u64::from(rewrites >= FREE_REWRITES));
         self.depth.set(depth + 1);
         let result = rule();
         self.depth.set(depth);

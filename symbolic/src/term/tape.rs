@@ -27,6 +27,7 @@ impl Model {
             return self.variable(terms, term);
         }
         let tape = Tape::new(terms, &[term]);
+        terms.charge(2 * tape.slots.len() as u64);
         tape.values(terms, self)[tape.roots[0]]
     }
 
@@ -46,6 +47,8 @@ pub(crate) struct Slot {
     /// The width of the first operand.
     pub from: u8,
     pub facts: Facts,
+    /// Whether it is made of variables alone, so that it can be given any value of theirs.
+    pub is_free: bool,
     pub table: Option<Arc<[u64]>>,
 }
 
@@ -99,7 +102,16 @@ impl Tape {
         } else {
             None
         };
+        let is_settable =
+            |arg: usize| self.slots[arg].is_free || self.slots[arg].op == Op::Constant;
+        let is_free = match op {
+            Op::Variable => true,
+            Op::Concat => is_settable(args[0]) && is_settable(args[1]),
+            Op::Extract(_) | Op::SignExtend => self.slots[args[0]].is_free,
+            _ => false,
+        };
         self.slots.push(Slot {
+            is_free,
             term,
             op,
             args,

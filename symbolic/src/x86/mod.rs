@@ -61,6 +61,10 @@ pub(crate) trait Bus {
     /// Where an address that an instruction gives relative to itself lies at run time.
     fn relocated(&mut self, address: u64) -> Term;
     fn thread_pointer(&mut self) -> Term;
+    /// Whether floats round to nearest, and small ones are not flushed to zero.
+    fn has_default_float_mode(&mut self) -> bool {
+        true
+    }
 }
 
 /// Where control goes after an instruction. Calls and returns have not yet touched the stack.

@@ -33,6 +33,15 @@ const FAMILIES: [(Operation, [Mnemonic; 4]); 8] = {
     ]
 };
 
+#[rustfmt::skip]
+const OTHERS: [Mnemonic; 16] = {
+    use Mnemonic::*;
+    [
+        Ucomiss, Comiss, Ucomisd, Comisd, Cvtss2sd, Cvtsd2ss, Cvtsi2ss, Cvtsi2sd, Cvttss2si,
+        Cvttsd2si, Cvtps2pd, Cvtpd2ps, Cvtdq2ps, Cvtdq2pd, Cvttps2dq, Cvttpd2dq,
+    ]
+};
+
 impl Operation {
     fn apply(self, terms: &Terms, a: Term, b: Term, selector: usize) -> Term {
         let test = |op, a, b| terms.float(op, a, b, 1);
@@ -65,6 +74,9 @@ impl<B: Bus> Execution<'_, B> {
         let terms = self.terms;
         let convert = |op, value, width| terms.float(op, value, Term::FALSE, width);
         let mnemonic = self.instruction.mnemonic();
+        let mut modelled = FAMILIES.iter().flat_map(|family| &family.1).chain(&OTHERS);
+        (modelled.any(|&form| form == mnemonic) && self.bus.has_default_float_mode())
+            .then_some(())?;
         let width = if matches!(mnemonic, Ucomiss | Comiss | Cvtss2sd | Cvtsi2ss | Cvttss2si) {
             32
         } else {

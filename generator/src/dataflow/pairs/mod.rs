@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 pub(crate) use naming::{Definition, Namer, Use};
-pub(crate) use reaching::Reaching;
+pub(crate) use reaching::{MAX_ARRIVALS, Reaching};
 pub(crate) use routes::routes;
 
 use super::access::{Accesses, ReadId, WriteId};

@@ -14,6 +14,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::dataflow::access::{Accesses, Call, CellId, Origin, Place, Read, Root, WriteId};
 use crate::model::{BlockId, Model};
 
+/// A callee that lies deeper than this is treated as a recursive one, which bounds the stack.
+const MAX_DEPTH: usize = 200;
+/// Bounds the time and the memory, as counted by [`Reaching::arrivals`].
+pub(crate) const MAX_ARRIVALS: usize = 100_000_000;
+
 /// Where the value of a place may come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Source {
@@ -88,6 +93,10 @@ pub(crate) struct Reaching<'a> {
     /// None while it is being worked out, as it is for a recursive call.
     flows: FxHashMap<(FunctionId, Question), Option<Rc<Flow<'a>>>>,
     followed: FxHashMap<(Source, Question), Definitions>,
+    /// How many flows are being worked out, one within another.
+    depth: usize,
+    /// How often a definition has been carried to a block. Past the limit, answers are incomplete.
+    pub arrivals: usize,
 }
 
 impl<'a> Reaching<'a> {
@@ -115,6 +124,8 @@ impl<'a> Reaching<'a> {
             writers: FxHashMap::default(),
             flows: FxHashMap::default(),
             followed: FxHashMap::default(),
+            depth: 0,
+            arrivals: 0,
         }
     }
 
@@ -269,15 +280,21 @@ impl<'a> Reaching<'a> {
         if let Some(known) = self.flows.get(&key) {
             return known.clone();
         }
+        if self.depth > MAX_DEPTH || self.arrivals > MAX_ARRIVALS {
+            return None;
+        }
         self.flows.insert(key.clone(), None);
+        self.depth += 1;
         let mut flow = Flow {
             function,
             events: self.events(function, place),
             arriving: FxHashMap::default(),
         };
+        self.depth -= 1;
         if !flow.events.is_empty() {
             flow.arriving = spread(self.model, function, &flow.events);
         }
+        self.arrivals += 1 + flow.arriving.values().map(Vec::len).sum::<usize>();
         let flow = Some(Rc::new(flow));
         self.flows.insert(key, flow.clone());
         flow

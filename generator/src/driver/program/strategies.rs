@@ -28,12 +28,12 @@ pub(super) fn choose(
         Method::Auto => vec![
             ga(),
             Box::new(OperandSearch::new(search)),
-            Box::new(Concolic::new(search, false)),
+            Box::new(Concolic::new(false)),
         ],
         Method::AutoWithoutSolver => vec![ga(), Box::new(OperandSearch::new(search))],
         Method::Ga => vec![ga()],
         Method::Linear => vec![Box::new(OperandSearch::linear(search))],
-        Method::Symbolic | Method::ProofsOnly => vec![Box::new(Concolic::new(search, true))],
+        Method::Symbolic | Method::ProofsOnly => vec![Box::new(Concolic::new(true))],
         Method::Random => vec![Box::new(RandomSearch::new(search, population))],
     };
     let mut functions = targets.model.functions().iter().copied();
@@ -43,7 +43,7 @@ pub(super) fn choose(
             strategies = vec![Box::new(WalkSearch::new(plan, main, search))]
         }
         (Some(plan), Method::Auto | Method::Symbolic, _) => {
-            strategies.extend(LocalProofs::for_program(plan).map(|proofs| Box::new(proofs) as _))
+            strategies.push(Box::new(LocalProofs::for_program(plan)))
         }
         _ => {}
     }

@@ -131,6 +131,9 @@ impl Plan {
                 return Err(too_large("du-paths", MAX_TARGETS));
             }
         }
+        if reaching.arrivals > pairs::MAX_ARRIVALS {
+            return Err(too_large("reaching definitions", pairs::MAX_ARRIVALS));
+        }
         Ok(Arc::new(plan))
     }
 

@@ -45,7 +45,11 @@ pub(super) fn check<S: Subject>(
         let hides = |&link: &Link| match &merged {
             Ok(unseen) => unseen
                 .hides(plan.reading_instruction(link))
-                .or(reentry.filter(|_| !plan.is_within_frame(link))),
+                .or(reentry.filter(|_| !plan.is_within_frame(link)))
+                // The uses that only a side entry leads to are not listed.
+                .or(unseen
+                    .side_entry()
+                    .filter(|_| plan.criterion == FlowCriterion::AllDefs)),
             Err(limit) => Some(*limit),
         };
         let limit = match (

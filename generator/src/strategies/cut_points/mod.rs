@@ -18,9 +18,7 @@ use guides::Distances;
 use pathlode_binary::FunctionId;
 use pathlode_symbolic::{Bounds, Effort, Limit, Setup};
 
-use super::symbolic::{
-    Plain, SymbolicCall, for_any_caller, program_setup, setup, solver, undecided,
-};
+use super::symbolic::{Plain, SymbolicCall, for_any_caller, setup, solver, undecided};
 use crate::goals::data_flow::Plan;
 use crate::goals::{StrategyName, TargetId};
 use crate::search::{Search, Step, Strategy, Subject};
@@ -72,9 +70,8 @@ pub(crate) struct LocalProofs {
 }
 
 impl LocalProofs {
-    /// None if no proof about the program can be trusted.
-    pub(crate) fn for_program(plan: &Arc<Plan>) -> Option<Self> {
-        Some(Self::new(plan, program_setup(plan.model.binary())?))
+    pub(crate) fn for_program(plan: &Arc<Plan>) -> Self {
+        Self::new(plan, Setup::default())
     }
 
     fn new(plan: &Arc<Plan>, setup: Setup) -> Self {
@@ -235,7 +232,7 @@ impl GuidedSearch {
         search: &mut Search<Function>,
         bounds: Option<Bounds>,
     ) -> Result<u64> {
-        let Some(call) = SymbolicCall::new(&search.subject, None, solver(search)) else {
+        let Ok(call) = SymbolicCall::new(&search.subject, None, solver(search)) else {
             return Ok(0);
         };
         let start = Start::Root(search.subject.interface.function);
@@ -273,7 +270,7 @@ impl GuidedSearch {
         let Some(call) = self
             .call
             .take()
-            .or_else(|| SymbolicCall::new(&search.subject, Some(plain), solver(search)))
+            .or_else(|| SymbolicCall::new(&search.subject, Some(plain), solver(search)).ok())
         else {
             return Ok(None);
         };

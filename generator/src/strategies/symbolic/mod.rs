@@ -13,17 +13,20 @@ use crate::search::{Search, Subject};
 pub(crate) use function::setup;
 pub(crate) use function::{Plain, PrefixRepair, Symbolic, SymbolicCall};
 pub(crate) use program::Concolic;
-pub(crate) use program::setup as program_setup;
+
 pub(crate) use proofs::{Setting, for_any_caller};
 pub use reason::EXTERNAL_SOLVER_WANTED;
 
-/// A solver that stops when the search must.
-pub(crate) fn solver<S: Subject>(search: &Search<S>) -> Solver {
-    let deadline = Deadline {
+fn deadline<S: Subject>(search: &Search<S>) -> Deadline {
+    Deadline {
         time: search.deadline(),
         interrupt: search.settings.interrupt.clone(),
-    };
-    Solver::new(ExternalSolver::find(), deadline)
+    }
+}
+
+/// A solver that stops when the search must.
+pub(crate) fn solver<S: Subject>(search: &Search<S>) -> Solver {
+    Solver::new(ExternalSolver::find(), deadline(search))
 }
 
 pub(crate) fn decision_of(model: &Model, outcome: OutcomeId) -> Decision {

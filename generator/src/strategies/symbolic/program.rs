@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pathlode_binary::libc::{self, Hazard};
-use pathlode_binary::{Binary, FunctionId};
+use pathlode_binary::FunctionId;
 use pathlode_symbolic::{Bounds, Effort, Flip, PathCondition, Setup, Source, replay};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::proofs::{self, LOCAL};
-use super::{outcome_of, solver};
+use super::{deadline, outcome_of, solver};
 use crate::Result;
 use crate::goals::{StrategyName, TargetId};
 use crate::model::OutcomeId;
@@ -43,22 +42,9 @@ pub(crate) struct Concolic {
     /// The executions whose inputs have been followed.
     followed: FxHashSet<u64>,
     tries: FxHashMap<OutcomeId, u32>,
-    /// Nothing if no proof can be trusted.
-    setup: Option<Setup>,
+
     proved: FxHashSet<FunctionId>,
     steps: u64,
-}
-
-/// Nothing if no proof about the program can be trusted.
-pub(crate) fn setup(binary: &Binary) -> Option<Setup> {
-    let has = |hazard| {
-        binary
-            .elf()
-            .mentions_any(|name| libc::facts(name).hazard == Some(hazard))
-    };
-    let mut setup = Setup::default();
-    setup.is_shared = has(Hazard::Concurrency) || has(Hazard::SharedMemory);
-    (!has(Hazard::FloatMode)).then_some(setup)
 }
 
 fn outcome(search: &Search<Program>, target: TargetId) -> Option<OutcomeId> {
@@ -67,13 +53,13 @@ fn outcome(search: &Search<Program>, target: TargetId) -> Option<OutcomeId> {
 
 impl Concolic {
     /// When it is alone, it also flips branches that have gone both ways, so as to get anywhere.
-    pub(crate) fn new(search: &Search<Program>, is_alone: bool) -> Self {
+    pub(crate) fn new(is_alone: bool) -> Self {
         Self {
             is_alone,
             head_start: if is_alone { 0 } else { HEAD_START },
             followed: FxHashSet::default(),
             tries: FxHashMap::default(),
-            setup: setup(search.model.binary()),
+
             proved: FxHashSet::default(),
             steps: 0,
         }
@@ -135,13 +121,14 @@ impl Concolic {
             }
         };
         let sources: Vec<Source> = parts.iter().map(source).collect();
+        let deadline = deadline(search);
         let path = search.subject.inspect(input, REPLAY_TIME, |tracee| {
-            replay(&binary, tracee, &sources, REPLAY_WORK)
+            replay(&binary, tracee, &sources, REPLAY_WORK, &deadline)
         })?;
 
         let (mut solver, mut inputs) = (solver(search), Vec::new());
         for (flip, effort) in self.worthwhile(search, &path) {
-            if solver.statistics().work > SOLVING_WORK {
+            if solver.statistics().work > SOLVING_WORK || deadline.has_passed() {
                 break;
             }
             let mut changed = input.clone();
@@ -207,7 +194,7 @@ impl Concolic {
         Some(proofs::prove_alone(
             search,
             function,
-            self.setup.clone()?,
+            Setup::default(),
             PROOF,
         ))
     }

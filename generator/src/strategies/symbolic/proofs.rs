@@ -6,7 +6,7 @@ use pathlode_symbolic::{
 };
 
 use super::{decision_of, reason, undecided};
-use crate::goals::TargetId;
+use crate::goals::{Reason, TargetId};
 use crate::model::{Model, OutcomeId};
 use crate::search::{Search, Subject};
 
@@ -98,7 +98,9 @@ pub(super) fn merge_paths<S: Subject>(
                     ));
                 }
                 let proof = match dead {
-                    Some(dead) => reason::behind(&model, decision_of(&model, dead), &premises),
+                    Some(dead) => {
+                        reason::behind(&model, engine, decision_of(&model, dead), &premises)
+                    }
                     None => reason::proof(&model, &engine.explain(refutations), &premises),
                 };
                 search.prove_infeasible(aim.target, proof);
@@ -162,18 +164,27 @@ pub(crate) fn for_any_caller<S: Subject>(
     prove: impl FnOnce(&mut Search<S>, Setting),
 ) -> u64 {
     let stubs = setup.stubs.iter();
-    let premises: Vec<String> = stubs.map(|stub| format!("--stub {}", stub.name)).collect();
+    let premises: &Vec<String> = &stubs.map(|stub| format!("--stub {}", stub.name)).collect();
     let engine = &Engine::new(search.model.binary().clone(), setup, super::solver(search));
-    if let Ok(state) = &engine.start(function) {
-        let premises = &premises;
-        prove(
+    match &engine.start(function) {
+        Ok(state) => prove(
             search,
             Setting {
                 engine,
                 state,
                 premises,
             },
-        );
+        ),
+        &Err(limit) => note_refusal(search, function, &reason::unproved(engine, limit)),
     }
     engine.work()
+}
+
+/// Says why the undecided targets of `function` have no proof.
+pub(super) fn note_refusal<S: Subject>(search: &mut Search<S>, function: FunctionId, why: &Reason) {
+    for target in undecided(search).collect::<Vec<_>>() {
+        if search.goals.target(target).function == Some(function) {
+            search.goals.note(target, why.clone());
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! Puts a proof, or the limit that stood in its way, into words.
 
 use pathlode_binary::address::FileAddress;
-use pathlode_symbolic::{Decision, Engine, Explanation, Limit, Origin};
+use pathlode_symbolic::{Assumption, Decision, Engine, Explanation, Limit, Origin};
 
 use super::outcome_of;
 use crate::goals::Reason;
@@ -41,10 +41,7 @@ pub(crate) fn proof(model: &Model, explanation: &Explanation, premises: &[String
     if !influences.is_empty() {
         text += &format!(", whichever way the branches at {} go", list(influences));
     }
-    let locale = explanation
-        .relies_on_locale
-        .then(|| "the C locale".to_owned());
-    with_premises(text, premises.iter().cloned().chain(locale).collect())
+    with_premises(text, premises, &explanation.assumptions)
 }
 
 /// For a def-use pair: `lead` says what the conditions are about, and `otherwise` stands for them
@@ -63,39 +60,53 @@ pub(crate) fn proof_for_pair(
     {
         return Reason::Proved(format!("{lead}, {}", proof(model, explanation, premises)));
     }
-    let locale = explanation
-        .relies_on_locale
-        .then(|| "the C locale".to_owned());
-    with_premises(
-        otherwise.to_owned(),
-        premises.iter().cloned().chain(locale).collect(),
-    )
+    with_premises(otherwise.to_owned(), premises, &explanation.assumptions)
 }
 
 /// For a target that only a dead outcome leads to.
-pub(crate) fn behind(model: &Model, dead: Decision, premises: &[String]) -> Reason {
+pub(crate) fn behind(
+    model: &Model,
+    engine: &Engine,
+    dead: Decision,
+    premises: &[String],
+) -> Reason {
     with_premises(
         format!(
             "it lies behind {}, which is infeasible",
             decision(model, dead)
         ),
-        premises.to_vec(),
+        premises,
+        &engine.assumptions(),
     )
 }
 
-fn with_premises(text: String, premises: Vec<String>) -> Reason {
-    Reason::Proved(match premises.is_empty() {
-        true => format!("{text}; for any caller"),
-        false => format!("{text}; assuming {}; callers ignored", premises.join(", ")),
+fn with_premises(text: String, premises: &[String], assumptions: &[Assumption]) -> Reason {
+    let assumed = assumptions.iter().map(Assumption::to_string);
+    let all = premises
+        .iter()
+        .cloned()
+        .chain(assumed)
+        .collect::<Vec<_>>()
+        .join(", ");
+    Reason::Proved(match (premises, assumptions) {
+        ([], []) => format!("{text}; for any caller"),
+        ([], _) => format!("{text}; for any caller; assuming {all}"),
+        _ => format!("{text}; assuming {all}; callers ignored"),
     })
 }
 
 pub(crate) fn unproved(engine: &Engine, limit: Limit) -> Reason {
-    let wants_more = limit == Limit::Solver && engine.solver().statistics().wanted_external > 0;
-    Reason::Remark(match wants_more {
-        true => format!("no proof: {limit}; {EXTERNAL_SOLVER_WANTED}"),
-        false => format!("no proof: {limit}"),
-    })
+    let mut parts = vec![format!("no proof: {limit}")];
+    match limit {
+        Limit::Approximation | Limit::Jump | Limit::OutsideCall | Limit::ChangingCode => {
+            parts.extend(engine.obstacles())
+        }
+        Limit::Solver if engine.solver().statistics().wanted_external > 0 => {
+            parts.push(EXTERNAL_SOLVER_WANTED.to_owned())
+        }
+        _ => {}
+    }
+    Reason::Remark(parts.join("; "))
 }
 
 fn condition(model: &Model, origin: Origin) -> Option<String> {

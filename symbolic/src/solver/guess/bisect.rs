@@ -7,6 +7,9 @@ use super::word::Word;
 use crate::solver::trial::Trial;
 use crate::term::{FloatOp, Format, Op, signed};
 
+/// Running a shorter one takes too little time to be worth a look at the clock.
+const LONG_TAPE: usize = 1000;
+
 /// Moves one input of the violated `root` to where its comparison changes sides.
 pub(super) fn repair(trial: &mut Trial, root: usize) {
     let Some(comparison) = violated_comparison(trial, root) else {
@@ -18,6 +21,7 @@ pub(super) fn repair(trial: &mut Trial, root: usize) {
     let goal = trial.values[comparison] ^ 1;
     let start = word.reorder(trial.values[word.slot] as i64);
     let probe = |trial: &mut Trial, position: i64| {
+        (trial.tape.slots.len() < LONG_TAPE || !trial.is_late()).then_some(())?;
         steer(trial, word.slot, word.reorder(position) as u64);
         trial.run();
         side(trial, comparison)

@@ -14,6 +14,9 @@ use crate::term::mask;
 pub(super) fn try_values(trial: &mut Trial, wanted: impl Iterator<Item = (usize, u64)>) -> Finding {
     let (before, violated) = (trial.values.clone(), trial.violated().count());
     for (slot, value) in wanted {
+        if trial.is_late() {
+            break;
+        }
         invert::steer(trial, slot, value & mask(trial.term(slot).width()));
     }
     let finding = trial.verdict();
@@ -40,7 +43,7 @@ pub(super) fn by_search(trial: &mut Trial, effort: Effort) -> Finding {
         .any(|slot| super::sat::is_costly(&trial.tape, slot));
     let operations = effort.operations() / if is_arithmetic { 1 } else { 20 };
     let end = trial.work + operations;
-    while trial.work < end {
+    while trial.work < end && !trial.is_late() {
         if walk(trial, 16, is_arithmetic) == Finding::Solved {
             return Finding::Solved;
         }
@@ -56,6 +59,9 @@ fn walk(trial: &mut Trial, steps: usize, may_bisect: bool) -> Finding {
         let violated: Vec<usize> = trial.violated().collect();
         if violated.is_empty() {
             return Finding::Solved;
+        }
+        if trial.is_late() {
+            break;
         }
         let (before, root) = (trial.values.clone(), violated[trial.below(violated.len())]);
         trial.work += 20;

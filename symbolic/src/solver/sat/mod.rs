@@ -56,7 +56,9 @@ pub(super) fn decide(
             .flatten();
         let word = exact.unwrap_or_else(|| free_word(&mut circuit, slot, value, &mut required));
         words.push(with_known_bits(word, slot));
-        if circuit.size() > effort.gates() {
+        if circuit.size() > effort.gates()
+            || (words.len().is_multiple_of(64) && deadline.has_passed())
+        {
             trial.work += 4 * circuit.size() as u64;
             return Finding::Open;
         }

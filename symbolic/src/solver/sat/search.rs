@@ -72,7 +72,10 @@ pub(super) fn run(
         );
         solver.add_clause_reuse(&mut buffer);
     };
-    for (&gate, &output) in circuit.gates.iter().zip(&literals) {
+    for (index, (&gate, &output)) in circuit.gates.iter().zip(&literals).enumerate() {
+        if index % 4096 == 0 && deadline.has_passed() {
+            return Outcome::Unknown;
+        }
         if let Some(output) = output {
             define(gate, &mut |value, others| {
                 add(Some(if value { output } else { !output }), others)

@@ -4,7 +4,8 @@ use pathlode_binary::address::FileAddress;
 use pathlode_binary::dwarf::Type;
 use pathlode_symbolic::{Approximation, Engine, Origin, Setup, Solver, State, Stub, Term, Terms};
 
-use crate::strategies::symbolic::proofs::Setting;
+use crate::goals::Reason;
+use crate::strategies::symbolic::{Setting, reason};
 use crate::subjects::function::Function;
 use crate::subjects::function::input::{Pointer, Range, Scalar, read_bits};
 use crate::subjects::function::signature::abi::{Passing, Register};
@@ -42,15 +43,21 @@ pub(super) enum Holder {
 }
 
 impl SymbolicCall {
-    /// One for proofs, or with `plain`, one for finding tests. Nothing if the function cannot be decoded.
-    pub(crate) fn new(function: &Function, plain: Option<Plain>, solver: Solver) -> Option<Self> {
+    /// One for proofs, or with `plain`, one for finding tests. It fails with why there can be no proof.
+    pub(crate) fn new(
+        function: &Function,
+        plain: Option<Plain>,
+        solver: Solver,
+    ) -> Result<Self, Reason> {
         let signature = function.shared_signature();
         let engine = Engine::new(
             function.model.binary().clone(),
             setup(function, plain.is_some()),
             solver,
         );
-        let start = engine.start(function.interface.function).ok()?;
+        let start = engine
+            .start(function.interface.function)
+            .map_err(|limit| reason::unproved(&engine, limit))?;
         let arguments = signature
             .arguments
             .iter()
@@ -72,7 +79,7 @@ impl SymbolicCall {
             call.bind(root, plain);
         }
         call.constrain(Holder::Roots, 0, DEPTH, &mut { LEAVES });
-        Some(call)
+        Ok(call)
     }
 
     pub(crate) fn setting(&self) -> Setting<'_> {

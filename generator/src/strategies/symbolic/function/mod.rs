@@ -200,8 +200,11 @@ impl Symbolic {
         if !matches!(stage, Stage::Directed(_, ..=FIRST_EXPLORATION)) {
             aims.retain(|aim| search.goals.account(aim.target).feasible.is_none());
         }
-        let call = |search: &Search<Function>, plain| {
-            SymbolicCall::new(&search.subject, plain, solver(search))
+        let call = |search: &mut Search<Function>, plain| {
+            let function = search.subject.interface.function;
+            let call = SymbolicCall::new(&search.subject, plain, solver(search));
+            call.map_err(|why| proofs::note_refusal(search, function, &why))
+                .ok()
         };
         match stage {
             Stage::Tree(plain, _) => {

@@ -95,7 +95,7 @@ impl PrefixConstraints for PrefixRepair {
         };
         let prefix = &prefix[..(0..prefix.len()).take_while(is_in_bounds).count()];
         if self.call.is_none() || self.constraints.len() > CACHED_PREFIXES {
-            self.call = SymbolicCall::new(&search.subject, Some(Plain::Apart), solver(search));
+            self.call = SymbolicCall::new(&search.subject, Some(Plain::Apart), solver(search)).ok();
             self.constraints.clear();
         }
         let Some(call) = self.call.as_ref().filter(|_| !prefix.is_empty()) else {

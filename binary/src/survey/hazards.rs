@@ -1,0 +1,170 @@
+//! What a program may do that changes the rules for all of its code. In doubt, it does.
+
+use std::fmt;
+
+use iced_x86::{Instruction, Mnemonic};
+use rustc_hash::FxHashSet;
+
+use super::{Stop, linear};
+use crate::address::FileAddress;
+use crate::libc::{self, Hazard};
+use crate::{Binary, Code, Elf, FunctionId, libraries};
+
+/// A hazard, and the evidence for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub hazard: Hazard,
+    pub cause: Cause,
+    /// The name of the library in which it was found, unless that is the file itself.
+    pub library: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Import(String),
+    Instruction(Mnemonic),
+    MissingLibrary(String),
+    WritableCode,
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} ", self.library.as_deref().unwrap_or("the binary"))?;
+        match &self.cause {
+            Cause::Import(name) => write!(out, "uses {}", crate::function::demangle(name)),
+            Cause::Instruction(name) => {
+                write!(
+                    out,
+                    "has the instruction {}",
+                    format!("{name:?}").to_lowercase()
+                )
+            }
+            Cause::MissingLibrary(name) => write!(out, "needs {name}, which was not found"),
+            Cause::WritableCode => write!(out, "has code that is written to"),
+        }
+    }
+}
+
+pub(super) struct Search<'a> {
+    binary: &'a Binary,
+    found: Vec<Finding>,
+}
+
+impl<'a> Search<'a> {
+    /// Finds all that does not take the file's own instructions.
+    pub(super) fn of_symbols(binary: &'a Binary, stop: Stop) -> Option<Self> {
+        let (elf, libraries) = (binary.elf(), binary.libraries());
+        let mut search = Self {
+            binary,
+            found: Vec::new(),
+        };
+        if elf.has_text_relocations() || elf.segments().iter().any(|s| s.writable && s.executable) {
+            search.add(Hazard::ChangingCode, Cause::WritableCode, elf);
+        }
+        if let Some(name) = &libraries.missing {
+            search.add(Hazard::Unknown, Cause::MissingLibrary(name.clone()), elf);
+        }
+        search.add_imports(elf);
+        // One that is linked in, as in a static executable, may be called through a pointer too.
+        let saves_context =
+            |name: &&str| libc::facts(name).control == libc::ControlEffect::ReturnsTwice;
+        let symbols = binary.symbols();
+        if let Some(name) = symbols
+            .iter()
+            .filter(|symbol| symbol.is_code)
+            .map(|symbol| symbol.name)
+            .find(saves_context)
+        {
+            search.add(Hazard::ReturningTwice, Cause::Import(name.to_owned()), elf);
+        }
+        for library in &libraries.others {
+            search.add_imports(library);
+            linear::decode(library, Vec::new(), stop, |instruction| {
+                search.add_instruction(instruction, library)
+            })?;
+        }
+        Some(search)
+    }
+
+    pub(super) fn note(&mut self, owner: Option<FunctionId>, instruction: &Instruction) {
+        let binary = self.binary;
+        self.add_instruction(instruction, binary.elf());
+        // A runtime protects its own stacks and heaps. The program may mean anything.
+        let is_own = || {
+            owner.is_some_and(|owner| {
+                let file = binary.function(owner).location.file as usize;
+                !binary.files()[file].starts_with("/rustc")
+            })
+        };
+        if instruction.mnemonic() == Mnemonic::Syscall && is_own() {
+            self.add(
+                Hazard::Protection,
+                Cause::Instruction(Mnemonic::Syscall),
+                binary.elf(),
+            );
+        }
+        let slot = (instruction.is_ip_rel_memory_operand())
+            .then(|| FileAddress(instruction.ip_rel_memory_address()));
+        if let Some(place) = Code::direct_target(instruction).or(slot)
+            && binary.function_at(place).is_none()
+            && let Some(name) = binary.import_at(place)
+            && libc::facts(name).hazard == Some(Hazard::Protection)
+            && is_own()
+        {
+            self.add(
+                Hazard::ChangingCode,
+                Cause::Import(name.to_owned()),
+                binary.elf(),
+            );
+        }
+    }
+
+    /// What is known for certain comes first.
+    pub(super) fn finish(mut self) -> Vec<Finding> {
+        self.found
+            .sort_by_key(|finding| finding.hazard == Hazard::Unknown);
+        self.found
+    }
+
+    fn add_imports(&mut self, elf: &Elf) {
+        let called: FxHashSet<String> = crate::relocation::called_symbols(elf);
+        for import in libraries::imports(elf) {
+            let cause = || Cause::Import(import.name.to_owned());
+            // What another library defines is judged by that library's own code.
+            let is_opaque = (import.is_function || called.contains(import.name))
+                && !self.binary.libraries().defined.contains(import.name);
+            match libc::facts(import.name).hazard {
+                Some(Hazard::Unknown) if !is_opaque => {}
+                Some(hazard) => self.add(hazard, cause(), elf),
+                None => {}
+            }
+            if import.name == "syscall" {
+                self.add(Hazard::Protection, cause(), elf);
+            }
+        }
+    }
+
+    fn add_instruction(&mut self, instruction: &Instruction, elf: &Elf) {
+        use Mnemonic::*;
+        let hazard = match instruction.mnemonic() {
+            Syscall | Sysenter => Hazard::Unknown,
+            Int if instruction.immediate8() == 0x80 => Hazard::Unknown,
+            Ldmxcsr | Vldmxcsr | Fxrstor | Fxrstor64 | Xrstor | Xrstor64 => Hazard::FloatMode,
+            _ => return,
+        };
+        self.add(hazard, Cause::Instruction(instruction.mnemonic()), elf);
+    }
+
+    fn add(&mut self, hazard: Hazard, cause: Cause, elf: &Elf) {
+        let name = elf.path().file_name().unwrap_or_default().display();
+        let library = (!std::ptr::eq(elf, self.binary.elf())).then(|| name.to_string());
+        let finding = Finding {
+            hazard,
+            cause,
+            library,
+        };
+        if !self.found.contains(&finding) {
+            self.found.push(finding);
+        }
+    }
+}
