@@ -15,7 +15,7 @@ pub(super) fn read(elf: &Elf) -> gimli::Result<Vec<FileAddress>> {
 
 /// Each with the start of the code whose calls lead there.
 pub(super) fn with_owners(elf: &Elf) -> gimli::Result<Vec<(FileAddress, FileAddress)>> {
-    let mut pads = Vec::new();
+    let (mut areas, mut pads) = (Vec::new(), Vec::new());
     let (frames, bases) = elf.eh_frame();
     let mut entries = frames.entries(&bases);
     while let Some(entry) = entries.next()? {
@@ -26,8 +26,18 @@ pub(super) fn with_owners(elf: &Elf) -> gimli::Result<Vec<(FileAddress, FileAddr
         if let Some(Pointer::Direct(lsda)) = frame.lsda()
             && lsda != 0
         {
-            read_lsda(elf, lsda, frame.initial_address(), &mut pads)?;
+            areas.push((lsda, frame.initial_address()));
         }
+    }
+    areas.sort_unstable();
+    for (index, &(lsda, function)) in areas.iter().enumerate() {
+        let next = areas[index..].iter().find(|area| area.0 > lsda);
+        read_lsda(
+            elf,
+            lsda..next.map_or(u64::MAX, |area| area.0),
+            function,
+            &mut pads,
+        )?;
     }
     Ok(pads)
 }
@@ -35,11 +45,13 @@ pub(super) fn with_owners(elf: &Elf) -> gimli::Result<Vec<(FileAddress, FileAddr
 /// Reads the call-site table of one language-specific data area, as libgcc's `unwind-c.c` does.
 fn read_lsda(
     elf: &Elf,
-    address: u64,
+    area: std::ops::Range<u64>,
     function: u64,
     pads: &mut Vec<(FileAddress, FileAddress)>,
 ) -> gimli::Result<()> {
-    let mut input = DwarfReader::new(elf.bytes_at(FileAddress(address)), LittleEndian);
+    let (address, bytes) = (area.start, elf.bytes_at(FileAddress(area.start)));
+    let bytes = bytes.get(..(area.end - address) as usize).unwrap_or(bytes);
+    let mut input = DwarfReader::new(bytes, LittleEndian);
     if input.is_empty() {
         return Ok(());
     }
@@ -55,8 +67,10 @@ fn read_lsda(
     }
     let encoding = DwEhPe(input.read_u8()?);
     let length = input.read_uleb128()?;
-    let mut sites = input.split(length as usize)?;
-    while !sites.is_empty() {
+    // With basic block sections, the length also spans the areas of the function's other sections.
+    // Fewer bytes than a site has fields are the padding before the next.
+    let mut sites = input.split(input.len().min(length as usize))?;
+    while sites.len() >= 4 {
         let _start = read_value(&mut sites, encoding)?;
         let _length = read_value(&mut sites, encoding)?;
         let pad = read_value(&mut sites, encoding)?;

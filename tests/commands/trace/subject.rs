@@ -93,6 +93,13 @@ impl Subject {
         self
     }
 
+    /// Checks only that tracing changes nothing, for a build whose functions cannot be told apart.
+    #[track_caller]
+    pub fn check_output(&self) {
+        let untraced = self.patiently(&self.program).succeeds();
+        assert_eq!(self.trace().arg(&self.program).succeeds(), untraced);
+    }
+
     /// Records the only run of `traces/`, and checks that it is exact.
     #[track_caller]
     pub fn record(&self, arguments: &[&str], status: i32) -> Finished {

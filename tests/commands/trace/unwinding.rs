@@ -62,3 +62,10 @@ fn a_handler_on_another_stack_closes_no_frame() {
         assert_eq!(stacks, ["main;interrupted;after_signal"]);
     }
 }
+
+#[test]
+fn handlers_in_sections_of_their_own_are_reached() {
+    Subject::build("clang", "exceptions.cpp", "-O2 -fbasic-block-sections=all").check_output();
+    // Without local symbols, nothing says that a cold part belongs to a function.
+    Subject::build("gcc", "exceptions.cpp", "-O2 -Wl,-x").check_output();
+}
