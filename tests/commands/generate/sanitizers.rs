@@ -181,6 +181,24 @@ fn only_a_panic_that_ends_the_program_is_a_crash() {
 }
 
 #[test]
+fn a_panic_is_seen_in_a_standard_library_that_has_no_probes() {
+    let (workspace, program) = build("rustc", "panics.rs", "-Cprefer-dynamic", "ihx");
+    let libraries = workspace
+        .command("rustc")
+        .arg("--print=target-libdir")
+        .succeeds()
+        .stdout;
+    let mut command = generate(&workspace, BRIEF, &program);
+    let finished = command.env("LD_LIBRARY_PATH", libraries.trim()).succeeds();
+    finished
+        .says("panic in panics::index")
+        .says("panic in panics::give_up");
+    let tests = workspace.rows("generated/suite.csv");
+    assert!(tests.iter().all(|test| test["status"] != "3"));
+    assert!(tests.iter().any(|test| test["status"] == "101"));
+}
+
+#[test]
 fn a_panic_that_aborts_is_named_as_one() {
     let (workspace, program) = build("rustc", "panics.rs", "-O -Cpanic=abort", "i");
     generate(&workspace, BRIEF, &program).succeeds();

@@ -29,7 +29,7 @@ const REPORT_ATTEMPTS: usize = 3;
 /// Under a time limit, failures are minimised for a fifth as long again, or for this long.
 const LEAST_TRIAGE_TIME: Duration = Duration::from_secs(10);
 /// Until so long after Ctrl-C failures are confirmed, and then tests.
-const GRACES: [Duration; 2] = [Duration::from_millis(600), Duration::from_millis(1100)];
+const GRACES: [Duration; 2] = [Duration::from_millis(500), Duration::from_millis(1000)];
 
 /// A distinct crash or hang.
 #[derive(Debug)]

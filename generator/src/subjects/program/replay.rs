@@ -33,8 +33,7 @@ impl Program {
             return Ok(None);
         };
         self.printed.insert(input.fingerprint(), printed);
-        // That process was under ptrace, so it was not checked for leaks.
-        if runtimes.has_sanitizer() && run.end != End::Hung || runtimes.suggests_panic(&run) {
+        if runtimes.must_be_recorded(&run) {
             if self.reported_status(input).is_none() {
                 let Some(behaviour) = self.record(input)? else {
                     return Ok(None);

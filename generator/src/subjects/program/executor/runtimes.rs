@@ -137,6 +137,15 @@ impl Runtimes {
         Ok(())
     }
 
+    /// Whether only the recorder can tell that a replay was clean: under ptrace nothing is checked for
+    /// leaks, and a panic that the probes do not see may end in any status.
+    pub(crate) fn must_be_recorded(&self, replay: &Feedback) -> bool {
+        let may_hide_panic = self.can_panic && !self.sees_all_panics;
+        self.has_sanitizer() && replay.end != End::Hung
+            || may_hide_panic && matches!(replay.end, End::Exited(1..))
+            || self.suggests_panic(replay)
+    }
+
     /// Whether a run that exited may have done so by a panic, which is not trapped: it may be caught.
     pub(crate) fn suggests_panic(&self, run: &Feedback) -> bool {
         let End::Exited(status @ 1..) = run.end else {
