@@ -28,7 +28,7 @@ pub struct SideEntries {
     pub certain: Vec<FileAddress>,
     /// Numbers in the file that lie in the function, and may or may not be addresses.
     pub possible: Vec<FileAddress>,
-    /// Whether the unwinder may resume it in code that is not known to be part of it.
+    /// Whether an unwinder may resume it at a place that is not known, or not known to be part of it.
     pub has_outside_pads: bool,
 }
 
@@ -94,6 +94,12 @@ impl Entries {
             if let Some(function) = binary.function_at(owner)
                 && binary.function_at(pad) != Some(function)
             {
+                entries.sides.entry(function).or_default().has_outside_pads = true;
+            }
+        }
+        // Go's runtime resumes functions by tables of its own.
+        if parsed.section_by_name(".gopclntab").is_some() {
+            for function in (0..binary.functions().len() as u32).map(FunctionId) {
                 entries.sides.entry(function).or_default().has_outside_pads = true;
             }
         }

@@ -135,6 +135,11 @@ impl<'a> Search<'a> {
                 && !self.binary.libraries().defined.contains(import.name);
             match libc::facts(import.name).hazard {
                 Some(Hazard::Unknown) if !is_opaque => {}
+                Some(Hazard::Signals)
+                    if std::ptr::eq(elf, self.binary.elf()) && !names_context(self.binary) =>
+                {
+                    self.add(Hazard::Concurrency, cause(), elf)
+                }
                 Some(hazard) => self.add(hazard, cause(), elf),
                 None => {}
             }
@@ -167,4 +172,14 @@ impl<'a> Search<'a> {
             self.found.push(finding);
         }
     }
+}
+
+/// Whether the source uses the registers that a signal handler is given, which it must change in
+/// order to resume an instruction that has crashed.
+fn names_context(binary: &Binary) -> bool {
+    let dwarf = binary.dwarf();
+    let mut names = gimli::Section::reader(&dwarf.debug_str)
+        .slice()
+        .split(|&byte| byte == 0);
+    names.any(|name| name.ends_with(b"gregs") || name.ends_with(b"sigcontext"))
 }

@@ -25,6 +25,8 @@ pub enum Assumption {
     FloatMode,
     #[error("no other thread or signal handler that writes its memory")]
     Alone,
+    #[error("no signal handler that resumes a crash")]
+    FinalCrashes,
     #[error("no interposed symbols")]
     OwnSymbols,
     #[error("a C library that does what its manual says")]
@@ -124,7 +126,11 @@ impl Trust {
 
     /// Whether an instruction that crashes ends the run.
     pub(super) fn are_crashes_final(&self) -> bool {
-        self.is_free_of(Hazard::Signals)
+        let is_free = self.is_free_of(Hazard::Signals);
+        if is_free && self.has(Hazard::Concurrency) {
+            self.assume(Assumption::FinalCrashes);
+        }
+        is_free
     }
 
     /// Whether a call through a pointer, or of an unknown import, returns once at most.
@@ -158,18 +164,24 @@ impl Engine {
     /// What the engine has had to do without, or why it has refused, in words.
     pub fn obstacles(&self) -> Vec<String> {
         let met = self.trust.met.borrow();
-        let obstacles = self.trust.hazards.iter().filter_map(|(hazard, finding)| {
-            let effect = match hazard {
-                Hazard::ChangingCode => return Some(finding.to_string()),
-                _ if !met.contains(hazard) => return None,
-                Hazard::FloatMode => "the floating-point mode is unknown",
-                Hazard::Locale => "the locale is unknown",
-                Hazard::Protection => "constants may change",
-                Hazard::Signals => "a crash may be resumed",
-                Hazard::ReturningTwice => "any unknown call may do so",
-                _ => "memory may change at any time",
-            };
-            Some(format!("{effect}, since {finding}"))
+        let hazards = self
+            .trust
+            .hazards
+            .iter()
+            .filter(|(hazard, _)| met.contains(hazard) || **hazard == Hazard::ChangingCode);
+        let effect = |(hazard, _): &(&Hazard, &Finding)| match hazard {
+            Hazard::ChangingCode => "its instructions are unknown",
+            Hazard::FloatMode => "the floating-point mode is unknown",
+            Hazard::Locale => "the locale is unknown",
+            Hazard::Protection => "constants may change",
+            Hazard::Signals => "a crash may be resumed",
+            Hazard::ReturningTwice => "any unknown call may return twice",
+            _ => "memory may change at any time",
+        };
+        let hazards: Vec<_> = hazards.collect();
+        let obstacles = hazards.chunk_by(|a, b| a.1 == b.1).map(|same| {
+            let effects: Vec<&str> = same.iter().map(effect).collect();
+            format!("{}, since {}", effects.join(" and "), same[0].1)
         });
         obstacles.collect()
     }

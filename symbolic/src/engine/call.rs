@@ -130,12 +130,11 @@ impl Engine {
     /// Steps over a call of which nothing is known.
     pub(super) fn skip_call(&self, state: &mut State, why: Limit) -> Step {
         self.trust.assume(Assumption::Abi);
+        let unpreserved = self.survey().map_or(&[][..], |survey| &survey.unpreserved);
+        // Code with rules of its own for calls may also write to its caller's frame.
+        state.memory.has_escaped |= !unpreserved.is_empty();
         self.forget_memory(state);
-        for register in self.survey().iter().flat_map(|survey| &survey.unpreserved) {
-            state.memory.has_escaped |= self
-                .terms
-                .derives_from_stack(state.cpu.registers[register.number()]);
-            self.forget_escaped_stack(&mut state.memory);
+        for register in unpreserved {
             state.cpu.registers[register.number()] = self.terms.variable(64);
         }
         Step::Unseen(why, Box::new(self.finish_call(state, None)))

@@ -462,3 +462,29 @@ fn a_core_holds_only_the_conditions_that_clash() {
         [conditions[0], conditions[2], conditions[4]]
     );
 }
+
+#[test]
+fn one_term_takes_a_bounded_number_of_rewrites() {
+    // Truncating a sum truncates each product in it, and so each sum in that.
+    let terms = Terms::default();
+    let mut sums: Vec<Term> = (3..11)
+        .map(|sample| terms.sampled_variable(64, sample))
+        .collect();
+    for _ in 0..6 {
+        let products: Vec<Term> = sums
+            .iter()
+            .map(|&sum| terms.mul(sum, terms.offset(sum, 1)))
+            .collect();
+        let sum = |first: usize| {
+            let parts = products.iter().zip(first as u64 + 1..);
+            parts.fold(Term::word(1), |sum, (&product, factor)| {
+                terms.add(sum, terms.mul(product, Term::word(factor)))
+            })
+        };
+        sums = (0..8).map(sum).collect();
+    }
+    let before = terms.work();
+    let low = terms.extract(sums[0], 0, 32);
+    assert!((1..10_000).contains(&(terms.work() - before)));
+    assert_eq!(terms.sample(low), terms.sample(sums[0]) & 0xffff_ffff);
+}

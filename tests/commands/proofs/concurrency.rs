@@ -120,3 +120,42 @@ fn a_library_without_threads_costs_no_proof() {
     let reason = proof(&w, "p.cc", &format!("{F} p"));
     assert!(reason.ends_with("for any caller"), "{reason}");
 }
+
+#[test]
+fn only_a_handler_that_has_the_registers_is_taken_to_resume_a_crash() {
+    let w = Workspace::new();
+    let program = |mark, mend| {
+        format!(
+            "#define _GNU_SOURCE
+#include <signal.h>
+int cell;
+int f(int *pointer) {{
+    asm volatile(\"movl (%%rdx), %%eax\" : : \"d\"(pointer) : \"eax\");
+    if (!pointer) // {mark}
+        return 0;
+    return 1;
+}}
+static void handle(int number, siginfo_t *info, void *context) {{ {mend}; }}
+int main(void) {{
+    sigaction(SIGSEGV, &(struct sigaction){{.sa_sigaction = handle, .sa_flags = SA_SIGINFO}}, 0);
+    return f(0);
+}}
+"
+        )
+    };
+    w.write(
+        "p.c",
+        program(
+            "taken",
+            "((ucontext_t *)context)->uc_mcontext.gregs[REG_RDX] = (long)&cell",
+        ),
+    );
+    is_not_proved(&w, "p.c", "gcc -g p.c -o p; ./p", &format!("{F} p"));
+    w.write("p.c", program("dead", "cell = 1"));
+    w.shell("gcc -g p.c -o p").succeeds();
+    let reason = proof(&w, "p.c", &format!("{F} p"));
+    assert!(
+        reason.ends_with("no signal handler that resumes a crash"),
+        "{reason}"
+    );
+}
