@@ -25,6 +25,8 @@ pub enum Cause {
     Instruction(Mnemonic),
     MissingLibrary(String),
     WritableCode,
+    /// A path such as `/proc/self/mem`, through which even constants can be written.
+    MemoryFile,
 }
 
 impl fmt::Display for Finding {
@@ -40,6 +42,7 @@ impl fmt::Display for Finding {
                 )
             }
             Cause::MissingLibrary(name) => write!(out, "needs {name}, which was not found"),
+            Cause::MemoryFile => write!(out, "names the memory of a process as a file"),
             Cause::WritableCode => write!(out, "has code that is written to"),
         }
     }
@@ -64,7 +67,7 @@ impl<'a> Search<'a> {
         if let Some(name) = &libraries.missing {
             search.add(Hazard::Unknown, Cause::MissingLibrary(name.clone()), elf);
         }
-        search.add_imports(elf);
+        search.add_names(elf);
         // One that is linked in, as in a static executable, may be called through a pointer too.
         let saves_context =
             |name: &&str| libc::facts(name).control == libc::ControlEffect::ReturnsTwice;
@@ -78,7 +81,7 @@ impl<'a> Search<'a> {
             search.add(Hazard::ReturningTwice, Cause::Import(name.to_owned()), elf);
         }
         for library in &libraries.others {
-            search.add_imports(library);
+            search.add_names(library);
             linear::decode(library, Vec::new(), stop, |instruction| {
                 search.add_instruction(instruction, library)
             })?;
@@ -126,7 +129,18 @@ impl<'a> Search<'a> {
         self.found
     }
 
-    fn add_imports(&mut self, elf: &Elf) {
+    /// Those of a file's strings and imports.
+    fn add_names(&mut self, elf: &Elf) {
+        let segments = elf
+            .segments()
+            .iter()
+            .map(|segment| elf.bytes_at(segment.address));
+        let mut texts = segments.flat_map(|bytes| bytes.split(|&byte| byte == 0));
+        if texts
+            .any(|text| text.ends_with(b"/mem") && text.windows(6).any(|part| part == b"/proc/"))
+        {
+            self.add(Hazard::Mapping, Cause::MemoryFile, elf);
+        }
         let called: FxHashSet<String> = crate::relocation::called_symbols(elf);
         for import in libraries::imports(elf) {
             let cause = || Cause::Import(import.name.to_owned());
