@@ -145,7 +145,7 @@ def programs() -> None:
 
 
 def real() -> None:
-    wide.run_real(seconds=20)
+    wide.run_real(effort=8)
 
 
 def quick() -> None:

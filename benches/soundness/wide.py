@@ -1,18 +1,22 @@
 """Judges proofs about whole binaries: no outcome that a traced run took may be `infeasible`."""
 
+import csv
 import shutil
 from pathlib import Path
+from random import Random
 
 from fuzzing.subjects import SUBJECTS, Subject, in_each_build
-from harness import print_table, redundant_suite, scratch
+from harness import print_table, read_rows, redundant_suite, scratch
 from soundness import effects, functions, signatures
 from soundness.builds import NOT_FOR_CPP, Build
 from soundness.hazards import hazards
-from soundness.judge import Tally, function_verdicts, program_verdicts, verdicts
+from soundness.judge import Row, Tally, function_verdicts, program_verdicts, verdicts
 from soundness.truth import record, truth_of
 
 SIGNATURES, FUNCTIONS = 12, 4
 """How many functions a random program of each kind has."""
+SECONDS = 10
+"""For the search that adds to a real program's truth, and for one of its functions."""
 COLUMNS = ["binaries", "verdicts", "live and not covered", "proofs", "assumption named", "false"]
 
 
@@ -46,24 +50,47 @@ def random_program(seed: int, tally: Tally) -> None:
         tally.judge(f"{label}, functions", rows, truth)
 
 
-def real_program(subject: Subject, seconds: int, tally: Tally) -> None:
-    """The truth is what its suite takes, and what a search without the solver finds."""
-    limit = f"--max-time={seconds}"
+def real_program(subject: Subject, effort: int, tally: Tally) -> None:
+    """The truth is what its suite takes, and what a search without the solver finds.
+
+    `effort` is the number of searches from one of those tests each, and of functions tried alone.
+    """
+    label = f"{subject.name}-{subject.build}"
+    random = Random(label)
     with scratch() as folder:
-        binary = folder / subject.name
-        shutil.copy(subject.binary, binary)
-        seeds = subject.write_seed(folder)
-        search = [f"--seeds={seeds}", "--", str(binary), *subject.arguments]
-        verdicts(folder, "--strategy=ga", limit, *search)
-        suites = [folder / "generated/suite.csv"]
+        binary = Path(shutil.copy(subject.binary, folder / subject.name))
+        search = [f"--seeds={subject.write_seed(folder)}", "--", str(binary), *subject.arguments]
+        verdicts(folder, "--strategy=ga", f"--max-time={SECONDS}", *search)
+        suites = [(folder / "generated").rename(folder / "found") / "suite.csv"]
         if subject.has_options:
             suites.append(redundant_suite(subject.name, folder / "suite"))
         for suite in suites:
             record(binary, "--timeout=10", "--suite", suite, binary, allowed=(0, 1))
-        truth, label = truth_of(binary), f"{subject.name}-{subject.build}"
-        # It tries to prove each target before it gives that up, and has then covered few.
-        tally.judge(label, verdicts(folder, "--max-iter=1", "--population=2", *search), truth)
-        tally.judge(f"{label}, functions", function_verdicts(binary, "*", limit), truth)
+        truth = truth_of(binary)
+
+        # A search tries to prove what it has come near, before it gives that up. One that starts
+        # from a single test and stops at once has covered few of the live outcomes there.
+        rows: dict[str, Row] = {}
+        for _ in range(effort):
+            start = ["--suite", one_test(suites[-1], random), "--max-iter=1", "--population=2"]
+            for row in verdicts(folder, *map(str, start), "--", binary):
+                known = rows.setdefault(row["target"], row)
+                if known["verdict"] == "covered" or row["verdict"] == "infeasible":
+                    rows[row["target"]] = row
+        tally.judge(label, rows.values(), truth)
+
+        live = {row["function"] for row in rows.values() if truth[row["target"]]}
+        for name in random.sample(sorted(live), effort):
+            alone = function_verdicts(binary, name, f"--max-time={SECONDS}")
+            tally.judge(f"{label}, {name}", alone, truth)
+
+
+def one_test(suite: Path, random: Random) -> Path:
+    """A suite beside `suite`, with one of its rows."""
+    row, path = random.choice(read_rows(suite)), suite.with_name("one.csv")
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([row.keys(), row.values()])
+    return path
 
 
 def report(title: str, binaries: int, tally: Tally, least_taken: int, least_proved: int) -> None:
@@ -102,9 +129,9 @@ def run_programs(seeds: range) -> None:
     report("random programs", len(seeds), tally, 30 * len(seeds), least_proved=len(seeds) // 2)
 
 
-def run_real(seconds: int) -> None:
+def run_real(effort: int) -> None:
     tally = Tally()
     subjects = in_each_build(SUBJECTS.values())
     for subject in subjects:
-        real_program(subject, seconds, tally)
+        real_program(subject, effort, tally)
     report("real programs", len(subjects), tally, 300 * len(subjects), least_proved=len(subjects))
