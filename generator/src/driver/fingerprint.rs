@@ -1,6 +1,6 @@
 //! Tells whether what an earlier search found still holds for this one.
 
-use pathlode_binary::Binary;
+use pathlode_binary::{Binary, Elf};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::request::{Request, SubjectRequest};
@@ -15,19 +15,20 @@ const RULES: u32 = 1;
 impl Fingerprint {
     /// `binary` is the subject as it runs: for a C file, what its headers and flags have made of it.
     pub(super) fn new(request: &Request, binary: &Binary) -> Result<Self> {
-        let code = digest(binary.elf().loaded_sections().concat());
+        let code = loaded(binary.elf());
+        let libraries: String = binary.other_libraries().iter().map(loaded).collect();
         let assumed = match &request.subject {
-            SubjectRequest::Program(_) => format!(
-                "{:?}",
-                ["LD_PRELOAD", "LD_LIBRARY_PATH"].map(std::env::var_os)
-            ),
+            SubjectRequest::Program(_) => String::new(),
             SubjectRequest::Functions(wanted) => {
                 let inputs = &wanted.inputs;
                 let ranges = Vec::from_iter(inputs.arguments.iter().map(|range| range.text()));
                 format!("{:?}", (ranges, &inputs.stubs, wanted.callees))
             }
         };
-        let premises = digest(format!("{RULES} {code} {:?} {assumed}", request.cover));
+        let premises = digest(format!(
+            "{RULES} {code} {libraries} {:?} {assumed}",
+            request.cover
+        ));
         let targets = match &request.targets {
             Some(path) => std::fs::read(path).map_err(RequestError::file("read", path))?,
             None => Vec::new(),
@@ -45,6 +46,11 @@ impl Fingerprint {
     pub(super) fn has_same_subject(&self, other: &Self) -> bool {
         self.premises == other.premises && self.file == other.file
     }
+}
+
+fn loaded(elf: &Elf) -> String {
+    let sections = elf.loaded_sections().into_iter();
+    digest(sections.map(digest).collect::<String>())
 }
 
 pub(super) fn digest(bytes: impl AsRef<[u8]>) -> String {

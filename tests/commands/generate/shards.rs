@@ -131,3 +131,33 @@ fn a_generated_folder_of_version_1_still_merges_and_replays() {
         replay.succeeds().says("Recorded 2 runs");
     }
 }
+
+#[test]
+fn a_proof_does_not_outlive_a_change_to_a_library_of_the_program() {
+    let workspace = Workspace::new();
+    workspace.write(
+        "p.c",
+        "void start(void); volatile int ready;
+         int main(int argc, char **argv) { start(); ready = 0; if (ready) return 1; return 0; }",
+    );
+    workspace.write("quiet.c", "void start(void) {}");
+    workspace.write(
+        "racing.c",
+        "#include <pthread.h>
+         extern volatile int ready;
+         static void *set(void *none) { for (;;) ready = 1; }
+         void start(void) { pthread_t t; if (ready) pthread_create(&t, 0, set, 0); }",
+    );
+    let has_proof = |script: &str| {
+        let search = "generate --resume --max-iter 2 --strategy symbolic -- ./p";
+        let rows = workspace
+            .shell(&format!("{script} && {search}"))
+            .succeeds()
+            .rows();
+        rows.iter().any(|row| row["verdict"] == "infeasible")
+    };
+    assert!(has_proof(
+        "gcc -shared -fPIC quiet.c -o libs.so && gcc -g -rdynamic p.c -L. -ls -Wl,-rpath,$PWD -o p"
+    ));
+    assert!(!has_proof("gcc -shared -fPIC racing.c -o libs.so"));
+}
