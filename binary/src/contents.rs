@@ -1,10 +1,18 @@
-//! The bytes by which one build of a file is told from another.
+//! What the sections of a file say of its build.
 
 use object::{Object, ObjectSection, SectionKind, elf};
 
 use crate::Elf;
 
 impl Elf {
+    /// Whether `dwz -m` has moved part of its debug information into a file that several share.
+    pub(crate) fn has_supplement(&self) -> bool {
+        let parsed = self.parsed();
+        [".gnu_debugaltlink", ".debug_sup"]
+            .iter()
+            .any(|name| parsed.section_by_name(name).is_some())
+    }
+
     /// The code and data that the loader maps. The build id, which also depends on the debug
     /// information and so on the build's folder, is left out.
     pub fn loaded_sections(&self) -> Vec<&[u8]> {

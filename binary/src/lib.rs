@@ -12,12 +12,14 @@ pub mod dwarf;
 mod elf;
 mod error;
 mod function;
+mod inlined;
 mod jump_table;
 mod landing_pads;
 pub mod libc;
 mod libraries;
 mod line;
 mod path;
+pub mod prologue;
 mod relocation;
 pub mod survey;
 mod sys;
@@ -99,6 +101,11 @@ impl Binary {
     }
 
     /// The GNU build id, or a hash of the file where the linker wrote none.
+    /// Whether some of its names and types are in a file of `dwz -m`, which is not read.
+    pub fn lacks_shared_dwarf(&self) -> bool {
+        self.debug.file(&self.elf).has_supplement()
+    }
+
     pub fn build_id(&self) -> &[u8] {
         &self.build_id
     }

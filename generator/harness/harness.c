@@ -40,6 +40,12 @@ static void record(enum ending ending, int code) {
     shared->running = 0;
 }
 
+/* A callback that does nothing, and returns a zero of any type. */
+EXPORT u64 own_idle(void) {
+    __asm__ volatile("xorps %xmm0, %xmm0");
+    return 0;
+}
+
 static void make_call(void) {
     const struct call *call = (struct call *)(shared->calls + shared->order.cursor);
     shared->running = 1;

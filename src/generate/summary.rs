@@ -66,7 +66,7 @@ pub(super) fn tell(generated: &Generated, console: &Console, folder: &Path) {
         if position == 0 {
             console.note("Most code that never ran lies behind:");
         }
-        let needs = if row.reasons.contains(&Reason::NeverMoved) {
+        let needs = if row.reason().starts_with(&Reason::NeverMoved.to_string()) {
             Some("; no input moves it".to_owned())
         } else {
             obstacle

@@ -4,8 +4,8 @@
 
 use std::path::Path;
 
-use pathlode_binary::Elf;
 use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Binary, Elf, Location};
 use serde::{Deserialize, Serialize};
 
 use crate::format::{Failure, Tool};
@@ -122,7 +122,16 @@ pub(crate) fn is_runtime_source(file: &str) -> bool {
     is_sanitizer_source(file) || RUST_SOURCES.iter().any(|folder| file.contains(folder))
 }
 
-/// The same for the sanitizers alone.
+/// The line that a stack shows for `address`. Where a runtime's code is inlined, as `unwrap` is, that
+/// is the line which called it.
+pub fn blamed_line(binary: &Binary, address: FileAddress) -> Option<Location> {
+    let location = binary.location(address)?;
+    let is_runtime = is_runtime_source(&binary.files()[location.file as usize].to_string_lossy());
+    let caller = is_runtime.then(|| binary.inlined_from(address));
+    caller.flatten().or(Some(location))
+}
+
+/// Whether this source file is part of a sanitizer's runtime.
 pub fn is_sanitizer_source(file: &str) -> bool {
     SANITIZER_SOURCES.iter().any(|folder| file.contains(folder))
 }

@@ -1,9 +1,12 @@
 //! Finds the functions and global variables in DWARF, and reads their types on demand.
 
+use std::path::PathBuf;
+
 use gimli::{AttributeValue, Operation, UnitOffset, constants as dw};
 use rustc_hash::FxHashMap;
 
-use super::{Prototype, TypeId, Types};
+use super::sources::unit_file;
+use super::{Encoding, Prototype, Type, TypeId, Types};
 
 pub(super) type Bytes<'d> = gimli::EndianSlice<'d, gimli::LittleEndian>;
 pub(super) type Entry<'d> = gimli::DebuggingInformationEntry<Bytes<'d>>;
@@ -40,6 +43,10 @@ pub struct Catalogue<'d> {
     pub(super) records: FxHashMap<String, Place>,
     pub(super) functions: FxHashMap<u64, Place>,
     declarations: FxHashMap<String, Place>,
+    /// The types that `-fdebug-types-section` keeps in units of their own.
+    signatures: FxHashMap<gimli::DebugTypeSignature, Place>,
+    /// The units that `-g1` has left without types.
+    untyped: Vec<bool>,
     pub(super) variables: Vec<(u64, Place)>,
 }
 
@@ -50,7 +57,23 @@ impl<'d> Catalogue<'d> {
         while let Some(header) = headers.next()? {
             units.push(dwarf.unit(header)?);
         }
+        let mut headers = dwarf.type_units();
+        while let Some(header) = headers.next()? {
+            units.push(dwarf.unit(header)?);
+        }
         let mut catalogue = Self::of_units(dwarf, units);
+        for (index, unit) in catalogue.units.iter().enumerate() {
+            if let gimli::UnitType::Type {
+                type_signature,
+                type_offset,
+            } = unit.header.type_()
+            {
+                catalogue
+                    .signatures
+                    .insert(type_signature, Place(index, type_offset));
+            }
+        }
+        catalogue.untyped = vec![true; catalogue.units.len()];
         let mut scopes: Vec<Place> = (catalogue.units.iter().enumerate())
             .map(|(index, unit)| Place(index, unit.header.root_offset()))
             .collect();
@@ -80,6 +103,8 @@ impl<'d> Catalogue<'d> {
             records: FxHashMap::default(),
             functions: FxHashMap::default(),
             declarations: FxHashMap::default(),
+            signatures: FxHashMap::default(),
+            untyped: Vec::new(),
             variables: Vec::new(),
         }
     }
@@ -87,6 +112,8 @@ impl<'d> Catalogue<'d> {
     fn index(&mut self, unit: usize, entry: &Entry<'d>) -> gimli::Result<()> {
         let place = Place(unit, entry.offset());
         let declared = entry.has_attr(dw::DW_AT_declaration);
+        self.untyped[unit] &=
+            !entry.has_attr(dw::DW_AT_type) && !entry.has_attr(dw::DW_AT_byte_size);
         match (entry.tag(), self.text(unit, entry, dw::DW_AT_name)) {
             (dw::DW_TAG_subprogram, Some(name)) if declared => {
                 self.declarations.insert(name, place);
@@ -122,10 +149,83 @@ impl<'d> Catalogue<'d> {
         matches!(operations.next(), Ok(None)).then_some(address)
     }
 
-    /// The function whose code starts at `address`.
+    /// The function whose code starts at `address`, if its types are recorded.
     pub fn function_at(&mut self, address: u64) -> gimli::Result<Option<Subprogram>> {
-        let place = self.functions.get(&address).copied();
-        place.map(|place| self.subprogram(place)).transpose()
+        match self.functions.get(&address).copied() {
+            Some(place) if self.has_types(place)? => self.subprogram(place).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// `-g1` describes every function as one without parameters or a result.
+    fn has_types(&self, place: Place) -> gimli::Result<bool> {
+        let origins = self.origins(place)?;
+        let is_typed = |(unit, entry): &(usize, Entry)| {
+            self.untyped.get(*unit) != Some(&true) || entry.has_attr(dw::DW_AT_prototyped)
+        };
+        let (unit, root) = (place.0, self.units[place.0].header.root_offset());
+        let producer = self
+            .text(unit, &self.units[unit].entry(root)?, dw::DW_AT_producer)
+            .unwrap_or_default();
+        let mut levels = producer.split(' ').filter(|flag| flag.starts_with("-g"));
+        let is_full =
+            levels.clone().next().is_some() && !levels.any(|flag| matches!(flag, "-g1" | "-ggdb1"));
+        Ok(is_full || origins.iter().any(is_typed))
+    }
+
+    /// Where the function's parameters are declared. An out-of-line copy of an inline function may
+    /// list them in another order.
+    pub(super) fn source_of(origins: &[(usize, Entry<'d>)]) -> Place {
+        let source = (origins.iter()).find(|(_, entry)| !entry.has_attr(dw::DW_AT_abstract_origin));
+        let (unit, entry) = source.unwrap_or(&origins[0]);
+        Place(*unit, entry.offset())
+    }
+
+    /// A function that is defined without a prototype gets its arguments after the default promotions.
+    fn promote(
+        &mut self,
+        origins: &[(usize, Entry<'d>)],
+        prototype: &mut Prototype,
+    ) -> gimli::Result<()> {
+        let unit = &self.units[Self::source_of(origins).0];
+        let language = unit
+            .entry(unit.header.root_offset())?
+            .attr_value(dw::DW_AT_language);
+        let is_c = matches!(
+            language,
+            Some(AttributeValue::Language(
+                dw::DW_LANG_C89
+                    | dw::DW_LANG_C
+                    | dw::DW_LANG_C99
+                    | dw::DW_LANG_C11
+                    | dw::DW_LANG_C17
+            ))
+        );
+        if !is_c
+            || origins
+                .iter()
+                .any(|(_, entry)| entry.has_attr(dw::DW_AT_prototyped))
+        {
+            return Ok(());
+        }
+        for (_, ty) in &mut prototype.parameters {
+            let promoted = match self.types.bare(*ty) {
+                Type::Scalar {
+                    encoding: Encoding::Float,
+                    size: 4,
+                    ..
+                } => "double",
+                Type::Scalar { size: ..4, .. } => "int",
+                _ => continue,
+            };
+            *ty = self.types.add_scalar(promoted).unwrap_or(*ty);
+        }
+        Ok(())
+    }
+
+    /// The source file that was compiled to give the function at `address`.
+    pub fn unit_of(&self, address: u64) -> Option<PathBuf> {
+        unit_file(&self.units[self.functions.get(&address)?.0])
     }
 
     /// A function that is declared here and defined elsewhere.
@@ -166,13 +266,10 @@ impl<'d> Catalogue<'d> {
 
     fn subprogram(&mut self, place: Place) -> gimli::Result<Subprogram> {
         let origins = self.origins(place)?;
-        // An out-of-line copy of an inline function may list its parameters in another order.
-        let source = (origins.iter())
-            .find(|(_, entry)| !entry.has_attr(dw::DW_AT_abstract_origin))
-            .map_or(place, |(unit, entry)| Place(*unit, entry.offset()));
         let result = self.inherited_type(&origins);
-        let prototype = self.prototype(source, result)?;
+        let mut prototype = self.prototype(Self::source_of(&origins), result)?;
         self.read_unread()?;
+        self.promote(&origins, &mut prototype)?;
         Ok(Subprogram {
             name: self
                 .inherited_text(&origins, dw::DW_AT_name)
@@ -238,6 +335,7 @@ impl<'d> Catalogue<'d> {
         name: dw::DwAt,
     ) -> Option<Place> {
         match entry.attr_value(name)? {
+            AttributeValue::DebugTypesRef(signature) => self.signatures.get(&signature).copied(),
             AttributeValue::UnitRef(offset) => Some(Place(unit, offset)),
             AttributeValue::DebugInfoRef(offset) => (self.units.iter().enumerate())
                 .find_map(|(index, unit)| Some(Place(index, offset.to_unit_offset(&unit.header)?))),

@@ -2,12 +2,16 @@
 
 mod catalogue;
 mod frame;
+mod parameters;
 mod reader;
+mod sources;
 mod spelling;
 mod variables;
 
 pub use catalogue::{Catalogue, Global, Place, Subprogram};
 pub use frame::unoptimised_locals;
+pub use parameters::{Arrival, Entrance, Spot};
+pub use sources::Sources;
 pub use variables::{Declaration, FrameBase, Home};
 
 /// Bounds the chains of typedefs and arrays, which only damaged DWARF makes circular.

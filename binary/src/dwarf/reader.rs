@@ -12,7 +12,7 @@ impl<'d> Catalogue<'d> {
             if !entry.has_attr(dw::DW_AT_type) {
                 return Types::VOID;
             }
-            let name = "a type kept in another file or a type unit".to_owned();
+            let name = "a type that is described in another file".to_owned();
             return self.types.add(Type::Unsupported { name, size: 0 });
         };
         let place = self.definition(place).unwrap_or(place);
@@ -25,6 +25,9 @@ impl<'d> Catalogue<'d> {
 
     fn definition(&self, Place(unit, offset): Place) -> Option<Place> {
         let entry = self.units[unit].entry(offset).ok()?;
+        if let Some(elsewhere) = self.reference(unit, &entry, dw::DW_AT_signature) {
+            return Some(elsewhere);
+        }
         entry.attr(dw::DW_AT_declaration)?;
         self.records
             .get(&self.text(unit, &entry, dw::DW_AT_name)?)
@@ -150,10 +153,14 @@ impl<'d> Catalogue<'d> {
         let mut members = Vec::new();
         for child in self.children(place)? {
             match child.tag() {
-                dw::DW_TAG_member if !child.has_attr(dw::DW_AT_declaration) => {
-                    members.push(self.member(place.0, &child));
+                dw::DW_TAG_member if child.has_attr(dw::DW_AT_declaration) => {}
+                dw::DW_TAG_member if self.member_offset(place.0, &child).is_some() => {
+                    members.push(self.member(place.0, &child))
                 }
-                dw::DW_TAG_inheritance | dw::DW_TAG_variant_part | dw::DW_TAG_subprogram => {
+                dw::DW_TAG_member
+                | dw::DW_TAG_inheritance
+                | dw::DW_TAG_variant_part
+                | dw::DW_TAG_subprogram => {
                     return Ok(Type::Unsupported {
                         name: name.unwrap_or_default(),
                         size,
@@ -172,9 +179,25 @@ impl<'d> Catalogue<'d> {
         }))
     }
 
+    /// DWARF 2 has an expression here, and a union's members have nothing.
+    fn member_offset(&self, unit: usize, entry: &Entry<'d>) -> Option<usize> {
+        let Some(location) = entry.attr(dw::DW_AT_data_member_location) else {
+            return Some(0);
+        };
+        let Some(expression) = location.exprloc_value() else {
+            return Some(location.udata_value()? as usize);
+        };
+        let mut operations = expression.operations(self.units[unit].encoding());
+        match (operations.next().ok()??, operations.next().ok()?) {
+            (gimli::Operation::PlusConstant { value }, None) => Some(value as usize),
+            _ => None,
+        }
+    }
+
     fn member(&mut self, unit: usize, entry: &Entry<'d>) -> Member {
         let bits = number(entry, dw::DW_AT_bit_size);
-        let start = number(entry, dw::DW_AT_data_member_location)
+        let start = self
+            .member_offset(unit, entry)
             .unwrap_or(0)
             .saturating_mul(8);
         // Before version 5, DWARF counts from the most significant bit of the storage unit.

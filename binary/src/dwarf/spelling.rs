@@ -37,6 +37,37 @@ impl Types {
         self.declarator(id, String::new(), String::new(), true)
     }
 
+    /// Equal for two functions if C lets a pointer to one point to the other. Qualifiers count,
+    /// except on a parameter itself.
+    pub fn identity(&self, prototype: &Prototype) -> String {
+        let part = |id: TypeId| match self.bare(id) {
+            Type::Pointer(target) => format!("{} *", self.qualified_identity(*target)),
+            _ => self.canonical(id),
+        };
+        let mut list = Vec::from_iter(prototype.parameters.iter().map(|&(_, ty)| part(ty)));
+        list.extend(prototype.variadic.then(|| "...".to_owned()));
+        format!("{} ({})", part(prototype.result), list.join(", "))
+    }
+
+    fn qualified_identity(&self, id: TypeId) -> String {
+        let qualifiers = [
+            Qualifier::Const,
+            Qualifier::Volatile,
+            Qualifier::Restrict,
+            Qualifier::Atomic,
+        ];
+        let words: String = qualifiers
+            .into_iter()
+            .filter(|&it| self.has(id, it))
+            .map(keyword)
+            .collect();
+        match self.bare(id) {
+            Type::Pointer(target) => format!("{} *{words}", self.qualified_identity(*target)),
+            Type::Function(prototype) => format!("({})", self.identity(prototype)),
+            _ => words + &self.canonical(id),
+        }
+    }
+
     pub fn declare_function(&self, prototype: &Prototype, name: &str) -> String {
         let list = self.parameter_list(prototype, false);
         self.declare(prototype.result, &format!("{name}({list})"))

@@ -120,7 +120,7 @@ impl<'d> Catalogue<'d> {
         }))
     }
 
-    fn frame_base(&self, unit: usize, function: &Entry<'d>) -> Option<FrameBase> {
+    pub(super) fn frame_base(&self, unit: usize, function: &Entry<'d>) -> Option<FrameBase> {
         let expression = function.attr(dw::DW_AT_frame_base)?.exprloc_value()?;
         match expression
             .operations(self.units[unit].encoding())

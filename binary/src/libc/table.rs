@@ -69,7 +69,9 @@ const ROWS: &[(Facts, &str)] = &[
         freopen dup dup2 strdup strndup dprintf"),
     (row(Returns, Changeable), "time gettimeofday clock clock_gettime getenv secure_getenv getpid \
         getuid geteuid getrandom arc4random arc4random_uniform localtime localtime_r mktime \
-        gethostname getcwd"),
+        gethostname getcwd getppid getpgrp gettid getgid getegid timespec_get ftime times getrusage \
+        uname getentropy pthread_self"),
+    (Facts { state: Changeable, ..UNKNOWN }, "gethostid getlogin"),
 
     (row(Ends, Stateless), "__stack_chk_fail"),
     (row(Ends, Stateful), "abort _exit _Exit __assert_fail"),
@@ -93,8 +95,8 @@ const ROWS: &[(Facts, &str)] = &[
         faccessat fchdir fchmod fchmodat fchown fcntl fdatasync feclearexcept fegetround \
         fetestexcept fgetpos fileno flockfile fmemopen fnmatch __fpending __freading fseek fseeko \
         fsetpos fstat fstatat fsync ftell ftello ftruncate funlockfile futimens futimes futimesat \
-        __fxstat getdelim __getdelim getegid getgid getline getopt getopt_long getopt_long_only \
-        __posix_getopt getpagesize getppid getrlimit getrusage gmtime gmtime_r inet_ntop inet_pton \
+        __fxstat getdelim __getdelim getline getopt getopt_long getopt_long_only \
+        __posix_getopt getpagesize getrlimit gmtime gmtime_r inet_ntop inet_pton \
         _IO_getc _IO_putc isatty iswalnum iswalpha iswblank iswcntrl iswctype iswdigit iswgraph \
         iswlower iswprint iswpunct iswspace iswupper iswxdigit lgamma lgammaf lgammal link lrand48 \
         lseek lstat __lxstat mblen mbrlen mbrtowc mbsinit mbsrtowcs mbstowcs mbtowc memalign \
@@ -103,8 +105,8 @@ const ROWS: &[(Facts, &str)] = &[
         regcomp regerror regexec regfree remove rename rewind rewinddir rmdir select setbuf \
         setenv setlinebuf setvbuf sigaddset sigdelset sigemptyset sigfillset sigismember sleep \
         srand48 srandom stat strerror_r __xpg_strerror_r strftime strptime strsignal strxfrm \
-        symlink sysconf timegm times tmpfile toascii towlower towupper truncate tzset __uflow \
-        umask uname unlink unlinkat unsetenv usleep utime utimensat utimes vasprintf vdprintf \
+        symlink sysconf timegm tmpfile toascii towlower towupper truncate tzset __uflow \
+        umask unlink unlinkat unsetenv usleep utime utimensat utimes vasprintf vdprintf \
         vfscanf vscanf wcrtomb wcscat wcsncpy wcsrchr wcsstr wcstombs wcswidth wctob wctomb wctype \
         wcwidth wmemmove writev __xstat __tls_get_addr"),
     (CALLING, "atexit on_exit __cxa_atexit __libc_start_main __gmon_start__ bindtextdomain \

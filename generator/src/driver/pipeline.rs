@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use pathlode_tracer::sandbox::Sandbox;
+use pathlode_tracer::sandbox::{Sandbox, SandboxError};
 
 use super::request::{Context, Event};
 use super::tally;
@@ -89,7 +89,10 @@ pub(super) fn run<K: SubjectKind>(
 ) -> Result<Generated> {
     let (request, settings) = (context.request, &context.request.settings);
     if request.execution.sandboxed {
-        Sandbox::check().map_err(RequestError::NoSandbox)?;
+        Sandbox::check().map_err(|error| match error {
+            SandboxError::Setup { .. } => Error::from(error),
+            _ => RequestError::NoSandbox(error).into(),
+        })?;
     }
     let mut pipeline = Pipeline {
         context,

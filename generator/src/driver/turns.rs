@@ -9,6 +9,8 @@ use crate::goals::Row;
 /// A first turn takes at most this part of a fair share, since setting up and concluding come on
 /// top. That is enough for most targets.
 const FIRST_TURN: u32 = 8;
+/// First turns go on for as long again as the limit, up to this, so that a slow start starves none.
+const GRACE: Duration = Duration::from_secs(4);
 /// A later turn that is shorter would go into setting the subject up again.
 const SHORTEST_TURN: Duration = Duration::from_millis(100);
 
@@ -31,6 +33,7 @@ impl Stage {
 pub(super) struct Turns {
     /// None if each search runs to its end.
     deadline: Option<Instant>,
+    grace: Duration,
     /// What is left of this round, the next one last.
     queue: Vec<usize>,
     is_first: bool,
@@ -40,6 +43,7 @@ impl Turns {
     pub(super) fn new(now: Instant, limit: Option<Duration>) -> Self {
         Self {
             deadline: limit.and_then(|limit| now.checked_add(limit)),
+            grace: limit.unwrap_or_default().min(GRACE),
             queue: Vec::new(),
             is_first: true,
         }
@@ -54,7 +58,13 @@ impl Turns {
         let left = self
             .deadline
             .map(|deadline| deadline.saturating_duration_since(now));
-        if !std::mem::take(&mut self.is_first) && left == Some(Duration::ZERO) {
+        let grace = match stages.contains(&Stage::Waiting) {
+            true => self.grace,
+            false => Duration::ZERO,
+        };
+        let is_over =
+            (self.deadline).is_some_and(|end| now.checked_duration_since(end) >= Some(grace));
+        if !std::mem::take(&mut self.is_first) && is_over {
             return None;
         }
         if self.queue.is_empty() {
@@ -113,6 +123,16 @@ mod tests {
         let (order, _, elapsed) = play(&[u32::MAX.into(); 120], Some(2000));
         assert!(order[..120].iter().copied().eq(0..120), "{order:?}");
         assert!((2000..=2010).contains(&elapsed.as_millis()), "{elapsed:?}");
+    }
+
+    #[test]
+    fn first_turns_may_take_as_long_again_as_the_limit_and_no_longer() {
+        assert_eq!(play(&[1; 150], Some(1000)).0.len(), 150);
+        let (order, _, elapsed) = play(&[1; 1000], Some(1000));
+        assert!(
+            order.len() < 1000 && elapsed.as_millis() <= 2011,
+            "{elapsed:?}"
+        );
     }
 
     #[test]

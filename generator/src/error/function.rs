@@ -24,6 +24,8 @@ pub enum FunctionError {
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("cannot compile {}: {cause}\nCC names the compiler and CFLAGS its flags, such as -I and -D", path.display())]
     Compile { path: PathBuf, cause: String },
+    #[error("${0} has a quote that is not closed")]
+    OpenQuote(&'static str),
     #[error("{} defines no function. Name the file that does", .0.display())]
     Empty(PathBuf),
     #[error(

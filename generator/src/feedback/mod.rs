@@ -5,7 +5,9 @@ mod operands;
 
 use pathlode_binary::FunctionId;
 
-use crate::model::{ComparisonId, Model, OutcomeId};
+use rustc_hash::FxHashSet;
+
+use crate::model::{BlockId, ComparisonId, Model, OutcomeId};
 pub(crate) use distance::Distance;
 pub(crate) use operands::{ComparedBytes, Operands};
 
@@ -132,6 +134,28 @@ pub(crate) struct Feedback {
 }
 
 impl Feedback {
+    /// The blocks that follow from the functions that it entered and the outcomes that it took.
+    pub(crate) fn blocks(&self, model: &Model) -> FxHashSet<BlockId> {
+        let mut pending = Vec::from_iter(self.functions.iter().map(|&it| model.entry_block(it)));
+        pending.extend(
+            self.counts
+                .iter()
+                .filter_map(|&(it, _)| model.outcome(it).destination),
+        );
+        let mut blocks = FxHashSet::default();
+        while let Some(block) = pending.pop() {
+            let edges = model.block(block).successors.iter();
+            if blocks.insert(block) {
+                pending.extend(
+                    edges
+                        .filter(|edge| edge.outcome.is_none())
+                        .map(|edge| edge.to),
+                );
+            }
+        }
+        blocks
+    }
+
     pub(crate) fn count(&self, outcome: OutcomeId) -> u32 {
         self.counts
             .binary_search_by_key(&outcome, |&(outcome, _)| outcome)

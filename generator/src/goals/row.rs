@@ -80,6 +80,7 @@ impl Row {
             Reason::OnlyByFailure,
             Reason::NotReproduced,
             Reason::NotFoundAgain,
+            Reason::TestFails,
         ])
     }
 

@@ -57,6 +57,8 @@ pub enum Reason {
     NotSearched,
     /// An earlier search proved it, but perhaps of other code or under other options.
     ProofWithdrawn,
+    /// A run covered it, but its test failed when it was compiled and run.
+    TestFails,
     /// What one strategy has to add, such as the limit that stopped the solver.
     Remark(String),
 }
@@ -69,6 +71,7 @@ impl fmt::Display for Reason {
             Self::IterationsSpent(count) => write!(out, "not reached in {count} iterations"),
             Self::NotSearched => out.write_str("none of the given tests covers it"),
             Self::ProofWithdrawn => out.write_str("its proof may rest on other code or options than the rest: prove it again with --resume"),
+Self::TestFails => out.write_str("feasible, but its test does not pass in every build, so it was left out"),
 Self::TimeRanOut => out.write_str("time ran out"),
             Self::Interrupted => out.write_str("the search was interrupted"),
             Self::NeverReached => out.write_str("the code around it was never reached"),

@@ -19,6 +19,8 @@ use crate::{Random, Result};
 const CROSSOVER_RATE: f64 = 0.15;
 /// How many offspring a parent has in a row. Choosing parents takes longer than most runs.
 const LITTER: usize = 8;
+/// So much of a generation is bred even when the time is up, so that the shortest turn gives tests.
+const LEAST_GENERATION: u64 = 32;
 /// The part of each generation whose parents are the fittest for some target.
 const ELITE_RATE: f64 = 0.35;
 /// How many of the targets that the archive does not score are scored in one generation.
@@ -140,7 +142,8 @@ impl<S: Subject> Evolve<S> {
         let (subject, random) = (&search.subject, &mut self.random);
         let (mut offspring, mut parents) = (Vec::with_capacity(self.population), Vec::new());
         let mut room = self.population as u64;
-        while room > 0 && !search.should_stop() {
+        let may_end = room.saturating_sub(LEAST_GENERATION);
+        while room > 0 && (room > may_end || !search.should_stop()) {
             let fittest = random
                 .random_bool(ELITE_RATE)
                 .then(|| elite.draw(random))

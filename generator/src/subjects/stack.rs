@@ -4,6 +4,7 @@ use std::fmt;
 
 use pathlode_binary::address::FileAddress;
 use pathlode_binary::{Binary, unwind};
+use pathlode_tracer::failure::blamed_line;
 use pathlode_tracer::process::{Tracee, Unwinder};
 
 const MAX_FRAMES: usize = 48;
@@ -52,15 +53,13 @@ pub(crate) fn unwind(tracee: &Tracee, program: &Binary) -> Vec<Frame> {
 
 fn own_frame(program: &Binary, address: FileAddress) -> Option<Frame> {
     let function = program.function(program.function_at(address)?);
-    let place = program
-        .location(address)
-        .map_or(address.to_string(), |location| {
-            format!(
-                "{}:{}",
-                program.files()[location.file as usize].display(),
-                location.line
-            )
-        });
+    let place = blamed_line(program, address).map_or(address.to_string(), |location| {
+        format!(
+            "{}:{}",
+            program.files()[location.file as usize].display(),
+            location.line
+        )
+    });
     Some(Frame {
         function: function.name.clone(),
         place,

@@ -186,7 +186,7 @@ impl Summary {
             (self.functions, "function"),
             (self.outcomes, "branch outcome"),
             (self.count_ranges, "count range"),
-            (self.endings, "exit status"),
+            (self.endings, "ending"),
         ]
     }
 

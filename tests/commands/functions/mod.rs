@@ -1,10 +1,13 @@
 //! `generate --function`.
 
 mod calls;
+mod conventions;
 mod failures;
+mod inputs;
 mod refusals;
 mod resuming;
 mod targets;
+mod written;
 
 use crate::support::{Finished, Row, Run, Workspace, fixture};
 
@@ -47,6 +50,25 @@ fn line_of(workspace: &Workspace, file: &str, text: &str) -> u32 {
         .position(|line| line.contains(text))
         .unwrap() as u32
         + 1
+}
+
+/// Runs each command in the first comment of a generated file, from its folder, with each of
+/// `compilers` in place of `cc`. Gives what they printed.
+#[track_caller]
+fn run_as_printed(workspace: &Workspace, file: &str, compilers: &[&str]) -> Vec<String> {
+    let (text, (folder, _)) = (workspace.read(file), file.rsplit_once('/').unwrap());
+    let comment = text.split_once("*/\n").unwrap().0.lines();
+    let commands = Vec::from_iter(comment.filter_map(|line| line.strip_prefix(" *     cc ")));
+    assert!(!commands.is_empty(), "{text}");
+    let mut printed = Vec::new();
+    for (command, compiler) in commands
+        .iter()
+        .flat_map(|it| compilers.iter().map(move |cc| (it, cc)))
+    {
+        let mut run = workspace.shell(&format!("cd '{folder}' && {compiler} {command}"));
+        printed.push(run.succeeds().stdout);
+    }
+    printed
 }
 
 /// Builds tests.c both ways, without a warning, and runs it: once under AddressSanitizer.

@@ -204,3 +204,19 @@ fn a_panic_that_aborts_is_named_as_one() {
     generate(&workspace, BRIEF, &program).succeeds();
     assert_eq!(crashes(&workspace), ["i: Rust: panic in panics::index"]);
 }
+
+#[test]
+fn a_panic_in_an_inlined_unwrap_is_put_on_the_line_that_calls_it() {
+    let workspace = Workspace::new();
+    let source = "fn main() {\n    let none = std::env::args().nth(5);\n    none.unwrap();\n}\n";
+    workspace.write("p.rs", source);
+    workspace.shell("rustc -g p.rs").succeeds();
+    let traced = workspace
+        .shell("trace ./p || trace -r traces --depth 1")
+        .succeeds();
+    assert!(traced.stdout.contains("p.rs:3)"), "{}", traced.stdout);
+    workspace
+        .shell("generate --measure -- ./p")
+        .succeeds()
+        .says("p.rs:3)");
+}

@@ -30,7 +30,14 @@ impl Kernel {
         static SECCOMP: LazyLock<nix::Result<()>> = LazyLock::new(probe_seccomp);
         let landlock_version = confinement::landlock_version()
             .map_err(|errno| SandboxError::NoLandlock(errno.into()))?;
-        SECCOMP.map_err(|errno| SandboxError::NoSeccomp(errno.into()))?;
+        SECCOMP.map_err(|errno| match errno {
+            // The probe needs a thread and a descriptor.
+            nix::Error::EAGAIN | nix::Error::ENOMEM | nix::Error::EMFILE => SandboxError::Setup {
+                scratch: std::env::temp_dir(),
+                cause: errno.into(),
+            },
+            _ => SandboxError::NoSeccomp(errno.into()),
+        })?;
         Ok(Self { landlock_version })
     }
 

@@ -11,7 +11,7 @@ use pathlode_miner::wording::counted;
 
 use super::earlier::Earlier;
 use super::pipeline::{self, Job, Strategies, SubjectKind};
-use super::request::{Context, Event, FunctionRequest};
+use super::request::{Context, Event, FunctionRequest, Method};
 use super::turns::Stage;
 use crate::emit::c::results::Results;
 use crate::emit::c::sanitizer::reject_unsafe_tests;
@@ -22,6 +22,7 @@ use crate::goals::cover::{Cover, Targets};
 use crate::goals::data_flow::FlowCriterion;
 use crate::random::stream;
 use crate::search::{Conclusion, Search};
+use crate::subjects::function::compiler::Compiler;
 use crate::subjects::function::input::Input;
 use crate::subjects::function::{Failure, Function, Interface, Source};
 use crate::{Error, Result};
@@ -44,7 +45,11 @@ fn open(context: Context, wanted: &FunctionRequest) -> Result<Source> {
     {
         (context.observer)(Event::Interruptible);
     }
-    let source = Source::open(&wanted.source, &wanted.patterns);
+    let source = Source::open(
+        &wanted.source,
+        &wanted.patterns,
+        Compiler::new(context.request.settings.interrupt.clone())?,
+    );
     context.check_interrupt()?;
     Ok(source?)
 }
@@ -126,7 +131,7 @@ pub(super) fn generate(context: Context, wanted: &FunctionRequest) -> Result<Gen
     }
 
     context.save(|output| {
-        let results = Results::new(&source, output);
+        let results = Results::new(&source, request.execution.sandboxed);
         let mut functions = Functions {
             context,
             wanted,
@@ -142,7 +147,14 @@ pub(super) fn generate(context: Context, wanted: &FunctionRequest) -> Result<Gen
             results,
             ..
         } = functions;
-        results.finish(&mut generated)?;
+        results.finish(output, &request.output, &mut generated)?;
+        if let waiting @ 1.. = jobs
+            .iter()
+            .filter(|job| job.stage == Stage::Waiting)
+            .count()
+        {
+            generated.summary.subject += &format!(", and {waiting} more that had no turn");
+        }
         if jobs.iter().any(|job| job.stage != Stage::Finished) {
             for (searched, job) in checkpoint.functions.iter_mut().zip(&jobs) {
                 searched.stage = job.stage;
@@ -156,6 +168,7 @@ pub(super) fn generate(context: Context, wanted: &FunctionRequest) -> Result<Gen
         let summary = &mut generated.summary;
         summary.untested = jobs
             .iter()
+            .filter(|_| request.method != Method::ProofsOnly)
             .filter(is_untested)
             .map(|job| job.name.clone())
             .collect();
@@ -240,6 +253,7 @@ impl SubjectKind for Functions<'_> {
             targets,
             self.interfaces[job].clone(),
             self.context.request.execution,
+            self.context.request.settings.interrupt.clone(),
             random,
         )
     }
@@ -266,7 +280,7 @@ impl SubjectKind for Functions<'_> {
         search: &mut Search<Function>,
         _: &mut Generated,
     ) -> Result<Conclusion<Input>> {
-        let (mut conclusion, mut failures) = safe_tests(search, self.results.source)?;
+        let (mut conclusion, mut failures) = safe_tests(search, &self.results)?;
         let (deadline, settings) = (Instant::now() + FAILURE_TIME, &search.settings);
         let should_stop = || {
             settings.is_interrupted() || settings.max_time.is_some() && Instant::now() > deadline
@@ -291,7 +305,7 @@ impl SubjectKind for Functions<'_> {
 /// Picks the tests again for as long as AddressSanitizer objects to one. Each is named by its number.
 fn safe_tests(
     search: &mut Search<Function>,
-    source: &Source,
+    results: &Results,
 ) -> Result<(Conclusion<Input>, Vec<Failure>)> {
     let mut failures: Vec<Failure> = Vec::new();
     let mut round = 0;
@@ -304,7 +318,12 @@ fn safe_tests(
             false => SHRINK_RUNS,
         };
         let conclusion = search.conclude(shrink_runs, |number| number.to_string())?;
-        let rejected = reject_unsafe_tests(&mut search.subject, source, &conclusion.tests)?;
+        let rejected = reject_unsafe_tests(
+            &mut search.subject,
+            results.source,
+            &results.identifiers,
+            &conclusion.tests,
+        );
         if rejected.is_empty() {
             return Ok((conclusion, failures));
         }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use pathlode_binary::dwarf::Type;
 
+use super::identifiers::OWN;
 use super::literal;
 use super::names::Names;
 use crate::subjects::function::input::{Input, Leaf, Pointer, read_bits, write_bits};
@@ -111,7 +112,7 @@ impl<'a> Arrangement<'a> {
                 format!("sizeof {variable}")
             };
             self.declarations.push(format!(
-                "{} = ON_HEAP(&{variable}, {size});",
+                "{} = {OWN}ON_HEAP(&{variable}, {size});",
                 types.declare(ty, &format!("*{name}"))
             ));
         }
@@ -163,8 +164,7 @@ impl<'a> Arrangement<'a> {
                 };
                 if matches!(self.input.pointer(leaf), Pointer::To { object: to, .. } if to <= object && leaf.field.scalar().is_none())
                 {
-                    self.assignments
-                        .push(format!("{variable}{path} = {value};"));
+                    self.assign(leaf, &format!("{variable}{path}"), &value);
                     value = "NULL".to_owned();
                 }
                 match path {
@@ -230,10 +230,20 @@ impl<'a> Arrangement<'a> {
                 && let Some(value) = self.value(&leaf)
             {
                 write_bits(&mut bytes, leaf.bit, width, bits);
-                self.assignments
-                    .push(format!("{variable}{} = {value};", &leaf.field.path[skip..]));
+                self.assign(
+                    &leaf,
+                    &format!("{variable}{}", &leaf.field.path[skip..]),
+                    &value,
+                );
             }
         }
+    }
+
+    fn assign(&mut self, leaf: &Leaf, place: &str, value: &str) {
+        self.assignments.push(match leaf.field.is_const {
+            true => format!("{OWN}SET_CONST({place}, {value});"),
+            false => format!("{place} = {value};"),
+        });
     }
 
     fn value(&mut self, leaf: &Leaf) -> Option<String> {
@@ -243,7 +253,7 @@ impl<'a> Arrangement<'a> {
                 let callback = self.signature.callbacks.get(index)?;
                 self.needs_subject |= !callback.function.external;
                 if matches!(callback.code, Code::Harness(_)) {
-                    return Some(format!("test_{}", callback.function.name));
+                    return Some(format!("{OWN}test_{}", callback.function.name));
                 }
             }
             return self.names.pointer(pointer);
@@ -290,7 +300,7 @@ impl<'a> Arrangement<'a> {
                     leaves.first().map(|leaf| self.input.pointer(leaf))
                 {
                     self.assignments.push(format!(
-                        "STUB_RETURNS({}, {});",
+                        "{OWN}STUB_RETURNS({}, {});",
                         root.name, self.names.objects[object]
                     ));
                 }
@@ -307,8 +317,7 @@ impl<'a> Arrangement<'a> {
             if self.input.get(&leaf) != read_bits(initial, leaf.bit, leaf.field.width())
                 && let Some(value) = self.value(&leaf)
             {
-                self.assignments
-                    .push(format!("{} = {value};", leaf.field.path));
+                self.assign(&leaf, &leaf.field.path, &value);
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use pathlode_binary::dwarf::{Type, TypeId, Types};
 
+use super::identifiers::OWN;
 use crate::subjects::function::input::Scalar;
 
 /// Longer strings and lists go on in another line.
@@ -94,8 +95,8 @@ fn real(scalar: &Scalar, bits: u128) -> String {
         {
             format!("{sign}{:#x}p{}L", bits as u64, exponent.max(1) - 16383 - 63)
         }
-        _ if value.is_nan() => format!("{sign}NOT_A_NUMBER"),
-        _ if value.is_infinite() => format!("{sign}INFINITE"),
+        _ if value.is_nan() => format!("{sign}{OWN}NOT_A_NUMBER"),
+        _ if value.is_infinite() => format!("{sign}{OWN}INFINITE"),
         32 => format!("{:?}f", value as f32),
         64 => format!("{value:?}"),
         // A double with so few bits has an exact decimal of at most ten places.
@@ -159,7 +160,7 @@ mod tests {
 
     use super::*;
     use crate::random::stream;
-    use crate::subjects::function::source::compile;
+    use crate::subjects::function::compiler::Compiler;
 
     #[test]
     fn the_compiler_reads_each_literal_as_the_bits_it_was_made_from() {
@@ -212,12 +213,16 @@ mod tests {
                 &bytes,
             );
         }
+        let body = body.replace(OWN, "");
         let folder = tempfile::tempdir().unwrap();
         let (path, program) = (folder.path().join("a.c"), folder.path().join("a"));
         let head = "#include <limits.h>\n#include <math.h>\n#include <stdio.h>\n\
                     #define NOT_A_NUMBER NAN\n#define INFINITE INFINITY";
         std::fs::write(&path, format!("{head}\nint main(void) {{\n{body}}}")).unwrap();
-        compile(&path, &program, &["-trigraphs"]).unwrap();
+        Compiler::new(Default::default())
+            .unwrap()
+            .compile(&path, &program, &["-trigraphs"])
+            .unwrap();
         assert!(std::process::Command::new(program).output().unwrap().stdout == expected);
     }
 }

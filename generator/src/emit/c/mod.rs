@@ -1,23 +1,30 @@
 //! Writes `tests.c`: a file that needs only the subject and a C compiler.
 
 mod arrange;
+mod check;
 mod declarations;
 mod expect;
+mod frame;
+pub(crate) mod identifiers;
 mod literal;
 mod names;
+mod recipe;
 pub(crate) mod results;
 pub(crate) mod sanitizer;
+mod verify;
 
 use std::collections::BTreeSet;
 
 use pathlode_binary::dwarf::{Global, Subprogram, TypeId, Types};
 
 use crate::subjects::function::Interface;
+use crate::subjects::function::callbacks::IDLE;
 use crate::subjects::function::input::{Input, Pointer};
-use crate::subjects::function::observation::Observation;
+use crate::subjects::function::observation::{Observation, Output};
 use crate::subjects::function::signature::{Code, Role};
 use arrange::Arrangement;
 use declarations::Declarations;
+use identifiers::{Identifiers, OWN};
 use names::Names;
 
 /// One test.
@@ -29,6 +36,8 @@ pub(crate) struct Case {
     pub comment: Vec<String>,
     pub input: Input,
     pub observation: Observation,
+    /// The number of its source file, if the tests are of several.
+    pub part: Option<usize>,
 }
 
 /// The tests of one or more functions, on their way into one file.
@@ -45,11 +54,17 @@ pub(crate) struct TestFile {
     standalone: usize,
     outside: BTreeSet<String>,
     passes_pointers: bool,
+    has_parts: bool,
+    /// Whether it is only for checking: each failed check is then named, and its test goes on.
+    is_labelled: bool,
+    /// To be silenced, beyond those that any call with pointers may give.
+    warnings: BTreeSet<String>,
 }
 
 impl TestFile {
     /// `is_builtin` says that a compiler may know the function's name, and work its result out itself.
-    pub(crate) fn add(&mut self, interface: &Interface, case: &Case, is_builtin: bool) {
+    /// Says whether the test, or some check of it, needs the subject's source included.
+    pub(crate) fn add(&mut self, interface: &Interface, case: &Case, is_builtin: bool) -> bool {
         let signature = &interface.signature;
         let names = Names::new(interface, &case.input, case.observation.freed);
         let arrangement = Arrangement::new(signature, &case.input, &names);
@@ -58,13 +73,13 @@ impl TestFile {
             arrangement.needs_subject || !function.external || function.name == "main";
         let mut body: Vec<String> = arrangement.statements().cloned().collect();
         let callee = match function.name.as_str() {
-            "main" => "subject_main".to_owned(),
+            "main" => format!("{OWN}subject_main"),
             name if is_builtin => {
                 body.insert(
                     0,
-                    format!("__typeof__({name}) *volatile not_builtin = {name};"),
+                    format!("__typeof__({name}) *volatile {OWN}not_builtin = {name};"),
                 );
-                "not_builtin".to_owned()
+                format!("{OWN}not_builtin")
             }
             name => name.to_owned(),
         };
@@ -73,8 +88,23 @@ impl TestFile {
             literal::list(arrangement.arguments.iter().cloned())
         );
         let checks = &case.observation.checks;
-        let lines = expect::call_and_check(interface, &names, &call, checks, needs_subject);
-        body.extend(lines);
+        let ignores_result = checks
+            .first()
+            .is_none_or(|check| check.output != Output::Result);
+        if ignores_result && signature.types.size(function.prototype.result) > 0 {
+            self.warnings
+                .extend(["-Wunused-result", "-Wunused-value"].map(str::to_owned));
+        }
+        let labelled = self.is_labelled.then_some(&*case.name);
+        body.extend(expect::call_and_check(
+            interface,
+            &names,
+            &call,
+            checks,
+            needs_subject,
+            labelled,
+        ));
+        body.splice(..0, labelled.map(|test| check::label(test, None)));
         self.declare(interface, &case.input, &body.concat());
         let indent = |line: &String| {
             if line.starts_with('#') {
@@ -97,23 +127,31 @@ impl TestFile {
         let status = case
             .observation
             .exit
-            .map_or("TEST_RETURNS".to_owned(), |status| status.to_string());
+            .map_or(format!("{OWN}TEST_RETURNS"), |status| status.to_string());
         let run = if needs_subject {
-            format!("WITH_SUBJECT({})", case.name)
+            format!("{OWN}WITH_SUBJECT({})", case.name)
         } else {
             case.name.clone()
         };
-        self.tests.push(if needs_subject {
+        let in_part = |text: String| match case.part {
+            Some(part) => format!("#if {OWN}IN_PART({part})\n{text}#endif\n"),
+            None => text,
+        };
+        self.tests.push(in_part(if needs_subject {
             format!("#ifdef SUBJECT\n{test}#endif\n")
         } else {
             test
-        });
-        self.rows
-            .push(format!("    {{\"{}\", {run}, {status}}},\n", case.name));
+        }));
+        self.rows.push(in_part(format!(
+            "    {{\"{}\", {run}, {status}}},\n",
+            case.name
+        )));
+        self.has_parts |= case.part.is_some();
         self.standalone += usize::from(!needs_subject);
         self.passes_pointers |= !signature.shapes[0].pointers.is_empty();
         self.outside
             .extend(interface.stateful_imports().map(str::to_owned));
+        needs_subject || body.iter().any(|line| line == "#ifdef SUBJECT")
     }
 
     fn declare(&mut self, interface: &Interface, input: &Input, body: &str) {
@@ -129,12 +167,15 @@ impl TestFile {
             .for_each(|global| self.declare_global(types, global));
         for leaf in signature.pointers(input) {
             if let Pointer::Function(index) = input.pointer(&leaf)
-                && let Some(callback) = signature
-                    .callbacks
-                    .get(index)
-                    .filter(|callback| matches!(callback.code, Code::Subject(_)))
+                && let Some(callback) = signature.callbacks.get(index)
             {
-                self.declare_function(types, &callback.function);
+                match callback.code {
+                    Code::Subject(_) => self.declare_function(types, &callback.function),
+                    Code::Harness(_) if callback.function.name.starts_with(IDLE) => {
+                        self.define_idle(types, &callback.function)
+                    }
+                    Code::Harness(_) => {}
+                }
             }
         }
         for stub in &interface.stubs {
@@ -162,6 +203,26 @@ impl TestFile {
                 &mut self.supports,
                 format!("void stub_{name}{list} __asm__(\"{name}\");\nvoid stub_{name}{body}\n"),
             );
+        }
+    }
+
+    fn define_idle(&mut self, types: &Types, function: &Subprogram) {
+        let (mut prototype, mut body) = (function.prototype.clone(), String::new());
+        self.types.add(types, prototype.result);
+        for (number, (name, ty)) in prototype.parameters.iter_mut().enumerate() {
+            self.types.add(types, *ty);
+            *name = format!("unused{number}");
+            body += &format!(" (void){name};");
+        }
+        if types.size(prototype.result) > 0 {
+            body += " return 0;";
+        }
+        let head = types.declare_function(&prototype, &format!("{OWN}test_{}", function.name));
+        let start = format!("test_{}(", function.name);
+        if !self.supports.iter().any(|known| known.contains(&start)) {
+            self.supports.push(format!(
+                "static __attribute__((unused)) {head} {{{body} }}\n"
+            ));
         }
     }
 
@@ -204,80 +265,60 @@ impl TestFile {
         }
     }
 
-    /// The file's text. `name` is its own file name, and `subject` that of the source under test.
-    pub(crate) fn finish(&self, title: &str, name: &str, subject: &str) -> String {
-        let (name, subject) = (literal::comment(name), literal::comment(subject));
-        let mut text = format!("/* {}\n *\n", literal::comment(title));
-        let included = format!(" *     cc -DSUBJECT='\"{subject}\"' -I. {name} -lm && ./a.out\n");
-        if self.standalone > 0 || self.tests.is_empty() {
-            text += &format!(
-                " *     cc {name} {subject} -lm && ./a.out\n *\n * or, to reach what is static, or if that file has a main of its own:\n *\n"
-            );
+    /// The file's text. `commands` build and run it.
+    pub(crate) fn finish(
+        &self,
+        title: &str,
+        commands: &[String],
+        identifiers: &Identifiers,
+    ) -> String {
+        let mut head = format!(
+            "/* {}\n *\n * From this folder:\n *\n",
+            literal::comment(title)
+        );
+        head.extend(commands.iter().map(|command| format!(" *     {command}\n")));
+        if commands.len() > 1 {
+            head += " *\n * Only a command with SUBJECT reaches what is static in its file.\n";
         }
-        text += &included;
         if !self.outside.is_empty() {
-            let outside = literal::list(self.outside.iter().map(|name| literal::comment(name)))
-                .replace("\n       ", "\n *");
-            text += &format!(
+            let outside = literal::list(self.outside.iter().map(|name| literal::comment(name)));
+            let outside = outside.replace("\n       ", "\n *");
+            head += &format!(
                 " *\n * Read the inputs before you run this outside a sandbox, since the code may call\n * {outside}.\n"
             );
         }
-        text += " */\n\n";
-        text += &self.opening();
-        text += &self.support();
-        for part in self.supports.iter().chain(&self.tests) {
-            text += "\n";
-            text += part;
+        head += " */\n\n";
+        head += &frame::pragmas(self.passes_pointers, &self.warnings);
+
+        let parts = self.supports.iter().chain(&self.tests);
+        let mut tests: String = parts.map(|part| format!("\n{part}")).collect();
+        if self.is_labelled {
+            tests += "#line 1 \"/tests.c\"\n";
         }
-        text += "\n/* The status with which a test ends unless the function calls exit. */\nenum { TEST_RETURNS = 213 };\n\n";
-        text += "static const struct test_case {\n    const char *name;\n    void (*run)(void);\n    int status;\n} test_cases[] = {\n";
-        text + &self.rows.concat() + "    {NULL, NULL, 0},\n};\n\n" + include_str!("runner.c")
+        let support = frame::support(&tests, identifiers, self.is_labelled);
+        let own = identifiers.resolve(&(support + &tests + &frame::runner(&self.rows.concat())));
+        head + &identifiers.resolve(&self.opening(&identifiers.undefine(&own))) + &own
     }
 
-    /// The macros and declarations that these tests use.
-    fn support(&self) -> String {
-        const OPTIONAL: [&str; 11] = [
-            "EXPECT_NAN",
-            "EXPECT_STRING",
-            "EXPECT_BYTES",
-            "EXPECT_ARRAY",
-            "ON_HEAP",
-            "STUB_RETURNS",
-            "NOT_A_NUMBER",
-            "INFINITE",
-            "test_malloc",
-            "test_realloc",
-            "test_free",
-        ];
-        let is_used = |name: &str| self.tests.iter().any(|test| test.contains(name));
-        let is_needed = |line: &&str| {
-            OPTIONAL
-                .iter()
-                .find(|name| line.contains(**name))
-                .is_none_or(|name| is_used(name) || *name == "test_malloc" && is_used("ON_HEAP"))
-        };
-        include_str!("support.c")
-            .split_inclusive('\n')
-            .filter(is_needed)
-            .collect()
-    }
-
-    fn opening(&self) -> String {
-        let mut text = "#ifdef SUBJECT\n#pragma GCC diagnostic ignored \"-Wreturn-type\"\n#define main subject_main\n#include SUBJECT\n#undef main\n#define WITH_SUBJECT(test) test\n#else\n".to_owned();
+    fn opening(&self, undefined: &str) -> String {
+        let mut text = format!(
+            "#ifdef SUBJECT\n#pragma GCC diagnostic ignored \"-Wreturn-type\"\n#define main {OWN}subject_main\n#include SUBJECT\n#undef main\n{undefined}#define {OWN}WITH_SUBJECT(test) test\n#else\n"
+        );
         if self.standalone == 0 && !self.tests.is_empty() {
             text +=
                 "#error \"These tests use something static: compile with -DSUBJECT, as above\"\n";
         } else {
-            text += "#include <stddef.h>\n#include <stdint.h>\n#define WITH_SUBJECT(test) NULL\n";
+            text += &format!(
+                "#include <stddef.h>\n#include <stdint.h>\n#define {OWN}WITH_SUBJECT(test) NULL\n"
+            );
             text += &self.types.text();
             text += &self.prototypes.concat();
         }
         text += "#endif\n\n#include <limits.h>\n#include <stddef.h>\n\n";
-        if self.passes_pointers {
-            text += "/* A buffer is only as long as its test needs, and may be NULL, whatever the prototype says. */\n";
-            text += "#pragma GCC diagnostic ignored \"-Wnonnull\"\n#ifndef __clang__\n#pragma GCC diagnostic ignored \"-Wstringop-overflow\"\n";
-            text += "#if __GNUC__ >= 11\n#pragma GCC diagnostic ignored \"-Wstringop-overread\"\n#endif\n";
-            text += "#if __GNUC__ >= 12\n#pragma GCC diagnostic ignored \"-Wdangling-pointer\"\n#endif\n#endif\n\n";
+        if self.has_parts {
+            text += &format!(
+                "/* TEST_PART picks the tests of one source file. */\n#ifdef TEST_PART\n#define {OWN}IN_PART(number) (TEST_PART == number)\n#else\n#define {OWN}IN_PART(number) 1\n#endif\n\n"
+            );
         }
         text
     }

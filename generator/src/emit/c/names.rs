@@ -7,9 +7,9 @@ use crate::subjects::function::input::{Input, Pointer};
 use crate::subjects::function::signature::{Role, Root, Signature};
 
 /// C's and C++'s differ, and these may be macros or be in use in the test.
-const TAKEN: [&str; 12] = [
-    "result", "main", "this", "errno", "stdin", "stdout", "stderr", "linux", "unix", "restrict",
-    "asm", "typeof",
+const TAKEN: [&str; 11] = [
+    "main", "this", "errno", "stdin", "stdout", "stderr", "linux", "unix", "restrict", "asm",
+    "typeof",
 ];
 
 pub(super) struct Names<'a> {
@@ -17,6 +17,8 @@ pub(super) struct Names<'a> {
     input: &'a Input,
     /// By object. That of object 0 is empty.
     pub objects: Vec<String>,
+    /// Of the variable that takes the function's result.
+    pub result: String,
     /// By root; only a struct that is passed by value has one.
     pub roots: Vec<Option<String>>,
     /// A bit for each object that the function frees, and that must therefore be on the heap.
@@ -52,6 +54,7 @@ impl<'a> Names<'a> {
             taken.push(name.clone());
             name
         };
+        let result = claim("result");
         let by_value = |root: &&Root| {
             matches!(root.role, Role::Parameter(_))
                 && matches!(signature.types.bare(root.ty), Type::Record(_))
@@ -68,6 +71,7 @@ impl<'a> Names<'a> {
             input,
             objects: std::iter::once(String::new()).chain(objects).collect(),
             roots,
+            result,
             freed,
         }
     }

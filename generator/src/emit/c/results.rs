@@ -1,43 +1,42 @@
 //! Turns what the searches found into `tests.c`, `crashes/` and the summary.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
 use pathlode_tracer::output::OutputFolder;
 
+use super::identifiers::Identifiers;
+use super::recipe::{Recipe, absolute};
+use super::verify::{Tested, verify};
 use super::{Case, TestFile};
 use crate::Result;
 use crate::emit::summary::Generated;
-use crate::goals::{Target, TargetKind};
+use crate::goals::{Reason, Target, TargetKind, Verdict};
 use crate::model::Model;
 use crate::search::{Conclusion, Search};
 use crate::subjects::function::input::Input;
-use crate::subjects::function::{Failure, Function, Interface, Source};
+use crate::subjects::function::{Failure, Function, Source};
 
 /// A test's comment names at most this many targets.
 const NAMED_TARGETS: usize = 8;
 
 pub(crate) struct Results<'a> {
     pub source: &'a Source,
-    output: &'a OutputFolder,
+    pub identifiers: Identifiers,
+    sandboxed: bool,
     functions: Vec<Tested>,
 }
 
-/// What the latest search of one function found.
-struct Tested {
-    interface: Interface,
-    is_builtin: bool,
-    /// The source file that defines it.
-    file: String,
-    tests: Vec<Case>,
-    /// Each with the name of its program.
-    failures: Vec<(String, Failure)>,
-}
-
 impl<'a> Results<'a> {
-    pub(crate) fn new(source: &'a Source, output: &'a OutputFolder) -> Self {
+    pub(crate) fn new(source: &'a Source, sandboxed: bool) -> Self {
+        let mut identifiers = Identifiers::of(source);
+        if source.is_c_file() {
+            identifiers.read(source, &source.path);
+        }
         Self {
             source,
-            output,
+            identifiers,
+            sandboxed,
             functions: Vec::new(),
         }
     }
@@ -64,7 +63,8 @@ impl<'a> Results<'a> {
         let mut unique = |wish: String| {
             let numbered = (2..).map(|number| format!("{wish}_{number}"));
             let mut names = std::iter::once(wish.clone()).chain(numbered);
-            (names.find(|name| taken.insert(name.clone()))).unwrap_or_default()
+            (names.find(|name| !self.identifiers.has(name) && taken.insert(name.clone())))
+                .unwrap_or_default()
         };
         let (mut tests, mut names) = (Vec::new(), HashMap::new());
         for test in &mut conclusion.tests {
@@ -79,6 +79,7 @@ impl<'a> Results<'a> {
                 comment: comment(model, &targets),
                 input: test.input.clone(),
                 observation: function.observation(&test.input),
+                part: None,
             });
         }
         for row in &mut conclusion.rows {
@@ -91,26 +92,50 @@ impl<'a> Results<'a> {
         let tested = Tested {
             interface: function.interface.clone(),
             is_builtin: function.is_builtin(),
-            file: model.file_name(model.binary().function(id).location),
+
             failures: failures.into_iter().map(named).collect(),
             tests,
         };
         (self.functions).insert(earlier.unwrap_or(self.functions.len()), tested);
     }
 
-    /// Writes the files, and adds the failures and the notes to `generated`.
-    pub(crate) fn finish(self, generated: &mut Generated) -> Result<()> {
-        let subject = match self.functions.first() {
-            _ if self.source.is_c_file() => self.source.path.display().to_string(),
-            first => first.map_or("subject.c".to_owned(), |first| first.file.clone()),
-        };
-        let mut file = TestFile::default();
-        for function in &self.functions {
-            for case in &function.tests {
-                file.add(&function.interface, case, function.is_builtin);
+    /// Checks the tests, writes the files, and adds the failures and the notes to `generated`.
+    /// `folder` is where the files will be.
+    pub(crate) fn finish(
+        mut self,
+        output: &OutputFolder,
+        folder: &Path,
+        generated: &mut Generated,
+    ) -> Result<()> {
+        let (source, folder) = (self.source, absolute(folder));
+        let stubs = self.functions.iter().flat_map(|it| &it.interface.stubs);
+        (self.identifiers.symbols).extend(stubs.map(|stub| stub.name.clone()));
+        let verified = verify(
+            source,
+            &mut self.identifiers,
+            self.sandboxed,
+            &mut self.functions,
+        );
+        for row in &mut generated.rows {
+            if row
+                .test
+                .take_if(|test| verified.dropped.contains(test))
+                .is_some()
+            {
+                (row.verdict, row.strategy, row.reasons) =
+                    (Some(Verdict::Unknown), None, vec![Reason::TestFails]);
             }
+        }
+        generated.summary.tests -= verified.dropped.len();
+        let write =
+            |name: &str, text: String| output.write(name, |file| file.write_all(text.as_bytes()));
+        for function in &self.functions {
             for (name, failure) in &function.failures {
-                let line = self.write_failure(function, name, failure, &subject)?;
+                let recipe = verified.recipe_for(&function.interface.unit);
+                let command = recipe.command(source, &folder.join("crashes"), &format!("{name}.c"));
+                let (text, line) =
+                    self.reproducer(function, name, failure, command, &verified.file);
+                write(&format!("crashes/{name}.c"), text)?;
                 generated.summary.failures.push(line);
             }
             generated.notes.extend(function.interface.remarks());
@@ -119,26 +144,30 @@ impl<'a> Results<'a> {
             [function] => function.interface.signature.function.name.clone(),
             functions => format!("{} functions", functions.len()),
         };
-        let name = self.source.path.file_name().unwrap_or_default();
-        let what = format!("{what} in {}", name.display());
+        let what = format!(
+            "{what} in {}",
+            source.path.file_name().unwrap_or_default().display()
+        );
         let title = format!("Tests of {what}, generated by Pathlode.");
         (generated.tests_file, generated.summary.subject) = ("tests.c", what);
-        self.write("tests.c", &file.finish(&title, "tests.c", &subject))
+        let command = |recipe: &Recipe| recipe.command(source, &folder, "tests.c");
+        let commands = Vec::from_iter(verified.recipes.iter().map(command));
+        generated.notes.extend(verified.notes);
+        Ok(write(
+            "tests.c",
+            verified.file.finish(&title, &commands, &self.identifiers),
+        )?)
     }
 
-    fn write(&self, name: &str, text: &str) -> Result<()> {
-        (self.output).write(name, |file| file.write_all(text.as_bytes()))?;
-        Ok(())
-    }
-
-    /// Writes a program that makes the one call, and gives a line about it.
-    fn write_failure(
+    /// A program that makes the one call, and a line about it.
+    fn reproducer(
         &self,
         function: &Tested,
         name: &str,
         failure: &Failure,
-        subject: &str,
-    ) -> Result<String> {
+        command: String,
+        tests: &TestFile,
+    ) -> (String, String) {
         let tested = &function.interface.signature.function.name;
         let what = format!("{tested} {}", failure.description);
         let frames = failure.stack.iter().map(|frame| format!("    in {frame}"));
@@ -148,13 +177,17 @@ impl<'a> Results<'a> {
             input: failure.input.clone(),
             ..Case::default()
         };
-        let mut file = TestFile::default();
+        let mut file = TestFile {
+            warnings: tests.warnings.clone(),
+            ..TestFile::default()
+        };
         file.add(&function.interface, &case, function.is_builtin);
         let title = format!("{what}. To see it at once, add -fsanitize=address.");
-        let text = file.finish(&title, &format!("{name}.c"), subject);
-        self.write(&format!("crashes/{name}.c"), &text)?;
         let place = failure.stack.first().map(|frame| format!(", in {frame}"));
-        Ok(format!("{name}.c: {what}{}", place.unwrap_or_default()))
+        (
+            file.finish(&title, &[command], &self.identifiers),
+            format!("{name}.c: {what}{}", place.unwrap_or_default()),
+        )
     }
 }
 

@@ -6,7 +6,7 @@ const char *__asan_default_options(void) { return "detect_leaks=0:allocator_may_
 int main(int argc, char **argv) {
     int passed = 0, failed = 0, skipped = 0;
     for (const struct test_case *test = test_cases; test->name; test++) {
-        if (argc > 1 && __builtin_strcmp(argv[1], test->name) != 0) continue;
+        if (argc > 1 && !test_equal(argv[1], test->name)) continue;
         if (!test->run) {
             skipped++;
             continue;
@@ -15,7 +15,7 @@ int main(int argc, char **argv) {
         if (child == 0) {
             test_close(0);
             test->run();
-            test_exit(TEST_RETURNS);
+            return TEST_RETURNS;
         }
         if (child > 0 && test_wait(child, &status, 0) == child && status == test->status << 8) {
             passed++;

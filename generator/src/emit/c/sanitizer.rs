@@ -1,18 +1,14 @@
 //! Runs the tests under AddressSanitizer. Guard pages watch the inputs and the heap, but only a
 //! compiler can watch the function's own arrays and its globals.
 
-use std::process::{Command, Stdio};
-use std::time::Duration;
-
-use pathlode_tracer::sandbox::{Limits, Sandbox, Scratch};
-
+use super::check::Trial;
+use super::identifiers::Identifiers;
+use super::recipe::{Linking, Recipe};
 use super::{Case, TestFile};
 use crate::search::Test;
 use crate::subjects::function::input::Input;
-use crate::subjects::function::{Failure, Function, Source, source};
-use crate::{Error, Result};
+use crate::subjects::function::{Failure, Function, Source};
 
-const TIME_LIMIT: Duration = Duration::from_secs(60);
 const REPORT_MARK: &str = "ERROR: AddressSanitizer: ";
 
 /// Finds the tests in which the function oversteps an array, and keeps them from being confirmed
@@ -20,10 +16,11 @@ const REPORT_MARK: &str = "ERROR: AddressSanitizer: ";
 pub(crate) fn reject_unsafe_tests(
     function: &mut Function,
     source: &Source,
+    identifiers: &Identifiers,
     tests: &[Test<Input>],
-) -> Result<Vec<Failure>> {
+) -> Vec<Failure> {
     if !source.is_c_file() || !function.interface.indexes_own_memory || tests.is_empty() {
-        return Ok(Vec::new());
+        return Vec::new();
     }
     let (mut file, is_builtin) = (TestFile::default(), function.is_builtin());
     for (index, test) in tests.iter().enumerate() {
@@ -32,10 +29,30 @@ pub(crate) fn reject_unsafe_tests(
             comment: Vec::new(),
             input: test.input.clone(),
             observation: function.observation(&test.input),
+            part: None,
         };
         file.add(&function.interface, &case, is_builtin);
     }
-    let said = run(source, &file, function.execution.sandboxed)?;
+    let trial = Trial {
+        source,
+        compiler: &source.compiler,
+        sandboxed: function.execution.sandboxed,
+        elsewhere: false,
+    };
+    let recipe = Recipe {
+        included: Some((function.interface.unit.clone(), None)),
+        linking: Linking::OneFile,
+    };
+    let flags = [
+        "-w",
+        "-fsanitize=address",
+        "-Wl,--unresolved-symbols=ignore-all",
+    ];
+    let Ok((_, Some(said))) =
+        trial.build_and_run(&recipe, &file.finish("", &[], identifiers), &flags)
+    else {
+        return Vec::new();
+    };
     let failure = |report: &str| {
         let number = report.split("FAILED test_number_").nth(1)?.lines().next()?;
         let test = tests.get(number.parse::<usize>().ok()?)?;
@@ -48,45 +65,5 @@ pub(crate) fn reject_unsafe_tests(
             stack: Vec::new(),
         })
     };
-    Ok(Vec::from_iter(
-        said.split(REPORT_MARK).skip(1).filter_map(failure),
-    ))
-}
-
-/// What the tests print to stderr.
-fn run(source: &Source, file: &TestFile, sandboxed: bool) -> Result<String> {
-    let scratch = Scratch::new().map_err(Error::system("make a scratch folder"))?;
-    let (tests, program, log) = (
-        scratch.path().join("tests.c"),
-        scratch.path().join("tests"),
-        scratch.path().join("log"),
-    );
-    std::fs::write(&tests, file.finish("", "", "")).map_err(Error::file(&tests))?;
-    let subject = std::path::absolute(&source.path).map_err(Error::file(&source.path))?;
-    let define = format!("-DSUBJECT=\"{}\"", subject.display());
-    let unresolved = "-Wl,--unresolved-symbols=ignore-all";
-    let flags = ["-fsanitize=address", unresolved, &define];
-    if source::compile(&tests, &program, &flags).is_err() {
-        return Ok(String::new());
-    }
-    let mut limits = Limits::default();
-    limits.time = Some(TIME_LIMIT);
-    let sandbox = sandboxed
-        .then(|| Sandbox::new(scratch.path(), limits))
-        .transpose()?;
-    let mut command = Command::new(&program);
-    command
-        .current_dir(scratch.path())
-        .env("ASAN_OPTIONS", "symbolize=0:print_legend=0");
-    command
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(std::fs::File::create(&log).map_err(Error::file(&log))?);
-    sandbox
-        .iter()
-        .for_each(|sandbox| sandbox.confine(&mut command));
-    command
-        .status()
-        .map_err(Error::system("run the tests under AddressSanitizer"))?;
-    Ok(String::from_utf8_lossy(&std::fs::read(&log).unwrap_or_default()).into_owned())
+    Vec::from_iter(said.text.split(REPORT_MARK).skip(1).filter_map(failure))
 }

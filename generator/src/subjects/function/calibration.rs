@@ -5,8 +5,9 @@ use super::Interface;
 use super::executor::{Ending, Executor, HANG_LIMITS};
 use super::input::placement::{Guard, slot_at};
 use super::input::{Input, Pointer};
-use super::signature::{Kind, Length, Role, Signature, is_integer};
+use super::signature::{Kind, Length, Role, Signature, Tie, is_integer};
 use crate::feedback::Detail;
+use crate::random::stream;
 use crate::{Random, Result};
 
 const CALLS_A_ROUND: usize = 48;
@@ -33,6 +34,7 @@ pub(super) fn calibrate(
         executor,
         random,
     };
+    calibration.untie_wrong_guesses()?;
     calibration.find_lengths()?;
     calibration.find_needed_pointers()
 }
@@ -49,6 +51,39 @@ impl Calibration<'_> {
         self.call(inputs)
     }
 
+    /// Takes a guessed length from each buffer that is overrun with it, and not without it.
+    fn untie_wrong_guesses(&mut self) -> Result<()> {
+        let sites = self.interface.signature.sites.iter().enumerate();
+        let guessed = sites.filter(|(_, site)| site.tie != Tie::Stated);
+        let guessed = Vec::from_iter(guessed.map(|(index, _)| index));
+        if guessed.is_empty() {
+            return Ok(());
+        }
+        let overruns = |sample: &Sample, site: usize| {
+            let objects = sample
+                .iter()
+                .filter_map(|(input, ending)| Some(input.object(overrun(input, *ending)?)));
+            objects.filter(|object| object.site == site).count()
+        };
+        let mut trial = Calibration {
+            interface: self.interface,
+            executor: self.executor,
+            random: &mut stream(0, "lengths"),
+        };
+        let tied = trial.sample()?;
+        for site in guessed
+            .into_iter()
+            .filter(|&site| overruns(&tied, site) > 0)
+        {
+            let before = trial.interface.signature.clone();
+            trial.interface.signature.untie(site);
+            if overruns(&trial.sample()?, site) > 0 {
+                trial.interface.signature = before;
+            }
+        }
+        Ok(())
+    }
+
     fn find_lengths(&mut self) -> Result<()> {
         let sites = self.interface.signature.sites.len();
         let (mut hopeless, mut was_tied) = (vec![false; sites], vec![false; sites]);
@@ -59,7 +94,9 @@ impl Calibration<'_> {
             let mut overruns = vec![0; sites];
             for (input, ending) in &sample {
                 let short = too_short(&self.interface.signature, input, *ending, Guard::After);
-                short.inspect(|&object| overruns[input.object(object).site] += 1);
+                let site = short.map(|object| input.object(object).site);
+                site.filter(|&site| self.interface.signature.sites[site].length == Length::Free)
+                    .inspect(|&site| overruns[site] += 1);
             }
             for (index, overruns) in overruns.into_iter().enumerate() {
                 if overruns < 3 || hopeless[index] {
@@ -107,7 +144,7 @@ impl Calibration<'_> {
             signature.shapes[0].fields[length].is_length = true;
             let tied = &mut signature.sites[site];
             (tied.length, tied.text) = (Length::Field(length), false);
-            (tied.minimum, tied.usual) = (0, 0);
+            (tied.minimum, tied.usual, tied.tie) = (0, 0, Tie::Doubtful);
             let overruns = |(input, ending): &(Input, Ending)| {
                 overrun(input, *ending).is_some_and(|object| input.object(object).site == site)
             };
@@ -190,6 +227,9 @@ pub(super) fn too_short(
     };
     let object = overrun(input, ending)?;
     let site = signature.site_of(input, object);
+    if site.tie == Tie::Doubtful && fault.address >= signature.address_of(input, object, guard) {
+        return Some(object);
+    }
     let is_guess = site.length == Length::Free
         && !site.stated
         && (site.text || !signature.has_end(input, object));
@@ -199,6 +239,26 @@ pub(super) fn too_short(
 }
 
 impl Signature {
+    /// Lets a buffer have any length, and the field that gave it any value.
+    fn untie(&mut self, index: usize) {
+        let site = &mut self.sites[index];
+        let Length::Field(length) = std::mem::replace(&mut site.length, Length::Free) else {
+            return;
+        };
+        (site.text, site.minimum, site.tie) = (self.types.is_char(site.target), 1, Tie::Stated);
+        for shape in &mut self.shapes {
+            let sites = shape.fields.iter().filter_map(|field| match field.kind {
+                Kind::Pointer(site) => Some(site),
+                _ => None,
+            });
+            if sites.clone().any(|site| site == index) {
+                shape.fields[length].is_length = sites
+                    .clone()
+                    .any(|site| self.sites[site].length == Length::Field(length));
+            }
+        }
+    }
+
     /// Whether another pointer marks the end of an object.
     fn has_end(&self, input: &Input, object: usize) -> bool {
         let mut pointers = (0..object).flat_map(|holder| self.pointers_in(input, holder));

@@ -10,7 +10,7 @@ use pathlode_binary::address::FileAddress;
 use super::executor::{Ending, Executor, Fault, HANG_LIMITS};
 use super::input::placement::{Guard, HEAP, STACK, slot_at};
 use super::input::{Input, read_bits};
-use super::signature::{Kind, Signature};
+use super::signature::{Kind, Length, Signature};
 use super::{Interface, calibration};
 use crate::Result;
 use crate::feedback::{Detail, Feedback};
@@ -141,6 +141,7 @@ impl Suspects {
     ) {
         let Some(symptom) = symptom(signature, input, run, ending, guard) else {
             let object = calibration::too_short(signature, input, ending, guard)
+                .filter(|&object| signature.site_of(input, object).length == Length::Free)
                 .filter(|_| self.lengthened.len() < MAX_SUSPECTS);
             return self
                 .lengthened
@@ -225,14 +226,27 @@ impl Investigation<'_> {
         let (run, ending) =
             (self.executor).call_alone(self.interface, input, Detail::COUNTS, guard, true)?;
         let state = self.executor.post_call(guard);
+        let report = state.as_ref().and_then(|state| state.sanitizer_report());
+        let is_by_a_block = |fault: Fault| {
+            (state.as_ref()).is_some_and(|state| state.is_by_a_block(fault.address, BESIDE))
+        };
+        let is_wild = matches!(ending, Ending::Crashed { fault, .. } if !is_by_a_block(fault));
         let frames = state.into_iter().flat_map(|state| state.stack());
         let stack = frames.filter_map(|frame| self.frame_name(frame)).collect();
         let description = match (symptom(self.signature, input, &run, ending, guard), ending) {
-            (Some(null @ Symptom::Crash(_, _, Place::Null)), _) => match self.blame(input, null)? {
-                Some(pointer) => format!("crashes when {pointer} is NULL"),
-                None => "uses a NULL pointer".to_owned(),
-            },
+            (Some(Symptom::Crash(..)), _) if let Some(report) = report => report,
+            (Some(null @ Symptom::Crash(_, _, Place::Null)), _) => {
+                match self.blame(input, &run, null)? {
+                    Some(pointer) => format!("crashes when {pointer} is NULL"),
+                    None => "uses a NULL pointer".to_owned(),
+                }
+            }
             (Some(Symptom::Crash(_, signal, place)), Ending::Crashed { fault, .. }) => {
+                let place = if place == Place::Heap && is_wild {
+                    Place::Elsewhere
+                } else {
+                    place
+                };
                 self.describe(input, signal, fault, place, guard)
             }
             (Some(_), _) => {
@@ -249,13 +263,24 @@ impl Investigation<'_> {
         }))
     }
 
-    /// The name of the NULL in the input without which the symptom goes away.
-    fn blame(&mut self, input: &Input, wanted: Symptom) -> Result<Option<String>> {
+    /// The name of the NULL in the input without which the call goes the same way, but gets past the crash.
+    fn blame(
+        &mut self,
+        input: &Input,
+        crashed: &Feedback,
+        wanted: Symptom,
+    ) -> Result<Option<String>> {
         let signature = self.signature;
         let nulls = signature.pointers(input).filter(|at| input.get(at) == 0);
         for leaf in nulls.take(MAX_SUSPECTS) {
             let repaired = signature.with_pointer(input, &leaf, false);
-            if self.symptom_of(&repaired, Guard::After)? != Some(wanted) {
+            let inputs = std::slice::from_ref(&repaired);
+            let calls =
+                (self.executor).call(self.interface, inputs, Detail::COUNTS, Guard::After)?;
+            let (run, ending) = (&calls.runs[0], calls.endings[0]);
+            if crashed.counts.iter().all(|&(outcome, _)| run.took(outcome))
+                && symptom(signature, &repaired, run, ending, Guard::After) != Some(wanted)
+            {
                 return Ok(Some(signature.name(input, &leaf)));
             }
         }

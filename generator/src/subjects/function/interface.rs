@@ -1,27 +1,21 @@
 //! Works out all that goes into a function and comes out of it, from its code and its DWARF.
 
+use std::path::PathBuf;
+
 use pathlode_binary::address::FileAddress;
-use pathlode_binary::dwarf::{
-    Catalogue, Global, Prototype, Qualifier, Subprogram, Type, TypeId, Types,
-};
+use pathlode_binary::dwarf::{Catalogue, Global, Qualifier, Subprogram, Type, TypeId, Types};
 use pathlode_binary::libc::{self, StateUse};
 use pathlode_binary::{Binary, FunctionId, RelocationTarget};
 
-use super::harness::Harness;
-use super::input::{Pointer, Vocabulary};
+use super::input::Vocabulary;
 use super::reach::{Reach, Walk};
-use super::signature::{
-    Argument, Callback, Code, Kind, Length, Parts, Signature, is_identifier, obstacle,
-};
-use super::{Source, library};
+use super::signature::{Argument, Kind, Length, Parts, Signature, is_identifier, obstacle};
+use super::{Source, callbacks, convention, library};
 use crate::error::FunctionError;
 use crate::instrument::harness::function::MAX_STUBS;
 
 /// A larger global is an input only if `--arg` names it.
 const LARGEST_GLOBAL: usize = 4096;
-/// A function pointer is tried with at most this many functions of its type.
-const MAX_CALLBACKS: usize = 16;
-
 /// What the user says about the inputs.
 #[derive(Clone, Debug, Default)]
 pub struct InputSpecification {
@@ -40,6 +34,8 @@ pub(crate) struct Stub {
 #[derive(Clone)]
 pub(crate) struct Interface {
     pub function: FunctionId,
+    /// The source file that was compiled to give it.
+    pub unit: PathBuf,
     pub signature: Signature,
     pub stubs: Vec<Stub>,
     /// The globals that it may write to.
@@ -100,15 +96,18 @@ impl Interface {
                 cause: format!("one function may have {MAX_STUBS} stubs"),
             });
         }
-        let callbacks = callbacks(
-            binary,
-            catalogue,
-            function,
-            &reach,
-            &subprogram,
-            specification,
-        )
-        .map_err(damaged)?;
+        let parameters = subprogram.prototype.parameters.iter().map(|&(_, ty)| ty);
+        let held = reach
+            .globals
+            .values()
+            .filter(|used| used.read)
+            .map(|used| used.global.ty);
+        let inputs = parameters.chain(held).collect();
+        // What a made-up callback returns would mislead a function that calls it.
+        let (arguments, may_idle) = (&specification.arguments, !reach.calls_indirectly);
+        let callbacks =
+            callbacks::candidates(binary, catalogue, function, inputs, arguments, may_idle)
+                .map_err(damaged)?;
         let types = &catalogue.types;
         let variables = || {
             reach
@@ -132,8 +131,10 @@ impl Interface {
         let inputs = variables()
             .filter(|used| used.read && !is_shadowed(&used.global))
             .map(|used| &used.global);
-        let inputs =
-            inputs.filter(|global| types.size(global.ty) <= LARGEST_GLOBAL || is_named(global));
+        let inputs = inputs.filter(|global| {
+            is_named(global)
+                || types.size(global.ty) <= LARGEST_GLOBAL && !is_table(source, types, global)
+        });
         let outputs = variables()
             .filter(|used| used.written)
             .map(|used| used.global.clone())
@@ -151,13 +152,40 @@ impl Interface {
             callbacks,
             arguments: &specification.arguments,
         })?;
+        let entrance = catalogue
+            .entrance(binary.function(function).address.0)
+            .map_err(damaged)?;
+        let doubt = entrance
+            .and_then(|entrance| convention::doubt(binary, function, &signature, &entrance));
+        let way_out = "Build with -O0, or call it from a plain C function and test that";
+        let forks = reach.imports.contains("vfork").then(|| {
+            (
+                "it calls vfork, whose child would share the harness's memory".to_owned(),
+                "Pass --stub vfork",
+            )
+        });
+        if let Some((cause, way_out)) = doubt
+            .map(|cause| (cause, way_out))
+            .or(forks.filter(|_| !names.iter().any(|name| name == "vfork")))
+        {
+            let (function, way_out) = (signature.function.name, way_out.to_owned());
+            return Err(FunctionError::Refused {
+                function,
+                cause,
+                way_out,
+            });
+        }
+        let offered = match reach.calls_indirectly || !reach.imports.is_empty() {
+            true => callbacks::offered(binary, &signature),
+            false => Vec::new(),
+        };
         let mut walk = Walk {
             binary,
             catalogue,
             stubs: &names,
             reach,
         };
-        for callback in offered_callbacks(binary, &signature) {
+        for callback in offered {
             walk.follow(callback).map_err(damaged)?;
         }
         reach = walk.reach;
@@ -167,12 +195,18 @@ impl Interface {
             indexes_own_memory: reach.indexes_own_memory,
             imports: reach.imports.into_iter().collect(),
             functions: reach.functions,
+            unit: catalogue
+                .unit_of(binary.function(function).address.0)
+                .unwrap_or_default(),
             function,
             signature,
             stubs,
             outputs,
         };
-        interface.isolated |= interface.stateful_imports().count() > 0;
+        // A static C library keeps its state among the subject's, and asks the kernel to write there.
+        let is_static = binary.elf().interpreter().is_none() && binary.symbol("_start").is_some();
+        interface.isolated |=
+            interface.stateful_imports().count() > 0 || is_static && !interface.imports.is_empty();
         Ok(interface)
     }
 
@@ -234,6 +268,10 @@ fn describe(
     };
     let is_clone = function.name.contains('.');
     Ok(match catalogue.function_at(function.address.0)? {
+        _ if binary.lacks_shared_dwarf() => Err(refusal(
+            "`dwz -m` has moved its names and types into another file",
+            "Use the binary as the linker wrote it, or run dwz without -m",
+        )),
         _ if is_clone => Err(refusal(
             "it is the optimiser's copy, whose parameters differ from the source's",
             "Build with -O0, or name the C file",
@@ -284,6 +322,17 @@ fn is_variable(binary: &Binary, types: &Types, global: &Global) -> bool {
         && is_identifier(&global.name)
         && obstacle::in_value(types, global.ty).is_none()
         && !types.has(global.ty, Qualifier::Const)
+}
+
+/// Whether a global is a static array or struct with contents of its own, which nothing writes.
+fn is_table(source: &Source, types: &Types, global: &Global) -> bool {
+    let bytes = global.address..global.address + types.size(global.ty) as u64;
+    !global.external
+        && matches!(types.bare(global.ty), Type::Array { .. } | Type::Record(_))
+        && initial_bytes(&source.binary, types, global)
+            .iter()
+            .any(|&byte| byte != 0)
+        && !source.references().write_to(&source.binary, bytes)
 }
 
 /// A global's bytes in the file, with a mark in each pointer that the loader fills.
@@ -374,109 +423,4 @@ fn stub(
             result,
         }),
     }
-}
-
-/// The functions that a function pointer among the inputs may be set to.
-fn callbacks(
-    binary: &Binary,
-    catalogue: &mut Catalogue,
-    tested: FunctionId,
-    reach: &Reach,
-    subprogram: &Subprogram,
-    specification: &InputSpecification,
-) -> gimli::Result<Vec<Callback>> {
-    let takes_one = |types: &Types, ty| matches!(types.bare(ty), Type::Pointer(target) if matches!(types.bare(*target), Type::Function(_)));
-    if !reach.calls_indirectly
-        && !subprogram
-            .prototype
-            .parameters
-            .iter()
-            .any(|&(_, ty)| takes_one(&catalogue.types, ty))
-    {
-        return Ok(Vec::new());
-    }
-    let mut functions = allocators(&mut catalogue.types);
-    for (index, function) in binary.functions().iter().enumerate() {
-        let found = catalogue.function_at(function.address.0)?;
-        let usable = |found: &Subprogram| {
-            index != tested.index() && found.name == function.name && found.name != "main"
-        };
-        functions.extend(
-            found
-                .filter(usable)
-                .map(|found| (found, Code::Subject(function.address.0))),
-        );
-    }
-    let mut callbacks: Vec<Callback> = Vec::new();
-    for (function, code) in functions {
-        let ty = catalogue
-            .types
-            .add(Type::Function(function.prototype.clone()));
-        let spelling = catalogue.types.canonical(ty);
-        let is_named = specification
-            .arguments
-            .iter()
-            .any(|rule| rule.text.ends_with(&function.name));
-        if is_named
-            || callbacks
-                .iter()
-                .filter(|known| known.spelling == spelling)
-                .count()
-                < MAX_CALLBACKS
-        {
-            callbacks.push(Callback {
-                function,
-                spelling,
-                code,
-            });
-        }
-    }
-    Ok(callbacks)
-}
-
-/// `malloc`, `realloc` and `free`, which libraries take as hooks.
-fn allocators(types: &mut Types) -> Vec<(Subprogram, Code)> {
-    let size = types.add_scalar("unsigned long").unwrap_or(Types::VOID);
-    let pointer = types.add(Type::Pointer(Types::VOID));
-    let allocator = |(name, result, parameters): (&str, TypeId, &[TypeId])| {
-        let parameters = parameters.iter().map(|&ty| (String::new(), ty)).collect();
-        let prototype = Prototype {
-            result,
-            parameters,
-            variadic: false,
-        };
-        let code = Code::Harness(Harness::get().address(library::replacement(name)?));
-        Some((
-            Subprogram {
-                name: name.to_owned(),
-                linkage_name: None,
-                external: true,
-                prototype,
-            },
-            code,
-        ))
-    };
-    let all: [(&str, TypeId, &[TypeId]); 3] = [
-        ("malloc", pointer, &[size]),
-        ("realloc", pointer, &[pointer, size]),
-        ("free", Types::VOID, &[pointer]),
-    ];
-    all.into_iter().filter_map(allocator).collect()
-}
-
-/// The binary's functions that some input can point to.
-fn offered_callbacks(binary: &Binary, signature: &Signature) -> Vec<FunctionId> {
-    let fields = signature.shapes.iter().flat_map(|shape| &shape.fields);
-    let words = fields.flat_map(|field| match &field.kind {
-        Kind::Choice(words) => words.as_slice(),
-        _ => &[],
-    });
-    let function = |&word: &u64| match Pointer::of(word) {
-        Pointer::Function(index) => match signature.callbacks[index].code {
-            Code::Subject(address) => binary.function_at(FileAddress(address)),
-            Code::Harness(_) => None,
-        },
-        _ => None,
-    };
-    words.filter_map(function).collect()
 }

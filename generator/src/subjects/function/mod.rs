@@ -1,6 +1,9 @@
 //! One function as a subject: its typed inputs, and the process that calls it.
 
 mod calibration;
+pub(crate) mod callbacks;
+pub(crate) mod compiler;
+mod convention;
 mod executor;
 mod failure;
 mod harness;
@@ -12,6 +15,7 @@ mod reach;
 pub(crate) mod signature;
 pub(crate) mod source;
 mod subject;
+mod tables;
 
 pub(crate) use failure::Failure;
 pub use interface::InputSpecification;

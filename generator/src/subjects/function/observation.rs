@@ -23,6 +23,8 @@ pub(crate) struct Observation {
     /// A bit for each object that it freed.
     pub freed: u128,
     pub checks: Vec<Check>,
+    /// What it asked that has another answer at another time or place, such as `time`.
+    pub asked: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -230,8 +232,14 @@ impl Inspector<'_> {
         }
     }
 
+    /// Whether a number is an address, and so would be another in any other process.
+    fn is_address(&self, scalar: Scalar, bits: u128) -> bool {
+        !scalar.float && scalar.width == 64 && self.state.read(bits as u64, 1).is_some()
+    }
+
     fn number(&mut self, path: &str, ty: TypeId, scalar: Scalar, bits: u128) {
         match scalar.float && scalar.real(bits).is_nan() {
+            _ if self.is_address(scalar, bits) => {}
             true => self.expect(path, Expected::NotANumber),
             false => self.expect(path, Expected::Number(ty, scalar, bits)),
         }
@@ -246,7 +254,11 @@ impl Inspector<'_> {
         let is_plain = !types.has(element, Qualifier::Volatile)
             && !types.has(element, Qualifier::Atomic)
             && last < LONGEST_STRING;
-        let scalar = Scalar::of(types, element, None);
+        let holds_address = |scalar| {
+            (changed.clone())
+                .any(|(_, part)| self.is_address(scalar, read_bits(part.0, 0, 64.min(8 * size))))
+        };
+        let scalar = Scalar::of(types, element, None).filter(|&it| !is_plain || !holds_address(it));
         let Some(scalar) = scalar.filter(|it| is_plain && !it.float && it.width > 1) else {
             for (index, part) in changed {
                 self.value(&format!("{path}[{index}]"), element, part, depth);

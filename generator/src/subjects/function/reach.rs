@@ -94,7 +94,7 @@ impl Walk<'_, '_> {
         let Some(name) = binary.import_at(FileAddress(address)) else {
             return false;
         };
-        match binary.elf().exported(name).and_then(starting_at) {
+        match binary.bound_to(FileAddress(address)).and_then(starting_at) {
             Some(function) => self.add_function(function),
             None if ["stdin", "stdout", "stderr"].contains(&name) => {}
             None => drop(self.reach.imports.insert(name.to_owned())),

@@ -1,15 +1,17 @@
 //! Opens the file that holds the functions: a binary as it is, or a C file after compiling it.
 
+use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::Arc;
-use std::{env, fs};
+use std::sync::{Arc, OnceLock};
 
 use object::{Object, ObjectSection, ObjectSymbol};
-use pathlode_binary::dwarf::Catalogue;
+use pathlode_binary::dwarf::{Catalogue, Sources};
 use pathlode_binary::{Binary, FunctionId};
-use tempfile::TempDir;
+use pathlode_tracer::sandbox::Scratch;
 
+use super::compiler::Compiler;
+use super::tables::References;
 use crate::error::FunctionError;
 
 /// A binary with debug information, and the C file that it was made from if we made it.
@@ -18,29 +20,54 @@ pub(crate) struct Source {
     /// As the user named it.
     pub path: PathBuf,
     /// Holds the library that a C file was compiled into.
-    compiled: Option<TempDir>,
+    compiled: Option<Scratch>,
+    /// The C files of the binary that are at hand.
+    pub units: Vec<PathBuf>,
+    /// Where its own headers are.
+    pub header_folders: BTreeSet<PathBuf>,
+    pub compiler: Compiler,
+    references: OnceLock<References>,
 }
 
 impl Source {
     /// `patterns` are the functions that will be asked for.
-    pub(crate) fn open(path: &Path, patterns: &[String]) -> Result<Self, FunctionError> {
-        match Self::open_with(path, &[]) {
+    pub(crate) fn open(
+        path: &Path,
+        patterns: &[String],
+        compiler: Compiler,
+    ) -> Result<Self, FunctionError> {
+        match Self::open_with(path, &[], &compiler) {
             Ok(source) if !source.is_c_file() || source.functions(patterns).is_ok() => Ok(source),
             // An inline function that nothing calls has code only on request.
             Ok(_) | Err(FunctionError::Empty(_)) => {
-                Self::open_with(path, &["-fkeep-inline-functions"])
+                Self::open_with(path, &["-fkeep-inline-functions"], &compiler)
             }
             Err(error) => Err(error),
         }
     }
 
-    fn open_with(path: &Path, flags: &[&str]) -> Result<Self, FunctionError> {
-        if path.extension().is_none_or(|extension| extension != "c") {
-            return Ok(Self {
-                binary: Arc::new(Binary::open(path)?),
-                path: path.to_owned(),
-                compiled: None,
+    fn open_with(path: &Path, flags: &[&str], compiler: &Compiler) -> Result<Self, FunctionError> {
+        let source = |binary: Binary, compiled| {
+            let Sources {
+                mut units,
+                mut header_folders,
+            } = Sources::of(&binary.dwarf());
+            header_folders.retain(|it| {
+                !it.starts_with("/usr/include") && !it.starts_with("/usr/lib") && it.is_dir()
             });
+            units.retain(|unit| unit.extension().is_some_and(|it| it == "c") && unit.is_file());
+            Self {
+                binary: Arc::new(binary),
+                path: path.to_owned(),
+                compiled,
+                units,
+                header_folders,
+                compiler: compiler.clone(),
+                references: OnceLock::new(),
+            }
+        };
+        if path.extension().is_none_or(|extension| extension != "c") {
+            return Ok(source(Binary::open(path)?, None));
         }
         let failed = |cause: std::io::Error| FunctionError::Compile {
             path: path.to_owned(),
@@ -50,21 +77,17 @@ impl Source {
             path: path.to_owned(),
             cause,
         })?;
-        let folder = TempDir::new().map_err(failed)?;
+        let folder = Scratch::new().map_err(failed)?;
         let library = folder.path().join("subject.so");
 
-        compile(
+        compiler.compile(
             path,
             &library,
             &[&["-fPIC", "-shared", "-Wl,-Bsymbolic"], flags].concat(),
         )?;
         weaken_imports(&library).map_err(failed)?;
         let binary = Binary::open(&library).map_err(|_| FunctionError::Empty(path.to_owned()))?;
-        Ok(Self {
-            binary: Arc::new(binary),
-            path: path.to_owned(),
-            compiled: Some(folder),
-        })
+        Ok(source(binary, Some(folder)))
     }
 
     pub(crate) fn catalogue(&self) -> Result<Catalogue<'_>, FunctionError> {
@@ -72,6 +95,10 @@ impl Source {
             path: self.path.clone(),
             cause,
         })
+    }
+
+    pub(super) fn references(&self) -> &References {
+        self.references.get_or_init(|| References::of(&self.binary))
     }
 
     pub(crate) fn is_c_file(&self) -> bool {
@@ -156,50 +183,14 @@ impl Source {
     }
 }
 
-/// Compiles a C file with `$CC` and `$CFLAGS`, at `-O0` unless they say otherwise.
-pub(crate) fn compile(source: &Path, output: &Path, flags: &[&str]) -> Result<(), FunctionError> {
-    let failed = |cause: String| FunctionError::Compile {
-        path: source.to_owned(),
-        cause,
-    };
-    let words = |name| {
-        let value = env::var(name).unwrap_or_default();
-        shlex::split(&value)
-            .ok_or_else(|| failed(format!("${name} has a quote that is not closed")))
-    };
-    let mut compiler = words("CC")?.into_iter();
-    let program = compiler.next().unwrap_or_else(|| "cc".to_owned());
-    let source = if source.to_string_lossy().starts_with(['-', '@']) {
-        Path::new(".").join(source)
-    } else {
-        source.to_owned()
-    };
-    let mut command = Command::new(&program);
-    command
-        .args(compiler)
-        .args(["-g", "-O0", "-w", "-Wl,--no-as-needed"])
-        .args(flags)
-        .arg(source)
-        .arg("-o")
-        .arg(output);
-    let result = command.args(words("CFLAGS")?).arg("-lm").output();
-    let result = result.map_err(|cause| failed(format!("{program} cannot be run: {cause}")))?;
-    match result.status.success() {
-        true => Ok(()),
-        false => Err(failed(format!(
-            "{program} says:\n{}",
-            String::from_utf8_lossy(&result.stderr).trim_end()
-        ))),
-    }
-}
-
 /// Makes every import weak, so that the library loads though the file calls functions that only
 /// the rest of its program defines. Those stay NULL, or become stubs.
 fn weaken_imports(library: &Path) -> std::io::Result<()> {
     const SYMBOL_BYTES: usize = 24;
     const INFO_OFFSET: usize = 4;
     let mut bytes = fs::read(library)?;
-    let file = object::File::parse(&*bytes).map_err(std::io::Error::other)?;
+    let file = object::File::parse(&*bytes)
+        .map_err(|cause| std::io::Error::new(std::io::ErrorKind::InvalidData, cause))?;
     let table = file
         .section_by_name(".dynsym")
         .and_then(|section| section.file_range())

@@ -1,7 +1,10 @@
 //! One function as the subject of a search.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
+use iced_x86::{Instruction, Mnemonic};
+use pathlode_binary::libc::{StateUse, facts};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::executor::{Ending, Executor};
@@ -40,10 +43,11 @@ impl Function {
         targets: &Targets,
         mut interface: Interface,
         execution: Execution,
+        interrupt: Arc<AtomicBool>,
         random: &mut Random,
     ) -> Result<Self> {
         let model = targets.model.clone();
-        let mut executor = Executor::new(targets, execution)?;
+        let mut executor = Executor::new(targets, execution, interrupt)?;
         calibration::calibrate(&mut interface, &mut executor, random)?;
         Ok(Self {
             signature: Arc::new(interface.signature.clone()),
@@ -120,6 +124,34 @@ impl Function {
         Ok((run, ending, observation.unwrap_or_default()))
     }
 
+    /// The calls and instructions of a run whose results differ from one day or machine to the next.
+    fn asked(&self, run: &Feedback) -> Vec<String> {
+        let binary = self.model.binary();
+        let question = |instruction: &Instruction| match instruction.mnemonic() {
+            it @ (Mnemonic::Rdtsc
+            | Mnemonic::Rdtscp
+            | Mnemonic::Rdrand
+            | Mnemonic::Rdseed
+            | Mnemonic::Rdpid
+            | Mnemonic::Cpuid
+            | Mnemonic::Syscall) => Some(format!("{it:?}")),
+            _ => {
+                let name = binary.callee_name(instruction)?;
+                let is_changeable = facts(name).state == StateUse::Changeable || name == "syscall";
+                (is_changeable
+                    && self
+                        .interface
+                        .stateful_imports()
+                        .any(|import| import == name))
+                .then(|| name.to_owned())
+            }
+        };
+        let blocks = run.blocks(&self.model).into_iter();
+        (blocks.flat_map(|block| self.model.instructions(block)))
+            .filter_map(question)
+            .collect()
+    }
+
     /// Runs the inputs that took a new outcome again with the guard page on the other side of each
     /// buffer, so that an underrun covers nothing.
     fn vet(&mut self, inputs: &[Input], runs: &mut [Feedback]) -> Result<()> {
@@ -181,6 +213,7 @@ impl Subject for Function {
         observation
             .checks
             .retain(|check| second.checks.contains(check));
+        observation.asked = self.asked(&run);
         run.counts.retain(|&(outcome, _)| again.took(outcome));
         let mut flows = again.flows;
         flows.sort_unstable();

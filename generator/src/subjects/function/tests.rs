@@ -10,7 +10,7 @@ use rand::seq::IndexedRandom;
 use super::input::{Input, Pointer, Vocabulary};
 use super::signature::abi::{Passing, Register, Returning};
 use super::signature::{Role, Signature};
-use super::{InputSpecification, Interface, Source, source};
+use super::{InputSpecification, Interface, Source};
 use crate::Random;
 use crate::random::stream;
 
@@ -19,7 +19,7 @@ fn signatures(text: &str, pattern: &str, arguments: &[&str]) -> Vec<Signature> {
     let folder = tempfile::tempdir().unwrap();
     let (path, patterns) = (folder.path().join("subject.c"), [pattern.to_owned()]);
     std::fs::write(&path, text).unwrap();
-    let source = Source::open(&path, &patterns).unwrap();
+    let source = Source::open(&path, &patterns, compiler()).unwrap();
     let specification = InputSpecification {
         arguments: arguments.iter().map(|text| text.parse().unwrap()).collect(),
         stubs: Vec::new(),
@@ -196,7 +196,7 @@ fn parameters_and_results_go_where_the_compiler_has_them() {
     let folder = tempfile::tempdir().unwrap();
     let (path, program) = (folder.path().join("abi.c"), folder.path().join("abi"));
     std::fs::write(&path, &text).unwrap();
-    source::compile(&path, &program, &[]).unwrap();
+    compiler().compile(&path, &program, &[]).unwrap();
     let printed = String::from_utf8(Command::new(program).output().unwrap().stdout).unwrap();
     let bytes = |line: &str| {
         line.split_whitespace()
@@ -233,4 +233,8 @@ fn parameters_and_results_go_where_the_compiler_has_them() {
         }
     }
     assert!([10, 15, 20, 23, 40, 50].iter().all(|it| seen.contains(it)));
+}
+
+fn compiler() -> super::compiler::Compiler {
+    super::compiler::Compiler::new(Default::default()).unwrap()
 }

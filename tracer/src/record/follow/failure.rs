@@ -191,7 +191,8 @@ fn own_frames(
         let loaded = space.loaded.iter().find(|own| own.place.bias == bias)?;
         let binary = loaded.prepared.binary(frame.elf.path())?;
         let function = binary.function(binary.function_at(frame.address)?);
-        let location = binary.location(frame.address).unwrap_or(function.location);
+        let location =
+            crate::failure::blamed_line(&binary, frame.address).unwrap_or(function.location);
         let file = |number: u32| binary.files()[number as usize].display().to_string();
         (!is_runtime_source(&file(function.location.file))).then(|| Frame {
             function: function.name.clone(),

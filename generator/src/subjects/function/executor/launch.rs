@@ -8,10 +8,13 @@ use pathlode_binary::Binary;
 use pathlode_binary::address::{Bias, ProcessAddress};
 use pathlode_tracer::process::Tracee;
 use pathlode_tracer::sandbox::{Limits, Sandbox, Scratch};
-use tempfile::TempDir;
 
 use crate::error::FunctionError;
 use crate::{Error, Result};
+
+/// In the scratch folder: a link to the library, and the start of the name of a sanitizer's report.
+const LINK: &str = ".subject.so";
+pub(super) const SANITIZER_LOG: &str = ".sanitizer";
 
 /// A stopped process with the binary's original code. Its constructors have run, and `main` has not.
 pub(super) struct Launch {
@@ -36,13 +39,24 @@ impl Launch {
         let is_library = binary.is_position_independent()
             && binary.elf().interpreter().is_none()
             && binary.symbol("_start").is_none();
-        let links = TempDir::new().map_err(Error::system("make a temporary folder"))?;
+        let link = scratch.path().join(LINK);
         let mut command = match is_library {
-            true => host_of(&path, &links).map_err(Error::system("load the library"))?,
+            true => host_of(&path, &link).map_err(Error::system("load the library"))?,
             false => Command::new(&path),
         };
         command.env("LD_BIND_NOW", "1").current_dir(scratch.path());
-        let complaints = links.path().join("stderr");
+        // A sanitizer's report is to end the call, as a crash.
+        for name in [
+            "ASAN_OPTIONS",
+            "UBSAN_OPTIONS",
+            "MSAN_OPTIONS",
+            "TSAN_OPTIONS",
+        ] {
+            let ours = "halt_on_error=1:abort_on_error=1:handle_abort=0:symbolize=0:detect_leaks=0:print_summary=1:report_error_type=1";
+            let theirs = env::var(name).unwrap_or_default();
+            command.env(name, format!("{theirs}:{ours}:log_path={SANITIZER_LOG}"));
+        }
+        let complaints = scratch.path().join(".stderr");
         let stderr = std::fs::File::create(&complaints).map_err(Error::file(&complaints))?;
         command
             .stdin(Stdio::null())
@@ -78,6 +92,7 @@ impl Launch {
         tracee
             .syscall(libc::SYS_dup2, &[1, 2])
             .map_err(Error::system("silence the subject"))?;
+        (scratch.clear()).map_err(Error::system("empty the scratch folder"))?;
         Ok(Self {
             tracee,
             bias,
@@ -88,13 +103,12 @@ impl Launch {
 }
 
 /// A library is loaded into this very program, which is stopped before its first instruction.
-fn host_of(library: &std::path::Path, links: &TempDir) -> io::Result<Command> {
+fn host_of(library: &std::path::Path, link: &std::path::Path) -> io::Result<Command> {
     let mut command = Command::new(env::current_exe()?);
     // LD_PRELOAD is a list, with no way to quote its separators.
     if library.to_string_lossy().contains([' ', ':']) {
-        let link = links.path().join("subject.so");
-        std::os::unix::fs::symlink(library, &link)?;
-        command.env("LD_PRELOAD", link);
+        std::os::unix::fs::symlink(library, link)?;
+        command.env("LD_PRELOAD", format!("./{LINK}"));
     } else {
         command.env("LD_PRELOAD", library);
     }

@@ -7,6 +7,7 @@ mod protocol;
 mod redirect;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 pub(crate) use post_call::PostCallState;
@@ -52,6 +53,11 @@ struct Blueprint {
     sandboxed: bool,
 }
 
+/// After Ctrl-C, calls that have been waited for this long are given up. It is looked for every
+/// `GLANCE` milliseconds.
+const PATIENCE: Duration = Duration::from_millis(200);
+const GLANCE: u8 = 50;
+
 pub(crate) struct Executor {
     blueprint: Blueprint,
     /// Each is started when it is first needed.
@@ -63,6 +69,9 @@ pub(crate) struct Executor {
     pub limits: Limits,
     /// How long the processes were waited for, for each call of late.
     wait_per_call: Duration,
+    interrupt: Arc<AtomicBool>,
+    /// Whether a batch has been given up for Ctrl-C. Later ones are then not begun.
+    has_given_up: bool,
 }
 
 /// The feedback of some calls, and how each ended.
@@ -73,7 +82,11 @@ pub(crate) struct Calls {
 }
 
 impl Executor {
-    pub(crate) fn new(targets: &Targets, Execution { sandboxed, jobs }: Execution) -> Result<Self> {
+    pub(crate) fn new(
+        targets: &Targets,
+        Execution { sandboxed, jobs }: Execution,
+        interrupt: Arc<AtomicBool>,
+    ) -> Result<Self> {
         let model = targets.model.clone();
         Ok(Self {
             novelty: NoveltyFilter::new(&model),
@@ -86,6 +99,8 @@ impl Executor {
             processes: (0..jobs.max(1)).map(|_| None).collect(),
             limits: SEARCH_LIMITS,
             wait_per_call: Duration::ZERO,
+            interrupt,
+            has_given_up: false,
         })
     }
 
@@ -159,9 +174,11 @@ impl Executor {
             .map(|part| (part, Calls::default()))
             .collect();
         let (mut waited, mut careful) = (Duration::ZERO, interface.isolated);
-        while parts
-            .iter()
-            .any(|(part, calls)| calls.runs.len() < part.len())
+        let mut is_given_up = self.has_given_up && inputs.len() > 1;
+        while !is_given_up
+            && parts
+                .iter()
+                .any(|(part, calls)| calls.runs.len() < part.len())
         {
             let mut sent = Vec::new();
             for (index, (part, calls)) in parts.iter().enumerate() {
@@ -179,9 +196,30 @@ impl Executor {
                 let first = detail
                     .is_filtered()
                     .then_some(index * share + parts[index].1.runs.len());
-                careful |= !self.collect(index, count, first, &mut parts[index].1);
+                while !is_given_up
+                    && !self.processes[index]
+                        .as_ref()
+                        .is_none_or(|it| it.replies_within(GLANCE))
+                {
+                    is_given_up = self.interrupt.load(Ordering::Relaxed)
+                        && waited + started.elapsed() > PATIENCE;
+                }
+                match is_given_up {
+                    true => self.processes[index] = None,
+                    false => careful |= !self.collect(index, count, first, &mut parts[index].1),
+                }
             }
             waited += started.elapsed();
+            is_given_up |= waited > PATIENCE && self.interrupt.load(Ordering::Relaxed);
+        }
+        self.has_given_up |= is_given_up;
+        for (part, calls) in &mut parts {
+            let not_made = || Feedback {
+                truncated: true,
+                ..Feedback::default()
+            };
+            calls.runs.resize_with(part.len(), not_made);
+            calls.endings.resize(part.len(), Ending::Rejected);
         }
         self.wait_per_call =
             (3 * self.wait_per_call + waited * parts.len() as u32 / inputs.len().max(1) as u32) / 4;

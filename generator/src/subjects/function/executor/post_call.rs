@@ -100,6 +100,30 @@ impl<'a> PostCallState<'a> {
             .map(|()| bytes)
     }
 
+    /// What a sanitizer has said of the call, such as `makes a stack-buffer-overflow, says AddressSanitizer`.
+    pub(crate) fn sanitizer_report(&self) -> Option<String> {
+        let log = format!("{}.{}", super::launch::SANITIZER_LOG, self.report.process);
+        let text = std::fs::read(self.process.launch.scratch.path().join(log)).ok()?;
+        let text = String::from_utf8_lossy(&text);
+        let (tool, rest) = text.split_once("SUMMARY: ")?.1.split_once(": ")?;
+        Some(format!(
+            "makes a {}, says {tool}",
+            rest.split_whitespace().next()?
+        ))
+    }
+
+    /// Whether `address` lies within `reach` of a block that the call has allocated.
+    pub(crate) fn is_by_a_block(&self, address: u64, reach: u64) -> bool {
+        let span = |slot| {
+            self.word(HEAP_TABLE + 16 + 16 * slot)
+                .zip(self.word(HEAP_TABLE + 24 + 16 * slot))
+        };
+        let blocks = 0..self.word(HEAP_TABLE).unwrap_or(0).min(HEAP_SLOTS);
+        blocks.filter_map(span).any(|(start, end)| {
+            (start.saturating_sub(reach)..end.saturating_add(reach)).contains(&address)
+        })
+    }
+
     fn word(&self, address: u64) -> Option<u64> {
         Some(u64::from_le_bytes(*self.read(address, 8)?.first_chunk()?))
     }

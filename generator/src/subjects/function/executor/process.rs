@@ -1,8 +1,9 @@
 //! One process of the subject, with the probes and the harness in it.
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 
+use nix::poll::{PollFd, PollFlags, poll};
 use pathlode_binary::address::ProcessAddress;
 use pathlode_tracer::rewrite::Placement;
 
@@ -86,6 +87,11 @@ impl Process {
         // If the process is gone, `receive` finds out.
         let _ = self.requests.write_all(&[0]);
         count
+    }
+
+    pub(super) fn replies_within(&self, milliseconds: u8) -> bool {
+        let mut replies = [PollFd::new(self.replies.as_fd(), PollFlags::POLLIN)];
+        poll(&mut replies, milliseconds).is_ok_and(|ready| ready > 0)
     }
 
     /// Waits for the batch, and gives the calls that were made. Nothing if the process is gone.

@@ -158,3 +158,51 @@ fn merge(classes: &mut [Class], offset: usize, class: Class) {
         _ => Class::Memory,
     };
 }
+
+/// Whether a value that goes in registers has room for an unnamed bit-field, which DWARF omits, in
+/// eight bytes that would otherwise not take a general register. With `surely`, room that
+/// alignment explains does not count.
+pub(crate) fn may_hide_a_member(types: &Types, ty: TypeId, surely: bool) -> bool {
+    fn fill(types: &Types, ty: TypeId, start: usize, surely: bool, used: &mut [bool]) {
+        let mut cover = |from: usize, to: usize| {
+            used.iter_mut()
+                .take(to)
+                .skip(from)
+                .for_each(|byte| *byte = true)
+        };
+        match types.bare(ty) {
+            Type::Record(record) => {
+                let (mut end, members) = (0, record.members.iter());
+                for member in members.clone() {
+                    let (offset, size) = (member.bit_offset / 8, types.size(member.ty));
+                    if surely && usize::next_multiple_of(end, types.alignment(member.ty)) == offset
+                    {
+                        cover(start + end, start + offset);
+                    }
+                    end = end.max(offset + size);
+                }
+                if surely && end.next_multiple_of(types.alignment(ty)) == record.size {
+                    cover(start + end, start + record.size);
+                }
+                members.for_each(|it| fill(types, it.ty, start + it.bit_offset / 8, surely, used));
+            }
+            Type::Array { element, length } => (0..length.unwrap_or(0).min(16)).for_each(|index| {
+                fill(
+                    types,
+                    *element,
+                    start + index * types.size(*element),
+                    surely,
+                    used,
+                )
+            }),
+            _ => cover(start, start + types.size(ty)),
+        }
+    }
+    let Some(classes) = classify(types, ty) else {
+        return false;
+    };
+    let mut used = vec![false; types.size(ty)];
+    fill(types, ty, 0, surely, &mut used);
+    (used.chunks(8).zip(classes))
+        .any(|(bytes, class)| class != Class::Integer && bytes.contains(&false))
+}

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::argument::{Argument, Extent, Values};
 use super::lengths::{self, Link, Sibling};
+use super::shape::Tie;
 use super::shape::{Field, Kind, Length, Shape, Site};
 use super::{Callback, MAX_OBJECT_BYTES, Pointer, Scalar, obstacle};
 use crate::error::FunctionError;
@@ -38,6 +39,7 @@ struct Position {
     path: String,
     key: String,
     in_union: bool,
+    is_const: bool,
 }
 
 type Outcome<T = ()> = Result<T, FunctionError>;
@@ -80,6 +82,7 @@ impl<'a> Flattener<'a> {
             path: String::new(),
             key,
             in_union: false,
+            is_const: false,
         };
         self.members(parameters, &top(0, String::new()), true)?;
         for other in others {
@@ -144,6 +147,7 @@ impl<'a> Flattener<'a> {
             path: at.path.clone(),
             is_length: false,
             in_union: at.in_union,
+            is_const: at.is_const,
         };
         if field.bit + field.width() > 8 * shape.size {
             return;
@@ -200,6 +204,8 @@ impl<'a> Flattener<'a> {
                 bit: at.bit + member.bit_offset,
                 path: join(&at.path, !at.key.is_empty()),
                 key: join(&at.key, !at.key.is_empty()),
+                is_const: at.is_const
+                    || !at.key.is_empty() && self.types.has(member.ty, Qualifier::Const),
                 ..*at
             };
             self.value(member.ty, member.bits, &inner)?;
@@ -247,6 +253,11 @@ impl<'a> Flattener<'a> {
         else {
             return Ok(());
         };
+        let tie = match rule {
+            Some(_) => Tie::Stated,
+            None if lengths::is_named_like_one(siblings[other].0) => Tie::Named,
+            None => Tie::Doubtful,
+        };
         let Some(other) = fields[other] else {
             return Ok(());
         };
@@ -263,6 +274,7 @@ impl<'a> Flattener<'a> {
                 field.is_length = true;
                 let site = &mut self.sites[site];
                 site.length = Length::Field(other);
+                site.tie = tie;
                 site.text = matches!(link, Link::Limit(_));
                 site.minimum = usize::from(site.text || is_record && !site.stated);
             }
@@ -338,11 +350,15 @@ impl<'a> Flattener<'a> {
             text: is_character || self.types.is_called(target, "wchar_t"),
             exclusive: false,
             stated: false,
+            tie: Tie::Stated,
         }
     }
 
     fn callbacks_of(&self, function: TypeId) -> Vec<u64> {
-        let wanted = self.types.canonical(function);
+        let wanted = match self.types.bare(function) {
+            Type::Function(prototype) => self.types.identity(prototype),
+            _ => String::new(),
+        };
         let fitting =
             (self.callbacks.iter().enumerate()).filter(|(_, callback)| callback.spelling == wanted);
         std::iter::once(0)

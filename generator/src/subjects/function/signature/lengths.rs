@@ -29,8 +29,10 @@ const ABBREVIATIONS: [(&str, &str); 6] = [
     ("output", "out"),
     ("buffer", "buf"),
 ];
-const POSITIONS: [&str; 12] = [
-    "i", "j", "k", "idx", "index", "pos", "position", "depth", "off", "offset", "start", "at",
+/// What else a `size_t` is often called.
+const NOT_LENGTHS: [&str; 21] = [
+    "flag", "flags", "mode", "options", "mask", "hash", "seed", "value", "id", "i", "j", "k",
+    "idx", "index", "pos", "position", "depth", "off", "offset", "start", "at",
 ];
 
 /// A pointer among the parameters of a function, or among the members of a struct.
@@ -193,13 +195,16 @@ pub(crate) fn is_integer(types: &Types, ty: TypeId) -> bool {
     )
 }
 
-fn is_length(types: &Types, (name, ty): Sibling) -> bool {
+pub(super) fn is_named_like_one(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    is_integer(types, ty)
-        && (LENGTHS.contains(&name.as_str())
-            || LENGTH_ENDINGS.iter().any(|ending| name.ends_with(ending))
-            || LENGTH_BEGINNINGS
-                .iter()
-                .any(|beginning| name.starts_with(beginning))
-            || types.is_called(ty, "size_t") && !POSITIONS.contains(&name.as_str()))
+    LENGTHS.contains(&name.as_str())
+        || LENGTH_ENDINGS.iter().any(|ending| name.ends_with(ending))
+        || LENGTH_BEGINNINGS
+            .iter()
+            .any(|start| name.starts_with(start))
+}
+
+fn is_length(types: &Types, (name, ty): Sibling) -> bool {
+    let is_other = NOT_LENGTHS.contains(&name.to_ascii_lowercase().as_str());
+    is_integer(types, ty) && (is_named_like_one(name) || types.is_called(ty, "size_t") && !is_other)
 }

@@ -21,7 +21,7 @@ pub(crate) use encoding::{Pointer, read_bits, write_bits};
 use flatten::Flattener;
 pub(crate) use lengths::is_integer;
 pub(crate) use scalar::{Range, Scalar};
-pub(crate) use shape::{Field, Kind, Length, Shape, Site};
+pub(crate) use shape::{Field, Kind, Length, Shape, Site, Tie};
 
 /// The largest buffer or struct.
 pub(crate) const MAX_OBJECT_BYTES: usize = SLOT_BYTES as usize;
@@ -67,7 +67,7 @@ pub(crate) enum Role {
 #[derive(Clone, Debug)]
 pub(crate) struct Callback {
     pub function: Subprogram,
-    /// Its type, as [`Types::canonical`] spells it.
+    /// Its type, as [`Types::identity`] spells it.
     pub spelling: String,
     pub code: Code,
 }
@@ -221,8 +221,8 @@ fn check(parts: &Parts) -> Result<(), FunctionError> {
             continue;
         }
         let obstacle = match types.bare(target) {
-            Type::Function(_) => {
-                let wanted = types.canonical(target);
+            Type::Function(prototype) => {
+                let wanted = types.identity(prototype);
                 let found = parts
                     .callbacks
                     .iter()

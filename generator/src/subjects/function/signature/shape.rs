@@ -31,6 +31,8 @@ pub(crate) struct Field {
     /// Whether it gives the length of a buffer.
     pub is_length: bool,
     pub in_union: bool,
+    /// Whether it is a `const` member, or lies in one.
+    pub is_const: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -65,6 +67,17 @@ pub(crate) struct Site {
     pub exclusive: bool,
     /// Whether the length comes from `--arg`, and not from a guess.
     pub stated: bool,
+    /// Why a field is taken for the length, if one is.
+    pub tie: Tie,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tie {
+    Stated,
+    /// It has a name such as `len`.
+    Named,
+    /// It only has a fitting type, or seemed to work. An overrun then shows no fault.
+    Doubtful,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
