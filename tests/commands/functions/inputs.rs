@@ -43,9 +43,23 @@ fn a_wrongly_guessed_length_makes_no_crash() {
         "int f(const char *text, int count) { int n = 0; if (!text) return -1; while (*text++) n++; return n < count; }",
         "struct item { char *label; size_t count; };
          int f(struct item it) { int n = 0; if (!it.label) return -1; while (it.label[n]) n++; return (size_t)n < it.count; }",
-        "int f(const int *pair, size_t mode) { if (!pair) return -1; return mode == 1 ? pair[1] : 0; }",
+        "int f(const char *src, int *src_len) { int s = 0; for (int i = 0; src && src_len && i < *src_len; i++) s += src[i]; return s; }",
+ "int f(const unsigned char *p, size_t size, size_t n) { int s = 0; for (size_t i = 0; p && size < 9 && i < size * n; i++) s += p[i]; return s; }",
+ "void f(char *out, const char *in, size_t len) { for (size_t i = 0; out && in && i < len; i++) out[2 * i] = out[2 * i + 1] = in[i]; }",
+ "int f(const char *s, size_t from, size_t len) { int t = 0; for (size_t i = 0; s && from < 50 && i < len; i++) t += s[from + i]; return t; }",
+ "int f(const int *pair, size_t mode) { if (!pair) return -1; return mode == 1 ? pair[1] : 0; }",
     ] {
         search(&format!("#include <stddef.h>\n{source}"), "--fail-on-crash");
+    }
+}
+
+#[test]
+fn an_overrun_that_no_length_explains_is_a_crash() {
+    for source in [
+        "int f(const int *a, int n, int i) { return a && i >= 0 && i <= n ? a[i] : 0; }",
+        "int f(const char *s, int quote) { if (!s || *s != '(') return quote; while (*s != ')') s++; return 1; }",
+    ] {
+        search(source, "").1.says("reads past the end");
     }
 }
 

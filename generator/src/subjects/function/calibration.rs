@@ -239,26 +239,6 @@ pub(super) fn too_short(
 }
 
 impl Signature {
-    /// Lets a buffer have any length, and the field that gave it any value.
-    fn untie(&mut self, index: usize) {
-        let site = &mut self.sites[index];
-        let Length::Field(length) = std::mem::replace(&mut site.length, Length::Free) else {
-            return;
-        };
-        (site.text, site.minimum, site.tie) = (self.types.is_char(site.target), 1, Tie::Stated);
-        for shape in &mut self.shapes {
-            let sites = shape.fields.iter().filter_map(|field| match field.kind {
-                Kind::Pointer(site) => Some(site),
-                _ => None,
-            });
-            if sites.clone().any(|site| site == index) {
-                shape.fields[length].is_length = sites
-                    .clone()
-                    .any(|site| self.sites[site].length == Length::Field(length));
-            }
-        }
-    }
-
     /// Whether another pointer marks the end of an object.
     fn has_end(&self, input: &Input, object: usize) -> bool {
         let mut pointers = (0..object).flat_map(|holder| self.pointers_in(input, holder));

@@ -11,7 +11,7 @@ use super::executor::{Ending, Executor, Fault, HANG_LIMITS};
 use super::input::placement::{Guard, HEAP, STACK, slot_at};
 use super::input::{Input, read_bits};
 use super::signature::{Kind, Length, Signature};
-use super::{Interface, calibration};
+use super::{Interface, calibration, overrun};
 use crate::Result;
 use crate::feedback::{Detail, Feedback};
 
@@ -182,6 +182,9 @@ impl Investigation<'_> {
                 continue;
             }
             let small = self.shrink(input.clone(), symptom, guard)?;
+            if guard == Guard::After && self.is_due_to_a_guess(&small, symptom)? {
+                continue;
+            }
             let mut failure = self.confirm(&small, guard)?;
             if failure.is_none() && small != input {
                 failure = self.confirm(&input, guard)?;
@@ -195,6 +198,23 @@ impl Investigation<'_> {
             failures.extend(failure.filter(is_new));
         }
         Ok(failures)
+    }
+
+    fn is_due_to_a_guess(&mut self, input: &Input, wanted: Symptom) -> Result<bool> {
+        let (signature, Symptom::Crash(_, _, place @ Place::Beside(site))) =
+            (self.signature, wanted)
+        else {
+            return Ok(false);
+        };
+        let Some(object) = (1..input.object_count()).find(|&it| input.object(it).site == site)
+        else {
+            return Ok(false);
+        };
+        overrun::is_due_to_a_guess(signature, input, object, |input| {
+            Ok(
+                matches!(self.symptom_of(input, Guard::After)?, Some(Symptom::Crash(_, _, now)) if now == place),
+            )
+        })
     }
 
     fn symptom_of(&mut self, input: &Input, guard: Guard) -> Result<Option<Symptom>> {

@@ -11,6 +11,7 @@ pub(crate) mod input;
 mod interface;
 mod library;
 pub(crate) mod observation;
+mod overrun;
 mod reach;
 pub(crate) mod signature;
 pub(crate) mod source;
