@@ -35,7 +35,7 @@ pub(super) enum Guide {
 }
 
 impl FlowArguments {
-    pub fn order(&self) -> Order {
+    pub(crate) fn order(&self) -> Order {
         let has = |guide| !self.without.contains(&guide);
         match self.searcher.unwrap_or(SearcherChoice::CutPoints) {
             SearcherChoice::CutPoints => Order::Guided(Heuristics {

@@ -17,7 +17,7 @@ const LAYERS: [&[&str]; 7] = [
 ];
 
 /// A crate of the workspace.
-pub struct Member {
+pub(crate) struct Member {
     pub name: String,
     /// The root file of its library.
     pub root: PathBuf,
@@ -26,7 +26,7 @@ pub struct Member {
 }
 
 /// The members of the workspace in the current folder, as Cargo sees them.
-pub fn workspace() -> Vec<Member> {
+pub(crate) fn workspace() -> Vec<Member> {
     let arguments = ["metadata", "--no-deps", "--offline", "--format-version=1"];
     let output = Command::new(env!("CARGO"))
         .args(arguments)

@@ -9,11 +9,11 @@ use quote::ToTokens;
 use syn::{Item, UseTree};
 
 /// The segments of a path. A module is known by those of its path from the crate's root.
-pub type Segments = Vec<String>;
+pub(crate) type Segments = Vec<String>;
 
 /// The modules of one crate, without what is compiled for tests only.
 #[derive(Default)]
-pub struct Modules(BTreeMap<Segments, Module>);
+pub(crate) struct Modules(BTreeMap<Segments, Module>);
 
 #[derive(Default)]
 struct Module {
@@ -27,14 +27,14 @@ struct Module {
 }
 
 /// Module `user` writes `path`, which leads to or through module `used`.
-pub struct Use<'a> {
+pub(crate) struct Use<'a> {
     pub user: &'a Segments,
     pub used: Segments,
     pub path: &'a Segments,
 }
 
 impl Modules {
-    pub fn read(root: &Path) -> Self {
+    pub(crate) fn read(root: &Path) -> Self {
         let mut modules = Self::default();
         modules.add(Vec::new(), parse(root), root.parent().unwrap());
         modules
@@ -60,7 +60,7 @@ impl Modules {
         self.0.insert(name, module);
     }
 
-    pub fn uses(&self) -> Vec<Use<'_>> {
+    pub(crate) fn uses(&self) -> Vec<Use<'_>> {
         let mut uses = Vec::new();
         for (user, module) in &self.0 {
             for path in &module.paths {

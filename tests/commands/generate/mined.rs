@@ -6,7 +6,7 @@ use super::assert_covered;
 use crate::support::*;
 
 /// Traces three runs, two of which take the same functions, and mines them.
-pub fn mine_three_runs(workspace: &Workspace) -> PathBuf {
+pub(crate) fn mine_three_runs(workspace: &Workspace) -> PathBuf {
     let source = "#include <stdio.h>\nvoid rare(void) {}\nvoid plain(int c) { if (c == 'b') puts(\"b\"); }\n\
                   int main(void) { int c = getchar(); if (c == 'r') rare(); else plain(c);\n\
                   if (c == '?') return 1; return 0; }";

@@ -7,7 +7,7 @@ use pathlode_tracer::format::{Input, InputKind, ReadOptions, Record, TraceReader
 use crate::support::*;
 
 /// The stdin and the files that the only trace holds.
-pub fn kept(workspace: &Workspace) -> Vec<Input> {
+pub(crate) fn kept(workspace: &Workspace) -> Vec<Input> {
     let files = trace_files(&workspace.path("traces")).unwrap();
     assert_eq!(files.len(), 1);
     let records = TraceReader::open(&files[0], &ReadOptions::inputs_only()).unwrap();

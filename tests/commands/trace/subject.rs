@@ -6,7 +6,7 @@ use std::process::Command;
 
 use crate::support::*;
 
-pub type Counts = BTreeMap<String, u64>;
+pub(crate) type Counts = BTreeMap<String, u64>;
 
 /// A compiler, its level, and the options of `trace`, which choose among its kinds of probes.
 const BUILDS: [(&str, &str, &[&str]); 4] = [
@@ -17,7 +17,7 @@ const BUILDS: [(&str, &str, &[&str]); 4] = [
 ];
 
 /// A program to trace, in a folder of its own.
-pub struct Subject {
+pub(crate) struct Subject {
     pub workspace: Workspace,
     pub program: PathBuf,
     pub optimised: bool,
@@ -26,7 +26,7 @@ pub struct Subject {
 }
 
 /// The fixture as gcc and clang build it at -O0 and -O2.
-pub fn builds(source: &str, flags: &str) -> impl Iterator<Item = Subject> {
+pub(crate) fn builds(source: &str, flags: &str) -> impl Iterator<Item = Subject> {
     BUILDS
         .into_iter()
         .map(move |(compiler, level, options)| Subject {
@@ -36,7 +36,7 @@ pub fn builds(source: &str, flags: &str) -> impl Iterator<Item = Subject> {
 }
 
 impl Subject {
-    pub fn build(compiler: &'static str, source: &str, flags: &str) -> Self {
+    pub(crate) fn build(compiler: &'static str, source: &str, flags: &str) -> Self {
         println!("{compiler} {flags} {source}");
         let driver = match (compiler, source.ends_with(".cpp")) {
             ("gcc", true) => "g++",
@@ -54,7 +54,7 @@ impl Subject {
     }
 
     /// Builds library.c as the program was built.
-    pub fn library(&self) -> PathBuf {
+    pub(crate) fn library(&self) -> PathBuf {
         let level = if self.optimised { "-O2" } else { "-O0" };
         let flags = format!("{level} -shared -fPIC");
         self.workspace
@@ -62,7 +62,7 @@ impl Subject {
     }
 
     /// `trace` with this build's options, killed if it hangs.
-    pub fn trace(&self) -> Command {
+    pub(crate) fn trace(&self) -> Command {
         let mut command = self.patiently("trace");
         command.args(self.options);
         command
@@ -77,12 +77,12 @@ impl Subject {
 
     /// Checks that tracing changes nothing, and that the trace is exact.
     #[track_caller]
-    pub fn check(&self) -> &Self {
+    pub(crate) fn check(&self) -> &Self {
         self.check_with(&[], 0)
     }
 
     #[track_caller]
-    pub fn check_with(&self, arguments: &[&str], status: i32) -> &Self {
+    pub(crate) fn check_with(&self, arguments: &[&str], status: i32) -> &Self {
         let untraced = self
             .patiently(&self.program)
             .args(arguments)
@@ -95,14 +95,14 @@ impl Subject {
 
     /// Checks only that tracing changes nothing, for a build whose functions cannot be told apart.
     #[track_caller]
-    pub fn check_output(&self) {
+    pub(crate) fn check_output(&self) {
         let untraced = self.patiently(&self.program).succeeds();
         assert_eq!(self.trace().arg(&self.program).succeeds(), untraced);
     }
 
     /// Records the only run of `traces/`, and checks that it is exact.
     #[track_caller]
-    pub fn record(&self, arguments: &[&str], status: i32) -> Finished {
+    pub(crate) fn record(&self, arguments: &[&str], status: i32) -> Finished {
         let mut trace = self.trace();
         trace.args(["--name", "run"]).arg(&self.program);
         let traced = trace.args(arguments).exits_with(status);
@@ -111,7 +111,7 @@ impl Subject {
     }
 
     #[track_caller]
-    pub fn check_counts(&self, traced: &Finished) {
+    pub(crate) fn check_counts(&self, traced: &Finished) {
         let (expected, calls) = (own_counts(traced), self.calls());
         assert!(expected.values().any(|&count| count > 0), "nothing counted");
         let recorded = |name: &String| (name.clone(), calls.get(name).copied().unwrap_or(0));
@@ -126,20 +126,20 @@ impl Subject {
 
     /// A view of a trace that is complete.
     #[track_caller]
-    pub fn view(&self, format: &str) -> Finished {
+    pub(crate) fn view(&self, format: &str) -> Finished {
         let view = read(&self.workspace, &format!("traces --format {format}"));
         assert!(!view.stderr.contains("the trace is"), "{}", view.stderr);
         view
     }
 
     #[track_caller]
-    pub fn calls(&self) -> Counts {
+    pub(crate) fn calls(&self) -> Counts {
         calls(&self.view("calls"))
     }
 
     /// The distinct stacks, such as `main;leaf`, from which a function was entered.
     #[track_caller]
-    pub fn stacks_of(&self, function: &str) -> Vec<String> {
+    pub(crate) fn stacks_of(&self, function: &str) -> Vec<String> {
         let folded = self.view("folded").stdout;
         let mut stacks = Vec::new();
         for line in folded.lines().filter(|line| line.contains(function)) {
@@ -157,7 +157,7 @@ impl Subject {
 
 /// `trace -r` with `arguments`, which are split at spaces.
 #[track_caller]
-pub fn read(workspace: &Workspace, arguments: &str) -> Finished {
+pub(crate) fn read(workspace: &Workspace, arguments: &str) -> Finished {
     workspace
         .trace()
         .arg("-r")
@@ -166,7 +166,7 @@ pub fn read(workspace: &Workspace, arguments: &str) -> Finished {
 }
 
 /// The `calls` view, by the name that each function has in its source.
-pub fn calls(view: &Finished) -> Counts {
+pub(crate) fn calls(view: &Finished) -> Counts {
     let mut counts = Counts::new();
     for row in view.rows() {
         let name = source_name(&row["function"]).to_owned();
@@ -199,7 +199,7 @@ fn messages(run: &Finished) -> Vec<&str> {
 
 /// In each task, every exit matches the latest open entry, and time runs forward.
 #[track_caller]
-pub fn check_balance(events: &[Row]) {
+pub(crate) fn check_balance(events: &[Row]) {
     let mut tasks: BTreeMap<_, (Vec<_>, u64)> = BTreeMap::new();
     for event in events {
         let (stack, time) = tasks.entry((&event["pid"], &event["tid"])).or_default();

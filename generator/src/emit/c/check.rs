@@ -76,7 +76,7 @@ impl Trial<'_> {
         &self,
         recipe: &Recipe,
         levels: &[&'static str],
-        render: &(dyn Fn(&[(String, &str)]) -> String + Sync),
+        render: impl Fn(&[(String, &str)]) -> String,
     ) -> Result<Findings, String> {
         let mut findings = Findings::default();
         for &level in levels {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use pathlode_miner::wording::counted;
 use rayon::prelude::*;
@@ -12,6 +13,9 @@ use super::recipe::{Linking, Recipe};
 use super::{Case, TestFile};
 use crate::subjects::function::observation::{Check, Expected};
 use crate::subjects::function::{Failure, Interface, Source};
+
+/// Builds that take longer are not made again with another compiler.
+const QUICK: Duration = Duration::from_secs(10);
 
 /// What the latest search of one function found.
 pub(super) struct Tested {
@@ -84,7 +88,7 @@ pub(super) fn verify(
     let check = |(recipes, levels): &Build| {
         let mut first_cause = None;
         for recipe in recipes.iter().filter(|_| has_tests) {
-            match trial.check(recipe, levels, &render) {
+            match trial.check(recipe, levels, render) {
                 Ok(findings) => return (recipe.clone(), Ok(findings)),
                 Err(cause) => _ = first_cause.get_or_insert(cause),
             }
@@ -94,6 +98,7 @@ pub(super) fn verify(
             first_cause.map_or(Ok(Findings::default()), Err),
         )
     };
+    let started = Instant::now();
     let (recipes, mut outcomes): (Vec<Recipe>, Vec<_>) = builds.par_iter().map(check).unzip();
 
     // Another compiler has warnings of its own, and makes something else of undefined behaviour.
@@ -101,10 +106,10 @@ pub(super) fn verify(
     let worked = recipes
         .iter()
         .zip(&outcomes)
-        .filter(|(_, outcome)| has_tests && outcome.is_ok());
+        .filter(|(_, outcome)| has_tests && outcome.is_ok() && started.elapsed() < QUICK);
     let worked = Vec::from_iter(worked.map(|(recipe, _)| recipe));
     let rival = Trial { compiler, ..trial };
-    let again = |recipe: &&Recipe| rival.check(recipe, &["-O2"], &render).ok().map(Ok);
+    let again = |recipe: &&Recipe| rival.check(recipe, &["-O2"], render).ok().map(Ok);
     outcomes.extend(worked.par_iter().filter_map(again).collect::<Vec<_>>());
 
     let (mut all, mut causes) = (Findings::default(), Vec::new());

@@ -1,6 +1,8 @@
 //! Checks that a function finds its parameters where the ABI, and so the harness and the prover,
 //! put them. Attributes, the optimiser and members that DWARF omits can each move them.
 
+use std::cell::LazyCell;
+
 use iced_x86::Register::{self, R8, R9, RCX, RDI, RDX, RSI, XMM0};
 use pathlode_binary::dwarf::{Arrival, Entrance, Spot, unoptimised_locals};
 use pathlode_binary::prologue::{Holder, Prologue};
@@ -28,45 +30,78 @@ pub(super) fn doubt(
     let code = binary.code(function);
     let first = (code.instructions.iter()).position(|it| it.ip() == declared.address.0)?;
     let prologue = Prologue::new(&code.instructions[first..]);
+    let parameters = Vec::from_iter(signature.roots.iter().zip(&entrance.parameters));
+    let fixed = (parameters.iter()).find(|(_, it)| matches!(it, Arrival::Constant));
+    if let Some((root, _)) = fixed.filter(|_| !signature.function.external) {
+        return Some(format!(
+            "the optimiser has made its parameter {} a constant",
+            root.name
+        ));
+    }
+    let traced = Vec::from_iter(parameters.iter().map(|(root, arrival)| match arrival {
+        Arrival::At { from, parts } => sources(&prologue, *from, parts, root, types.size(root.ty)),
+        _ => Vec::new(),
+    }));
+    // An optimiser may call a static function as it likes.
+    let is_free = LazyCell::new(|| {
+        !signature.function.external && unoptimised_locals(binary, declared).is_none()
+    });
+    let may_hide = |root: &Root| abi::may_hide_a_member(types, root.ty, false);
+
+    // A function may begin by assigning one parameter to another. Where nothing but an attribute can
+    // have moved them, it is enough that each value comes from some parameter's place.
+    let is_assigned = |found: Holder| {
+        let mut places = (parameters.iter()).flat_map(|(root, _)| {
+            (0..types.size(root.ty))
+                .step_by(8)
+                .filter_map(|byte| expected(root, byte))
+        });
+        traced.iter().flatten().any(|&pair| pair == (found, found))
+            || places.any(|place| place == found)
+                && !parameters.iter().any(|(root, _)| may_hide(root))
+                && !*is_free
+    };
     let mut unconfirmed = Vec::new();
-    for (root, arrival) in signature.roots.iter().zip(&entrance.parameters) {
-        let name = &root.name;
-        let sources = match arrival {
-            Arrival::Constant => {
-                return Some(format!(
-                    "the optimiser has made its parameter {name} a constant"
-                ));
-            }
-            Arrival::Unrecorded => Vec::new(),
-            Arrival::At { from, parts } => {
-                sources(&prologue, *from, parts, root, types.size(root.ty))
-            }
-        };
-        if let Some((expected, found)) = sources.iter().find(|(expected, found)| expected != found)
+    for (&(root, arrival), sources) in parameters.iter().zip(&traced) {
+        if let Some(&(expected, found)) = sources
+            .iter()
+            .find(|(it, found)| it != found && !is_assigned(*found))
         {
-            let (expected, found) = (describe(*expected), describe(*found));
+            let (name, expected, found) = (&root.name, describe(expected), describe(found));
             return Some(format!(
                 "it takes its parameter {name} from {found}, and the ABI passes it in {expected}"
             ));
         }
         if sources.is_empty() {
             unconfirmed.push((root, arrival));
-        } else {
+        } else if sources.iter().all(|(expected, found)| expected == found) {
             // Nothing before it has taken more registers, or fewer, than was worked out.
             unconfirmed.retain(|(_, arrival)| !matches!(arrival, Arrival::Unrecorded));
         }
     }
-    // An optimiser may call a static function as it likes.
-    let is_free = || !signature.function.external && unoptimised_locals(binary, declared).is_none();
     let is_doubtful = |(root, arrival): &&(&Root, &Arrival)| {
-        abi::may_hide_a_member(types, root.ty, false)
-            || !matches!(arrival, Arrival::Unrecorded) && is_free()
+        may_hide(root) || !matches!(arrival, Arrival::Unrecorded) && *is_free
     };
     let (root, _) = unconfirmed.iter().find(is_doubtful)?;
     Some(format!(
         "neither its code nor its debug information shows how {} is passed",
         root.name
     ))
+}
+
+/// Where the ABI passes the eight bytes of a parameter that begin at `byte`.
+fn expected(root: &Root, byte: usize) -> Option<Holder> {
+    const INTEGERS: [Register; 6] = [RDI, RSI, RDX, RCX, R8, R9];
+    match &root.role {
+        Role::Parameter(Passing::Stack(offset)) => Some(Holder::Stack((offset + byte) as i64)),
+        Role::Parameter(Passing::Registers(taken)) => {
+            Some(Holder::Register(match (*taken.get(byte / 8)?)? {
+                abi::Register::Integer(index) => INTEGERS[index],
+                abi::Register::Sse(index) => XMM0 + index as u32,
+            }))
+        }
+        _ => None,
+    }
 }
 
 /// For each eight bytes of a parameter that can be traced back: where the ABI passes them, and where
@@ -78,21 +113,10 @@ fn sources(
     root: &Root,
     size: usize,
 ) -> Vec<(Holder, Holder)> {
-    const INTEGERS: [Register; 6] = [RDI, RSI, RDX, RCX, R8, R9];
-    let expected = |byte: usize| match &root.role {
-        Role::Parameter(Passing::Stack(offset)) => Some(Holder::Stack((offset + byte) as i64)),
-        Role::Parameter(Passing::Registers(taken)) => {
-            Some(Holder::Register(match (*taken.get(byte / 8)?)? {
-                abi::Register::Integer(index) => INTEGERS[index],
-                abi::Register::Sse(index) => XMM0 + index as u32,
-            }))
-        }
-        _ => None,
-    };
     let traced = |byte: usize| {
         let &(start, spot) = parts.iter().rfind(|(start, _)| *start <= byte)?;
         let is_inside = !matches!(spot, Spot::Memory(.., size) if byte - start >= size);
-        expected(byte).zip(
+        expected(root, byte).zip(
             prologue
                 .source(spot, byte - start, from)
                 .filter(|_| is_inside),

@@ -192,7 +192,7 @@ fn own_frames(
         let binary = loaded.prepared.binary(frame.elf.path())?;
         let function = binary.function(binary.function_at(frame.address)?);
         let location =
-            crate::failure::blamed_line(&binary, frame.address).unwrap_or(function.location);
+            crate::failure::blamed_line(binary, frame.address).unwrap_or(function.location);
         let file = |number: u32| binary.files()[number as usize].display().to_string();
         (!is_runtime_source(&file(function.location.file))).then(|| Frame {
             function: function.name.clone(),
