@@ -12,6 +12,7 @@ mod pattern;
 mod playback;
 mod remark;
 mod runs;
+pub mod view;
 
 pub use export::{Export, Format};
 pub use filter::Filter;

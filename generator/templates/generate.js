@@ -1,19 +1,7 @@
-// Draws the chart, the source listing and the flow graphs. Users' text goes in only as text nodes.
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-const MARKS = { covered: "●", infeasible: "✕", "likely-infeasible": "◇", unknown: "○" };
-const targets = new Map(data.files.flatMap((file, index) => file.targets.map((t) => [t.id, Object.assign(t, { file: index })])));
-
-function fill(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) if (value != null) element.setAttribute(name, value);
-  for (const child of children) element.append(child);
-  return element;
-}
-const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
+// Draws the chart, and the flow graph of the chosen mark or of the state's `graph` and `path`.
+const data = dataOf("data");
 const shape = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-const setChildren = (element, children) => fill(Object.assign(element, { textContent: "" }), {}, children);
-const setOptions = (id, labels) => setChildren(byId(id), labels.map((label, value) => html("option", { value }, label)));
 
 function drawTimeline() {
   const points = [[0, 0], ...data.timeline];
@@ -31,65 +19,6 @@ function drawTimeline() {
   }
   const steps = points.map(([seconds, count]) => `H${x(seconds)}V${y(count)}`).join("");
   chart.append(shape("path", { class: "line", d: `M52 216${steps}` }), shape("text", { x: 296, y: 254, "text-anchor": "middle" }, "seconds"));
-}
-
-// A target without a line, such as a mined path, gets a row of its own above the source.
-function listFile() {
-  const file = data.files[byId("file").value];
-  const variable = byId("variable").selectedOptions[0];
-  const shown = file.targets.filter((t) => !variable || variable.value === "0" || t.variable === variable.textContent);
-  const onLine = new Map();
-  for (const target of shown) onLine.get(target.line)?.push(target) ?? onLine.set(target.line, [target]);
-  const lines = file.text?.split("\n") ?? [];
-  const row = (number, text, own) => {
-    const marks = own.map((t) => html("button", { "data-verdict": t.verdict, "data-target": t.id, title: `${t.id}: ${t.verdict}` }, MARKS[t.verdict]));
-    return html("div", { "data-line": number }, fill(html("span", { class: "margin" }), {}, marks), html("span", { class: "at" }, String(number ?? "")), html("span", { class: "text" }, text));
-  };
-  const beyond = [...onLine].filter(([number]) => number && number > lines.length).sort(([a], [b]) => a - b);
-  setChildren(byId("listing"), [
-    ...shown.filter((t) => !t.line).map((t) => row(null, t.id, [t])),
-    ...lines.map((text, index) => row(index + 1, text, onLine.get(index + 1) ?? [])),
-    ...beyond.map(([number, own]) => row(number, `(in ${own[0].function}; the source is not at hand)`, own)),
-  ]);
-  scrollToMark(byId("listing").querySelector("button"));
-}
-
-function scrollToMark(mark) {
-  byId("listing").scrollTop = mark ? mark.closest("div").offsetTop - 120 : 0;
-}
-
-function openFile() {
-  const names = [...new Set(data.files[byId("file").value].targets.map((t) => t.variable).filter(Boolean))].sort();
-  setOptions("variable", ["all variables", ...names]).hidden = names.length === 0;
-  listFile();
-}
-
-function explain(target) {
-  const lines = [html("p", {}, html("code", {}, target.id), " ", html("span", { class: "tag", "data-verdict": target.verdict }, target.verdict))];
-  const add = (...parts) => lines.push(html("p", {}, ...parts));
-  if (target.variable) add(`A ${target.kind} of `, html("code", {}, target.variable), `, defined on line ${target.defined}.`);
-  if (target.test) add("Covered by ", html("code", {}, target.test), " in ", html("a", { href: data.testsFile }, data.testsFile), target.strategy ? `, found by ${target.strategy}.` : ".");
-  if (target.reason) add(target.reason);
-  if (target.closest) add("It needs this to hold, shown with the closest values seen: ", html("code", {}, target.closest));
-  setChildren(byId("detail"), lines);
-}
-
-function choose(target, scrolls) {
-  const markOf = () => [...byId("listing").querySelectorAll("button")].find((mark) => mark.dataset.target === target.id);
-  if (!markOf()) {
-    byId("file").value = target.file;
-    openFile();
-  }
-  for (const old of byId("listing").querySelectorAll(".chosen, .defines")) old.classList.remove("chosen", "defines");
-  const mark = markOf();
-  for (const element of [mark, mark.closest("div")]) element.classList.add("chosen");
-  if (target.defined) byId("listing").querySelector(`[data-line="${target.defined}"]`)?.classList.add("defines");
-  if (scrolls) scrollToMark(mark);
-  explain(target);
-  const graph = data.graphs.findIndex((graph) => graph.function === target.function);
-  if (graph < 0) return;
-  byId("function").value = graph;
-  openGraph(target.test);
 }
 
 // Each block goes one row below the lowest block that leads to it, loops aside.
@@ -121,17 +50,20 @@ function route([x1, y1], [x2, y2]) {
   return `M${x1 + side * 24} ${y1 + 4}C${x1 + bow} ${y1 + 20} ${x2 + bow} ${y2 - 20} ${x2 + side * 24} ${y2 - 4}`;
 }
 
-function drawGraph() {
-  const graph = data.graphs[byId("function").value];
-  const taken = new Set(graph.paths[byId("path").value]?.[1]);
+const marks = new Map(source.data.files.flatMap((file) => file.marks.map((mark) => [mark.id, mark])));
+
+function drawGraph(graph, path, chosen) {
+  const taken = new Set(path?.[1]);
   const visited = new Set([...taken].flatMap((edge) => graph.edges[edge].slice(0, 2)));
   const { places, width, height } = layOut(graph);
   const arrow = shape("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 8, markerHeight: 8, markerUnits: "userSpaceOnUse", orient: "auto" }, shape("path", { d: "M0 0L8 4L0 8z", fill: "var(--muted)" }));
   const drawing = shape("svg", { width, height, role: "img", "aria-label": `Control flow of ${graph.function}` }, arrow);
   graph.edges.forEach(([from, to, name], edge) => {
     if (!places.has(from)) return;
-    const look = { class: taken.has(edge) ? "edge taken" : "edge", "data-verdict": targets.get(name)?.verdict, "marker-end": "url(#arrow)" };
-    drawing.append(shape("path", { ...look, d: route(places.get(from), places.get(to)) }, shape("title", {}, name)));
+    const mark = marks.get(name);
+    const classes = ["edge", mark && source.toneOf(mark), taken.has(edge) && "taken", mark && mark === chosen && "chosen"];
+    const look = { class: classes.filter(Boolean).join(" "), "data-standing": mark?.standing, "marker-end": "url(#arrow)" };
+    drawing.append(shape("path", { ...look, d: route(places.get(from), places.get(to)) }, shape("title", {}, mark ? source.nameOf(mark) : "")));
   });
   for (const [block, [x, y]] of places) {
     drawing.append(
@@ -139,33 +71,42 @@ function drawGraph() {
       shape("text", { x, y: y + 4 }, String(graph.lines[block])),
     );
   }
-  setChildren(byId("drawing"), [drawing]);
+  const frame = setChildren(byId("drawing"), [drawing]);
+  const edge = drawing.querySelector(".chosen")?.getBBox();
+  frame.scrollTo((edge?.x ?? width / 2) - frame.clientWidth / 2, (edge?.y ?? 0) - frame.clientHeight / 2);
 }
 
-function openGraph(test) {
-  const names = data.graphs[byId("function").value].paths.map(([name]) => name);
-  setOptions("path", names).value = Math.max(0, names.indexOf(test));
-  drawGraph();
+// The graph of a mark's own function, or none: never that of another function of the same name.
+function graphOf(mark, file) {
+  const withEdge = data.graphs.find((graph) => graph.edges.some(([, , name]) => name === mark.id));
+  const named = data.graphs.filter((graph) => graph.function === data.functions[mark.id]);
+  const inFile = named.filter((graph) => graph.place.startsWith(`${file.path.split("/").at(-1)}:`));
+  return withEdge ?? [named, inFile].find((graphs) => graphs.length === 1)?.[0];
 }
 
-drawTimeline();
-byId("source").hidden = data.files.length === 0;
+const keyOf = (graph) => graph.address.toString(16);
+const testNames = new Set(source.data.tests.map((test) => test.name));
+for (const graph of data.graphs) graph.paths = graph.paths.filter(([name]) => testNames.has(name));
+let drawn;
+
+function showFlow() {
+  const { file, mark, test } = source.chosen();
+  const name = state.path ?? source.data.tests[test]?.name;
+  const pathIn = (graph) => graph?.paths.find(([other]) => other === name);
+  const isInFile = (graph) => graph.edges.some(([, , id]) => file.marks.includes(marks.get(id)));
+  const usual = () => (name ? data.graphs.find(pathIn) : (data.graphs.find(isInFile) ?? data.graphs[0]));
+  drawn = data.graphs.find((graph) => keyOf(graph) === state.graph) ?? (mark ? graphOf(mark, file) : usual());
+  byId("function").value = data.graphs.indexOf(drawn);
+  setOptions("path", ["no test", ...(drawn?.paths ?? []).map(([name]) => name)]).value = (drawn?.paths.indexOf(pathIn(drawn)) ?? -1) + 1;
+  if (drawn) drawGraph(drawn, pathIn(drawn), mark);
+  else setChildren(byId("drawing"), [html("p", { class: "muted" }, "What is chosen has no graph. A function has one if a test enters it and it is not too large to draw.")]);
+}
+
+if (data.timeline.length > 0) drawTimeline();
 byId("flow").hidden = data.graphs.length === 0;
-if (data.files.length > 0) {
-  const covered = (file) => file.targets.filter((t) => t.verdict === "covered").length;
-  setOptions("file", data.files.map((file) => `${file.path || "(no file)"}: ${covered(file)} of ${file.targets.length}`));
-  const interest = (file) => (file.text ? covered(file) : -1);
-  byId("file").value = data.files.reduce((best, file, index) => (interest(file) > interest(data.files[best]) ? index : best), 0);
-  openFile();
-}
 if (data.graphs.length > 0) {
-  setOptions("function", data.graphs.map((graph) => graph.function));
-  openGraph();
+  setOptions("function", data.graphs.map((graph) => `${graph.function} (${graph.place})`));
+  byId("function").addEventListener("change", ({ target }) => go({ ...state, graph: keyOf(data.graphs[target.value]), path: null }));
+  byId("path").addEventListener("change", ({ target }) => go({ ...state, graph: keyOf(drawn), path: drawn.paths[target.value - 1]?.[0] ?? "" }));
+  views.push(showFlow);
 }
-byId("file").addEventListener("change", openFile);
-byId("variable").addEventListener("change", listFile);
-byId("function").addEventListener("change", () => openGraph());
-byId("path").addEventListener("change", drawGraph);
-document.addEventListener("click", ({ target: clicked }) => {
-  if (clicked.dataset?.target) choose(targets.get(clicked.dataset.target), clicked.tagName === "A");
-});

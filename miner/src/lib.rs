@@ -35,8 +35,7 @@ mod properties;
 mod read;
 mod reduce;
 mod reduction;
-#[doc(hidden)]
-pub mod report;
+mod report;
 mod settings;
 #[doc(hidden)]
 pub mod wording;

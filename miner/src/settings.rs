@@ -33,6 +33,14 @@ pub enum Preserve {
 }
 
 impl Over {
+    /// What the bits of a vector stand for.
+    pub(crate) fn unit(self) -> &'static str {
+        match self {
+            Self::Branches => "branch outcomes",
+            over => over.name(),
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Functions => "functions",

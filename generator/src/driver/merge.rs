@@ -16,7 +16,9 @@ use crate::Result;
 use crate::emit::data_flow::{
     TEST_PATH_COLUMNS, TEST_PATHS_FILE, UNFOLLOWED_COLUMNS, UNFOLLOWED_FILE, write_distinct,
 };
-use crate::emit::summary::{Fingerprint, Generated};
+use crate::emit::report::{BEFORE_FILE, Exhibits};
+use crate::emit::summary::{Fingerprint, Generated, Summary};
+use crate::emit::targets::read_targets;
 use crate::error::RequestError;
 use crate::goals::{Row, Verdict};
 
@@ -59,6 +61,8 @@ pub(super) fn merge(folders: &[PathBuf], output: &OutputFolder) -> Result<Genera
         .collect();
     summary.failures = copy_failures(&parts, output)?;
     summary.executions = parts.iter().map(|part| part.summary.executions).sum();
+    generated.exhibits = join_exhibits(&parts, &generated.summary, is_suite);
+    generated.before = join_before(&parts, &new_names)?;
     Ok(generated)
 }
 
@@ -226,6 +230,56 @@ fn copy_c_tests(parts: &[Earlier], output: &OutputFolder) -> Result<usize> {
         )?;
     }
     Ok(parts.iter().map(|part| part.summary.tests).sum())
+}
+
+/// What the report shows of the parts' tests and failures, at their new places.
+fn join_exhibits(parts: &[Earlier], summary: &Summary, is_suite: bool) -> Exhibits {
+    let mut all = Exhibits::default();
+    for (number, part) in parts.iter().enumerate() {
+        let own = Exhibits::read(&part.folder);
+        all.program = all.program.or(own.program);
+        for mut test in own.c_tests {
+            let rows = part.rows.iter();
+            let rows = rows.filter(|row| row.test.as_ref() == Some(&test.name));
+            test.targets = rows.map(|row| row.target.clone()).collect();
+            test.file = format!("tests/{number}.c");
+            all.c_tests.push(test);
+        }
+        all.failures
+            .extend(own.failures.into_iter().map(|mut failure| {
+                failure.name = format!("{number}/{}", failure.name);
+                failure
+            }));
+        if is_suite && number > 0 {
+            let untested: HashSet<_> = own.untested.iter().collect();
+            all.untested.retain(|function| untested.contains(function));
+            continue;
+        }
+        for function in own.untested {
+            let mut names = summary.untested.iter().chain(&summary.refused);
+            let stands = is_suite || names.any(|name| *name == function.0.function);
+            if stands && (is_suite || all.untested.iter().all(|known| known.0 != function.0)) {
+                all.untested.push(function);
+            }
+        }
+    }
+    all
+}
+
+fn join_before(parts: &[Earlier], new_names: &[NewNames]) -> Result<Vec<Row>> {
+    let mut all = Vec::new();
+    for (part, renamed) in parts.iter().zip(new_names) {
+        let path = part.folder.join(BEFORE_FILE);
+        if path.exists() {
+            all.extend(read_targets(&path)?.into_iter().map(|mut row| {
+                row.test = row
+                    .test
+                    .map(|old| renamed.get(&old).cloned().unwrap_or(old));
+                row
+            }));
+        }
+    }
+    Ok(best_rows(all))
 }
 
 /// Joins the test paths, with the number of the part in a last column, and the unfollowed variables.

@@ -8,14 +8,17 @@ use pathlode_tracer::output::OutputFolder;
 use super::request::{Context, Event};
 use crate::Result;
 use crate::emit::data_flow::{TEST_PATHS_FILE, UNFOLLOWED_FILE};
+use crate::emit::report::{BEFORE_FILE, EXHIBITS_FILE};
 use crate::emit::suite::UNCONFIRMED;
 use crate::emit::summary::{Generated, SUMMARY_FILE};
 
 /// What the output folder may hold.
-const RESULTS: [&str; 10] = [
+const RESULTS: [&str; 12] = [
     "targets.csv",
     SUMMARY_FILE,
     "report.html",
+    EXHIBITS_FILE,
+    BEFORE_FILE,
     "suite.csv",
     "inputs",
     "tests.c",

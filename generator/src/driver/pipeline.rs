@@ -261,7 +261,7 @@ impl<K: SubjectKind> Pipeline<'_, K> {
                 job.rows = job.targets.list().into_iter().map(untried).collect();
             }
             generated.summary.tests += job.tests.unwrap_or(0);
-            generated.graphs.append(&mut job.graphs);
+            (job.graphs.drain(..)).for_each(|graph| graph.join(&mut generated.graphs));
             generated.flows.append(std::mem::take(&mut job.flows));
             rows.push((job.name.clone(), std::mem::take(&mut job.rows)));
         }

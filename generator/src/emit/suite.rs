@@ -6,6 +6,7 @@ use std::path::Path;
 use pathlode_tracer::suite::{SuiteWriter, join_words};
 use pathlode_tracer::wording::printable;
 
+use super::report::Reproduced;
 use crate::search::Test;
 use crate::subjects::program::{Failure, Program, ProgramInput};
 use crate::{Error, Result};
@@ -50,12 +51,12 @@ pub(crate) fn write_inputs(inputs: &[ProgramInput], folder: &Path) -> Result<()>
     Ok(suite.flush()?)
 }
 
-/// Makes `folder` a suite of `failures`, with a text file for each. Returns a line about each.
+/// Makes `folder` a suite of `failures`, with a text file for each. Returns what to say of each.
 pub(crate) fn write_failures(
     executable: &Path,
     failures: &[Failure],
     folder: &Path,
-) -> Result<Vec<String>> {
+) -> Result<Vec<Reproduced>> {
     if failures.is_empty() {
         return Ok(Vec::new());
     }
@@ -63,7 +64,7 @@ pub(crate) fn write_failures(
     let executable = std::path::absolute(executable).map_err(Error::file(executable))?;
     let mut suite = SuiteWriter::create(folder)?;
     let mut counts = [0; 2];
-    let mut lines = Vec::new();
+    let mut written = Vec::new();
     for failure in failures {
         let kind = usize::from(failure.is_crash());
         counts[kind] += 1;
@@ -73,10 +74,20 @@ pub(crate) fn write_failures(
         suite.add(&case)?;
         let path = folder.join(format!("{name}.txt"));
         std::fs::write(&path, describe(&executable, &name, failure)).map_err(Error::file(path))?;
-        lines.push(format!("{name}: {failure}"));
+        written.push(Reproduced {
+            name,
+            what: failure.to_string(),
+            stack: failure
+                .behaviour
+                .stack
+                .iter()
+                .map(|it| it.to_place())
+                .collect(),
+            call: None,
+        });
     }
     suite.flush()?;
-    Ok(lines)
+    Ok(written)
 }
 
 fn describe(executable: &Path, name: &str, failure: &Failure) -> String {

@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use pathlode_coverage::view::Place;
 use pathlode_tracer::output::OutputFolder;
 use serde::{Deserialize, Serialize};
 
 use super::data_flow::Findings;
-use super::report::{FlowGraph, Report};
+use super::report::{BEFORE_FILE, EXHIBITS_FILE, Exhibits, FlowGraph, Report};
 use super::targets::write_targets;
 use crate::Result;
 use crate::goals::{Row, Verdict};
@@ -71,6 +72,9 @@ pub struct Generated {
     pub tests_file: &'static str,
     /// Further things to tell the user.
     pub notes: Vec<String>,
+    /// What the recorded or given runs covered, whether it is among the rows or not.
+    pub(crate) before: Vec<Row>,
+    pub(crate) exhibits: Exhibits,
     pub(crate) graphs: Vec<FlowGraph>,
     pub(crate) flows: Findings,
 }
@@ -88,6 +92,29 @@ impl Generated {
         rows
     }
 
+    /// The functions without a test, with their places and the reasons where those are known.
+    fn untested(&self) -> Vec<(Place, String)> {
+        let mut all = self.exhibits.untested.clone();
+        let Summary {
+            refused, untested, ..
+        } = &self.summary;
+        for (names, why) in [(refused, "it cannot be called"), (untested, "")] {
+            for name in names {
+                if !all.iter().any(|(place, _)| place.function == *name) {
+                    let function = name.clone();
+                    all.push((
+                        Place {
+                            function,
+                            ..Place::default()
+                        },
+                        why.to_owned(),
+                    ));
+                }
+            }
+        }
+        all
+    }
+
     /// Writes all but the tests and the crashes, which depend on the kind of subject.
     pub(crate) fn write(&mut self, output: &OutputFolder) -> Result<()> {
         self.notes.extend(self.flows.notes());
@@ -101,13 +128,25 @@ impl Generated {
         output.write(SUMMARY_FILE, |file| {
             Ok(serde_json::to_writer(file, &self.summary)?)
         })?;
+        output.write(EXHIBITS_FILE, |file| {
+            Ok(serde_json::to_writer(file, &self.exhibits)?)
+        })?;
+        if !self.before.is_empty() {
+            output.write(BEFORE_FILE, |file| write_targets(file, &self.before))?;
+        }
+        let failures = self.summary.failures.iter();
         let report = Report {
+            folder: output.staging(),
+            before: &self.before,
+            untested: self.untested(),
+            exhibits: &self.exhibits,
+            shard: self.summary.shard,
             subject: &self.summary.subject,
             rows: &self.rows,
             blocked: &self.blocked(),
             tests: self.summary.tests,
             tests_file: self.tests_file,
-            failures: &self.summary.failures,
+            failures: failures.map(|line| self.exhibits.failure(line)).collect(),
             executions: self.summary.executions,
             timeline: &self.summary.timeline,
             graphs: &self.graphs,

@@ -4,6 +4,7 @@ use std::fmt;
 
 use pathlode_binary::address::FileAddress;
 use pathlode_binary::{Binary, unwind};
+use pathlode_coverage::view::Place;
 use pathlode_tracer::failure::blamed_line;
 use pathlode_tracer::process::{Tracee, Unwinder};
 
@@ -17,6 +18,19 @@ pub(crate) struct Frame {
     pub place: String,
     /// Whether it is in one of the program's own functions.
     pub is_own: bool,
+}
+
+impl Frame {
+    pub(crate) fn to_place(&self) -> Place {
+        let source = self.place.rsplit_once(':').filter(|_| self.is_own);
+        let source = source.and_then(|(file, line)| Some((file, line.parse().ok()?)));
+        let (file, line) = source.unwrap_or((&self.place, 0));
+        Place {
+            function: self.function.clone(),
+            file: file.to_owned(),
+            line,
+        }
+    }
 }
 
 impl fmt::Display for Frame {

@@ -1,12 +1,14 @@
 //! Says why one run was kept or dropped.
 
+use rustc_hash::FxHashMap;
+
 use super::SoleCoverage;
 use crate::bits::{Bits, DenseBits};
 use crate::error::MineError;
-use crate::model::{CountRange, Run};
+use crate::model::{CountRange, Model, Run};
 use crate::reduce::{Fate, Feature, Features};
 use crate::reduction::Reduction;
-use crate::settings::{Over, Preserve};
+use crate::settings::Preserve;
 use crate::wording::counted;
 
 /// Of differences that the decision does not rest on, this many are listed.
@@ -18,7 +20,9 @@ impl Reduction {
     pub fn explain(&self, name: &str) -> Result<String, MineError> {
         let run = self.model.find(name)?;
         let paragraphs = match self.selection.fates[run] {
-            Fate::Dropped { stand_in, distance } => self.explain_dropped(run, stand_in, distance),
+            Fate::Dropped { stand_in, distance } => {
+                Dropped::new(self, usize::MAX).explain(run, stand_in, distance)
+            }
             fate => self.explain_kept(run, fate),
         };
         Ok(format!(
@@ -77,45 +81,69 @@ impl Reduction {
         );
         paragraphs
     }
+}
 
-    fn explain_dropped(&self, index: usize, stand_in: usize, distance: u32) -> Vec<String> {
+/// Explains dropped runs, as many as wanted, from one look at the kept ones.
+pub(crate) struct Dropped<'a> {
+    reduction: &'a Reduction,
+    model: &'a Model,
+    features: Features,
+    /// By feature, the place among the kept runs of the first that has it.
+    first_holders: FxHashMap<u32, usize>,
+    kept_counts: DenseBits,
+    /// The most lines under one heading.
+    limit: usize,
+}
+
+impl<'a> Dropped<'a> {
+    pub(crate) fn new(reduction: &'a Reduction, limit: usize) -> Self {
+        let features = Features::new(&reduction.model, Preserve::Branches);
+        let mut first_holders = FxHashMap::default();
+        for (place, kept) in reduction.kept().enumerate() {
+            for member in features.of(kept).iter() {
+                first_holders.entry(member).or_insert(place);
+            }
+        }
+        Self {
+            reduction,
+            model: &reduction.model,
+            features,
+            first_holders,
+            kept_counts: DenseBits::union_of(reduction.kept().map(|kept| &kept.counts)),
+            limit,
+        }
+    }
+
+    /// Paragraphs, in which a line that is indented is an item of a list.
+    pub(crate) fn explain(&self, index: usize, stand_in: usize, distance: u32) -> Vec<String> {
         let (run, other) = (&self.model.runs[index], &self.model.runs[stand_in]);
-        let width = self.vectors.width;
+        let Reduction {
+            vectors, settings, ..
+        } = self.reduction;
+        let (width, details) = (vectors.width, self.limit.min(DETAILS));
         let mut paragraphs = vec![format!(
             "{} is dropped. {} stands for it, with similarity {}: they agree on {} of {width} {}.",
             run.name(),
             other.name(),
-            self.vectors.rounded(distance),
+            vectors.rounded(distance),
             width - distance,
-            if self.settings.over == Over::Branches {
-                "branch outcomes"
-            } else {
-                self.settings.over.name()
-            },
+            settings.over.unit(),
         )];
-        let (lost, elsewhere) = self.beyond(run, other);
+        let (ours, theirs) = (self.features.of(run), self.features.of(other));
+        let beyond = difference(&ours, &theirs).into_iter();
+        let (elsewhere, lost): (Vec<u32>, Vec<u32>) =
+            beyond.partition(|member| self.first_holders.contains_key(member));
+        let phrase = |&member: &u32| self.phrase(member);
         paragraphs.extend(section(
             "Lost with it, since no kept run covers them",
-            lost.iter().cloned(),
-            usize::MAX,
+            lost.iter().map(phrase),
+            self.limit,
         ));
-        paragraphs.extend(section(
-            &format!(
-                "It covers what {} does not, but another kept run does",
-                other.name()
-            ),
-            elsewhere,
-            usize::MAX,
-        ));
-        let features = Features::new(&self.model, Preserve::Branches);
-        let extra = difference(&features.of(other), &features.of(run));
-        let extra = extra
-            .into_iter()
-            .map(|member| self.model.phrase(features.feature(member)));
+        paragraphs.extend(self.kept_elsewhere(elsewhere, other));
         paragraphs.extend(section(
             &format!("{} covers what it does not", other.name()),
-            extra,
-            DETAILS,
+            difference(&theirs, &ours).iter().map(phrase),
+            details,
         ));
         paragraphs.extend(self.count_differences(run, other));
         let patterns = difference(&run.patterns, &other.patterns);
@@ -125,7 +153,7 @@ impl Reduction {
         paragraphs.extend(section(
             &format!("It holds patterns that {} does not", other.name()),
             patterns,
-            DETAILS,
+            details,
         ));
         if paragraphs.len() == 1 {
             let held = if run.has_branches {
@@ -144,58 +172,65 @@ impl Reduction {
         paragraphs
     }
 
-    /// What `run` covers and `other` does not: that which no kept run has, and the rest.
-    fn beyond(&self, run: &Run, other: &Run) -> (Vec<String>, Vec<String>) {
-        let features = Features::new(&self.model, Preserve::Branches);
-        let mut open = difference(&features.of(run), &features.of(other));
-        let phrase = |member| self.model.phrase(features.feature(member));
-        let mut elsewhere = Vec::new();
-        for kept in self.kept() {
-            let has = DenseBits::union_of([&features.of(kept)]);
-            let covered: Vec<u32> = open
-                .extract_if(.., |member| has.contains(*member))
-                .collect();
-            let shown = covered
-                .iter()
-                .enumerate()
-                .take_while(|&(position, &member)| {
-                    position < DETAILS || !matches!(features.feature(member), Feature::Outcome(_))
-                });
-            let lines: Vec<String> = shown
-                .map(|(_, &member)| format!("{}: kept in {}", phrase(member), kept.name()))
-                .collect();
-            let more = covered.len() - lines.len();
-            elsewhere.extend(lines);
-            elsewhere.extend((more > 0).then(|| {
-                format!(
-                    "{}: kept in {}",
-                    counted(more, "more branch outcome"),
-                    kept.name()
-                )
-            }));
+    fn phrase(&self, member: u32) -> String {
+        self.model.phrase(self.features.feature(member))
+    }
+
+    /// Names a kept run for each of `members`, which `other` lacks.
+    fn kept_elsewhere(&self, mut members: Vec<u32>, other: &Run) -> Option<String> {
+        let holder = |member: &u32| self.first_holders[member];
+        let is_outcome = |member: u32| matches!(self.features.feature(member), Feature::Outcome(_));
+        members.sort_by_key(holder);
+        // Each is one member, or a holder's outcomes that are past the limit.
+        let mut items: Vec<(&[u32], bool)> = Vec::new();
+        for held in members.chunk_by(|one, next| holder(one) == holder(next)) {
+            let named = (0..held.len()).take_while(|&at| at < DETAILS || !is_outcome(held[at]));
+            let (named, more) = held.split_at(named.count());
+            items.extend(named.chunks(1).map(|member| (member, true)));
+            items.extend((!more.is_empty()).then_some((more, false)));
         }
-        (open.into_iter().map(phrase).collect(), elsewhere)
+        let lines = items.into_iter().map(|(held, is_named)| {
+            let what = match is_named {
+                true => self.phrase(held[0]),
+                false => counted(held.len(), "more branch outcome"),
+            };
+            let kept = self.reduction.selection.kept[holder(&held[0])];
+            format!("{what}: kept in {}", self.model.runs[kept].name())
+        });
+        let heading = format!(
+            "It covers what {} does not, but another kept run does",
+            other.name()
+        );
+        section(&heading, lines, self.limit)
     }
 
     /// The outcomes that both take, but in different ranges of counts.
     fn count_differences(&self, run: &Run, other: &Run) -> Option<String> {
-        let theirs: rustc_hash::FxHashMap<_, _> =
-            other.counts.iter().map(CountRange::split).collect();
-        let kept = DenseBits::union_of(self.kept().map(|kept| &kept.counts));
-        let lines = run.counts.iter().filter_map(|bit| {
+        let theirs: FxHashMap<_, _> = other.counts.iter().map(CountRange::split).collect();
+        let differing = Vec::from_iter(run.counts.iter().filter_map(|bit| {
             let (outcome, range) = CountRange::split(bit);
-            let their_range = theirs.get(&outcome).filter(|&&theirs| theirs != range)?;
-            let lost = if kept.contains(bit) {
+            Some((
+                bit,
+                theirs.get(&outcome).filter(|&&theirs| theirs != range)?,
+            ))
+        }));
+        let lines = differing.into_iter().map(|(bit, their_range)| {
+            let (outcome, range) = CountRange::split(bit);
+            let lost = if self.kept_counts.contains(bit) {
                 ""
             } else {
                 "; no kept run has this count"
             };
-            Some(format!(
+            format!(
                 "{} against {their_range}{lost}",
                 self.model.phrase(Feature::Count(outcome, range))
-            ))
+            )
         });
-        section("Both take these, but not as often", lines, DETAILS)
+        section(
+            "Both take these, but not as often",
+            lines,
+            self.limit.min(DETAILS),
+        )
     }
 }
 
@@ -207,10 +242,13 @@ fn difference(set: &Bits, without: &Bits) -> Vec<u32> {
 }
 
 /// A heading with at most `limit` lines under it, or nothing if there are none.
-fn section(heading: &str, lines: impl IntoIterator<Item = String>, limit: usize) -> Option<String> {
-    let mut lines = lines.into_iter();
+fn section(
+    heading: &str,
+    mut lines: impl ExactSizeIterator<Item = String>,
+    limit: usize,
+) -> Option<String> {
     let mut shown: Vec<String> = lines.by_ref().take(limit).collect();
-    match lines.count() {
+    match lines.len() {
         0 => {}
         more => shown.push(format!("and {more} more")),
     }

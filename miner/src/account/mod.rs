@@ -5,5 +5,6 @@ mod phrases;
 mod summary;
 mod warnings;
 
+pub(crate) use explain::Dropped;
 pub(crate) use phrases::SoleCoverage;
 pub use summary::{Summary, Tally};

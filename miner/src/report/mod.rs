@@ -1,8 +1,9 @@
 //! report.html: the reduction, for a person to judge.
 
 mod curve;
+mod dropped;
 mod heat_map;
-mod page;
+mod source;
 
 use std::cmp::Reverse;
 use std::io::{self, Write};
@@ -10,10 +11,10 @@ use std::io::{self, Write};
 use askama::Template;
 use curve::Curve;
 use heat_map::HeatMap;
-pub use page::Page;
+use pathlode_coverage::view::{Link, Page, script_data};
 
 use crate::account::{SoleCoverage, Summary};
-use crate::model::Function;
+use crate::model::{Function, Place};
 use crate::reduction::Reduction;
 use crate::wording::{counted, duration, percent};
 
@@ -30,6 +31,12 @@ struct Body<'a> {
     curve: Curve,
     heat_map: String,
     heat_map_side: usize,
+    /// What similarity compares, such as `106 functions`.
+    compared: String,
+    threshold: f64,
+    /// HTML, as are `heat_map` and `dropped`.
+    source: String,
+    dropped: String,
     kept: Vec<KeptRow<'a>>,
     patterns: Vec<PatternRow>,
     never_entered: Vec<&'a Function>,
@@ -80,7 +87,11 @@ impl Reduction {
             warnings: self.warnings(),
             curve: Curve::new(self),
             heat_map_side: heat_map.names.len(),
-            heat_map: serde_json::to_string(&heat_map)?,
+            heat_map: script_data("heat-data", &heat_map)?,
+            compared: format!("{} {}", self.vectors.width, self.settings.over.unit()),
+            threshold: self.settings.threshold,
+            source: source::render(self)?,
+            dropped: script_data("dropped-data", &dropped::Explanations::new(self))?,
             kept: self.kept_rows(&clusters),
             patterns: self.commonest_patterns(),
             never_entered: self.model.never_entered(),
@@ -142,6 +153,10 @@ impl Reduction {
         });
         rows.collect()
     }
+}
+
+fn link_to(place: &Place) -> Link {
+    Link::to_line(&place.file, place.line)
 }
 
 fn figures(summary: &Summary) -> Vec<Figure> {

@@ -215,14 +215,10 @@ fn the_report_shows_the_pairs_of_one_variable_on_the_source() {
         &workspace,
         "--function killed_by_address --cover all-uses shapes.c",
     );
-    let seen = workspace.browse(
-        "generated/report.html",
-        "const choice = document.getElementById('variable');
-        choice.value = [...choice.options].find((option) => option.textContent === 'first').value;
-        choice.dispatchEvent(new Event('change'));
-        const marks = [...document.querySelectorAll('#listing button')];
-        marks[0].click();
-        return [marks.map((mark) => mark.dataset.verdict), document.querySelector('#listing .defines').textContent.includes('both')];",
-    );
-    assert_eq!(seen, json!([["infeasible", "covered"], true]));
+    let mut page = workspace.browse("generated/report.html");
+    page.pick("variable", "first");
+    page.click("#listing button", "");
+    let standings = page.eval("return all('#listing button').map((it) => it.dataset.standing)");
+    assert_eq!(standings, json!(["proved", "added"]));
+    assert!(page.text("#listing .related").contains("both"));
 }

@@ -5,6 +5,7 @@ mod conventions;
 mod failures;
 mod inputs;
 mod refusals;
+mod report;
 mod resuming;
 mod targets;
 mod written;

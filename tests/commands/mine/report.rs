@@ -17,8 +17,7 @@ fn the_report_draws_the_similarities_and_shows_names_as_text() {
     sketch(&w, "kept", "a)b)");
     sketch(&w, "twin", "a)b)a)b)");
     w.shell("mine events").succeeds();
-    let seen = w.browse(
-        "mined/report.html",
+    let seen = w.browse("mined/report.html").eval(
         "const canvas = document.getElementById('heat-map');
          const red = (x, y) => canvas.getContext('2d').getImageData(x, y, 1, 1).data[0];
          const box = canvas.getBoundingClientRect();
@@ -32,7 +31,7 @@ fn the_report_draws_the_similarities_and_shows_names_as_text() {
     );
     let expected = json!({
         "twinsAreAsDarkAsTheDiagonal": true, "strangersAreLighter": true,
-        "pair": format!("0.000: {name} (kept) and kept (kept)"),
+        "pair": format!("Similarity 0.000: {name} (kept) and kept (kept)"),
         "kept": ["kept", name], "patterns": ["a", "b", function], "points": 2,
     });
     assert_eq!(seen, expected);
@@ -53,8 +52,7 @@ fn with_10_000_runs_the_report_stays_small_and_finds_a_dropped_run() {
         4000
     );
     assert!(w.read("mined/report.html").len() < 3_000_000);
-    let seen = w.browse(
-        "mined/report.html",
+    let seen = w.browse("mined/report.html").eval(
         "const list = document.querySelector('#kept .list');
          const count = () => list.querySelector('.count').textContent;
          const first = count();
@@ -75,4 +73,39 @@ fn with_10_000_runs_the_report_stays_small_and_finds_a_dropped_run() {
             ["run9234"]
         ])
     );
+}
+
+#[test]
+fn a_dropped_run_is_explained_as_by_explain_and_the_source_shows_what_is_lost() {
+    let w = Workspace::new();
+    let source = "#include <stdio.h>\nvoid unused(void) {}\nint main(void) { int c = getchar();\n\
+                  if (c == 'a') puts(\"a\");\nif (c == 'b') puts(\"b\");\n}\n";
+    w.write("ab.c", source);
+    let script = "cc -g ab.c; for c in a b; do printf $c | trace --name \"$c &#\" ./a.out; done
+                  mine traces --preserve functions --pin 'a &#'";
+    w.shell(script).succeeds();
+    let explain = "mine traces --preserve functions --pin 'a &#' --explain 'b &#'";
+    let explained = w.shell(explain).succeeds().stdout;
+    let lines = explained.lines().map(str::trim);
+    let lines = lines.filter(|line| !line.is_empty() && !line.starts_with("Decided"));
+
+    let mut page = w.browse("mined/report.html");
+    page.click("#kept summary", "1 run");
+    assert_eq!(page.text("#kept td:last-child li"), "b &#, similarity 1.00");
+    page.click("#kept a", "b &#");
+    assert_eq!(page.texts("#why p, #why li"), Vec::from_iter(lines));
+    assert!(page.text("#why").contains("Lost with it"));
+
+    for line in [4, 5] {
+        let marks = format!(
+            "return all('[data-line=\"{line}\"] button').map((it) => it.dataset.standing).sort()"
+        );
+        assert_eq!(page.eval(&marks), json!(["lost", "sole"]));
+    }
+    page.click("[data-line='4'] [data-standing=sole]", "");
+    page.click("#detail .runs a", "a &#");
+    assert!(page.commands()[0].succeeds().stdout.contains("main"));
+    page.click("#never-entered a", "ab.c:2");
+    assert!(page.text(".row.chosen").contains("void unused"));
+    page.assert_fits_a_phone();
 }

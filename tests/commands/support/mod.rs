@@ -7,6 +7,7 @@ mod programs;
 mod waiting;
 mod workspace;
 
+pub use browser::Browser;
 pub use gcov::{Coverage, Gcov};
 pub use output::{Finished, Row, Run, rows};
 pub use programs::{fixture, real_program, repository};

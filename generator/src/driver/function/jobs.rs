@@ -4,9 +4,11 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::Result;
+use pathlode_coverage::view::Place;
 
+use crate::Result;
 use crate::driver::request::{Context, FunctionRequest, Method, Request};
+use crate::emit::report::place_of;
 use crate::emit::targets::read_target_ids;
 use crate::error::{FunctionError, RequestError};
 use crate::goals::Target;
@@ -24,9 +26,11 @@ pub(super) struct Job {
 
 pub(super) struct Planned {
     pub jobs: Vec<Job>,
-    /// The names of the functions that a glob matched, but that cannot be called.
-    pub refused: Vec<String>,
+    pub refused: Vec<Refusal>,
 }
+
+/// A function that a glob matched but that cannot be called, and why.
+pub(super) type Refusal = (Place, String);
 
 /// Whether a function was asked for by its name, and not by a glob.
 pub(super) fn is_named(wanted: &FunctionRequest, name: &str) -> bool {
@@ -102,7 +106,7 @@ fn interfaces(
     context: Context,
     wanted: &FunctionRequest,
     source: &Source,
-) -> Result<(Vec<Interface>, Vec<String>)> {
+) -> Result<(Vec<Interface>, Vec<Refusal>)> {
     let mut catalogue = source.catalogue()?;
     let (mut interfaces, mut refused) = (Vec::new(), Vec::new());
     for function in source.functions(&wanted.patterns)? {
@@ -113,8 +117,8 @@ fn interfaces(
             _ if name == "main" && !is_named => {}
             Ok(interface) => interfaces.push(interface),
             Err(refusal @ FunctionError::Refused { .. }) if !is_named => {
+                refused.push((place_of(&source.binary, function), refusal.to_string()));
                 context.warn(refusal);
-                refused.push(name.clone());
             }
             Err(error) => return Err(error.into()),
         }

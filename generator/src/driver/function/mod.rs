@@ -15,6 +15,7 @@ use super::request::{Context, Event, FunctionRequest, Method};
 use super::turns::Stage;
 use crate::emit::c::results::Results;
 use crate::emit::c::sanitizer::reject_unsafe_tests;
+use crate::emit::report::place_of;
 use crate::emit::summary::{Fingerprint, Generated, Summary};
 use crate::error::{FunctionError, RequestError};
 use crate::goals::Row;
@@ -145,6 +146,7 @@ pub(super) fn generate(context: Context, wanted: &FunctionRequest) -> Result<Gen
             refused,
             mut checkpoint,
             results,
+            interfaces,
             ..
         } = functions;
         results.finish(output, &request.output, &mut generated)?;
@@ -172,7 +174,16 @@ pub(super) fn generate(context: Context, wanted: &FunctionRequest) -> Result<Gen
             .filter(is_untested)
             .map(|job| job.name.clone())
             .collect();
-        (summary.build, summary.fingerprint, summary.refused) = (build, Some(fingerprint), refused);
+        (summary.build, summary.fingerprint) = (build, Some(fingerprint));
+        summary.refused = Vec::from_iter(refused.iter().map(|(place, _)| place.function.clone()));
+        let waiting = (jobs.iter().zip(&interfaces)).filter(|(job, _)| job.stage == Stage::Waiting);
+        let untested = &mut generated.exhibits.untested;
+        untested.extend(waiting.map(|(_, interface)| {
+            let why = "it had no turn: go on with --resume".to_owned();
+            (place_of(&source.binary, interface.function), why)
+        }));
+        untested.retain(|_| request.method != Method::ProofsOnly);
+        untested.extend(refused);
         generated.notes.extend(notes(&generated.summary, &jobs));
         Ok(generated)
     })
@@ -239,7 +250,7 @@ struct Functions<'a> {
     context: Context<'a>,
     wanted: &'a FunctionRequest,
     interfaces: Vec<Interface>,
-    refused: Vec<String>,
+    refused: Vec<jobs::Refusal>,
     checkpoint: Checkpoint,
     results: Results<'a>,
 }
@@ -261,7 +272,8 @@ impl SubjectKind for Functions<'_> {
     fn passes_over(&mut self, job: usize, error: &Error) -> bool {
         let name = &self.interfaces[job].signature.function.name;
         let is_refused = matches!(error, Error::Function(FunctionError::Refused { .. }));
-        self.refused.extend(is_refused.then(|| name.clone()));
+        let place = place_of(&self.results.source.binary, self.interfaces[job].function);
+        (self.refused).extend(is_refused.then(|| (place, error.to_string())));
         is_refused && !jobs::is_named(self.wanted, name)
     }
 

@@ -1,7 +1,7 @@
 //! Plans a search from mined runs: finds their program, and makes targets of what they did and what
 //! they missed.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -16,9 +16,10 @@ use super::seeds;
 use crate::Result;
 use crate::driver::request::Context;
 use crate::error::RequestError;
-use crate::goals::Target;
 use crate::goals::branches::Branches;
+use crate::goals::cover::Targets;
 use crate::goals::mined::MinedPaths;
+use crate::goals::{Row, Target, Verdict};
 use crate::model::{Model, OutcomeId};
 use crate::subjects::program::ProgramInput;
 
@@ -37,11 +38,13 @@ pub(super) fn plan(
     if starts.is_empty() {
         starts.push(ProgramInput::default().with_some_data());
     }
+    let mut spared = Vec::new();
     if targets.flows.is_some() {
         context.note(
             "`mine` may drop the only run that covers a pair; --suite FILE takes a whole suite",
         );
     } else {
+        spared = covered_by(&targets, mined);
         targets.chosen = Some(paths_and_misses(&targets.model, mined));
         targets.nodes = functions(&targets.model, &mined.nodes);
     }
@@ -49,6 +52,7 @@ pub(super) fn plan(
         argv0: usual_argv0(mined),
         recorded: if is_fresh { Vec::new() } else { recorded },
         starts,
+        spared,
         taken: outcomes(&targets.model, &mined.taken).collect(),
         targets,
     })
@@ -113,6 +117,22 @@ fn paths_and_misses(model: &Model, mined: &Mined) -> Vec<Target> {
     paths
         .chain(missed.map(|outcome| Branches::target(model, outcome)))
         .collect()
+}
+
+/// A row for each of all the targets that a selected run took, with the first such run as its test.
+fn covered_by(all: &Targets, mined: &Mined) -> Vec<Row> {
+    let mut takers: HashMap<OutcomeId, &String> = HashMap::new();
+    for run in mined.runs.iter().rev() {
+        takers.extend(outcomes(&all.model, &run.outcomes).map(|outcome| (outcome, &run.name)));
+    }
+    let rows = all.list().into_iter().filter_map(|target| {
+        Some(Row {
+            test: Some(takers.get(&target.goal.outcome()?)?.trim().to_owned()),
+            verdict: Some(Verdict::Covered),
+            ..Row::listing(&all.model, &target)
+        })
+    });
+    rows.collect()
 }
 
 fn functions(model: &Model, addresses: &[FileAddress]) -> Vec<FunctionId> {

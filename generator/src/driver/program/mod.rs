@@ -5,12 +5,13 @@ mod mined;
 mod plan;
 mod seeds;
 mod strategies;
+mod whole;
 
 use std::collections::HashSet;
 
 use pathlode_miner::wording::counted;
 use pathlode_tracer::output::OutputFolder;
-use pathlode_tracer::suite::Suite;
+use pathlode_tracer::suite::{Suite, join_words};
 
 use super::earlier::Earlier;
 use super::pipeline::{self, Job, Strategies, SubjectKind};
@@ -249,7 +250,14 @@ impl SubjectKind for WholeProgram<'_> {
                 counted(flaky, "test")
             ));
         }
-        generated.summary.failures = write_failures(path, &failures, &folder.join("crashes"))?;
+        for failure in write_failures(path, &failures, &folder.join("crashes"))? {
+            (generated.summary.failures).push(format!("{}: {}", failure.name, failure.what));
+            generated.exhibits.failures.push(failure);
+        }
+        let program = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        generated.exhibits.program = Some(join_words(&[program]));
+        generated.exhibits.untested = whole::never_entered(&self.plan, &conclusion.tests);
+        generated.before = whole::covered_before(&self.plan, &conclusion.rows);
         generated.summary.subject = path.display().to_string();
         generated.summary.build = self.plan.build();
         generated.tests_file = "suite.csv";

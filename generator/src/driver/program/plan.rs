@@ -10,6 +10,7 @@ use pathlode_tracer::record::find_program;
 
 use crate::Result;
 use crate::error::RequestError;
+use crate::goals::Row;
 use crate::goals::cover::{Cover, Targets};
 use crate::goals::data_flow::Scope;
 use crate::model::{Model, OutcomeId};
@@ -23,6 +24,8 @@ pub(super) struct Plan {
     pub starts: Vec<ProgramInput>,
     /// The outcomes that some recorded run took.
     pub taken: HashSet<OutcomeId>,
+    /// What is no target, since a mined run covers it.
+    pub spared: Vec<Row>,
 }
 
 /// An input that becomes a test as it is.
@@ -58,6 +61,7 @@ impl Plan {
             recorded: Vec::new(),
             starts: vec![ProgramInput::from_command(arguments)?],
             taken: HashSet::new(),
+            spared: Vec::new(),
         })
     }
 }

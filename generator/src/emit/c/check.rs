@@ -174,7 +174,7 @@ impl Trial<'_> {
         command.current_dir(work.path()).env_clear().envs(libraries);
         command
             .env("TZ", "ELSE-5:37")
-            .env("ASAN_OPTIONS", "symbolize=0:print_legend=0");
+            .env("ASAN_OPTIONS", "print_legend=0");
         match &sandbox {
             Some(sandbox) => sandbox.confine(&mut command),
             None => _ = command.process_group(0),

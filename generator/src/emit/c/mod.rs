@@ -1,5 +1,6 @@
 //! Writes `tests.c`: a file that needs only the subject and a C compiler.
 
+mod aliasing;
 mod arrange;
 mod check;
 mod declarations;
@@ -13,7 +14,7 @@ pub(crate) mod results;
 pub(crate) mod sanitizer;
 mod verify;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pathlode_binary::dwarf::{Global, Subprogram, TypeId, Types};
 
@@ -50,6 +51,8 @@ pub(crate) struct TestFile {
     supports: Vec<String>,
     tests: Vec<String>,
     rows: Vec<String>,
+    /// By name, each test's definition, and whether it needs `SUBJECT`.
+    definitions: BTreeMap<String, (String, bool)>,
     /// How many tests run without `SUBJECT`.
     standalone: usize,
     outside: BTreeSet<String>,
@@ -118,12 +121,14 @@ impl TestFile {
             .iter()
             .map(|line| literal::comment(line))
             .collect();
-        let test = format!(
-            "/* {} */\nstatic void {}(void) {{\n{}}}\n",
-            comment.join("\n * "),
+        let definition = format!(
+            "static void {}(void) {{\n{}}}\n",
             case.name,
             body.iter().map(indent).collect::<String>()
         );
+        let test = format!("/* {} */\n{definition}", comment.join("\n * "));
+        let uses_subject = needs_subject || body.iter().any(|line| line == "#ifdef SUBJECT");
+        (self.definitions).insert(case.name.clone(), (definition, uses_subject));
         let status = case
             .observation
             .exit
@@ -151,7 +156,7 @@ impl TestFile {
         self.passes_pointers |= !signature.shapes[0].pointers.is_empty();
         self.outside
             .extend(interface.stateful_imports().map(str::to_owned));
-        needs_subject || body.iter().any(|line| line == "#ifdef SUBJECT")
+        uses_subject
     }
 
     fn declare(&mut self, interface: &Interface, input: &Input, body: &str) {

@@ -108,18 +108,28 @@ impl Recipe {
 
     /// The shell command that builds and runs the file `name` of `folder`, from that folder.
     pub(super) fn command(&self, source: &Source, folder: &Path, name: &str) -> String {
-        let arguments = self.arguments(source, name.as_ref(), &|path| relative(path, folder));
+        let words = self.words(source, name, &|path| relative(path, folder));
+        format!("{} && ./a.out", words.join(" "))
+    }
+
+    /// The shell's words before and after the name of a file, that build it from any folder.
+    pub(super) fn around_file(&self, source: &Source) -> (String, String) {
+        let words = self.words(source, "tests.c", &absolute);
+        let at = words.iter().position(|it| it == "tests.c").unwrap_or(0);
+        (words[..at].join(" "), words[at + 1..].join(" "))
+    }
+
+    fn words(&self, source: &Source, name: &str, place: &dyn Fn(&Path) -> PathBuf) -> Vec<String> {
         let compiler = source
             .compiler
             .command
             .iter()
             .map(|word| match word.contains('/') {
-                true => relative(word.as_ref(), folder).into(),
+                true => place(word.as_ref()).into(),
                 false => OsString::from(word),
             });
-        let words = compiler.chain(arguments);
-        let words = Vec::from_iter(words.map(|word| quote(&word.to_string_lossy())));
-        format!("{} && ./a.out", words.join(" "))
+        let words = compiler.chain(self.arguments(source, name.as_ref(), place));
+        words.map(|word| quote(&word.to_string_lossy())).collect()
     }
 }
 

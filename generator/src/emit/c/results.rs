@@ -3,13 +3,16 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use pathlode_coverage::view::Place;
 use pathlode_tracer::output::OutputFolder;
 
+use super::aliasing::aliasing;
 use super::identifiers::Identifiers;
 use super::recipe::{Recipe, absolute};
 use super::verify::{Tested, verify};
 use super::{Case, TestFile};
 use crate::Result;
+use crate::emit::report::{CTest, Reproduced, place_of};
 use crate::emit::summary::Generated;
 use crate::goals::{Reason, Target, TargetKind, Verdict};
 use crate::model::Model;
@@ -133,10 +136,45 @@ impl<'a> Results<'a> {
             for (name, failure) in &function.failures {
                 let recipe = verified.recipe_for(&function.interface.unit);
                 let command = recipe.command(source, &folder.join("crashes"), &format!("{name}.c"));
-                let (text, line) =
+                let (text, mut failure) =
                     self.reproducer(function, name, failure, command, &verified.file);
                 write(&format!("crashes/{name}.c"), text)?;
+                let place = failure
+                    .stack
+                    .first()
+                    .map(|it| format!(", in {}", frame(it)));
+                let line = format!("{name}.c: {}{}", failure.what, place.unwrap_or_default());
                 generated.summary.failures.push(line);
+                if failure.stack.is_empty() {
+                    (failure.stack).push(place_of(&source.binary, function.interface.function));
+                }
+                (failure.call.iter_mut()).for_each(|call| call.build = recipe.around_file(source));
+                generated.exhibits.failures.push(failure);
+            }
+            let shown = function.tests.iter().filter_map(|case| {
+                let (code, uses_subject) = verified.file.definitions.get(&case.name)?;
+                let recipe = verified.recipe_that_runs(&function.interface.unit, *uses_subject)?;
+                Some(CTest {
+                    name: case.name.clone(),
+                    file: "tests.c".to_owned(),
+                    code: self.identifiers.resolve(code),
+                    build: recipe.around_file(source),
+                    aliasing: aliasing(&function.interface.signature, &case.input),
+                    targets: Vec::new(),
+                })
+            });
+            let before = generated.exhibits.c_tests.len();
+            generated.exhibits.c_tests.extend(shown);
+            if generated.exhibits.c_tests.len() == before {
+                let why = match (function.tests.is_empty(), function.failures.is_empty()) {
+                    (false, _) => "its tests failed once they were compiled",
+                    (true, false) => {
+                        "it crashes or hangs, and no call that returns covers a target"
+                    }
+                    (true, true) => "no call covered a target",
+                };
+                let place = place_of(&source.binary, function.interface.function);
+                generated.exhibits.untested.push((place, why.to_owned()));
             }
             generated.notes.extend(function.interface.remarks());
         }
@@ -159,7 +197,7 @@ impl<'a> Results<'a> {
         )?)
     }
 
-    /// A program that makes the one call, and a line about it.
+    /// A program that makes the one call, and what to say of it.
     fn reproducer(
         &self,
         function: &Tested,
@@ -167,10 +205,12 @@ impl<'a> Results<'a> {
         failure: &Failure,
         command: String,
         tests: &TestFile,
-    ) -> (String, String) {
+    ) -> (String, Reproduced) {
         let tested = &function.interface.signature.function.name;
-        let what = format!("{tested} {}", failure.description);
-        let frames = failure.stack.iter().map(|frame| format!("    in {frame}"));
+        let aliasing = aliasing(&function.interface.signature, &failure.input);
+        let given = aliasing.map(|it| format!(" ({it})")).unwrap_or_default();
+        let what = format!("{tested} {}{given}", failure.description);
+        let frames = (failure.stack.iter()).map(|place| format!("    in {}", frame(place)));
         let case = Case {
             name: name.to_owned(),
             comment: [format!("{what}.")].into_iter().chain(frames).collect(),
@@ -183,12 +223,26 @@ impl<'a> Results<'a> {
         };
         file.add(&function.interface, &case, function.is_builtin);
         let title = format!("{what}. To see it at once, add -fsanitize=address.");
-        let place = failure.stack.first().map(|frame| format!(", in {frame}"));
+        let call = CTest {
+            code: self.identifiers.resolve(&file.definitions[name].0),
+            ..CTest::default()
+        };
+        let reproduced = Reproduced {
+            name: format!("{name}.c"),
+            what,
+            stack: failure.stack.clone(),
+            call: Some(call),
+        };
         (
             file.finish(&title, &[command], &self.identifiers),
-            format!("{name}.c: {what}{}", place.unwrap_or_default()),
+            reproduced,
         )
     }
+}
+
+/// Such as `sum at list.c:12`.
+fn frame(place: &Place) -> String {
+    format!("{} at {}", place.function, place.short())
 }
 
 /// Such as `test_mid_line_23_jump`, after the last line that the test is there for.

@@ -1,6 +1,8 @@
 //! Runs the tests under AddressSanitizer. Guard pages watch the inputs and the heap, but only a
 //! compiler can watch the function's own arrays and its globals.
 
+use pathlode_coverage::view::Place;
+
 use super::check::Trial;
 use super::identifiers::Identifiers;
 use super::recipe::{Linking, Recipe};
@@ -45,6 +47,7 @@ pub(crate) fn reject_unsafe_tests(
     };
     let flags = [
         "-w",
+        "-g",
         "-fsanitize=address",
         "-Wl,--unresolved-symbols=ignore-all",
     ];
@@ -62,8 +65,32 @@ pub(crate) fn reject_unsafe_tests(
             input: test.input.clone(),
             is_hang: false,
             description: format!("makes a {kind}, says AddressSanitizer"),
-            stack: Vec::new(),
+            stack: stack(report),
         })
     };
     Vec::from_iter(said.text.split(REPORT_MARK).skip(1).filter_map(failure))
+}
+
+/// The frames of a report that lie within its test, from lines such as `#0 0x4f in sum /a/b.c:12:5`.
+fn stack(report: &str) -> Vec<Place> {
+    let is_frame = |line: &&str| line.trim_start().starts_with('#');
+    let frames = report.lines().skip_while(|line| !is_frame(line));
+    let places = frames.take_while(is_frame).filter_map(|frame| {
+        let (function, place) = frame.split_once(" in ")?.1.split_once(' ')?;
+        let (mut file, mut line) = place.rsplit_once(':')?;
+        if let Some((path, number)) = file
+            .rsplit_once(':')
+            .filter(|it| it.1.parse::<u32>().is_ok())
+        {
+            (file, line) = (path, number);
+        }
+        Some(Place {
+            function: function.to_owned(),
+            file: file.to_owned(),
+            line: line.parse().ok()?,
+        })
+    });
+    let own = places.take_while(|place| !place.function.starts_with("test_number_"));
+    own.filter(|place| std::path::Path::new(&place.file).is_file())
+        .collect()
 }

@@ -36,6 +36,15 @@ pub(super) struct Verified {
 }
 
 impl Verified {
+    /// The one of the recipes that runs a test of `unit`.
+    pub(super) fn recipe_that_runs(&self, unit: &Path, uses_subject: bool) -> Option<&Recipe> {
+        let includes = |wanted: Option<&Path>| {
+            let mut recipes = self.recipes.iter();
+            recipes.find(|recipe| recipe.included.as_ref().map(|(file, _)| &**file) == wanted)
+        };
+        (includes(None).filter(|_| !uses_subject)).or_else(|| includes(Some(unit)))
+    }
+
     /// How to build another file with a test of `unit`.
     pub(super) fn recipe_for(&self, unit: &Path) -> Recipe {
         let is_its =

@@ -1,33 +1,46 @@
-//! report.html: the verdicts in the margin of the source, how the search went, and flow graphs.
+//! report.html: the whole of the coverage on the source, the tests and crashes with their inputs,
+//! what is left, and how the search went.
 
+mod cards;
+mod exhibits;
 mod graph;
+mod marks;
+mod miss;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, Write};
 use std::path::Path;
 
 use askama::Template;
-use pathlode_miner::report::Page;
-use serde_json::{Value, json};
+use pathlode_coverage::view::{
+    Link, Mark, Page, Place, SourceView, Standing, Test, path_link, script_data,
+};
+use pathlode_tracer::wording::counted;
+use serde_json::json;
 
-use crate::goals::{Row, Verdict};
-pub(crate) use graph::FlowGraph;
-
-/// Source files past these sizes are shown as their line numbers alone.
-const LARGEST_SOURCE: u64 = 2 << 20;
-const MAX_SOURCE_BYTES: usize = 24 << 20;
-const MAX_OBSTACLES: usize = 200;
+use crate::goals::{Row, TargetKind, Verdict};
+use cards::Suites;
+pub(crate) use exhibits::{BEFORE_FILE, CTest, EXHIBITS_FILE, Exhibits, Reproduced};
+pub(crate) use graph::{FlowGraph, place_of};
+use marks::{ADDED, BEFORE, CRASH, STANDINGS};
 
 /// What the report shows.
 pub(crate) struct Report<'a> {
     pub subject: &'a str,
+    /// Where the tests have been written.
+    pub folder: &'a Path,
     pub rows: &'a [Row],
+    /// What was covered before the search, whether it is among the rows or not.
+    pub before: &'a [Row],
     /// The rows with an obstacle, in the order in which to list them.
     pub blocked: &'a [&'a Row],
     pub tests: usize,
     /// The file beside the report that holds or lists the tests.
     pub tests_file: &'a str,
-    pub failures: &'a [String],
+    pub failures: Vec<Reproduced>,
+    pub untested: Vec<(Place, String)>,
+    pub exhibits: &'a Exhibits,
+    pub shard: Option<(usize, usize)>,
     pub executions: u64,
     /// Seconds into the search, and how many targets were covered by then.
     pub timeline: &'a [(f64, usize)],
@@ -38,41 +51,140 @@ pub(crate) struct Report<'a> {
 #[template(path = "generate.html")]
 struct Body<'a> {
     report: &'a Report<'a>,
-    verdicts: [(Verdict, usize); 4],
+    /// How many targets of the source have each standing.
+    whole: Vec<(&'static Standing, usize)>,
+    /// The verdicts of targets.csv, in words.
+    verdicts: String,
+    mined_paths: usize,
+    /// Each test, and how many targets it is named for.
+    tests: Vec<(&'a Test, usize)>,
     /// Each strategy, how many targets it decided, and what percentage of the decided that is.
     strategies: Vec<(String, usize, usize)>,
-    blocked: &'a [&'a Row],
-    /// What the script draws from, as JSON.
+    /// HTML, as is `data`.
+    source: String,
     data: String,
 }
 
 impl Report<'_> {
     pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let count = |verdict| {
-            self.rows
-                .iter()
-                .filter(|row| row.verdict == Some(verdict))
-                .count()
+        let view = self.view();
+        let files = view.files.iter();
+        let marks = files.flat_map(|(_, file)| &file.marks);
+        let mined: HashSet<&String> = (self.rows.iter())
+            .filter_map(|row| (row.kind == TargetKind::Mined).then_some(&row.target))
+            .collect();
+        let marks = Vec::from_iter(marks.filter(|mark| !mined.contains(&mark.id)));
+        let count = |name: &str| marks.iter().filter(|mark| mark.standing == name).count();
+        let standings = STANDINGS.iter().filter(|standing| standing.is_counted);
+        let standings = standings.filter(|it| it.name != BEFORE || !self.before.is_empty());
+        let whole = Vec::from_iter(standings.map(|standing| (standing, count(standing.name))));
+        let mut named = vec![0; view.tests.len()];
+        (marks.iter().filter_map(|mark| mark.test)).for_each(|test| named[test] += 1);
+        let tests = view.tests.iter().zip(named);
+
+        let all: usize = whole.iter().map(|(_, count)| count).sum();
+        let is_outcome = |row: &Row| matches!(row.kind, TargetKind::Branch | TargetKind::Mined);
+        let noun = match self.rows.iter().all(is_outcome) {
+            true => "branch outcome",
+            false => "target",
         };
+        let covered = count(BEFORE) + count(ADDED);
+        let homes: HashMap<&str, &str> = (self.rows.iter())
+            .filter(|row| row.kind != TargetKind::Branch)
+            .map(|row| (&*row.target, &*row.function))
+            .collect();
+        let data = json!({
+            "timeline": self.timeline,
+            "graphs": self.graphs,
+            "functions": BTreeMap::from_iter(homes),
+        });
         let body = Body {
             report: self,
-            verdicts: Verdict::ALL.map(|verdict| (verdict, count(verdict))),
+            whole,
+            verdicts: self.verdicts(),
+            mined_paths: mined.len(),
+            tests: tests.take(view.tests.len() - self.failures.len()).collect(),
             strategies: self.strategies(),
-            blocked: &self.blocked[..self.blocked.len().min(MAX_OBSTACLES)],
-            data: self.data().to_string(),
+            source: view.render()?,
+            data: script_data("data", &data)?,
         };
         Page {
             command: "generate",
-            title: &format!(
-                "{} of {} targets covered",
-                count(Verdict::Covered),
-                self.rows.len()
-            ),
+            title: &format!("{covered} of {} covered", counted(all, noun)),
             subtitle: self.subject,
             body: &body.render().map_err(io::Error::other)?,
             script: include_str!("../../../templates/generate.js"),
         }
         .write(out)
+    }
+
+    /// Its tests are those of the folder, and then the failures.
+    fn view(&self) -> SourceView {
+        let Exhibits {
+            program, c_tests, ..
+        } = self.exhibits;
+        let subject = pathlode_tracer::suite::join_words(&[self.subject]);
+        let suites = Suites {
+            folder: self.folder,
+            program: program.as_ref().unwrap_or(&subject),
+        };
+        let mut view = SourceView {
+            standings: STANDINGS,
+            tests: match self.tests_file {
+                "suite.csv" => suites.tests(self.tests_file),
+                _ => Vec::from_iter(c_tests.iter().map(|test| cards::c_test(test, None))),
+            },
+            ..SourceView::default()
+        };
+        // By name, and by target too where several files may have tests of one name.
+        let mut positions: HashMap<(String, &str), usize> = (view.tests.iter().zip(0..))
+            .map(|(test, at)| ((test.name.clone(), ""), at))
+            .collect();
+        for (at, test) in c_tests.iter().enumerate() {
+            positions.extend((test.targets.iter()).map(|id| ((test.name.clone(), &**id), at)));
+        }
+
+        let mut seen = HashSet::new();
+        let before = self.before.iter().map(|row| (row, BEFORE));
+        for (row, standing) in before.chain(self.rows.iter().map(|row| (row, marks::standing(row))))
+        {
+            if seen.insert((&row.target, &row.file)) {
+                let find = |target| positions.get(&(row.test.clone()?, target)).copied();
+                let mark = marks::mark(row, standing, find(&row.target).or_else(|| find("")));
+                view.file(&row.file).marks.push(mark);
+            }
+        }
+        for failure in &self.failures {
+            let test = suites.failure(failure);
+            for place in failure.stack.iter().filter(|place| place.is_known()) {
+                view.file(&place.file);
+            }
+            if let Some(place) = failure.place() {
+                let mark = Mark {
+                    id: test.name.clone(),
+                    standing: CRASH,
+                    line: place.line,
+                    label: failure.name.clone(),
+                    test: Some(view.tests.len()),
+                    ..Mark::default()
+                };
+                view.file(&place.file).marks.push(mark);
+            }
+            view.tests.push(test);
+        }
+        for (place, _) in self.untested.iter().filter(|(place, _)| place.is_known()) {
+            view.file(&place.file);
+        }
+        view
+    }
+
+    fn verdicts(&self) -> String {
+        let words = Verdict::ALL.into_iter().filter_map(|verdict| {
+            let rows = self.rows.iter().filter(|row| row.verdict == Some(verdict));
+            let count = rows.count();
+            (count > 0).then(|| format!("{count} {verdict}"))
+        });
+        Vec::from_iter(words).join(", ")
     }
 
     fn strategies(&self) -> Vec<(String, usize, usize)> {
@@ -86,42 +198,56 @@ impl Report<'_> {
             .map(|(strategy, count)| (strategy.to_string(), count, 100 * count / all))
             .collect()
     }
+}
 
-    fn data(&self) -> Value {
-        let mut by_file: BTreeMap<&str, Vec<Value>> = BTreeMap::new();
-        for row in self.rows {
-            by_file.entry(&row.file).or_default().push(json!({
-                "id": row.target,
-                "kind": row.kind.to_string(),
-                "function": row.function,
-                "line": row.line,
-                "variable": row.variable,
-                "defined": row.def_line,
-                "verdict": row.verdict.map(|verdict| verdict.to_string()),
-                "test": row.test,
-                "strategy": row.strategy.map(|strategy| strategy.to_string()),
-                "reason": row.reason(),
-                "closest": row.obstacle.as_ref().and_then(|obstacle| obstacle.closest.as_ref()),
-            }));
+impl Reproduced {
+    /// The innermost line of the source.
+    fn place(&self) -> Option<&Place> {
+        self.stack.iter().find(|place| place.is_known())
+    }
+
+    /// Leads to its line, its input and its commands.
+    fn link(&self) -> Link {
+        let name = format!("crashes/{}", self.name);
+        match self.place() {
+            Some(place) => Link::to_mark(&place.file, &name),
+            None => Link::to_test(&name),
         }
-        let mut room = MAX_SOURCE_BYTES;
-        let files = by_file.into_iter().map(|(path, targets)| {
-            let text = source(Path::new(path)).filter(|text| text.len() <= room);
-            room -= text.as_ref().map_or(0, String::len);
-            json!({ "path": path, "text": text, "targets": targets })
-        });
-        json!({
-            "files": files.collect::<Vec<_>>(),
-            "timeline": self.timeline,
-            "graphs": self.graphs,
-            "testsFile": self.tests_file,
-        })
+    }
+
+    /// The file that reproduces it, or says how to.
+    fn reproducer(&self) -> String {
+        let suffix = if self.name.ends_with(".c") {
+            ""
+        } else {
+            ".txt"
+        };
+        format!("crashes/{}{suffix}", self.name)
     }
 }
 
-fn source(path: &Path) -> Option<String> {
-    path.metadata()
-        .ok()
-        .filter(|about| about.is_file() && about.len() <= LARGEST_SOURCE)?;
-    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned())
+/// Where a row is, such as `parse.c:12`.
+fn line_of(row: &Row) -> String {
+    let place = Place {
+        file: row.file.clone(),
+        line: row.line.unwrap_or(0),
+        ..Place::default()
+    };
+    match place.is_known() {
+        true => place.short(),
+        false => row.target.clone(),
+    }
+}
+
+/// The start of a test's input, on one line.
+fn glimpse(test: &Test) -> String {
+    const LONGEST: usize = 90;
+    let lines = test.inputs.iter().flat_map(|input| input.text.lines());
+    let is_frame = |line: &&str| line.starts_with("static void ") || *line == "}";
+    let lines = Vec::from_iter(lines.filter(|line| !is_frame(line)).map(str::trim));
+    let text = lines.join(" ");
+    match text.char_indices().nth(LONGEST) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text,
+    }
 }

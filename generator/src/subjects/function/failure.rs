@@ -6,6 +6,7 @@ use std::sync::Arc;
 use nix::sys::signal::Signal;
 use pathlode_binary::Binary;
 use pathlode_binary::address::FileAddress;
+use pathlode_coverage::view;
 
 use super::executor::{Ending, Executor, Fault, HANG_LIMITS};
 use super::input::placement::{Guard, HEAP, STACK, slot_at};
@@ -33,8 +34,8 @@ pub(crate) struct Failure {
     pub is_hang: bool,
     /// Such as `reads past the end of a`.
     pub description: String,
-    /// Such as `sum at list.c:12`, innermost first.
-    pub stack: Vec<String>,
+    /// Innermost first.
+    pub stack: Vec<view::Place>,
 }
 
 /// What tells failures apart.
@@ -252,7 +253,7 @@ impl Investigation<'_> {
         };
         let is_wild = matches!(ending, Ending::Crashed { fault, .. } if !is_by_a_block(fault));
         let frames = state.into_iter().flat_map(|state| state.stack());
-        let stack = frames.filter_map(|frame| self.frame_name(frame)).collect();
+        let stack = frames.filter_map(|frame| self.frame(frame)).collect();
         let description = match (symptom(self.signature, input, &run, ending, guard), ending) {
             (Some(Symptom::Crash(..)), _) if let Some(report) = report => report,
             (Some(null @ Symptom::Crash(_, _, Place::Null)), _) => {
@@ -307,16 +308,17 @@ impl Investigation<'_> {
         Ok(None)
     }
 
-    fn frame_name(&self, address: FileAddress) -> Option<String> {
+    fn frame(&self, address: FileAddress) -> Option<view::Place> {
         let binary = self.binary;
         let (function, location) = (
             binary.function(binary.function_at(address)?),
             binary.location(address)?,
         );
-        let file = binary.files()[location.file as usize]
-            .file_name()?
-            .to_string_lossy();
-        Some(format!("{} at {file}:{}", function.name, location.line))
+        Some(view::Place {
+            function: function.name.clone(),
+            file: binary.files()[location.file as usize].display().to_string(),
+            line: location.line,
+        })
     }
 
     fn describe(

@@ -3,11 +3,12 @@
 use std::io::{self, Write};
 
 use askama::Template;
+use serde::Serialize;
 
 /// A report in one file, which the browser is told to load nothing for.
 ///
-/// `templates/page.css` lists the classes that a body may use, and `templates/page.js` gives every
-/// `.list` a filter box and shows its rows a page at a time.
+/// `templates/page.css` lists the classes that a body may use. `templates/page.js` keeps the state
+/// in the address, makes a menu of the sections, and filters and pages every `.list`.
 #[derive(Template)]
 #[template(path = "page.html")]
 pub struct Page<'a> {
@@ -26,4 +27,13 @@ impl Page<'_> {
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         Template::write_into(self, out)
     }
+}
+
+/// An element that holds `value` as JSON, for `dataOf(id)` in a page's script.
+pub fn script_data(id: &'static str, value: &impl Serialize) -> io::Result<String> {
+    // Only `<` can end the element, and in JSON it stands only within strings.
+    let json = serde_json::to_string(value)?.replace('<', "\\u003c");
+    Ok(format!(
+        "<script type=\"application/json\" id=\"{id}\">{json}</script>"
+    ))
 }

@@ -1,0 +1,42 @@
+//! What the targets leave out of the picture: what was covered before the search, and the functions
+//! that no test enters.
+
+use std::collections::HashSet;
+
+use pathlode_coverage::view::Place;
+
+use super::plan::Plan;
+use crate::emit::report::place_of;
+use crate::goals::Row;
+use crate::search::Test;
+
+/// The rows that a recorded run covers, and what the mined runs spared the search.
+pub(super) fn covered_before(plan: &Plan, rows: &[Row]) -> Vec<Row> {
+    let recorded: HashSet<&String> = plan.recorded.iter().map(|test| &test.name).collect();
+    let is_recorded = |row: &&Row| row.test.as_ref().is_some_and(|it| recorded.contains(it));
+    let rows = rows.iter().filter(is_recorded);
+    plan.spared.iter().chain(rows).cloned().collect()
+}
+
+/// By file and line, each with the reason.
+pub(super) fn never_entered<I>(plan: &Plan, tests: &[Test<I>]) -> Vec<(Place, String)> {
+    let model = &plan.targets.model;
+    let entered = tests.iter().flat_map(|test| &test.feedback.functions);
+    let place = |&function| place_of(model.binary(), function);
+    let entered: HashSet<_> = entered.collect();
+    // The instances of a template begin on one line, and are one function to the reader.
+    let mut seen = HashSet::new();
+    let mut is_new =
+        |it: &Place| !it.is_known() || seen.insert((it.file.clone(), it.line, stem(it)));
+    entered.iter().for_each(|&it| _ = is_new(&place(it)));
+    let others = model.functions().iter().filter(|it| !entered.contains(it));
+    let mut places = Vec::from_iter(others.map(place).filter(is_new));
+    places.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+    let explained = |place| (place, "no test enters it".to_owned());
+    places.into_iter().map(explained).collect()
+}
+
+/// A function's name up to its template arguments.
+fn stem(place: &Place) -> String {
+    (place.function.split('<').next().unwrap_or_default()).to_owned()
+}

@@ -1,0 +1,75 @@
+//! Turns rows into marks on the source: what was covered before, added, proved, and what is left.
+
+use pathlode_coverage::view::{Mark, Standing, Tone};
+use pathlode_tracer::wording::counted;
+
+use super::miss::nearest_miss;
+use crate::goals::{Row, TargetKind, Verdict};
+
+pub(super) const BEFORE: &str = "before";
+pub(super) const ADDED: &str = "added";
+pub(super) const PROVED: &str = "proved";
+pub(super) const LEFT: &str = "left";
+pub(super) const CRASH: &str = "crash";
+
+#[rustfmt::skip]
+pub(super) const STANDINGS: &[Standing] = &[
+    Standing { name: BEFORE, symbol: '●', tone: Tone::Earlier, meaning: "covered by the runs that you gave", is_counted: true },
+    Standing { name: ADDED, symbol: '✚', tone: Tone::Good, meaning: "covered by a generated test", is_counted: true },
+    Standing { name: PROVED, symbol: '✕', tone: Tone::Proved, meaning: "infeasible, so that no input covers it", is_counted: true },
+    Standing { name: LEFT, symbol: '○', tone: Tone::Warn, meaning: "neither covered nor proved", is_counted: true },
+    Standing { name: CRASH, symbol: '▲', tone: Tone::Bad, meaning: "an input fails or hangs here", is_counted: false },
+];
+
+/// The standing of a row that was not covered before the search.
+pub(super) fn standing(row: &Row) -> &'static str {
+    match row.verdict {
+        Some(Verdict::Covered) => ADDED,
+        Some(Verdict::Infeasible) => PROVED,
+        _ => LEFT,
+    }
+}
+
+/// `test` is the position of the row's test, if the folder has it.
+pub(super) fn mark(row: &Row, standing: &'static str, test: Option<usize>) -> Mark {
+    let mut notes = Vec::new();
+    if let (Some(variable), Some(line)) = (&row.variable, row.def_line) {
+        notes.push(format!(
+            "A {} of {variable}, defined on line {line}.",
+            row.kind
+        ));
+    }
+    if let Some(name) = &row.test {
+        let finder = row.strategy.filter(|_| standing == ADDED);
+        let finder = finder.map(|strategy| format!(", which the strategy “{strategy}” found"));
+        notes.push(format!("Covered by {name}{}.", finder.unwrap_or_default()));
+    }
+    if let Some(verdict) = row.verdict.filter(|_| !row.reasons.is_empty()) {
+        notes.push(format!(
+            "Its verdict is {verdict}: {}.",
+            row.reason().trim_end_matches('.')
+        ));
+    }
+    notes.extend(nearest_miss(row).map(|miss| format!("Nearest miss: {miss}.")));
+    if let Some(obstacle) = row.obstacle.as_ref().filter(|it| it.behind > 0) {
+        let behind = counted(obstacle.behind, "instruction");
+        notes.push(format!("Behind it: {behind} that never ran."));
+    }
+    let way = (row.kind == TargetKind::Branch).then(|| row.target.rsplit(':').next());
+    Mark {
+        id: row.target.clone(),
+        standing,
+        line: row.line.unwrap_or(0),
+        label: (row
+            .variable
+            .as_deref()
+            .or(way.flatten())
+            .unwrap_or_default())
+        .to_owned(),
+        notes,
+        variable: row.variable.clone(),
+        related_line: row.def_line,
+        test,
+        ..Mark::default()
+    }
+}
