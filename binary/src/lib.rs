@@ -18,6 +18,7 @@ mod landing_pads;
 pub mod libc;
 mod libraries;
 mod line;
+pub mod outline;
 mod path;
 pub mod prologue;
 mod relocation;
@@ -40,7 +41,7 @@ use function::Functions;
 pub use function::{Function, FunctionId};
 use line::LineTable;
 pub use line::Location;
-pub use path::normalize;
+pub use path::{is_toolchain_file, normalize, resolve};
 pub use relocation::{Relocation, RelocationTarget};
 pub use sys::map_file;
 
@@ -100,12 +101,12 @@ impl Binary {
         self.elf.path()
     }
 
-    /// The GNU build id, or a hash of the file where the linker wrote none.
     /// Whether some of its names and types are in a file of `dwz -m`, which is not read.
     pub fn lacks_shared_dwarf(&self) -> bool {
         self.debug.file(&self.elf).has_supplement()
     }
 
+    /// The GNU build id, or a hash of the file where the linker wrote none.
     pub fn build_id(&self) -> &[u8] {
         &self.build_id
     }

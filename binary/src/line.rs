@@ -1,14 +1,12 @@
 //! The source line of each address, from DWARF's line programs.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::address::FileAddress;
-use crate::path::normalize;
+use crate::path::Spelling;
 use crate::{DwarfReader, Elf};
 
 /// A line of a source file. `file` indexes [`super::Binary::files`]; lines count from 1.
@@ -23,6 +21,8 @@ pub struct Location {
 struct Row {
     address: u64,
     location: Location,
+    /// From 1, in bytes; 0 if the compiler gave none.
+    column: u32,
 }
 
 /// The file of the row that closes a sequence.
@@ -30,13 +30,15 @@ const NO_CODE: u32 = u32::MAX;
 
 pub(super) struct LineTable {
     files: Vec<PathBuf>,
+    /// For each file, one way in which DWARF gives it.
+    spellings: Vec<Spelling>,
     rows: Vec<Row>,
 }
 
 /// One compilation unit's rows, whose files are still numbered within the unit.
 #[derive(Default)]
 struct UnitLines {
-    files: Vec<PathBuf>,
+    files: Vec<Spelling>,
     sequences: Vec<Vec<Row>>,
 }
 
@@ -46,13 +48,14 @@ impl LineTable {
         let units = headers
             .into_par_iter()
             .map(|header| read_unit(dwarf, header, elf));
-        let mut files = Vec::new();
+        let (mut files, mut spellings) = (Vec::new(), Vec::new());
         let mut numbers = FxHashMap::default();
         let mut sequences = Vec::new();
         for mut unit in units.collect::<gimli::Result<Vec<_>>>()? {
-            let number = |path: PathBuf| {
-                *numbers.entry(path).or_insert_with_key(|path| {
+            let number = |spelling: Spelling| {
+                *numbers.entry(spelling.path()).or_insert_with_key(|path| {
                     files.push(path.clone());
+                    spellings.push(spelling);
                     files.len() as u32 - 1
                 })
             };
@@ -74,17 +77,29 @@ impl LineTable {
                 rows.extend(sequence);
             }
         }
-        Ok(Self { files, rows })
+        Ok(Self {
+            files,
+            spellings,
+            rows,
+        })
     }
 
     pub(crate) fn files(&self) -> &[PathBuf] {
         &self.files
     }
 
+    pub(crate) fn spellings(&self) -> &[Spelling] {
+        &self.spellings
+    }
+
     pub(crate) fn location(&self, address: FileAddress) -> Option<Location> {
         self.row(address)
             .map(|row| row.location)
             .filter(|at| at.line != 0)
+    }
+
+    pub(crate) fn column(&self, address: FileAddress) -> u32 {
+        self.row(address).map_or(0, |row| row.column)
     }
 
     /// Whether a compiler or assembler said that an instruction starts here.
@@ -143,7 +158,7 @@ fn read_unit<'a>(
                 *numbers.entry(row.file_index()).or_insert_with(|| {
                     lines
                         .files
-                        .push(file_path(unit.unit_ref(dwarf), header, entry));
+                        .push(Spelling::of(unit.unit_ref(dwarf), header, entry));
                     lines.files.len() as u32 - 1
                 })
             }
@@ -153,6 +168,10 @@ fn read_unit<'a>(
         sequence.push(Row {
             address: row.address(),
             location: Location { file, line },
+            column: match row.column() {
+                gimli::ColumnType::LeftEdge => 0,
+                gimli::ColumnType::Column(column) => column.get() as u32,
+            },
         });
         if row.end_sequence() {
             let rows = std::mem::take(&mut sequence);
@@ -164,25 +183,4 @@ fn read_unit<'a>(
         }
     }
     Ok(lines)
-}
-
-fn file_path<'a>(
-    unit: gimli::UnitRef<DwarfReader<'a>>,
-    header: &gimli::LineProgramHeader<DwarfReader<'a>>,
-    entry: &gimli::FileEntry<DwarfReader<'a>>,
-) -> PathBuf {
-    // Directory 0 is the compilation directory again, which must not be joined twice.
-    let directory = entry
-        .directory(header)
-        .filter(|_| entry.directory_index() != 0);
-    let names = [directory, Some(entry.path_name())].into_iter().flatten();
-    let parts = unit
-        .comp_dir
-        .into_iter()
-        .chain(names.filter_map(|name| unit.attr_string(name).ok()));
-    normalize(
-        &parts
-            .map(|part| Path::new(OsStr::from_bytes(part.slice())))
-            .collect::<PathBuf>(),
-    )
 }

@@ -1,0 +1,143 @@
+//! The outline of a binary: where in the source its forks are, and how control flows between them.
+
+mod added;
+mod files;
+mod flow;
+mod model;
+mod operands;
+mod units;
+
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::address::FileAddress;
+use crate::{Binary, Code, Function, FunctionId, Location};
+pub use files::locate;
+use flow::Flow;
+pub use model::{
+    Block, Body, Compiler, Content, FileFacts, Fork, ForkKind, Inlined, Language, Origin, Outline,
+    Place, Relation, Test,
+};
+use units::{Described, Units};
+
+/// Where the inlined copies begin, each with its function in [`Outline::inlined`].
+pub type InlinedEntries = Vec<(FileAddress, u32)>;
+
+impl Outline {
+    pub fn of(binary: &Binary) -> (Self, InlinedEntries) {
+        let units = Units::read(binary);
+        let files = files::facts(binary, &units.further_files);
+        let is_own = Vec::from_iter(files.iter().map(|f| !crate::is_toolchain_file(&f.path)));
+        let outlined = (binary.functions().par_iter().enumerate()).map(|(index, function)| {
+            let described = units.functions.get(&function.address);
+            let id = FunctionId(index as u32);
+            outline_body(binary, id, described, &is_own)
+        });
+        let (bodies, lines): (Vec<_>, Vec<_>) = outlined.unzip();
+        let mut is_added = FxHashMap::default();
+        for (line, added) in lines.into_iter().flatten() {
+            *is_added.entry(line).or_insert(true) &= added;
+        }
+        let added = is_added.into_iter().filter(|(_, is_added)| *is_added);
+        let mut added_lines = Vec::from_iter(added.map(|(at, _)| (at.file, at.line)));
+        added_lines.sort_unstable();
+        let outline = Self {
+            folders: files::folders(binary, units.folders),
+            files,
+            bodies,
+            inlined: units.inlined,
+            added_lines,
+        };
+        (outline, units.entries)
+    }
+}
+
+/// With each of its lines in the user's files, and whether that stands for added code.
+fn outline_body(
+    binary: &Binary,
+    id: FunctionId,
+    described: Option<&Described>,
+    is_own: &[bool],
+) -> (Body, FxHashSet<(Location, bool)>) {
+    let function = binary.function(id);
+    let mut body = described.map_or_else(Body::default, |it| it.body.clone());
+    if !has_own_code(binary, function, is_own) {
+        return (body, FxHashSet::default());
+    }
+    let code = binary.code(id);
+    let has_values = body.is_plain && matches!(body.language, Language::C | Language::Cpp);
+    let mut flow = Flow::of(binary, &code, &[]);
+    let values = match has_values {
+        true => operands::values(&flow, body.compiler),
+        false => Vec::new(),
+    };
+    if !values.is_empty() {
+        flow = Flow::of(binary, &code, &values);
+    }
+    let is_added = match body.is_artificial {
+        true => vec![true; flow.blocks.len()],
+        false => added::blocks(&flow, function.address),
+    };
+    let mut lines = FxHashSet::default();
+    for (index, block) in flow.blocks.iter().enumerate() {
+        let mut places = Vec::from_iter(addresses(&code, block).filter_map(|at| place(binary, at)));
+        places.dedup();
+        let own = places.iter().filter(|at| is_own[at.file as usize]);
+        lines.extend(
+            own.map(|&Place { file, line, .. }| (Location { file, line }, is_added[index])),
+        );
+        let fork = block.fork.and_then(|(address, kind)| {
+            // LLVM gives some jumps no line, and then the comparison before it has one.
+            let near = || places.last().copied().filter(|_| body.is_plain);
+            let place = place(binary, address).or_else(near);
+            let place = place.filter(|at| is_own[at.file as usize])?;
+            let copy = described.and_then(|it| it.copy_at(address));
+            let operand = operands::of(&flow, index);
+            body.forks.push(Fork {
+                address,
+                kind,
+                place,
+                copy: copy.map_or(0, |(number, _)| number),
+                inlined: copy.and_then(|(_, inlined)| inlined),
+                test: operand.test,
+                origin: match () {
+                    () if added::is_check(&flow, index, &is_added) => Origin::Added,
+                    () if body.is_plain && operand.is_flag => Origin::Flag,
+                    () => Origin::Unknown,
+                },
+            });
+            Some(body.forks.len() as u32 - 1)
+        });
+        body.blocks.push(Block {
+            places,
+            next: block.next.iter().map(|&next| next as u32).collect(),
+            fork,
+            has_effect: flow.instructions(index).iter().any(operands::has_effect),
+            is_bare: flow.is_bare(index),
+        });
+    }
+    if !body.is_plain || body.forks.is_empty() {
+        body.blocks = Vec::new();
+    }
+    (body, lines)
+}
+
+fn addresses<'a>(code: &'a Code, block: &flow::Block) -> impl Iterator<Item = FileAddress> + 'a {
+    let instructions = code.instructions[block.range.clone()].iter();
+    instructions.map(|instruction| FileAddress(instruction.ip()))
+}
+
+fn place(binary: &Binary, address: FileAddress) -> Option<Place> {
+    let Location { file, line } = binary.location(address)?;
+    let column = binary.lines.column(address);
+    Some(Place { file, line, column })
+}
+
+fn has_own_code(binary: &Binary, function: &Function, is_own: &[bool]) -> bool {
+    function.parts.iter().any(|part| {
+        let rows = std::iter::successors(Some(part.start), |&at| binary.lines.next_row(at));
+        (rows.take_while(|at| *at < part.end))
+            .filter_map(|at| binary.location(at))
+            .any(|at| is_own[at.file as usize])
+    })
+}
