@@ -37,6 +37,16 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// What XML 1.0 has no way to write (its section 2.2) is spelled out, as are other controls.
+pub fn xml_text(text: &str) -> String {
+    let escape = |c: char| match c {
+        '"' | '&' | '\'' | '<' | '>' | '\t' | '\n' => format!("&#{};", u32::from(c)),
+        _ if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') => c.escape_default().collect(),
+        _ => c.into(),
+    };
+    text.chars().map(escape).collect()
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -26,6 +26,8 @@ pub(super) mod kind {
     pub(crate) const NOTE: u8 = 6;
     pub(crate) const END: u8 = 7;
     pub(crate) const FAILURE: u8 = 8;
+    pub(crate) const OUTLINE: u8 = 9;
+    pub(crate) const TALLIES: u8 = 10;
 }
 
 const STORED: u8 = 0;

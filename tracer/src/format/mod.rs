@@ -8,6 +8,7 @@ mod events;
 mod failure;
 mod folder;
 mod module;
+mod outline;
 mod reader;
 mod run;
 #[cfg(test)]
@@ -26,6 +27,8 @@ pub use module::{
     BranchEntry, BranchKind, EncodedTable, FunctionEntry, LineEntry, Module, Numbering, Table,
     TableCache,
 };
+#[doc(hidden)]
+pub use outline::{EncodedOutline, Tallies};
 pub use reader::{ReadOptions, Record, TraceReader};
 pub(crate) use run::path_bytes;
 pub use run::{Counts, End, Input, InputKind, Note, Run, Status, sum_counts};

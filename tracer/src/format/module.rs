@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use pathlode_binary::address::FileAddress;
+use pathlode_binary::outline::Outline;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -175,6 +176,15 @@ pub struct Module {
     pub first: Numbering,
     /// How many of each it has.
     pub size: Numbering,
+    /// Absent from the traces of release 0.1, and from runs that count no branches.
+    #[doc(hidden)]
+    pub outline: Option<Arc<Outline>>,
+    /// Equal for equal tables with equal outlines.
+    #[doc(hidden)]
+    pub build: u128,
+    /// How many tallies it has.
+    #[doc(hidden)]
+    pub tallies: u32,
 }
 
 /// What precedes the packed table in a module chunk.
@@ -188,15 +198,27 @@ pub(super) struct ModuleHead {
 
 /// Decoded tables, shared by the readers that are given clones of it.
 #[derive(Clone, Debug, Default)]
-pub struct TableCache(Arc<Mutex<Tables>>);
+pub struct TableCache(Arc<Mutex<Decoded>>);
 
-type Tables = FxHashMap<u128, (Arc<Table>, Numbering)>;
+#[derive(Debug, Default)]
+struct Decoded {
+    tables: FxHashMap<u128, (Arc<Table>, Numbering)>,
+    /// By build, each with the number of its tallies.
+    outlines: FxHashMap<u128, (Arc<Outline>, u32)>,
+}
 
 impl TableCache {
-    pub(super) fn decode_module(&self, payload: &[u8], first: Numbering) -> Option<Module> {
+    pub(super) fn decode_module(
+        &self,
+        payload: &[u8],
+        outline: Option<&[u8]>,
+        first: Numbering,
+    ) -> Option<Module> {
         let (head, packed) = postcard::take_from_bytes::<ModuleHead>(payload).ok()?;
         let table_hash = xxhash_rust::xxh3::xxh3_128(packed);
-        let mut tables = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let build = table_hash ^ outline.map_or(0, xxhash_rust::xxh3::xxh3_128);
+        let mut decoded = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let Decoded { tables, outlines } = &mut *decoded;
         let (table, size) = match tables.get(&table_hash) {
             Some(known) => known.clone(),
             None => {
@@ -204,7 +226,16 @@ impl TableCache {
                 tables.entry(table_hash).or_insert(decoded).clone()
             }
         };
+        if let Some(payload) = outline.filter(|_| !outlines.contains_key(&build)) {
+            let fits =
+                |it: &(Arc<Outline>, u32)| it.0.fits(table.files.len(), table.functions.len());
+            outlines.insert(build, super::outline::decode(payload).filter(fits)?);
+        }
+        let (outline, tallies) = outlines.get(&build).cloned().unzip();
         Some(Module {
+            outline,
+            build,
+            tallies: tallies.unwrap_or(0),
             path: head.path,
             build_id: head.build_id,
             table,

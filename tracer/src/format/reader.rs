@@ -12,6 +12,7 @@ use super::error::{Fault, FormatError};
 use super::events::{Events, MAX_EVENTS_PAYLOAD, Position, Task};
 use super::failure::Failure;
 use super::module::{Module, Numbering, TableCache};
+use super::outline::Tallies;
 use super::run::{Counts, End, Input, Note, Run};
 
 const MALFORMED: &str = "a chunk's content is malformed";
@@ -30,6 +31,8 @@ pub enum Record {
     End(End),
     #[doc(hidden)]
     Failure(Failure),
+    #[doc(hidden)]
+    Tallies(Tallies),
 }
 
 /// Which records a reader unpacks. It verifies the checksums of the others, and skips them.
@@ -74,6 +77,10 @@ pub struct TraceReader<R = BufReader<File>> {
     options: ReadOptions,
     run: Run,
     total: Numbering,
+    /// The payload of the next module's outline.
+    outline: Option<Vec<u8>>,
+    /// How many tallies each module has.
+    tallies: Vec<u32>,
     tasks: BTreeMap<Task, Position>,
     end: Option<End>,
     state: State,
@@ -106,6 +113,8 @@ impl<R: BufRead> TraceReader<R> {
             options: options.clone(),
             run,
             total: Numbering::default(),
+            outline: None,
+            tallies: Vec::new(),
             tasks: BTreeMap::new(),
             end: None,
             state: State::Reading,
@@ -125,6 +134,11 @@ impl<R: BufRead> TraceReader<R> {
                 kind::INPUT if self.options.inputs => Record::Input(self.read_input(&header)?),
                 kind::NOTE => Record::Note(read_value(&mut self.chunks, &header)?),
                 kind::FAILURE => Record::Failure(read_value(&mut self.chunks, &header)?),
+                kind::TALLIES => Record::Tallies(self.read_tallies(&header)?),
+                kind::OUTLINE => {
+                    self.outline = Some(self.chunks.payload(&header, MAX_PAYLOAD)?);
+                    continue;
+                }
                 kind::END => {
                     self.end = Some(read_value(&mut self.chunks, &header)?);
                     continue;
@@ -142,10 +156,20 @@ impl<R: BufRead> TraceReader<R> {
     fn read_module(&mut self, header: &Header) -> Result<Module, Fault> {
         let payload = self.chunks.payload(header, MAX_PAYLOAD)?;
         let malformed = || self.chunks.damaged(MALFORMED);
-        let module = self.options.tables.decode_module(&payload, self.total);
+        let outline = self.outline.take();
+        let module = (self.options.tables).decode_module(&payload, outline.as_deref(), self.total);
         let module = module.ok_or_else(malformed)?;
         self.total = self.total.checked_add(module.size).ok_or_else(malformed)?;
+        self.tallies.push(module.tallies);
         Ok(module)
+    }
+
+    fn read_tallies(&mut self, header: &Header) -> Result<Tallies, Fault> {
+        let tallies: Tallies = read_value(&mut self.chunks, header)?;
+        match self.tallies.get(tallies.module as usize) {
+            Some(&total) if tallies.counts.iter().all(|&(number, _)| number < total) => Ok(tallies),
+            _ => Err(self.chunks.damaged("a count belongs to no module")),
+        }
     }
 
     fn read_events(&mut self, header: &Header) -> Result<Events, Fault> {

@@ -9,6 +9,7 @@ use super::events::{EventBuffer, MAX_EVENTS_PAYLOAD};
 use super::failure::Failure;
 use super::folder::new_file_name;
 use super::module::{EncodedTable, ModuleHead, Numbering};
+use super::outline::{EncodedOutline, Tallies};
 use super::run::{Counts, End, Input, Note, Run};
 
 /// Writes one run. Each call hands its chunk to the operating system before it returns.
@@ -53,6 +54,17 @@ impl<W: Write> TraceWriter<W> {
         })?;
         self.chunks.store(kind::MODULE, &[&head, &table.packed])?;
         Ok(std::mem::replace(&mut self.total, total))
+    }
+
+    /// Belongs to the module that is added next.
+    #[doc(hidden)]
+    pub fn outline(&mut self, outline: &EncodedOutline) -> io::Result<()> {
+        self.chunks.store(kind::OUTLINE, &[&outline.0])
+    }
+
+    #[doc(hidden)]
+    pub fn tallies(&mut self, tallies: &Tallies) -> io::Result<()> {
+        self.chunks.compress(kind::TALLIES, &[&encode(tallies)?])
     }
 
     /// Writes the events in `buffer`, if any, and empties it.

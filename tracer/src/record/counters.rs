@@ -5,11 +5,13 @@
 
 use iced_x86::FlowControl;
 use pathlode_binary::address::FileAddress;
+use pathlode_binary::outline::{ForkKind, InlinedEntries, Outline};
 use pathlode_binary::{Code, Location};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::format::{BranchEntry, BranchKind, Counts, LineEntry, Numbering};
+use super::table::branch_entry;
+use crate::format::{BranchEntry, Counts, LineEntry, Numbering};
 use crate::rewrite::Site;
 
 #[derive(Clone, Copy)]
@@ -26,9 +28,14 @@ pub(super) enum Counted {
 pub(super) struct Meanings {
     /// For each counter, where its items end.
     ends: Vec<u32>,
-    /// Twice the number of a line, or twice that of an outcome plus one.
+    /// The number of a line, an outcome or a tally, times [`KINDS`], plus which of those it is.
     items: Vec<u32>,
 }
+
+const LINE: u32 = 0;
+const OUTCOME: u32 = 1;
+const TALLY: u32 = 2;
+const KINDS: u32 = 4;
 
 impl Meanings {
     pub(super) fn counters(&self) -> usize {
@@ -36,17 +43,25 @@ impl Meanings {
     }
 
     /// Adds what `values` stand for to `counts`, for a binary whose numbers start at `first`.
-    pub(super) fn add_up(&self, values: &[u64], first: Numbering, counts: &mut Counts) {
-        let mut start = 0;
+    /// Returns the tallies, which each binary numbers on its own.
+    pub(super) fn add_up(
+        &self,
+        values: &[u64],
+        first: Numbering,
+        counts: &mut Counts,
+    ) -> Vec<(u32, u64)> {
+        let (mut start, mut tallies) = (0, Vec::new());
         for (&end, &value) in self.ends.iter().zip(values) {
             let items = &self.items[std::mem::replace(&mut start, end) as usize..end as usize];
             for item in items.iter().filter(|_| value != 0) {
-                match item % 2 {
-                    0 => counts.lines.push((first.lines + item / 2, value)),
-                    _ => counts.outcomes.push((first.outcomes + item / 2, value)),
+                match (item % KINDS, item / KINDS) {
+                    (LINE, number) => counts.lines.push((first.lines + number, value)),
+                    (OUTCOME, number) => counts.outcomes.push((first.outcomes + number, value)),
+                    (_, number) => tallies.push((number, value)),
                 }
             }
         }
+        tallies
     }
 }
 
@@ -63,29 +78,53 @@ pub(super) struct Counters {
     instruction_lines: Vec<Option<u32>>,
     /// Whether a jump may lead to each of its instructions.
     is_joined: Vec<bool>,
+    /// Where inlined copies begin, sorted, each with the tally of its function.
+    inlined: Vec<(FileAddress, u32)>,
+    /// The forks that yield a value, each with the tally of its way 0.
+    values: FxHashMap<FileAddress, (ForkKind, u32)>,
 }
 
 impl Counters {
+    pub(super) fn new(outline: &Outline, mut inlined: InlinedEntries) -> Self {
+        (inlined.iter_mut()).for_each(|(_, of)| *of = outline.inlined_tally(*of));
+        let values = outline.value_tallies();
+        Self {
+            inlined,
+            values: (values.map(|(fork, tally)| (fork.address, (fork.kind, tally)))).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// If a fork that yields a value is at `address`: its kind, and the first of two new counters.
+    /// That one is for way 1, so that the truth of the value can be added to its number.
+    pub(super) fn add_value(&mut self, address: FileAddress) -> Option<(ForkKind, u32)> {
+        let &(kind, tally) = self.values.get(&address)?;
+        for way in [1, 0] {
+            self.meanings.items.push((tally + way) * KINDS + TALLY);
+            self.meanings.ends.push(self.meanings.items.len() as u32);
+        }
+        Some((kind, self.meanings.ends.len() as u32 - 2))
+    }
+
     /// A new counter, unless it would stand for nothing.
     pub(super) fn add(&mut self, site: Site, what: Counted) -> Option<u32> {
         let start = self.meanings.items.len();
         let from = match what {
             Counted::Entry => {
                 self.begin_function(site);
+                self.meanings.items.push(site.function.0 * KINDS + TALLY);
                 None
             }
             Counted::Outcome(branch, outcome) => {
                 self.meanings
                     .items
-                    .push((self.first_outcomes[&branch] + outcome as u32) * 2 + 1);
+                    .push((self.first_outcomes[&branch] + outcome as u32) * KINDS + OUTCOME);
                 Some(branch)
             }
             Counted::Arrival(call) => call,
         };
-        let lines = self.lines_from(site.code, from, site.next);
-        self.meanings
-            .items
-            .extend(lines.into_iter().map(|line| line * 2));
+        let items = self.items_from(site.code, from, site.next);
+        self.meanings.items.extend(items);
         (self.meanings.items.len() > start).then(|| {
             self.meanings.ends.push(self.meanings.items.len() as u32);
             self.meanings.ends.len() as u32 - 1
@@ -93,26 +132,12 @@ impl Counters {
     }
 
     fn begin_function(&mut self, site: Site) {
-        let opening = site.binary.function(site.function).location;
         self.first_outcomes.clear();
         for branch in &site.code.branches {
-            let at = site
-                .binary
-                .location(branch.address)
-                .unwrap_or(Location { line: 0, ..opening });
             self.first_outcomes.insert(branch.address, self.outcomes);
             self.outcomes += branch.targets.len() as u32;
-            self.branches.push(BranchEntry {
-                address: branch.address,
-                function: site.function.0,
-                file: at.file,
-                line: at.line,
-                kind: match branch.kind {
-                    pathlode_binary::BranchKind::Conditional => BranchKind::Conditional,
-                    pathlode_binary::BranchKind::Table => BranchKind::Table,
-                },
-                outcomes: branch.targets.len() as u32,
-            });
+            self.branches
+                .push(branch_entry(site.binary, site.function, branch));
         }
         let locations = site
             .code
@@ -153,9 +178,10 @@ impl Counters {
         lines
     }
 
-    /// The lines that control enters from `start` to the next branch, call or exit.
-    fn lines_from(&self, code: &Code, from: Option<FileAddress>, start: FileAddress) -> Vec<u32> {
-        let mut lines = Vec::new();
+    /// The lines and inlined copies that control enters from `start` to the next branch, call or
+    /// exit.
+    fn items_from(&self, code: &Code, from: Option<FileAddress>, start: FileAddress) -> Vec<u32> {
+        let (mut lines, mut copies) = (Vec::new(), Vec::new());
         let mut jumps = Vec::new();
         let mut previous = from.and_then(|from| code.index_of(from));
         let mut current = previous.map_or(Vec::new(), |last| self.lines_of_block(code, last));
@@ -169,6 +195,11 @@ impl Counters {
             );
             previous = Some(index);
             let instruction = &code.instructions[index];
+            let first = self
+                .inlined
+                .partition_point(|(at, _)| at.0 < instruction.ip());
+            let entered = self.inlined[first..].iter();
+            copies.extend(entered.take_while(|(at, _)| at.0 == instruction.ip()));
             next = match (instruction.flow_control(), Code::direct_target(instruction)) {
                 (FlowControl::UnconditionalBranch, Some(target)) if !jumps.contains(&index) => {
                     jumps.push(index);
@@ -182,7 +213,12 @@ impl Counters {
         }
         lines.sort_unstable();
         lines.dedup();
-        lines
+        let copies = copies
+            .iter()
+            .map(|(_, tally): &(FileAddress, u32)| tally * KINDS + TALLY);
+        (lines.iter().map(|line| line * KINDS + LINE))
+            .chain(copies)
+            .collect()
     }
 }
 

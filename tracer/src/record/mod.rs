@@ -19,6 +19,7 @@ mod sink;
 mod slot;
 mod stack;
 mod summary;
+mod table;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -37,6 +38,8 @@ pub use error::{RecordError, RecordErrorKind};
 use selection::Selection;
 pub use selection::find_program;
 use sink::Sink;
+#[doc(hidden)]
+pub use table::table_of;
 
 /// What to record, and where.
 #[derive(Clone, Debug)]

@@ -4,14 +4,16 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use pathlode_binary::address::FileAddress;
+use pathlode_binary::outline::Outline;
 use pathlode_binary::{Binary, Elf, FunctionId};
 use serde::{Deserialize, Serialize};
 
 use super::RecordError;
-use super::counters::Meanings;
+use super::counters::{Counters, Meanings};
 use super::probes::{Kind, RecorderProbes};
+use super::table::table;
 use crate::failure::{Hook, hooks};
-use crate::format::{EncodedTable, FunctionEntry, Table};
+use crate::format::{EncodedOutline, EncodedTable};
 use crate::limits;
 use crate::rewrite::{Image, add_to_fields, rewrite};
 
@@ -19,6 +21,7 @@ use crate::rewrite::{Image, add_to_fields, rewrite};
 pub(super) struct Prepared {
     pub image: Image,
     pub table: EncodedTable,
+    pub outline: Option<EncodedOutline>,
     pub meanings: Meanings,
     pub build_id: Vec<u8>,
     pub entry: FileAddress,
@@ -37,28 +40,16 @@ impl Prepared {
         limits::start_workers().map_err(RecordError::system)?;
         let binary = Binary::from_elf(elf)?;
         let hooks = hooks(binary.elf());
-        let mut probes = RecorderProbes::new(times, branches, &hooks);
+        let (outline, inlined) = branches.then(|| Outline::of(&binary)).unzip();
+        let counters =
+            (outline.as_ref().zip(inlined)).map(|(it, inlined)| Counters::new(it, inlined));
+        let mut probes = RecorderProbes::new(times, counters, &hooks);
         let all: Vec<_> = (0..binary.functions().len() as u32)
             .map(FunctionId)
             .collect();
         let image = rewrite(&binary, &all, &mut probes)?;
         let counters = probes.counters.unwrap_or_default();
-        let functions = binary.functions().iter().map(|function| FunctionEntry {
-            name: function.name.clone(),
-            address: function.address,
-            file: function.location.file,
-            line: function.location.line,
-        });
-        let table = Table {
-            files: binary
-                .files()
-                .iter()
-                .map(|file| file.display().to_string())
-                .collect(),
-            functions: functions.collect(),
-            branches: counters.branches,
-            lines: counters.lines,
-        };
+        let table = table(&binary, counters.branches, counters.lines);
         let undecodable = image.undecodable().iter().filter_map(|&address| {
             let function = &binary.function(binary.function_at(address)?).name;
             Some(format!("{function} has an unknown instruction at {address}; what follows it there is not recorded"))
@@ -66,6 +57,7 @@ impl Prepared {
         Ok(Self {
             warnings: undecodable.collect(),
             table: EncodedTable::new(table).map_err(RecordError::system)?,
+            outline: (outline.map(EncodedOutline::new).transpose()).map_err(RecordError::system)?,
             meanings: counters.meanings,
             build_id: binary.build_id().to_owned(),
             entry: binary.entry(),

@@ -5,8 +5,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use iced_x86::code_asm::*;
-use iced_x86::{Code as Opcode, Instruction};
+use iced_x86::{Code as Opcode, ConditionCode, Instruction, Register};
 use pathlode_binary::address::FileAddress;
+use pathlode_binary::outline::ForkKind;
 use pathlode_binary::{Branch, Code};
 
 use super::counters::{Counted, Counters};
@@ -88,8 +89,11 @@ pub(super) struct RecorderProbes {
 }
 
 impl RecorderProbes {
-    pub(super) fn new(times: bool, branches: bool, hooks: &[(FileAddress, Hook)]) -> Self {
-        let counters = branches.then(Counters::default);
+    pub(super) fn new(
+        times: bool,
+        counters: Option<Counters>,
+        hooks: &[(FileAddress, Hook)],
+    ) -> Self {
         Self {
             times,
             counters,
@@ -229,6 +233,46 @@ impl Probes for RecorderProbes {
         self.record(out, Kind::Exit);
     }
 
+    /// Counts the truth of a value that decides a condition without a jump.
+    fn before(&mut self, out: &mut Emitter, site: Site, instruction: &Instruction) {
+        let counters = self.counters.as_mut();
+        let Some((kind, first)) = counters.and_then(|counters| counters.add_value(site.next))
+        else {
+            return;
+        };
+        spill(out, &[rcx, rax]);
+        if kind == ForkKind::Operand {
+            // Masking the lowest bit would set flags. So it becomes a sign, which is negated.
+            let value = instruction.op1_register();
+            out.instruction(Instruction::with2(
+                Opcode::Movzx_r32_rm8,
+                Register::ECX,
+                value,
+            ));
+            out.assemble(|a| {
+                a.lea(ecx, rcx * 8)?;
+                a.lea(ecx, rcx * 8)?;
+                a.lea(ecx, rcx * 2)?;
+                a.movsx(ecx, cl)?;
+                a.movsx(ecx, ch)?;
+                a.not(ecx)?;
+                a.lea(ecx, rcx + 1)
+            });
+        } else {
+            out.assemble(|a| a.mov(ecx, 0));
+            out.instruction(Instruction::with1(set_opcode(instruction), Register::CL));
+        }
+        let counter = qword_ptr(rcx * 8 + (COUNTERS + 8 * first)).gs();
+        out.assemble(|a| a.mov(rax, counter));
+        self.counter_fields.push(out.offset() - 4);
+        out.assemble(|a| {
+            a.lea(rax, rax + 1)?;
+            a.mov(counter, rax)
+        });
+        self.counter_fields.push(out.offset() - 4);
+        restore(out, &[rcx, rax]);
+    }
+
     fn outcome(&mut self, out: &mut Emitter, site: Site, branch: &Branch, outcome: usize) {
         self.count(out, site, Counted::Outcome(branch.address, outcome));
     }
@@ -247,6 +291,29 @@ impl Probes for RecorderProbes {
             site,
             Counted::Arrival(call.map(|call| FileAddress(call.ip()))),
         );
+    }
+}
+
+/// The `setcc` that has the condition of `instruction`.
+fn set_opcode(instruction: &Instruction) -> Opcode {
+    use ConditionCode as C;
+    match instruction.condition_code() {
+        C::o => Opcode::Seto_rm8,
+        C::no => Opcode::Setno_rm8,
+        C::b => Opcode::Setb_rm8,
+        C::ae => Opcode::Setae_rm8,
+        C::e => Opcode::Sete_rm8,
+        C::ne | C::None => Opcode::Setne_rm8,
+        C::be => Opcode::Setbe_rm8,
+        C::a => Opcode::Seta_rm8,
+        C::s => Opcode::Sets_rm8,
+        C::ns => Opcode::Setns_rm8,
+        C::p => Opcode::Setp_rm8,
+        C::np => Opcode::Setnp_rm8,
+        C::l => Opcode::Setl_rm8,
+        C::ge => Opcode::Setge_rm8,
+        C::le => Opcode::Setle_rm8,
+        C::g => Opcode::Setg_rm8,
     }
 }
 

@@ -137,6 +137,9 @@ impl<'a> Sink<'a> {
     fn take(&mut self, message: Message, notify: &dyn Fn(Notice)) {
         match message {
             Message::Module(path, prepared) => {
+                if let Some(outline) = &prepared.outline {
+                    self.output.write(|writer| writer.outline(outline));
+                }
                 self.output
                     .write(|writer| writer.module(&path, &prepared.build_id, &prepared.table));
                 self.functions += prepared.table.size().functions;
@@ -283,7 +286,10 @@ impl<'a> Sink<'a> {
     }
 
     fn write_counts(&mut self) {
-        let counts = self.totals.take();
+        let (counts, tallies) = self.totals.take();
+        for tallies in &tallies {
+            self.output.write(|writer| writer.tallies(tallies));
+        }
         if counts != Counts::default() {
             self.output.write(|writer| writer.counts(&counts));
         }

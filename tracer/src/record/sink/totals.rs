@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::format::{Counts, Numbering, sum_counts};
+use crate::format::{Counts, Numbering, Tallies, sum_counts};
 use crate::record::prepare::Prepared;
 use crate::record::slot::Slot;
 
@@ -31,13 +31,19 @@ impl Totals {
         }
     }
 
-    /// The outcomes and lines that have been counted since the last call.
-    pub(super) fn take(&mut self) -> Counts {
+    /// What has been counted since the last call.
+    pub(super) fn take(&mut self) -> (Counts, Vec<Tallies>) {
+        let mut tallies = Vec::new();
         let (mut counts, mut first) = (Counts::default(), Numbering::default());
         let mut values = &self.values[..];
-        for module in &self.modules {
+        for (number, module) in (0..).zip(&self.modules) {
             let (own, rest) = values.split_at(module.meanings.counters());
-            module.meanings.add_up(own, first, &mut counts);
+            let mut counted = module.meanings.add_up(own, first, &mut counts);
+            sum_counts(&mut counted);
+            tallies.extend((!counted.is_empty()).then_some(Tallies {
+                module: number,
+                counts: counted,
+            }));
             (values, first) = (
                 rest,
                 first.checked_add(module.table.size()).unwrap_or(first),
@@ -46,6 +52,6 @@ impl Totals {
         self.values.fill(0);
         sum_counts(&mut counts.outcomes);
         sum_counts(&mut counts.lines);
-        counts
+        (counts, tallies)
     }
 }
