@@ -6,5 +6,6 @@
 pub mod console;
 pub mod generate;
 pub mod mine;
+mod own_code;
 pub mod toolkit;
 pub mod trace;

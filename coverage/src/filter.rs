@@ -2,15 +2,16 @@
 
 use std::num::NonZeroUsize;
 
-use crate::pattern::Pattern;
+use pathlode_source::{Pattern, Scope, any_matches};
+
 use crate::remark::{Listener, Remark};
 
 /// An empty list narrows nothing. What a call leads to is shown or hidden with it.
 pub struct Filter {
     pub function: Vec<Pattern>,
     pub exclude: Vec<Pattern>,
-    pub file: Vec<Pattern>,
-    pub exclude_file: Vec<Pattern>,
+    /// Views of calls heed only its patterns.
+    pub scope: Scope,
     /// How many levels of calls are shown.
     pub depth: Option<NonZeroUsize>,
 }
@@ -29,16 +30,10 @@ impl Filter {
     pub(crate) fn rule(&self, name: &str, file: &str) -> Rule {
         let named = |pattern: &Pattern| pattern.matches_function(name);
         Rule {
-            selected: self.function.is_empty() || any(&self.function, named),
-            excluded: any(&self.exclude, named),
-            in_shown_file: self.shows_file(file),
+            selected: self.function.is_empty() || any_matches(&self.function, named),
+            excluded: any_matches(&self.exclude, named),
+            in_shown_file: self.scope.admits(file),
         }
-    }
-
-    pub(crate) fn shows_file(&self, path: &str) -> bool {
-        let named = |pattern: &Pattern| pattern.matches_file(path);
-        let excluded = any(&self.exclude_file, named);
-        (self.file.is_empty() || any(&self.file, named)) && !excluded
     }
 
     /// Whether it hides calls by where they were made from.
@@ -48,24 +43,22 @@ impl Filter {
 
     pub(crate) fn warn_of_unused(&self, tell: Listener) {
         let functions = "function; it may have been inlined, and `--format calls` lists the others";
-        let files = "source file; `--format calls` lists them";
-        for (flag, patterns, what) in [
-            ("--function", &self.function, functions),
-            ("--exclude", &self.exclude, functions),
-            ("--file", &self.file, files),
-            ("--exclude-file", &self.exclude_file, files),
-        ] {
+        for (flag, patterns) in [("--function", &self.function), ("--exclude", &self.exclude)] {
             for pattern in patterns.iter().filter(|pattern| !pattern.is_used()) {
                 tell(Remark::Warning(format!(
-                    "{flag} {} matches no {what}",
+                    "{flag} {} matches no {functions}",
                     pattern.text
                 )));
             }
         }
+        warn_of_unused(&self.scope, tell);
     }
 }
 
-/// Tries every pattern, so that each one learns whether it is of use.
-fn any(patterns: &[Pattern], matches: impl Fn(&Pattern) -> bool) -> bool {
-    patterns.iter().filter(|pattern| matches(pattern)).count() > 0
+pub(crate) fn warn_of_unused(scope: &Scope, tell: Listener) {
+    for (flag, text) in scope.unused() {
+        tell(Remark::Warning(format!(
+            "{flag} {text} matches no source file; `--format calls` lists them"
+        )));
+    }
 }

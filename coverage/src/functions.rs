@@ -32,11 +32,6 @@ impl Functions {
         self.modules[place].0
     }
 
-    /// Each distinct binary, after the number of its first function.
-    pub(crate) fn modules(&self) -> &[(u32, Module)] {
-        &self.modules
-    }
-
     pub(crate) fn rule(&self, function: u32) -> Rule {
         self.owners[function as usize].1
     }

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 use pathlode_tracer::format::{
-    Counts, End, Event, Events, Failure, ListedRun, Module, Note, ReadOptions, Record, Task,
-    TraceReader,
+    End, Event, Events, Failure, ListedRun, Note, ReadOptions, Record, Task, TraceReader,
 };
 use rustc_hash::FxHashSet;
 
@@ -39,9 +38,6 @@ pub(crate) trait View {
         functions: &Functions,
     ) -> io::Result<()>;
 
-    /// `modules` are those of the current run so far.
-    fn counts(&mut self, _counts: &Counts, _modules: &[Module]) {}
-
     fn end_run(&mut self, _run: PlayedRun<Self::TaskState>, _: &Functions) -> io::Result<()> {
         Ok(())
     }
@@ -52,7 +48,6 @@ pub(crate) trait View {
 /// A run that has been read as far as it goes.
 pub(crate) struct PlayedRun<'a, T> {
     pub listed: &'a ListedRun,
-    pub modules: Vec<Module>,
     pub tasks: Vec<(Task, T)>,
     /// Absent if the trace stops short.
     pub end: Option<End>,
@@ -114,14 +109,13 @@ impl<'a> Playback<'a> {
         reader: TraceReader,
         view: &mut V,
     ) -> io::Result<()> {
-        let (mut modules, mut numbers, mut end) = (Vec::new(), Vec::new(), None);
+        let (mut numbers, mut end) = (Vec::new(), None);
         let (mut tasks, mut failures) = (BTreeMap::new(), Vec::new());
         for record in reader {
             match record {
                 Ok(Record::Module(module)) => {
                     let first = self.functions.add(&module, self.filter);
                     numbers.extend(first..first + module.size.functions);
-                    modules.push(module);
                 }
                 Ok(Record::Events(events)) => {
                     let (mut stack, mut state) = match tasks.remove(&events.task) {
@@ -132,7 +126,6 @@ impl<'a> Playback<'a> {
                         .try_for_each(|step| view.step(&mut state, step, &self.functions))?;
                     tasks.insert(events.task, (stack, state));
                 }
-                Ok(Record::Counts(counts)) => view.counts(&counts, &modules),
                 Ok(Record::Note(Note::Warning(text))) => self.warn_once(listed, text),
                 Ok(Record::End(found)) => end = Some(found),
                 Ok(Record::Failure(failure)) => failures.push(failure),
@@ -143,7 +136,6 @@ impl<'a> Playback<'a> {
         let tasks = tasks.into_iter().map(|(task, (_, state))| (task, state));
         let run = PlayedRun {
             listed,
-            modules,
             tasks: tasks.collect(),
             end,
             failures,

@@ -51,6 +51,9 @@ fn perform(arguments: Arguments, console: &Console) -> anyhow::Result<ExitCode> 
             return Err(Usage(advice).into());
         }
         read::print(arguments.reading, console)
+    } else if arguments.reading.chooses_code() {
+        let advice = "--file, --exclude-file, --diff, --all-code and --path-map need --read; all code is recorded";
+        Err(Usage(advice.into()).into())
     } else if !arguments.merge.is_empty() {
         batch::merge(&arguments, console)
     } else if arguments.suite.is_some() || arguments.corpus.is_some() {

@@ -6,9 +6,10 @@ use std::process::Command;
 use serde_json::Value;
 
 /// From the bottom up. Crates of one layer do not use each other.
-const LAYERS: [&[&str]; 7] = [
+const LAYERS: [&[&str]; 8] = [
     &["pathlode-binary"],
     &["pathlode-tracer"],
+    &["pathlode-source"],
     &["pathlode-coverage", "pathlode-runner"],
     &["pathlode-miner"],
     &["pathlode-symbolic"],

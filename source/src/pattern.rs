@@ -5,10 +5,12 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::OnceLock;
 
+use crate::name::bare_name;
+
 /// A name, or a shell pattern.
 #[derive(Clone, Debug)]
 pub struct Pattern {
-    pub(crate) text: String,
+    pub text: String,
     /// Absent for a name such as `operator[]`, which is no valid pattern.
     glob: Option<glob::Pattern>,
     /// Set by its first match.
@@ -39,18 +41,18 @@ impl Pattern {
     }
 
     /// Whether it matches the whole name, or the bare name with any number of its scopes.
-    pub(crate) fn matches_function(&self, name: &str) -> bool {
+    pub fn matches_function(&self, name: &str) -> bool {
         self.matches(name) || tails(&bare_name(name), "::").any(|tail| self.matches(tail))
     }
 
     /// Whether it matches the end of the path, or of a folder above the file.
-    pub(crate) fn matches_file(&self, path: &str) -> bool {
+    pub fn matches_file(&self, path: &str) -> bool {
         let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
         let mut candidates = folders.chain([path]).flat_map(|path| tails(path, "/"));
         candidates.any(|tail| self.matches(tail))
     }
 
-    pub(crate) fn is_used(&self) -> bool {
+    pub fn is_used(&self) -> bool {
         self.used.get().is_some()
     }
 
@@ -71,29 +73,9 @@ fn tails<'a>(text: &'a str, separator: &'a str) -> impl Iterator<Item = &'a str>
     [0].into_iter().chain(starts).map(|start| &text[start..])
 }
 
-/// A name without its return type, template arguments, parameters, or a suffix such as `.isra.0`.
-fn bare_name(name: &str) -> String {
-    let name = name.replace("(anonymous namespace)::", "");
-    let (mut bare, mut nesting) = (String::new(), 0u32);
-    for (at, character) in name.char_indices() {
-        match character {
-            _ if nesting == 0 && bare.ends_with("operator") && !is_word(character) => {
-                let parameters = name[at..].rfind('(').map_or(name.len(), |end| at + end);
-                return bare + &name[at..parameters];
-            }
-            '<' | '[' => nesting += 1,
-            '>' | ']' if !name[..at].ends_with('-') => nesting = nesting.saturating_sub(1),
-            _ if nesting > 0 => {}
-            '(' | '.' => break,
-            ' ' => bare.clear(),
-            _ => bare.push(character),
-        }
-    }
-    bare.trim_end_matches(':').to_owned()
-}
-
-fn is_word(character: char) -> bool {
-    character.is_alphanumeric() || character == '_'
+/// Tries every pattern, so that each one learns whether it is of use.
+pub fn any_matches(patterns: &[Pattern], matches: impl Fn(&Pattern) -> bool) -> bool {
+    patterns.iter().filter(|pattern| matches(pattern)).count() > 0
 }
 
 #[cfg(test)]

@@ -1,0 +1,87 @@
+//! Pairs the tests of one statement with its forks.
+//!
+//! Unoptimised code has both in the same order. But a test may have no fork, being constant, and a
+//! fork no test, being the compiler's. So this is the alignment of two sequences, by their likeness.
+
+use pathlode_binary::outline::{Compiler, Fork, ForkKind, Origin, Relation, Test};
+
+use super::model::{Comparison, Constant, Kind, Leaf};
+use super::switch::dispatch;
+use super::view::View;
+
+/// The most pairs of a test and a fork that one statement may have.
+const MOST_PAIRS: usize = 4 << 20;
+
+/// A site, and its forks: one, or those of a `switch`.
+pub(super) type Pair<'a> = (usize, &'a [u32]);
+
+/// `sites` and `forks` are in the order of the code.
+pub(super) fn align<'a>(view: &View, sites: &[usize], forks: &'a [u32]) -> Option<Vec<Pair<'a>>> {
+    let width = forks.len() + 1;
+    (sites.len() * width <= MOST_PAIRS).then_some(())?;
+    let pairing = |site: usize, fork: usize| {
+        let (site, rest) = (&view.parsed.sites[sites[site]], &forks[fork..]);
+        let first = view.fork(rest[0]);
+        site.extent
+            .contains(&view.offset(first.place)?)
+            .then_some(())?;
+        let at_anchor = 4 * u32::from(site.anchors.contains(&view.offset(first.place)?));
+        match &site.kind {
+            Kind::Leaf(leaf) => Some((likeness(view, leaf, first)? + at_anchor, 1)),
+            Kind::Switch(labels) => {
+                let length = dispatch(view, site, labels, rest);
+                (length > 0).then_some((10 + at_anchor + length as u32, length))
+            }
+        }
+    };
+    // The best total for the sites and forks from each index on.
+    let mut best = vec![0; (sites.len() + 1) * width];
+    for site in (0..sites.len()).rev() {
+        for fork in (0..forks.len()).rev() {
+            let below = (site + 1) * width + fork;
+            let paired =
+                pairing(site, fork).map_or(0, |(worth, length)| worth + best[below + length]);
+            best[site * width + fork] = paired.max(best[below]).max(best[site * width + fork + 1]);
+        }
+    }
+    // The forks that work out an operand come before the one that tests it, so of equals the last wins.
+    let (mut pairs, mut site, mut fork) = (Vec::new(), 0, 0);
+    while site < sites.len() && fork < forks.len() {
+        let (here, below) = (site * width + fork, (site + 1) * width + fork);
+        match pairing(site, fork) {
+            _ if best[here] == best[here + 1] => fork += 1,
+            Some((worth, length)) if best[here] == worth + best[below + length] => {
+                pairs.push((sites[site], &forks[fork..fork + length]));
+                (site, fork) = (site + 1, fork + length);
+            }
+            _ => site += 1,
+        }
+    }
+    Some(pairs)
+}
+
+fn likeness(view: &View, leaf: &Leaf, fork: &Fork) -> Option<u32> {
+    let is_stored = leaf.is_stored && view.flow.body.compiler == Compiler::Clang;
+    let worth = match (fork.kind, fork.origin) {
+        (ForkKind::Table, _) => return None,
+        (ForkKind::Operand, _) if !is_stored => return None,
+        (ForkKind::Move | ForkKind::Set, _) => leaf.is_selector.then_some(2)?,
+        (_, Origin::Flag) => return leaf.may_be_flag.then_some(1),
+        (ForkKind::Jump, _) if is_stored || leaf.arm_of.is_some() => 6,
+        (ForkKind::Jump | ForkKind::Operand, _) => 12,
+    };
+    let both = leaf.comparison.zip(fork.test);
+    Some(worth + both.map_or(1, |(comparison, test)| agreement(comparison, test)))
+}
+
+fn agreement(comparison: Comparison, test: Test) -> u32 {
+    let is_equality = |relation| matches!(relation, Relation::Equal | Relation::Unequal);
+    let is_near = |value: i64| test.constant.is_some_and(|it| it.abs_diff(value) <= 1);
+    match comparison.constant {
+        _ if test.is_bool => 1,
+        _ if is_equality(comparison.relation) != is_equality(test.relation) => 0,
+        Constant::Value(value) if is_near(value) => 3,
+        Constant::Value(_) => 0,
+        Constant::Absent | Constant::Unknown => 2,
+    }
+}

@@ -1,0 +1,241 @@
+//! Reads the conditions of C and C++: expands the project's macros, parses the result, pairs each
+//! test with its fork, and finds the true way.
+
+mod align;
+mod arithmetic;
+mod expression;
+mod macros;
+mod model;
+mod preprocess;
+mod sense;
+mod spelling;
+mod switch;
+mod syntax;
+mod tokens;
+mod view;
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use pathlode_binary::outline::{Compiler, Fork, Language, Origin};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+
+use crate::flow::Flow;
+use crate::map::Sense;
+use crate::reading::{Forks, Read, Reading};
+use crate::text::Text;
+use model::{Kind, Parsed, Site};
+use preprocess::Headers;
+use sense::Senses;
+use spelling::Spelling;
+use view::View;
+
+/// The stack of the thread that parses, which recurses as deep as the source nests.
+const STACK: usize = 64 << 20;
+
+#[derive(Default)]
+pub(crate) struct Reader {
+    headers: Headers,
+    /// By path, language, and a hash of the expanded text.
+    files: Mutex<FxHashMap<(Arc<str>, Language, u64), Arc<OnceLock<Option<Arc<File>>>>>>,
+}
+
+pub(crate) struct File {
+    parsed: Parsed,
+    /// The statements, by offset: where their jumps may be, and their sites.
+    statements: Vec<(Range<usize>, Vec<usize>)>,
+    lacks_header: bool,
+}
+
+impl Reader {
+    /// `folders` have the project's headers, and `code` the file's lines that have code, sorted.
+    pub(crate) fn parse(
+        &self,
+        path: &Arc<str>,
+        text: &Text,
+        language: Language,
+        folders: &[PathBuf],
+        code: &[u32],
+    ) -> Option<Arc<File>> {
+        let parse = || {
+            let expanded = preprocess::expand(
+                Path::new(&**path),
+                text,
+                language,
+                (&self.headers, folders),
+                code,
+            );
+            let spelling = Spelling::new(text, &expanded.tokens);
+            let key = (
+                path.clone(),
+                language,
+                FxBuildHasher.hash_one(spelling.expanded()),
+            );
+            let entry = (self.files.lock().unwrap_or_else(PoisonError::into_inner))
+                .entry(key)
+                .or_default()
+                .clone();
+            let file = entry.get_or_init(|| {
+                let parsed = syntax::parse(&spelling, language)?;
+                Some(Arc::new(File::new(parsed, expanded.lacks_header)))
+            });
+            file.clone()
+        };
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().stack_size(STACK);
+            let joined = thread.spawn_scoped(scope, parse).ok()?.join();
+            joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+}
+
+impl File {
+    fn new(parsed: Parsed, lacks_header: bool) -> Self {
+        let mut sites = Vec::from_iter(0..parsed.sites.len());
+        sites.sort_by_key(|&site| parsed.sites[site].extent.start);
+        let mut statements = Vec::<(Range<usize>, Vec<usize>)>::new();
+        for site in sites {
+            let extent = &parsed.sites[site].extent;
+            match statements
+                .last_mut()
+                .filter(|(range, _)| extent.start < range.end)
+            {
+                Some((range, sites)) => {
+                    range.end = range.end.max(extent.end);
+                    sites.push(site);
+                }
+                None => statements.push((extent.clone(), vec![site])),
+            }
+        }
+        Self {
+            parsed,
+            statements,
+            lacks_header,
+        }
+    }
+
+    pub(crate) fn read(&self, text: &Text, file: u32, forks: &Forks) -> Reading {
+        let (parsed, flow) = (&self.parsed, Flow::new(forks.body));
+        let view = View {
+            parsed,
+            text,
+            file,
+            flow,
+        };
+        let mut by_statement = BTreeMap::<_, Vec<_>>::new();
+        for &fork in &forks.indices {
+            let offset = view.offset(view.fork(fork).place).unwrap_or_default();
+            let next = self.statements.partition_point(|it| it.0.end <= offset);
+            let statement = Some(next).filter(|&it| {
+                self.statements
+                    .get(it)
+                    .is_some_and(|it| it.0.start <= offset)
+            });
+            by_statement.entry(statement).or_default().push(fork);
+        }
+        let mut reading = Reading::default();
+        for (statement, forks) in by_statement {
+            let sites = statement.map_or(&[][..], |index| &self.statements[index].1);
+            if view.flow.body.is_plain {
+                self.read_statement(&view, sites, &forks, &mut reading);
+            } else {
+                // The optimiser may have merged, copied or inverted any of a statement's tests.
+                let text = match sites {
+                    [only] => &*parsed.sites[*only].text,
+                    _ => "",
+                };
+                let is_own =
+                    |fork: &&u32| !is_wordless(&view, view.fork(**fork)) || !sites.is_empty();
+                reading.unsure.extend(
+                    forks
+                        .iter()
+                        .filter(is_own)
+                        .map(|&fork| (fork, text.to_owned())),
+                );
+            }
+        }
+        reading
+    }
+
+    fn read_statement(&self, view: &View, sites: &[usize], forks: &[u32], reading: &mut Reading) {
+        let mut sites = sites.to_vec();
+        let compiler = usize::from(view.flow.body.compiler == Compiler::Clang);
+        sites.sort_by_key(|&site| self.parsed.sites[site].order[compiler]);
+        let aligned = align::align(view, &sites, forks);
+        let pairs = aligned.as_deref().unwrap_or_default();
+        let paired = FxHashSet::from_iter(pairs.iter().map(|pair| pair.0));
+        let mut senses = Senses::new(view, pairs);
+        for &(index, forks) in pairs {
+            let mut site = &self.parsed.sites[index];
+            let outcomes = match &site.kind {
+                Kind::Leaf(leaf) if leaf.arm_of.is_some_and(|whole| paired.contains(&whole)) => {
+                    continue;
+                }
+                Kind::Leaf(leaf) => {
+                    let way = senses.true_way(site, leaf, forks[0]);
+                    site = leaf.arm_of.map_or(site, |whole| &self.parsed.sites[whole]);
+                    let edge = |way: usize| vec![(forks[0], way as u32)];
+                    way.map(|way| vec![(Sense::True, edge(way)), (Sense::False, edge(1 - way))])
+                }
+                Kind::Switch(labels) => switch::ways(view, site, labels, forks).map(|ways| {
+                    let senses = labels.iter().map(|label| Sense::Label(label.text.clone()));
+                    senses.zip(ways).collect()
+                }),
+            };
+            match outcomes {
+                Some(outcomes) => reading.conditions.push(read(view.text, site, outcomes)),
+                None => reading
+                    .unsure
+                    .extend(forks.iter().map(|&fork| (fork, site.text.clone()))),
+            }
+        }
+        let taken = FxHashSet::from_iter(pairs.iter().flat_map(|pair| pair.1));
+        for fork in forks.iter().filter(|fork| !taken.contains(fork)) {
+            let facts = view.fork(*fork);
+            let is_open = facts.origin == Origin::Unknown && !facts.kind.is_value();
+            if is_open && (aligned.is_none() || self.may_hide_test(view, facts, sites.is_empty())) {
+                reading.unsure.push((*fork, String::new()));
+            }
+        }
+    }
+
+    /// Whether a fork that belongs to no test may still be the source's.
+    fn may_hide_test(&self, view: &View, fork: &Fork, is_outside: bool) -> bool {
+        let (text, line) = (view.text, view.text.line_range(fork.place.line));
+        let offset = text.offset(fork.place.line, fork.place.column);
+        let word = text.word_at(offset);
+        let is_call = !word.is_empty()
+            && text.bytes()[offset + word.len()..]
+                .trim_ascii_start()
+                .starts_with(b"(");
+        let is_keyword = matches!(word, b"if" | b"while" | b"for" | b"switch");
+        let is_macro = view.flow.body.language == Language::C
+            || word.iter().all(|it| !it.is_ascii_lowercase());
+        let is_unparsed = |error: &Range<usize>| error.start < line.end && line.start < error.end;
+        !is_wordless(view, fork)
+            && (is_outside && is_keyword && word != b"for"
+                || self.lacks_header && is_call && is_macro && !is_keyword
+                || is_outside && self.parsed.errors.iter().any(is_unparsed))
+    }
+}
+
+/// Whether a fork is at a brace, or in a macro of the C library that tests nothing of the user's.
+fn is_wordless(view: &View, fork: &Fork) -> bool {
+    let offset = view.text.offset(fork.place.line, fork.place.column);
+    matches!(view.text.bytes().get(offset), Some(b'{' | b'}'))
+        || matches!(view.text.word_at(offset), b"va_arg" | b"assert")
+}
+
+fn read(text: &Text, site: &Site, outcomes: Vec<(Sense, Vec<(u32, u32)>)>) -> Read {
+    let (line, column) = text.position(site.start);
+    Read {
+        line,
+        column,
+        ordinal: site.ordinal,
+        text: site.text.clone(),
+        outcomes,
+    }
+}

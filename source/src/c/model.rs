@@ -1,0 +1,94 @@
+//! The tests that a C or C++ file makes. Offsets are those of the file as it is written.
+
+use std::ops::Range;
+
+use pathlode_binary::outline::Relation;
+
+/// A test that is not made of others with `&&` or `||`, or a `switch`.
+pub(super) struct Site {
+    /// Where it starts, or where the macro that has it is used.
+    pub start: usize,
+    /// Tells it from the others that start there.
+    pub ordinal: u32,
+    pub text: String,
+    /// Where a compiler may put its jumps: the head of its statement.
+    pub extent: Range<usize>,
+    /// Where a compiler most likely does.
+    pub anchors: Vec<usize>,
+    pub is_in_macro: bool,
+    /// Its place in the code of gcc and of clang.
+    pub order: [u32; 2],
+    pub kind: Kind,
+}
+
+pub(super) enum Kind {
+    Leaf(Leaf),
+    Switch(Vec<Label>),
+}
+
+#[derive(Default)]
+pub(super) struct Leaf {
+    /// Where it leads if true and if false, in [`Parsed::goals`].
+    pub goals: [usize; 2],
+    /// What it compares, if that is plain.
+    pub comparison: Option<Comparison>,
+    /// Whether an odd number of `!` stands before it.
+    pub is_negated: bool,
+    /// Whether a flag could be all that it tests.
+    pub may_be_flag: bool,
+    /// Whether clang stores it, as the last operand of a value, and does not jump.
+    pub is_stored: bool,
+    /// Whether it chooses between two constants, which takes no jump.
+    pub is_selector: bool,
+    /// The `?:` that this is an arm of, where that is itself tested. A compiler may test the arms.
+    pub arm_of: Option<usize>,
+}
+
+/// It leaves out any `!` in front.
+#[derive(Clone, Copy)]
+pub(super) struct Comparison {
+    /// With any constant on the right.
+    pub relation: Relation,
+    pub constant: Constant,
+    /// Whether the source has an operator, which C++ may turn into a call.
+    pub is_written: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Constant {
+    Absent,
+    Unknown,
+    Value(i64),
+}
+
+/// What runs after a test.
+#[derive(Clone, Default)]
+pub(super) struct Goal {
+    /// The sites of the operand of `&&` or `||` that comes next.
+    pub operand: Range<usize>,
+    /// The statement that comes next, if its place tells it from the test.
+    pub region: Option<Range<usize>>,
+    /// Of two goals of one test, unoptimised code has the lower first.
+    pub rank: i64,
+    /// Whether it is the body of a loop, which gcc puts above the test.
+    pub is_above_in_gcc: bool,
+    /// Whether gcc may put it elsewhere.
+    pub may_move: bool,
+}
+
+/// The labels in front of one statement of a `switch`, which lead to the same code.
+pub(super) struct Label {
+    pub text: String,
+    pub is_default: bool,
+    /// Up to the next label. Empty for a `default` that is not written.
+    pub region: Range<usize>,
+    pub may_move: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Parsed {
+    pub sites: Vec<Site>,
+    pub goals: Vec<Goal>,
+    /// Where the file could not be parsed.
+    pub errors: Vec<Range<usize>>,
+}

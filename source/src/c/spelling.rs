@@ -1,0 +1,99 @@
+//! Relates the text that is parsed, whose macros are expanded, to the file as it is written.
+
+use std::ops::Range;
+
+use tree_sitter::Node;
+
+use super::preprocess::Placed;
+use super::tokens::spell;
+use crate::text::Text;
+
+/// The longest text of a condition, in characters.
+const LONGEST: usize = 300;
+
+pub(super) struct Spelling<'a> {
+    written: &'a Text,
+    tokens: &'a [Placed],
+    expanded: String,
+    /// Where each token starts in `expanded`.
+    starts: Vec<usize>,
+}
+
+impl<'a> Spelling<'a> {
+    pub(super) fn new(written: &'a Text, tokens: &'a [Placed]) -> Self {
+        let (mut expanded, mut starts) = (String::new(), Vec::new());
+        for Placed { token, .. } in tokens {
+            starts.push(expanded.len());
+            expanded += &token.text;
+            // The parser recovers from an error best where lines are short.
+            expanded.push(if token.is(";") || token.is("{") || token.is("}") {
+                '\n'
+            } else {
+                ' '
+            });
+        }
+        Self {
+            written,
+            tokens,
+            expanded,
+            starts,
+        }
+    }
+
+    pub(super) fn expanded(&self) -> &str {
+        &self.expanded
+    }
+
+    pub(super) fn of(&self, node: Node) -> &str {
+        self.expanded.get(node.byte_range()).unwrap_or_default()
+    }
+
+    /// Where a node is written. It takes in all of each macro that it has a part of.
+    pub(super) fn range(&self, node: Node) -> Range<usize> {
+        self.written_range(&self.tokens_in(&node.byte_range()))
+    }
+
+    /// Whether its first token shares its place with others.
+    pub(super) fn is_in_macro(&self, node: Node) -> bool {
+        let first = self.tokens_in(&node.byte_range()).start;
+        self.shares_site(first) || self.shares_site(first + 1)
+    }
+
+    /// The first of some ranges of the expanded text that the file spells out, or else the first.
+    pub(super) fn text(&self, ranges: &[Range<usize>]) -> String {
+        let mut all = ranges.iter().map(|range| self.tokens_in(range));
+        let first = all.clone().next().unwrap_or_default();
+        let whole = all.find(|it| !self.shares_site(it.start) && !self.shares_site(it.end));
+        let mut text = match whole {
+            Some(tokens) => self.written.phrase(self.written_range(&tokens)),
+            None => spell(self.tokens[first].iter().take(LONGEST).map(|it| &it.token)),
+        };
+        if let Some((end, _)) = text.char_indices().nth(LONGEST) {
+            text.replace_range(end.., "...");
+        }
+        text
+    }
+
+    /// Whether the token comes from the same use of a macro as the one before it.
+    fn shares_site(&self, token: usize) -> bool {
+        let site = |index: usize| self.tokens.get(index).map(|it| &it.site);
+        site(token).is_some() && site(token) == site(token.wrapping_sub(1))
+    }
+
+    fn tokens_in(&self, range: &Range<usize>) -> Range<usize> {
+        let first = self
+            .starts
+            .partition_point(|&at| at <= range.start)
+            .saturating_sub(1);
+        let end = self.starts.partition_point(|&at| at < range.end);
+        first..end.max(first + 1).min(self.tokens.len())
+    }
+
+    fn written_range(&self, tokens: &Range<usize>) -> Range<usize> {
+        match &self.tokens[tokens.clone()] {
+            [] => 0..0,
+            [only] => only.site.clone(),
+            [first, .., last] => first.site.start..last.site.end,
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! What the reader of a language makes of the forks of unoptimised code.
+
+use pathlode_binary::outline::Body;
+
+use crate::map::Sense;
+
+/// The forks that one function, or one copy inlined into it, has in one file.
+pub(crate) struct Forks<'a> {
+    pub body: &'a Body,
+    /// In [`Body::forks`], ascending. None is known to be added.
+    pub indices: Vec<u32>,
+}
+
+/// A fork that is in neither list is one that the compiler added.
+#[derive(Default)]
+pub(crate) struct Reading {
+    pub conditions: Vec<Read>,
+    /// The forks that may be conditions, of which the sense is not known; each with any text.
+    pub unsure: Vec<(u32, String)>,
+}
+
+/// One copy of a condition.
+pub(crate) struct Read {
+    pub line: u32,
+    pub column: u32,
+    /// Tells apart the conditions at one place, as those of a macro are.
+    pub ordinal: u32,
+    pub text: String,
+    /// Each with the pairs of a fork and a way that decide it.
+    pub outcomes: Vec<(Sense, Vec<(u32, u32)>)>,
+}

@@ -1,0 +1,236 @@
+//! Finds the sources of binaries, and maps their code to them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
+use pathlode_binary::outline::{Content, Outline, locate};
+use pathlode_binary::{Binary, is_toolchain_file};
+use pathlode_tracer::format::{Module, Table};
+use pathlode_tracer::record::table_of;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::conditions::{self, Readers};
+use crate::file::{MappedFile, OnDisk, Standing, State};
+use crate::map::{Counter, SourceFunction, SourceLine, SourceMap};
+use crate::name::{is_fragment, last_name};
+use crate::program::Program;
+use crate::scope::Scope;
+
+/// How much of a [`SourceMap`] is wanted. Conditions take the parsing of each file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Lines,
+    Conditions,
+}
+
+/// Each file is read and parsed once, however many binaries have it.
+pub struct Sources {
+    scope: Scope,
+    /// By the path without symbolic links: the name under which the file was first seen.
+    files: Mutex<FxHashMap<PathBuf, (Arc<str>, Option<Arc<OnDisk>>)>>,
+    readers: Readers,
+}
+
+impl Sources {
+    pub fn new(scope: Scope) -> Self {
+        Self {
+            scope,
+            files: Mutex::default(),
+            readers: Readers::default(),
+        }
+    }
+
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    /// `recorded` is when a run of the module started.
+    pub fn map(&self, module: &Module, recorded: SystemTime, detail: Detail) -> SourceMap {
+        let outline = module.outline.as_deref();
+        self.map_table(&module.table, outline, &module.path, recorded, detail)
+    }
+
+    /// It has no lines, and its counters are those that a trace of the binary would have.
+    pub fn map_binary(&self, binary: &Binary) -> SourceMap {
+        let (table, (outline, _)) = (table_of(binary), Outline::of(binary));
+        let built = binary.path().metadata().and_then(|facts| facts.modified());
+        let built = built.unwrap_or(SystemTime::UNIX_EPOCH);
+        self.map_table(
+            &table,
+            Some(&outline),
+            binary.path(),
+            built,
+            Detail::Conditions,
+        )
+    }
+
+    fn map_table(
+        &self,
+        table: &Table,
+        outline: Option<&Outline>,
+        binary: &Path,
+        known: SystemTime,
+        detail: Detail,
+    ) -> SourceMap {
+        let files = self.files(table, outline, binary, known);
+        let program = Program::new(table, outline, &files);
+        let mut map = SourceMap {
+            functions: functions(&program, self.scope.all_code),
+            lines: lines(&program, self.scope.all_code),
+            ..SourceMap::default()
+        };
+        if detail == Detail::Conditions {
+            map.conditions = conditions::find(&program, &self.readers, &self.scope);
+        }
+        let all = table.lines.iter().map(|entry| (entry.file, entry.line));
+        map.marked_lines = all
+            .filter(|&(file, line)| program.file(file).is_some_and(|it| it.is_marked(line)))
+            .collect();
+        map.files = files;
+        map
+    }
+
+    fn files(
+        &self,
+        table: &Table,
+        outline: Option<&Outline>,
+        binary: &Path,
+        known: SystemTime,
+    ) -> Vec<MappedFile> {
+        let facts = |index: usize| outline.and_then(|outline| outline.files.get(index));
+        let count = outline.map_or(table.files.len(), |outline| outline.files.len());
+        let paths = Vec::from_par_iter((0..count).into_par_iter().map(|index| {
+            let stated = table.files.get(index).map(Path::new);
+            let recorded = facts(index).map(|it| Path::new(&it.path)).or(stated);
+            let recorded = recorded.unwrap_or(Path::new(""));
+            let name = facts(index).map_or(recorded, |it| Path::new(&it.name));
+            let moved = (self.scope.moved(recorded)).or_else(|| self.scope.moved(stated?));
+            let is_foreign = is_toolchain_file(&recorded.to_string_lossy());
+            let found = || {
+                let mut places = [recorded].into_iter().chain(stated).filter(|_| !is_foreign);
+                places.find_map(|path| locate(path, name, binary))
+            };
+            let path = moved.or_else(found).unwrap_or_else(|| recorded.to_owned());
+            let path = path.to_string_lossy().into_owned();
+            let is_own = !is_foreign && !is_toolchain_file(&path) && !path.is_empty();
+            (path, is_own)
+        }));
+        let own = paths.iter().filter(|(_, is_own)| *is_own);
+        let widening = self
+            .scope
+            .widening(&Vec::from_iter(own.map(|(path, _)| &**path)));
+        let mapped = paths.par_iter().enumerate().map(|(index, (path, is_own))| {
+            let is_named = || widening.iter().any(|pattern| pattern.matches_file(path));
+            let standing = match () {
+                () if !self.scope.admits(path) || path.is_empty() => Standing::Filtered,
+                () if *is_own || self.scope.all_code || is_named() => Standing::Counted,
+                () if self.scope.keep_missing && !Path::new(path).exists() => Standing::Counted,
+                () => Standing::Toolchain,
+            };
+            let content = facts(index).map_or(Content::Unknown, |it| it.content);
+            self.file(path, standing, content, known)
+        });
+        mapped.collect()
+    }
+
+    fn file(
+        &self,
+        path: &str,
+        standing: Standing,
+        content: Content,
+        known: SystemTime,
+    ) -> MappedFile {
+        let mut file = MappedFile {
+            path: path.into(),
+            standing,
+            state: State::Missing,
+            version: match content {
+                Content::Md5(digest) => Some(digest),
+                Content::Later(_) | Content::Unknown => None,
+            },
+            disk: None,
+            heeds_marks: !self.scope.all_code,
+            changed_lines: None,
+        };
+        if standing == Standing::Counted {
+            let real = Path::new(path)
+                .canonicalize()
+                .unwrap_or_else(|_| path.into());
+            let diff = self.scope.diff.as_ref();
+            file.changed_lines = diff.map(|diff| diff.lines_of(Path::new(path), &real));
+            if file.changed_lines.as_ref().is_some_and(|it| it.is_empty()) {
+                file.standing = Standing::Filtered;
+                return file;
+            }
+            let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
+            let read = |real: &PathBuf| (file.path.clone(), OnDisk::read(real).map(Arc::new));
+            (file.path, file.disk) = files.entry(real).or_insert_with_key(read).clone();
+            file.state = (file.disk.as_ref()).map_or(State::Missing, |it| it.state(content, known));
+        }
+        file
+    }
+}
+
+fn functions(program: &Program, all_code: bool) -> Vec<SourceFunction> {
+    let mut functions = Vec::new();
+    for (number, entry) in (0..).zip(&program.table.functions) {
+        let body = program.outline.map(|it| &it.bodies[number as usize]);
+        if all_code || !is_fragment(&entry.name) && !body.is_some_and(|body| body.is_artificial) {
+            let declared = body.map(|body| body.declared).filter(|&line| line != 0);
+            functions.push(SourceFunction {
+                name: entry.name.clone(),
+                last_name: last_name(&entry.name),
+                file: entry.file,
+                line: entry.line,
+                declared: declared.unwrap_or(entry.line),
+                calls: Some(Counter::Tally(number)),
+                is_inlined: false,
+            });
+        }
+    }
+    if let Some(outline) = program.outline {
+        functions.extend(
+            (0..)
+                .zip(&outline.inlined)
+                .map(|(number, inlined)| SourceFunction {
+                    name: inlined.name.clone(),
+                    last_name: last_name(&inlined.name),
+                    file: inlined.file,
+                    line: inlined.line,
+                    declared: inlined.line,
+                    calls: Some(Counter::Tally(outline.inlined_tally(number))),
+                    is_inlined: true,
+                }),
+        );
+    }
+    functions.retain(|it| {
+        program
+            .file(it.file)
+            .is_some_and(|file| file.counts_line(it.line))
+    });
+    functions
+}
+
+fn lines(program: &Program, all_code: bool) -> Vec<SourceLine> {
+    let added = program.outline.filter(|_| !all_code);
+    let added = added.map_or(&[][..], |outline| &outline.added_lines);
+    let mut lines = BTreeMap::<_, Vec<_>>::new();
+    for (number, entry) in (0..).zip(&program.table.lines) {
+        let place = (entry.file, entry.line);
+        let counts = program
+            .file(entry.file)
+            .is_some_and(|it| it.counts_line(entry.line));
+        if counts && added.binary_search(&place).is_err() {
+            lines.entry(place).or_default().push(Counter::Line(number));
+        }
+    }
+    let line = |((file, line), counters)| SourceLine {
+        file,
+        line,
+        counters,
+    };
+    lines.into_iter().map(line).collect()
+}
