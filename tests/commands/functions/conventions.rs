@@ -52,7 +52,7 @@ fn a_function_that_takes_its_parameters_from_elsewhere_is_refused() {
 #[test]
 fn a_function_that_assigns_to_its_parameters_is_not_refused() {
     let source = "int f_over(int a, int b) { a = b; return a > 3 ? 5 * a : 1; }
-        int f_fixed(int a, int b) { a = 3; return b > a ? 5 * b : 1; }
+        int f_fixed(int a, int b) { a = 3; return b > a ? 7 * b : 1; }
         int f_swap(int a, int b) { int t = a; a = b; b = t; return a > 3 ? a / (b | 1) : 1; }
         int f_stack(int a, int b, int c, int d, int e, int f, int g, int h) { g = h; return g > a ? b : c; }";
     for build in ["gcc -O0", "gcc -O2", "clang -O0", "clang -O2"] {

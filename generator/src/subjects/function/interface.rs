@@ -285,7 +285,7 @@ fn describe(
         )),
         None => Err(refusal(
             "the debug information does not give its types",
-            "Build with -g, not -g1 or -gsplit-dwarf",
+            "Build with -g, not -g1 or -gsplit-dwarf; if gcc merged it with its twin, add -fno-ipa-icf",
         )),
     })
 }
