@@ -61,8 +61,6 @@ CLASHES = [
 ]
 """Pairs that a toolchain rejects, or with which it links a program that does not start."""
 STATIC = ["-static", "-static-pie"]
-NOT_FOR_CPP = ["-fbasic-block-sections=all"]
-"""`trace` refuses the tables of exceptions that this gives, so there would be no truth."""
 CPP = {"gcc": "g++", "clang": "clang++"}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from harness import REPOSITORY, scratch
-from soundness.builds import NOT_FOR_CPP, STATIC, Build
+from soundness.builds import STATIC, Build
 from soundness.judge import Tally, function_verdicts, program_verdicts
 from soundness.truth import record, truth_of
 
@@ -58,7 +58,6 @@ class Hazard:
         if not self.judge(Build.parse(self.settings.get("build", "gcc -O0")), tally):
             raise SystemExit(f"{self.source.name} shows nothing: its surprise did not happen")
         without = STATIC * (self.has_library or "linking" in self.settings)
-        without += NOT_FOR_CPP * (self.source.suffix == ".cpp")
         for seed in seeds:
             name, compiler = f"{self.source.name}/{seed}", self.settings.get("compiler")
             self.judge(Build.draw(name, compiler, without), tally)

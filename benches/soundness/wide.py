@@ -8,7 +8,7 @@ from random import Random
 from fuzzing.subjects import SUBJECTS, Subject, in_each_build
 from harness import print_table, read_rows, redundant_suite, scratch
 from soundness import effects, functions, signatures
-from soundness.builds import NOT_FOR_CPP, Build
+from soundness.builds import Build
 from soundness.hazards import hazards
 from soundness.judge import Row, Tally, function_verdicts, program_verdicts, verdicts
 from soundness.truth import record, truth_of
@@ -28,7 +28,7 @@ def compiled(text: str, is_cpp: bool, build: Build, folder: Path, *flags: str) -
 
 def random_signatures(seed: int, tally: Tally) -> None:
     is_cpp = seed % 4 == 3
-    build = Build.draw(f"signatures/{seed}", without=NOT_FOR_CPP * is_cpp)
+    build = Build.draw(f"signatures/{seed}")
     text = signatures.program(seed, SIGNATURES, is_cpp, is_clang=build.compiler == "clang")
     with scratch() as folder:
         binary = compiled(text, is_cpp, build, folder, "-Wno-psabi")
@@ -39,7 +39,7 @@ def random_signatures(seed: int, tally: Tally) -> None:
 
 def random_program(seed: int, tally: Tally) -> None:
     is_cpp = seed % 2 == 1
-    build = Build.draw(f"programs/{seed}", without=NOT_FOR_CPP * is_cpp)
+    build = Build.draw(f"programs/{seed}")
     with scratch() as folder:
         text = effects.program(seed, FUNCTIONS, is_cpp)
         binary = compiled(text, is_cpp, build, folder, "-fwrapv", "-pthread", "-Wno-narrowing")
