@@ -55,7 +55,7 @@ const source = byId("source-data") && (() => {
     marks.sort((a, b) => a.line - b.line || (a.column ?? 0) - (b.column ?? 0));
     const onLine = new Map(Object.keys(file.lines).map((number) => [Number(number), []]));
     for (const mark of marks) onLine.get(mark.line)?.push(mark) ?? onLine.set(mark.line, [mark]);
-    const texts = file.text?.replace(/\r?\n$/, "").split(/\r?\n/) ?? [];
+    const texts = file.text?.replace(/^\ufeff|\r?\n$/g, "").split(/\r\n|\r|\n/) ?? [];
     const stops = [...onLine.keys()].filter(Boolean).sort((a, b) => a - b);
     listed = { file, variable, variables, marks, onLine, stops, texts, rows: new Map(), buttons: new Map(), lit: [] };
     setChildren(listing, [
@@ -64,7 +64,7 @@ const source = byId("source-data") && (() => {
       stops.filter((number) => number > texts.length).map((number) => row(number, "", onLine.get(number))),
     ]);
     listing.style.setProperty("--digits", String(Math.max(texts.length, stops.at(-1) ?? 0)).length);
-    Object.assign(byId("missing"), { hidden: !file.missing, textContent: `${file.missing} Only the lines that have a count or a mark are listed.` });
+    Object.assign(byId("notice"), { hidden: !file.notice, textContent: file.notice });
     byId("next-gap").hidden = gaps().length === 0;
   }
 
@@ -89,7 +89,7 @@ const source = byId("source-data") && (() => {
     const groups = [];
     for (const mark of marks) {
       const last = groups.at(-1)?.[0];
-      if (last && last.condition === mark.condition && last.column === mark.column) groups.at(-1).push(mark);
+      if (last && last.condition === mark.condition && last.column === mark.column && !(mark.condition && last.label === mark.label)) groups.at(-1).push(mark);
       else groups.push([mark]);
     }
     const conditions = groups.filter(([first]) => first.condition).length;

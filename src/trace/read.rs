@@ -23,6 +23,7 @@ const FORMATS: &[(&str, Format, &str)] = &[
     ("lcov", Format::Lcov, "Function, line and branch coverage for genhtml"),
     ("cobertura", Format::Cobertura, "Coverage as XML, for a CI service"),
     ("markdown", Format::Markdown, "The summary, for a merge request"),
+    ("html", Format::Html, "One page with the source, and the runs that reach each line"),
     ("chrome", Format::Chrome, "JSON for Perfetto"),
     ("folded", Format::Folded, "Stacks for flame graph tools"),
 ];

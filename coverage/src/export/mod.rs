@@ -5,6 +5,7 @@ mod chrome;
 mod cobertura;
 mod events;
 mod folded;
+mod html;
 mod lcov;
 mod markdown;
 mod summary;
@@ -33,6 +34,7 @@ pub enum Format {
     Lcov,
     Cobertura,
     Markdown,
+    Html,
 }
 
 impl Format {
@@ -79,6 +81,7 @@ impl Export {
             Format::Lcov => lcov::write(&coverage(false), to, tell),
             Format::Cobertura => cobertura::write(&coverage(false), runs, to),
             Format::Markdown => markdown::write(&coverage(false), to),
+            Format::Html => html::write(&coverage(true), runs, to),
         }?;
         out.flush()?;
         Ok(lines)

@@ -9,5 +9,5 @@ mod test;
 pub use link::{Link, path_link};
 pub use page::{Page, script_data};
 pub use run_sets::{RunSet, RunSets};
-pub use source::{Line, Mark, Share, SourceFile, SourceView, Standing, Tone};
+pub use source::{Line, Mark, SourceFile, SourceView, Standing, Tone};
 pub use test::{Exhibit, Place, Test};

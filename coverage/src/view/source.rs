@@ -3,19 +3,27 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use askama::Template;
+use pathlode_source::{ConditionKey, Sense, State};
 use serde::Serialize;
 
 use super::link::Link;
 use super::page::script_data;
 use super::run_sets::{RunSet, RunSets};
 use super::test::Test;
+use crate::share::Share;
 
 /// Source files past these sizes are shown as their marked lines alone.
 const MAX_FILE_MIB: u64 = 10;
 const MAX_PAGE_MIB: u64 = 40;
+
+const CALL: &str = "call";
+const NO_SENSE: &str = "Which of the source's outcomes this is, is not known.";
+const CHANGED: &str = "The source has changed since it was compiled.";
+const NEWER: &str =
+    "The source is newer than the build. If it has changed, the marks are on the wrong lines.";
 
 /// What a page says about source files.
 #[derive(Default)]
@@ -69,10 +77,8 @@ impl Tone {
 
 #[derive(Default)]
 pub struct SourceFile {
-    /// Where its text is, if not at its path.
-    pub moved_to: Option<PathBuf>,
-    /// Why its text must not be shown, such as that it has changed.
-    pub withheld: Option<String>,
+    /// How the file on disk relates to what was compiled, if that was checked.
+    pub state: Option<State>,
     /// The lines that were counted, by number.
     pub lines: BTreeMap<u32, Line>,
     /// The outcomes of one condition follow each other.
@@ -80,16 +86,52 @@ pub struct SourceFile {
     pub shares: Vec<Share>,
 }
 
+impl SourceFile {
+    /// `mark` says what became of the function. Functions must come in the order of their lines.
+    pub fn add_function(&mut self, line: u32, name: &str, mark: Mark) {
+        self.marks.push(Mark {
+            id: format!("{line}:call{}", self.last_on(line).count() + 1),
+            line,
+            condition: Some(name.to_owned()),
+            label: CALL.to_owned(),
+            ..mark
+        });
+    }
+
+    /// Each mark says what became of its outcome. Conditions must come in the order of their keys.
+    pub fn add_condition<'a>(
+        &mut self,
+        ConditionKey { line, column, .. }: ConditionKey,
+        text: &str,
+        outcomes: impl Iterator<Item = (Option<&'a Sense>, Mark)>,
+    ) {
+        let earlier = self.last_on(line);
+        let number = earlier.filter(|mark| mark.id.ends_with(".1")).count() + 1;
+        for ((sense, mut mark), way) in outcomes.zip(1..) {
+            mark.notes
+                .extend(sense.is_none().then(|| NO_SENSE.to_owned()));
+            self.marks.push(Mark {
+                id: format!("{line}:{number}.{way}"),
+                line,
+                column: Some(column).filter(|&column| column > 0),
+                condition: Some(match text {
+                    "" => format!("branch {number}"),
+                    text => text.to_owned(),
+                }),
+                label: sense.map_or_else(|| format!("way {way}"), Sense::to_string),
+                ..mark
+            });
+        }
+    }
+
+    fn last_on(&self, line: u32) -> impl Iterator<Item = &Mark> {
+        (self.marks.iter().rev()).take_while(move |mark| mark.line == line)
+    }
+}
+
 /// How often a line ran, and in which runs.
 #[derive(Clone, Copy, Serialize)]
 pub struct Line(pub u64, pub RunSet);
-
-/// How many of a file's lines, functions or the like are covered.
-#[derive(Clone, Copy, Default)]
-pub struct Share {
-    pub covered: usize,
-    pub all: usize,
-}
 
 /// An outcome, or anything else that can be chosen on a line.
 #[derive(Default, Serialize)]
@@ -142,8 +184,8 @@ struct FileData<'a> {
     /// How much of it is covered.
     summary: String,
     text: Option<String>,
-    /// Why there is no text.
-    missing: Option<String>,
+    /// Why there is no text, or why it may mislead.
+    notice: Option<String>,
     lines: &'a BTreeMap<u32, Line>,
     marks: &'a [Mark],
 }
@@ -180,15 +222,22 @@ impl SourceView {
         for (path, file) in &self.files {
             let name = path.strip_prefix(root).filter(|name| !name.is_empty());
             let row = self.row(path, name.unwrap_or("(no source line)"), file);
-            let text = match &file.withheld {
-                Some(why) => Err(why.clone()),
-                None => read(file.moved_to.as_deref().unwrap_or(path.as_ref()), &mut room),
+            let text = match file.state {
+                Some(State::Changed) => Err(CHANGED.to_owned()),
+                _ => read(path.as_ref(), &mut room),
+            };
+            let notice = match &text {
+                Ok(_) => (file.state == Some(State::Newer)).then(|| NEWER.to_owned()),
+                Err(_) if path.is_empty() => None,
+                Err(why) => Some(format!(
+                    "{why} Only the lines with a count or a mark are listed."
+                )),
             };
             files.push(FileData {
                 path,
                 name: row.name,
                 summary: row.summary.clone(),
-                missing: text.as_ref().err().filter(|_| !path.is_empty()).cloned(),
+                notice,
                 text: text.ok(),
                 lines: &file.lines,
                 marks: &file.marks,
@@ -238,7 +287,10 @@ impl SourceView {
     fn row<'a>(&self, path: &str, name: &'a str, file: &SourceFile) -> FileRow<'a> {
         let (cells, parts, all, unit): (_, Vec<_>, _, _) = match file.shares.first() {
             Some(first) => (
-                file.shares.iter().map(Share::to_string).collect(),
+                file.shares
+                    .iter()
+                    .map(|it| format!("{}/{}", it.covered, it.all))
+                    .collect(),
                 vec![
                     (Tone::Good, first.covered),
                     (Tone::Bad, first.all - first.covered),
@@ -270,12 +322,6 @@ impl SourceView {
             summary,
             bar: parts.into_iter().map(percent).collect(),
         }
-    }
-}
-
-impl std::fmt::Display for Share {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{} of {}", self.covered, self.all)
     }
 }
 

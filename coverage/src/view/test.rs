@@ -1,5 +1,9 @@
 //! What a page says of one test, run or crash: its input, and the commands that run it.
 
+use std::path::Path;
+
+use pathlode_tracer::format::Run;
+use pathlode_tracer::suite::join_words;
 use serde::Serialize;
 
 /// So much of an input is shown.
@@ -20,6 +24,20 @@ pub struct Test {
     /// For a shell in the page's folder.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub commands: Vec<Exhibit>,
+}
+
+impl Test {
+    /// A run that was recorded into the file `trace`.
+    pub fn of_run(name: &str, run: &Run, trace: &Path) -> Self {
+        let trace = std::path::absolute(trace).unwrap_or_else(|_| trace.to_owned());
+        let read = format!("trace -r {}", join_words(&[trace]));
+        Self {
+            name: name.to_owned(),
+            inputs: vec![Exhibit::new("Recorded as", join_words(&run.arguments))],
+            commands: vec![Exhibit::new("Show its calls", read)],
+            ..Self::default()
+        }
+    }
 }
 
 /// A function, and a line in it. Where that is not known, the file is empty or the line is 0.

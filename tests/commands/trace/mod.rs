@@ -8,6 +8,7 @@ mod failures;
 mod inputs;
 mod limits;
 mod many_runs;
+mod page;
 mod real_programs;
 mod refusals;
 mod signals;
