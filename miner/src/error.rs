@@ -40,6 +40,11 @@ pub enum MineError {
     NoSuchProgram(String),
     #[error("no run can be compared. {}: {cause}", path.display())]
     NothingReadable { path: PathBuf, cause: String },
+    #[error(
+        "no run reaches any code that counts{}; check --file, --exclude-file and --diff, or add --all-code",
+        .0.iter().map(|pattern| format!(", and {pattern} matches no source file")).collect::<String>()
+    )]
+    NothingCounts(Vec<String>),
     #[error("no run is named `{name}`; the nearest name is `{near}`")]
     UnknownRun { name: String, near: String },
     #[error("the threshold is {0}, but must be from 0 to 1")]

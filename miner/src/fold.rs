@@ -117,10 +117,6 @@ impl Folder {
         }
     }
 
-    pub(crate) fn depth(&self) -> usize {
-        self.callers.len()
-    }
-
     /// The length of the reduced sequence, once all calls have ended.
     pub(crate) fn reduced_events(&self) -> u64 {
         self.current.sum.absorb(&self.calls).events

@@ -36,6 +36,7 @@ mod read;
 mod reduce;
 mod reduction;
 mod report;
+mod scope;
 mod settings;
 #[doc(hidden)]
 pub mod wording;

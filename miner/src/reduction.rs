@@ -1,5 +1,6 @@
 //! The whole method from end to end: read the runs, then choose among them.
 
+use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use crate::error::MineError;
@@ -53,6 +54,16 @@ impl Reduction {
         self.selection.kept.iter().map(|&run| &self.model.runs[run])
     }
 
+    /// The build that suite.csv and model.json are about: the program with the most kept runs.
+    pub(crate) fn program(&self) -> usize {
+        let mut kept = vec![0; self.model.catalogue.builds.len()];
+        (self.kept().filter_map(Run::program)).for_each(|build| kept[build] += 1);
+        let programs = self.model.runs.iter().filter_map(Run::program);
+        programs
+            .min_by_key(|&build| Reverse(kept[build]))
+            .unwrap_or(0)
+    }
+
     /// Why a run was kept or dropped, in one word.
     pub(crate) fn reason(&self, run: usize) -> &'static str {
         match (&self.model.runs[run].blindness, self.selection.fates[run]) {
@@ -90,7 +101,7 @@ fn check(model: &Model, settings: &Settings) -> Result<(), MineError> {
     if model
         .runs
         .iter()
-        .all(|run| run.events == 0 && run.counts.len() == 0)
+        .all(|run| run.events == 0 && run.machine_outcomes.len() == 0)
     {
         let first = model.runs.first();
         return Err(MineError::NothingReadable {
@@ -100,7 +111,15 @@ fn check(model: &Model, settings: &Settings) -> Result<(), MineError> {
                 .map_or("none was given".into(), ToString::to_string),
         });
     }
-    model.check_one_program()?;
+    model.check_programs(!settings.scope.all_code || settings.merge_copies)?;
+    let reached = [
+        &model.function_ranks,
+        &model.outcome_ranks,
+        &model.point_ranks,
+    ];
+    if reached.iter().all(|ranks| ranks.len() == 0) && !model.catalogue.builds.is_empty() {
+        return Err(MineError::NothingCounts(model.unused_patterns.clone()));
+    }
     let branchless = model
         .runs
         .iter()

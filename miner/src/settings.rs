@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use pathlode_source::Scope;
 use serde::{Deserialize, Serialize};
 
 /// What a bit of a characteristic sequence value stands for.
@@ -23,7 +24,7 @@ pub enum Preserve {
     None,
     /// Every function, exit status, crash and time-out.
     Functions,
-    /// Also every branch outcome.
+    /// Also every branch outcome and line.
     Branches,
     /// Also every outcome in the highest range of counts that any run has it in.
     Peaks,
@@ -74,6 +75,11 @@ pub struct Settings {
     pub pins: Vec<String>,
     /// Takes only the runs of the binary with this path, or with a build id that starts so.
     pub program: Option<String>,
+    /// Whether all copies of a function or condition are one, such as the instances of a template.
+    pub merge_copies: bool,
+    /// Which code counts.
+    #[doc(hidden)]
+    pub scope: Scope,
 }
 
 impl Default for Settings {
@@ -84,6 +90,8 @@ impl Default for Settings {
             preserve: Preserve::default(),
             pins: Vec::new(),
             program: None,
+            merge_copies: false,
+            scope: Scope::default(),
         }
     }
 }
@@ -95,6 +103,19 @@ impl fmt::Display for Settings {
             f,
             "--threshold {} --over {over} --preserve {preserve}",
             self.threshold
-        )
+        )?;
+        let scope = &self.scope;
+        for (flag, patterns) in [
+            ("--file", &scope.file),
+            ("--exclude-file", &scope.exclude_file),
+        ] {
+            (patterns.iter()).try_for_each(|pattern| write!(f, " {flag} {}", pattern.text))?;
+        }
+        let flags = [
+            (scope.diff.is_some(), " --diff"),
+            (scope.all_code, " --all-code"),
+            (self.merge_copies, " --merge-copies"),
+        ];
+        (flags.iter().filter(|flag| flag.0)).try_for_each(|flag| f.write_str(flag.1))
     }
 }

@@ -27,13 +27,3 @@ pub(crate) fn percent(part: f64, whole: f64) -> String {
     };
     format!("{}%", (share * 10.0).round() / 10.0)
 }
-
-pub(crate) fn duration(seconds: f64) -> String {
-    match seconds {
-        ..0.01 => format!("{:.1} ms", seconds * 1e3),
-        ..1.0 => format!("{:.0} ms", seconds * 1e3),
-        ..120.0 => format!("{seconds:.1} s"),
-        ..7200.0 => format!("{:.1} min", seconds / 60.0),
-        _ => format!("{:.1} h", seconds / 3600.0),
-    }
-}

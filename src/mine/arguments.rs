@@ -4,13 +4,16 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use pathlode_miner::{Extras, Form, Over, Preserve, Settings};
+use pathlode_source::DiffError;
 
 use crate::console::one_of;
+use crate::own_code::OwnCode;
 
 const EXAMPLES: &str = "\
 Examples:
   mine traces/                                    keep the runs that differ, into mined/
   mine traces/ --preserve peaks                   keep about half as many
+  mine traces/ --file src/                        preserve only what is under src/
   mine traces/ --explain test-42                  say why a run was kept or dropped
   trace --suite mined/suite.csv ./gzip            run the kept tests again
   make check TESTS=\"$(mine traces/ --format names | xargs)\"
@@ -45,7 +48,7 @@ const PRESERVE: &[(&str, Preserve, &str)] = &[
     (
         "branches",
         Preserve::Branches,
-        "as `functions`, and every branch outcome",
+        "as `functions`, and every branch outcome and line",
     ),
     (
         "functions",
@@ -93,6 +96,10 @@ pub struct Arguments {
     #[arg(long, default_value = "counts", value_parser = one_of(PRESERVE), value_name = "LEVEL")]
     preserve: Preserve,
 
+    /// Preserve by source alone: the instances of a template, and inlined copies, are one
+    #[arg(long)]
+    merge_copies: bool,
+
     /// Keep this run in any case (repeatable)
     #[arg(long, value_name = "NAME")]
     pin: Vec<String>,
@@ -128,17 +135,22 @@ pub struct Arguments {
     /// Print only warnings and errors to stderr
     #[arg(short, long)]
     pub(super) quiet: bool,
+
+    #[command(flatten)]
+    own_code: OwnCode,
 }
 
 impl Arguments {
-    pub(super) fn settings(&self) -> Settings {
+    pub(super) fn settings(&self) -> Result<Settings, DiffError> {
         let mut settings = Settings::default();
         settings.threshold = self.threshold;
         settings.over = self.over;
         settings.preserve = self.preserve;
         settings.pins = self.pin.clone();
         settings.program = self.program.clone();
-        settings
+        settings.merge_copies = self.merge_copies;
+        settings.scope = self.own_code.scope()?;
+        Ok(settings)
     }
 
     pub(super) fn extras(&self) -> Extras {

@@ -77,7 +77,7 @@ fn reduce(arguments: &Arguments, console: &Console) -> anyhow::Result<Reduction>
     };
     Ok(Reduction::new(
         &arguments.traces,
-        &arguments.settings(),
+        &arguments.settings()?,
         &progress,
     )?)
 }

@@ -91,6 +91,7 @@ pub(crate) struct Dropped<'a> {
     /// By feature, the place among the kept runs of the first that has it.
     first_holders: FxHashMap<u32, usize>,
     kept_counts: DenseBits,
+    kept_points: DenseBits,
     /// The most lines under one heading.
     limit: usize,
 }
@@ -110,6 +111,7 @@ impl<'a> Dropped<'a> {
             features,
             first_holders,
             kept_counts: DenseBits::union_of(reduction.kept().map(|kept| &kept.counts)),
+            kept_points: DenseBits::union_of(reduction.kept().map(|kept| &kept.points)),
             limit,
         }
     }
@@ -134,9 +136,21 @@ impl<'a> Dropped<'a> {
         let (elsewhere, lost): (Vec<u32>, Vec<u32>) =
             beyond.partition(|member| self.first_holders.contains_key(member));
         let phrase = |&member: &u32| self.phrase(member);
+        let mut lost = Vec::from_iter(lost.iter().map(|&member| self.features.feature(member)));
+        // Lines mostly follow from a function or an outcome, and are named only where none is lost.
+        if lost.iter().all(|it| matches!(it, Feature::Ending(_)))
+            && self.kept_points.missing(&run.points) > 0
+        {
+            let points = run.points.iter();
+            lost.extend(
+                points
+                    .filter(|&rank| !self.kept_points.contains(rank))
+                    .map(Feature::Point),
+            );
+        }
         paragraphs.extend(section(
             "Lost with it, since no kept run covers them",
-            lost.iter().map(phrase),
+            lost.iter().map(|&feature| self.model.phrase(feature)),
             self.limit,
         ));
         paragraphs.extend(self.kept_elsewhere(elsewhere, other));

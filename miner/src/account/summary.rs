@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use pathlode_source::bare_name;
 use serde::Serialize;
 
 use crate::bits::DenseBits;
-use crate::model::{CountRange, Run};
+use crate::model::{Catalogue, CountRange, Point, Run};
 use crate::reduce::{Feature, endings_of};
 use crate::reduction::Reduction;
 use crate::settings::{Over, Preserve};
-use crate::wording::{counted, duration, listed, percent};
+use crate::wording::{counted, listed, percent};
 
 /// A line of the summary names this many functions at most.
 const NAMES: usize = 5;
@@ -36,7 +37,7 @@ pub struct Summary {
     pub kept_by_threshold_alone: usize,
     /// How many runs it takes to lose nothing that is preserved, or with `none`, by default.
     pub kept_to_lose_nothing: usize,
-    /// Wall time while traced. Event files have none.
+    /// Wall time while traced, much of which may be the cost of tracing. Event files have none.
     pub seconds: Option<Tally<f64>>,
     pub events: u64,
     /// After repeat elimination.
@@ -53,6 +54,13 @@ pub struct Summary {
     pub lost_functions: Vec<String>,
     pub lost_endings: Vec<String>,
     pub functions_never_entered: Vec<String>,
+    /// Also those of functions that do not count.
+    pub calls: Tally,
+    pub source_lines: Tally,
+    /// How many of `outcomes_in_binaries` are further copies of an outcome of the source.
+    pub copied_outcomes: usize,
+    /// What does not count, each kind in words.
+    pub left_out: Vec<String>,
 }
 
 impl Reduction {
@@ -74,6 +82,10 @@ impl Reduction {
             all: all as u64,
             kept: kept as u64,
         };
+        let points = DenseBits::union_of(self.kept().map(|run| &run.points));
+        let lines = (0..model.point_ranks.len())
+            .filter(|&rank| matches!(model.point(rank), Point::Line(_)));
+        let calls = |run: &Run| run.events / 2;
         Summary {
             threshold: self.settings.threshold,
             over: self.settings.over,
@@ -121,8 +133,42 @@ impl Reduction {
                 .iter()
                 .map(|function| function.name.clone())
                 .collect(),
+            calls: Tally {
+                all: model.runs.iter().map(calls).sum(),
+                kept: self.kept().map(calls).sum(),
+            },
+            source_lines: tally(
+                lines.clone().count(),
+                lines.filter(|&rank| points.contains(rank)).count(),
+            ),
+            copied_outcomes: model.catalogue.copied_outcomes,
+            left_out: left_out(&model.catalogue),
         }
     }
+}
+
+fn left_out(catalogue: &Catalogue) -> Vec<String> {
+    let it = &catalogue.left_out;
+    let kinds = [
+        (
+            it.toolchain_files.len(),
+            "file",
+            "of the system, the compiler or a registry",
+        ),
+        (it.filtered_files.len(), "file", "by your options"),
+        (it.marked_lines.len(), "line", "marked with EXCL comments"),
+        (
+            it.placeless_functions.len(),
+            "function",
+            "without a source line",
+        ),
+    ];
+    let kinds = kinds.iter().filter(|kind| kind.0 > 0);
+    let kinds = kinds.map(|(count, noun, what)| format!("{} {what}", counted(count, noun)));
+    let jumps = it
+        .has_added_jumps
+        .then(|| "the jumps that the compiler added".to_owned());
+    kinds.chain(jumps).collect()
 }
 
 impl Summary {
@@ -134,10 +180,19 @@ impl Summary {
             self.preserved(),
             self.lost(),
             self.unreached(),
+            (self.copied_outcomes > 0 && self.outcomes.all > 0).then(|| {
+                format!(
+                    "The {} branch outcomes are copies of {} in the source; --merge-copies counts each once.",
+                    self.outcomes_in_binaries,
+                    self.outcomes_in_binaries - self.copied_outcomes
+                )
+            }),
+            (!self.left_out.is_empty()).then(|| format!("Left out: {}.", self.left_out.join("; "))),
             (self.binaries.len() > 1)
                 .then(|| format!("The runs span {}.", listed(&self.binaries, NAMES))),
             Some(format!(
-                "Folding loops left {} of {}, in {}.",
+                "Folding loops{} left {} of {}, in {}.",
+if self.left_out.is_empty() { "" } else { " in the code that counts" },
                 self.reduced_events,
                 counted(self.events, "event"),
                 counted(self.patterns, "pattern")
@@ -148,22 +203,17 @@ impl Summary {
 
     fn saving(&self) -> String {
         let Tally { all, kept } = self.runs;
-        let time = self
-            .seconds
-            .filter(|_| kept < all)
-            .map(|Tally { all, kept }| {
-                format!(
-                    ", which saves {} of {} run time ({})",
-                    duration(all - kept),
-                    duration(all),
-                    percent(all - kept, all)
-                )
-            });
+        // The time that a run would take untraced is not known, but its calls are the same.
+        let calls = self.calls;
+        let share = (kept < all && calls.all > 0).then(|| {
+            let share = percent((calls.all - calls.kept) as f64, calls.all as f64);
+            format!(", which made {share} of the calls")
+        });
         format!(
             "Kept {kept} of {} and dropped {}{}.",
             counted(all, "run"),
             all - kept,
-            time.unwrap_or_default()
+            share.unwrap_or_default()
         )
     }
 
@@ -181,9 +231,10 @@ impl Summary {
         )
     }
 
-    fn kinds(&self) -> [(Tally, &'static str); 4] {
+    fn kinds(&self) -> [(Tally, &'static str); 5] {
         [
             (self.functions, "function"),
+            (self.source_lines, "line"),
             (self.outcomes, "branch outcome"),
             (self.count_ranges, "count range"),
             (self.endings, "ending"),
@@ -201,7 +252,8 @@ impl Summary {
         if self.preserve == Preserve::Peaks && self.count_ranges.kept < self.count_ranges.all {
             parts.push("each outcome's highest count range".into());
         }
-        let blind = self.preserve > Preserve::Functions && self.outcomes.all == 0;
+        let blind =
+            self.preserve > Preserve::Functions && self.outcomes.all + self.source_lines.all == 0;
         let caveat = if blind {
             " The runs hold no branches, so nothing finer could be preserved."
         } else {
@@ -211,7 +263,7 @@ impl Summary {
     }
 
     fn lost(&self) -> Option<String> {
-        let names: [&[String]; 4] = [&self.lost_functions, &[], &[], &self.lost_endings];
+        let names: [&[String]; 5] = [&self.lost_functions, &[], &[], &[], &self.lost_endings];
         let partial = self
             .kinds()
             .into_iter()
@@ -245,7 +297,7 @@ impl Summary {
             names.len(),
             self.functions_in_binaries,
             "function",
-            examples(names),
+            examples(&short_names(names)),
         );
         let untaken = self.outcomes_in_binaries - self.outcomes.all as usize;
         let outcomes = (
@@ -267,6 +319,19 @@ impl Summary {
             false => format!("No run reaches {}.", missed.join(", or ")),
         })
     }
+}
+
+/// Without the parameters, which in C++ would fill the line, and each once.
+fn short_names(names: &[String]) -> Vec<String> {
+    let short = |name: &String| match name.ends_with(')') || name.ends_with(") const") {
+        true => Some(bare_name(name))
+            .filter(|it| !it.is_empty())
+            .unwrap_or_else(|| name.clone()),
+        false => name.clone(),
+    };
+    let mut names = Vec::from_iter(names.iter().map(short));
+    names.dedup();
+    names
 }
 
 fn examples(names: &[String]) -> String {

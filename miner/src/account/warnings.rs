@@ -1,6 +1,6 @@
 //! Finds where the traces are blind, so that the reduction deserves less trust.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::fold::{DEEP, MAX_PATTERNS};
 use crate::model::{Model, Run};
@@ -20,6 +20,13 @@ impl Reduction {
         let model = &self.model;
         let mut warnings = blind_runs(model);
         warnings.extend(runs_without_branches(model));
+        let unused = model.unused_patterns.iter();
+        warnings.extend(unused.map(|pattern| format!("{pattern} matches no source file")));
+        warnings.extend(mixed_versions(model));
+        let scope = &self.settings.scope;
+        if scope.diff.is_some() && model.catalogue.builds.is_empty() {
+            warnings.push("event files name no source lines, so --diff has no effect".into());
+        }
         warnings.extend(abridged(
             unsteady_commands(model),
             OTHERS_IN_FULL,
@@ -103,6 +110,21 @@ fn runs_without_branches(model: &Model) -> Option<String> {
     })
 }
 
+fn mixed_versions(model: &Model) -> Option<String> {
+    let mut versions = BTreeMap::<_, BTreeSet<_>>::new();
+    for (path, version) in model.catalogue.builds.iter().flat_map(|it| &it.sources) {
+        versions.entry(path).or_default().insert(version);
+    }
+    versions.retain(|_, versions| versions.len() > 1);
+    (!versions.is_empty()).then(|| {
+        format!(
+            "the binaries are not known to be built from one version of {}, so what each covers there \
+             is preserved apart; build and record them again, or say with --path-map where the sources are",
+            listed(versions.keys(), OTHERS_IN_FULL)
+        )
+    })
+}
+
 /// Runs with the same arguments and inputs that did not cover the same.
 fn unsteady_commands(model: &Model) -> Vec<String> {
     let mut commands = BTreeMap::<_, Vec<&Run>>::new();
@@ -137,6 +159,8 @@ fn difference(a: &Run, b: &Run) -> Option<&'static str> {
         Some("the functions they enter")
     } else if !a.outcomes().eq(b.outcomes()) {
         Some("the branches they take")
+    } else if a.points != b.points {
+        Some("the lines they reach")
     } else {
         (a.counts != b.counts).then_some("how often they take some branches")
     }

@@ -44,7 +44,8 @@ pub struct KeptRun {
     /// None for a script under `--only`.
     pub argv0: Option<OsString>,
     pub status: Option<u8>,
-    /// False if its trace is damaged, incomplete or empty, so that it is no path to aim for.
+    /// False if its trace is damaged, incomplete, empty or of another program, so that it is no path
+    /// to aim for.
     pub whole: bool,
     /// The set bits of its characteristic sequence value over functions, by rank.
     pub functions: Vec<FileAddress>,

@@ -8,7 +8,6 @@ use pathlode_binary::address::FileAddress;
 use serde::{Deserialize, Serialize};
 
 use crate::bits::bit_string;
-use crate::model::Run;
 use crate::reduction::Reduction;
 
 pub(crate) const MODEL_FILE: &str = "model.json";
@@ -19,7 +18,7 @@ pub(super) struct StoredModel {
     pub version: u32,
     /// None for event files.
     pub program: Option<StoredProgram>,
-    /// By rank, the functions that any run entered. Those outside the program have no address.
+    /// By rank, the functions that any run entered, whether they count or not. Those outside the program have no address.
     pub functions: Vec<Option<FileAddress>>,
     /// Likewise the outcomes that any run took: a branch's address, and the way out of it.
     pub outcomes: Vec<Option<(FileAddress, u32)>>,
@@ -38,7 +37,7 @@ pub(super) struct StoredRun {
     pub trace: Text,
     pub argv0: Option<Text>,
     pub status: Option<u8>,
-    /// False if its trace does not show all that it covers.
+    /// False if its trace does not show all that it covers, or is of another program.
     pub whole: bool,
     /// A 0 or a 1 for each of the model's functions, and for each of its outcomes.
     pub functions: String,
@@ -75,22 +74,26 @@ impl From<Text> for OsString {
 impl Reduction {
     pub(crate) fn write_model(&self, out: &mut dyn Write) -> io::Result<()> {
         let model = &self.model;
-        let program = model.runs.iter().find_map(Run::program).unwrap_or(0);
-        let functions = (0..model.function_ranks.len()).map(|rank| model.function(rank).home);
-        let outcomes = (0..model.outcome_ranks.len()).map(|rank| model.outcome(rank));
+        let (catalogue, program) = (&model.catalogue, self.program());
+        let (function_ranks, outcome_ranks) =
+            (&model.machine_function_ranks, &model.machine_outcome_ranks);
+        let functions = (0..function_ranks.len())
+            .map(|rank| catalogue.machine_functions[function_ranks.id(rank) as usize]);
+        let outcomes = (0..outcome_ranks.len())
+            .map(|rank| catalogue.machine_outcomes[outcome_ranks.id(rank) as usize]);
         let kept = self.kept().map(|run| StoredRun {
             name: run.name().to_owned(),
             trace: Text::new(&run.source.path),
             argv0: run
                 .source
                 .recorded()
-                .filter(|run| !run.only)
+                .filter(|_| run.program().is_some_and(|build| build == program))
                 .and_then(|run| run.arguments.first())
                 .map(Text::new),
             status: run.end.map(|end| end.status.code()),
-            whole: run.blindness.is_none(),
-            functions: bit_string(&run.functions, model.function_ranks.len()),
-            outcomes: bit_string(&run.outcomes().collect(), model.outcome_ranks.len()),
+            whole: run.blindness.is_none() && run.program().is_none_or(|build| build == program),
+            functions: bit_string(&run.machine_functions, function_ranks.len()),
+            outcomes: bit_string(&run.machine_outcomes, outcome_ranks.len()),
         });
         let stored = StoredModel {
             version: VERSION,
@@ -103,10 +106,10 @@ impl Reduction {
                     build_id: build.build_id.clone(),
                 }),
             functions: functions
-                .map(|home| home.filter(|home| home.0 == program).map(|home| home.1))
+                .map(|(build, address)| (build == program).then_some(address))
                 .collect(),
             outcomes: outcomes
-                .map(|outcome| (outcome.build == program).then_some((outcome.address, outcome.way)))
+                .map(|(build, address, way)| (build == program).then_some((address, way)))
                 .collect(),
             kept: kept.collect(),
         };

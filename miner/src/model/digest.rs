@@ -1,23 +1,17 @@
-//! What is kept of one run once it has been read, in the run's own numbering.
+//! What is kept of one run once it has been read.
 
-use pathlode_tracer::format::{End, Failure, Module};
+use pathlode_tracer::format::{End, Failure};
 
 use super::Blindness;
 use crate::fold::PatternList;
 
-/// The functions that a run's numbers refer to.
-pub(crate) enum Symbols {
-    Modules(Vec<Module>),
-    /// An event file knows its functions by name alone.
-    Names(Vec<String>),
-}
-
 /// One run, read and folded.
 pub(crate) struct Digest {
-    pub symbols: Symbols,
+    /// For an event file, the names that its calls number. Those of a trace have the catalogue's ids.
+    pub names: Option<Vec<String>>,
     pub calls: Calls,
-    /// Pairs of an outcome and a count, which add up. `None` if branches were not recorded.
-    pub outcomes: Option<Vec<(u32, u64)>>,
+    pub reached: Reached,
+    pub has_branches: bool,
     pub end: Option<End>,
     pub failures: Vec<Failure>,
     pub blindness: Option<Blindness>,
@@ -28,16 +22,17 @@ pub(crate) struct Digest {
 
 impl Digest {
     /// A run of which only the calls are known.
-    pub(crate) fn new(symbols: Symbols, calls: Calls) -> Self {
+    pub(crate) fn new(calls: Calls) -> Self {
         let blindness = match calls {
             Calls { too_deep: true, .. } => Some(Blindness::TooDeep),
             Calls { events: 0, .. } => Some(Blindness::NoEvents),
             _ => None,
         };
         Self {
-            symbols,
+            names: None,
             calls,
-            outcomes: None,
+            reached: Reached::default(),
+            has_branches: false,
             end: None,
             failures: Vec::new(),
             blindness,
@@ -50,10 +45,26 @@ impl Digest {
 /// The calls of a run.
 #[derive(Default)]
 pub(crate) struct Calls {
-    /// In order of first appearance.
+    /// Those that count, in order of first appearance.
     pub functions: Vec<u32>,
     pub patterns: PatternList,
+    /// Also those of functions that do not count.
     pub events: u64,
     pub reduced_events: u64,
     pub too_deep: bool,
+}
+
+/// What a trace shows besides its calls, by the catalogue's ids. An id may be repeated.
+#[derive(Default)]
+pub(crate) struct Reached {
+    /// In the order that the run loaded them, each once.
+    pub builds: Vec<usize>,
+    /// Inlined calls have no events, and are only counted.
+    pub functions: Vec<u32>,
+    /// Pairs of an outcome and its count, ascending and without repeats.
+    pub outcomes: Vec<(u32, u64)>,
+    pub points: Vec<u32>,
+    /// In order of first appearance.
+    pub machine_functions: Vec<u32>,
+    pub machine_outcomes: Vec<u32>,
 }

@@ -3,16 +3,17 @@
 mod catalogue;
 mod digest;
 mod pattern_set;
+mod programs;
 mod ranks;
 mod run;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use pathlode_tracer::format::{Failure, sum_counts};
+use pathlode_tracer::format::Failure;
 
-pub(crate) use catalogue::{Build, Catalogue, Function, Outcome, Place, hex};
-pub(crate) use digest::{Calls, Digest, Symbols};
+pub(crate) use catalogue::{Build, Catalogue, Function, LeftOut, Outcome, Place, Point, hex};
+pub(crate) use digest::{Calls, Digest, Reached};
 pub(crate) use pattern_set::PatternSet;
 pub(crate) use ranks::Ranks;
 pub(crate) use run::{Blindness, CountRange, Run, Source, SourceKind};
@@ -29,11 +30,16 @@ pub(crate) struct Model {
     pub catalogue: Catalogue,
     pub function_ranks: Ranks,
     pub outcome_ranks: Ranks,
+    pub point_ranks: Ranks,
+    pub machine_function_ranks: Ranks,
+    pub machine_outcome_ranks: Ranks,
     pub patterns: PatternSet,
     /// The distinct ones.
     pub failures: Vec<Failure>,
     /// What the recorder warned of, and in which runs.
     pub warnings: BTreeMap<String, Vec<usize>>,
+    /// The file patterns that matched nothing, each with its option.
+    pub unused_patterns: Vec<String>,
 }
 
 impl Model {
@@ -44,30 +50,33 @@ impl Model {
             catalogue: Catalogue::default(),
             function_ranks: Ranks::default(),
             outcome_ranks: Ranks::default(),
+            point_ranks: Ranks::default(),
+            machine_function_ranks: Ranks::default(),
+            machine_outcome_ranks: Ranks::default(),
             patterns: PatternSet::default(),
             failures: Vec::new(),
             warnings: BTreeMap::new(),
+            unused_patterns: Vec::new(),
         }
     }
 
     /// Adds the run that comes next in name order.
     pub(crate) fn add(&mut self, source: Source, digest: Digest) {
-        let ids = self.catalogue.add(&digest.symbols);
-        let calls = &digest.calls;
-        let functions = calls
-            .functions
-            .iter()
-            .map(|&function| self.function_ranks.rank(ids.function(function)))
-            .collect();
-        let patterns = self
-            .patterns
-            .add(&calls.patterns, |function| ids.function(function));
-        let counts = digest
-            .outcomes
-            .iter()
-            .flatten()
-            .map(|&(outcome, count)| (ids.outcome(outcome), count));
-        let counts = self.ranked_counts(counts.collect());
+        let named = (digest.names)
+            .map(|names| Vec::from_iter(names.iter().map(|name| self.catalogue.add_name(name))));
+        let id = |function: u32| {
+            named
+                .as_ref()
+                .map_or(function, |ids| ids[function as usize])
+        };
+        let (calls, reached) = (&digest.calls, digest.reached);
+        let entered = calls.functions.iter().map(|&function| id(function));
+        let functions = self.function_ranks.set_of(entered.chain(reached.functions));
+        let patterns = self.patterns.add(&calls.patterns, id);
+        let counts = reached.outcomes.into_iter().filter_map(|(outcome, count)| {
+            Some(CountRange::of(count)?.bit(self.outcome_ranks.rank(outcome)))
+        });
+        let counts = counts.collect();
         for warning in digest.warnings {
             self.warnings
                 .entry(warning)
@@ -84,10 +93,15 @@ impl Model {
         failures.sort_unstable();
         self.runs.push(Run {
             source,
-            builds: ids.builds(),
+            builds: reached.builds,
             functions,
             counts,
-            has_branches: digest.outcomes.is_some(),
+            points: self.point_ranks.set_of(reached.points),
+            machine_functions: self
+                .machine_function_ranks
+                .set_of(reached.machine_functions),
+            machine_outcomes: self.machine_outcome_ranks.set_of(reached.machine_outcomes),
+            has_branches: digest.has_branches,
             pattern_count: patterns.len(),
             patterns: if self.over == Over::Patterns {
                 patterns.into_iter().collect()
@@ -101,14 +115,6 @@ impl Model {
             blindness: digest.blindness,
             command: digest.command,
         });
-    }
-
-    fn ranked_counts(&mut self, mut counts: Vec<(u32, u64)>) -> Bits {
-        sum_counts(&mut counts);
-        let totals = counts.into_iter().filter_map(|(outcome, count)| {
-            Some(CountRange::of(count)?.bit(self.outcome_ranks.rank(outcome)))
-        });
-        totals.collect()
     }
 
     /// The characteristic sequence value of `run` (He et al., Definition 2.3).
@@ -145,6 +151,10 @@ impl Model {
         &self.catalogue.outcomes[self.outcome_ranks.id(rank) as usize]
     }
 
+    pub(crate) fn point(&self, rank: u32) -> &Point {
+        &self.catalogue.points[self.point_ranks.id(rank) as usize]
+    }
+
     /// The functions that no run enters, by file and line.
     pub(crate) fn never_entered(&self) -> Vec<&Function> {
         let functions = self.catalogue.functions.iter().zip(0..);
@@ -170,43 +180,5 @@ impl Model {
                     near: near.map(|run| run.name().to_owned()).unwrap_or_default(),
                 }
             })
-    }
-
-    /// Refuses runs of several programs, and runs of several builds of one file.
-    pub(crate) fn check_one_program(&self) -> Result<(), MineError> {
-        let (mut programs, mut paths) = (BTreeMap::new(), BTreeMap::<_, BTreeMap<_, _>>::new());
-        let note = |uses: &mut BTreeMap<usize, (usize, usize)>, build, run| {
-            uses.entry(build).or_insert((0, run)).0 += 1
-        };
-        for (index, run) in self.runs.iter().enumerate() {
-            if let Some(program) = run.program() {
-                note(&mut programs, program, index);
-            }
-            for &build in &run.builds {
-                note(
-                    paths.entry(&self.catalogue.builds[build].path).or_default(),
-                    build,
-                    index,
-                );
-            }
-        }
-        let Some(clash) = [programs]
-            .into_iter()
-            .chain(paths.into_values())
-            .find(|uses| uses.len() > 1)
-        else {
-            return Ok(());
-        };
-        let describe = |(build, (count, first)): (usize, (usize, usize))| {
-            let runs = crate::wording::counted(count, "run");
-            format!(
-                "{}: {runs}, such as {}",
-                self.catalogue.builds[build],
-                self.runs[first].name()
-            )
-        };
-        Err(MineError::SeveralPrograms(
-            clash.into_iter().map(describe).collect(),
-        ))
     }
 }

@@ -1,5 +1,7 @@
 //! The node rank model (He et al., Algorithm 1): nodes numbered in order of first appearance.
 
+use crate::bits::Bits;
+
 /// Ranks for the catalogue's ids. They count from 0 here, and from 1 wherever a user sees them.
 #[derive(Default)]
 pub(crate) struct Ranks {
@@ -17,6 +19,10 @@ impl Ranks {
             self.ids.push(id);
             self.ids.len() as u32 - 1
         })
+    }
+
+    pub(crate) fn set_of(&mut self, ids: impl IntoIterator<Item = u32>) -> Bits {
+        ids.into_iter().map(|id| self.rank(id)).collect()
     }
 
     pub(crate) fn id(&self, rank: u32) -> u32 {

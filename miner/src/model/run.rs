@@ -45,6 +45,11 @@ pub(crate) struct Run {
     pub functions: Bits,
     /// One [`CountRange::bit`] for each outcome that it took.
     pub counts: Bits,
+    /// The ranks of the points that it reached.
+    pub points: Bits,
+    /// The ranks of all that it entered and took in the machine code, whether that counts or not.
+    pub machine_functions: Bits,
+    pub machine_outcomes: Bits,
     pub has_branches: bool,
     /// Empty unless runs are compared by their patterns.
     pub patterns: Bits,

@@ -55,18 +55,27 @@ impl Reduction {
         let mut suite = SuiteWriter::create(output.staging())?;
         let mut replays = Replays::default();
         let mut corpus = Corpus::new(self);
+        let program = self.program();
         for (place, run) in self
             .kept()
             .take_while(|_| !stop.load(Ordering::Relaxed))
             .enumerate()
         {
-            match case_of(run)? {
+            let case = case_of(run)?;
+            if let Some(case) = case.as_ref().ok().filter(|_| with_corpus) {
+                corpus.add(place, case, output)?;
+            }
+            let case = match run.program() {
+                Some(other) if other != program => Err(format!(
+                    "a suite has one program, and this one's is {}; kept.txt names all kept runs",
+                    self.model.catalogue.builds[program].path.display()
+                )),
+                _ => case,
+            };
+            match case {
                 Ok(case) => {
                     suite.add(&case)?;
                     replays.tests += 1;
-                    if with_corpus {
-                        corpus.add(place, &case, output)?;
-                    }
                 }
                 Err(reason) => replays
                     .left_out

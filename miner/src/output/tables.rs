@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use pathlode_tracer::table::TableWriter;
 
 use crate::bits::{Probe, bit_string};
-use crate::model::{Function, Place};
+use crate::model::Place;
 use crate::reduce::Fate;
 use crate::reduction::Reduction;
 use crate::settings::Over;
@@ -71,42 +71,53 @@ impl Reduction {
         let model = &self.model;
         let mut columns = vec!["rank", "function", "address", "file", "line"];
         columns.extend(match model.over {
-            Over::Functions => None,
-            Over::Patterns => Some("pattern"),
-            Over::Branches => Some("outcome"),
+            Over::Functions => &[][..],
+            Over::Patterns => &["pattern"],
+            Over::Branches => &["outcome", "column", "condition", "sense"],
         });
         let mut table = TableWriter::new(out, &columns)?;
-        let function = |id: u32| &model.catalogue.functions[id as usize];
-        let entry = |function: &Function| function.home.map(|(_, address)| address);
         for rank in 0..model.width() {
             let (function, address, Place { file, line }, detail) = match model.over {
                 Over::Functions => {
                     let function = model.function(rank);
-                    (function, entry(function), &function.place, None)
+                    (
+                        &*function.name,
+                        function.address,
+                        &function.place,
+                        Vec::new(),
+                    )
                 }
                 Over::Patterns => {
-                    let function = function(model.patterns.get(rank).function);
+                    let function =
+                        &model.catalogue.functions[model.patterns.get(rank).function as usize];
+                    let pattern = model.patterns.describe(rank, &model.catalogue);
                     (
-                        function,
-                        entry(function),
+                        &*function.name,
+                        function.address,
                         &function.place,
-                        Some(model.patterns.describe(rank, &model.catalogue)),
+                        vec![pattern],
                     )
                 }
                 Over::Branches => {
                     let outcome = model.outcome(rank);
+                    let detail = vec![
+                        outcome.label(),
+                        or_empty(Some(outcome.column).filter(|&column| column > 0)),
+                        outcome.condition.to_string(),
+                        or_empty(outcome.sense.as_ref()),
+                    ];
                     (
-                        function(outcome.function),
+                        &*outcome.function,
                         Some(outcome.address),
                         &outcome.place,
-                        Some(outcome.label()),
+                        detail,
                     )
                 }
             };
             let line = or_empty(Some(line).filter(|&&line| line > 0));
             let cells = [
                 (rank + 1).to_string(),
-                function.name.clone(),
+                function.to_owned(),
                 or_empty(address),
                 file.to_string(),
                 line,

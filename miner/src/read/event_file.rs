@@ -6,11 +6,11 @@ use pathlode_tracer::format::Event;
 use pathlode_tracer::table::{Column, Row, Table, TableError};
 use rustc_hash::FxHashMap;
 
-use super::calls::RunFolder;
+use super::calls::{Node, RunFolder};
 use super::trace::hash;
 use crate::error::MineError;
 use crate::fold::MAX_DEPTH;
-use crate::model::{Digest, Symbols};
+use crate::model::Digest;
 
 /// Numbers texts in order of first appearance.
 #[derive(Default)]
@@ -57,7 +57,10 @@ pub(super) fn digest(path: &Path) -> Result<Digest, MineError> {
             exit(&row, row.get(function), stack, &functions)?
         };
         folder.add(task, std::iter::once(event), |number| {
-            hash(&functions.names[number as usize])
+            Some(Node {
+                function: number,
+                key: hash(&functions.names[number as usize]),
+            })
         });
     }
     if let Some(open) = stacks
@@ -72,10 +75,10 @@ pub(super) fn digest(path: &Path) -> Result<Digest, MineError> {
         );
         return Err(TableError::new(path, Some(open.line), problem).into());
     }
-    Ok(Digest::new(
-        Symbols::Names(functions.names),
-        folder.finish(),
-    ))
+    Ok(Digest {
+        names: Some(functions.names),
+        ..Digest::new(folder.finish())
+    })
 }
 
 fn is_entry(row: &Row<'_>, flag: Column) -> Result<bool, TableError> {

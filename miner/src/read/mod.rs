@@ -2,17 +2,21 @@
 
 mod calls;
 mod event_file;
+mod reach;
 mod sources;
 mod trace;
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
-use pathlode_tracer::format::TableCache;
+use pathlode_tracer::format::{Module, TableCache};
 use rayon::prelude::*;
 
 use crate::error::MineError;
-use crate::model::{Digest, Model, Source, SourceKind, Symbols};
+use crate::model::{Blindness, Digest, Model, Source, SourceKind};
+use crate::scope::{Layouts, Mapper};
 use crate::settings::Settings;
+use trace::Unmapped;
 
 /// A batch's digests are in memory together, so it ends at this many runs or bytes of files.
 const BATCH_RUNS: usize = 256;
@@ -28,33 +32,53 @@ pub(crate) fn read(
 ) -> Result<Model, MineError> {
     let sources = sources::find(paths)?;
     let total = sources.len();
-    let tables = TableCache::default();
-    let mut model = Model::new(settings.over);
+    let mut reader = Reader {
+        program: settings.program.as_deref(),
+        tables: TableCache::default(),
+        layouts: Layouts::default(),
+    };
+    let (mut model, mut mapper) = (Model::new(settings.over), Mapper::new(settings));
     let mut sources = sources.into_iter();
     let mut ready: Vec<(Source, Digest)> = Vec::new();
     while sources.len() > 0 || !ready.is_empty() {
         progress(total - sources.len(), total);
         let batch = next_batch(&mut sources);
-        let digest_batch = || -> Vec<Result<_, MineError>> {
-            let digests = batch.into_par_iter().with_max_len(1);
-            digests
-                .map(|source| digest(&source, &tables).map(|digest| (source, digest)))
-                .collect()
+        let add_ready = || (ready.drain(..)).for_each(|(source, digest)| model.add(source, digest));
+        let read_batch = || {
+            let batch = batch.into_par_iter().with_max_len(1);
+            let wanted = batch.filter(|source| reader.wants(source));
+            Vec::from_par_iter(wanted.map(|source| (reader.digest(&source), source)))
         };
-        let add_ready = || {
-            for (source, digest) in ready.drain(..) {
-                if settings
-                    .program
-                    .as_ref()
-                    .is_none_or(|program| is_run_of(program, &source, &digest))
-                {
-                    model.add(source, digest);
+        let ((), mut attempts) = rayon::join(add_ready, read_batch);
+        // Modules are mapped in name order, so that the ids do not depend on the workers.
+        for (_, source) in attempts
+            .iter()
+            .filter(|it| matches!(it.0, Ok(Err(Unmapped))))
+        {
+            let recorded = source
+                .recorded()
+                .map_or(SystemTime::UNIX_EPOCH, |run| run.started);
+            for module in trace::modules(&source.path, &reader.tables) {
+                if reader.layouts.get(&module).is_none() {
+                    let layout = mapper.map(&module, recorded, &mut model.catalogue);
+                    reader.layouts.insert(&module, layout);
                 }
             }
-        };
-        let ((), digests) = rayon::join(add_ready, digest_batch);
-        ready = digests.into_iter().collect::<Result<_, _>>()?;
+        }
+        (attempts.par_iter_mut().with_max_len(1))
+            .filter(|it| matches!(it.0, Ok(Err(Unmapped))))
+            .for_each(|(attempt, source)| *attempt = reader.digest(source));
+        for (attempt, source) in attempts {
+            // Only a trace that is still being written gains modules in between.
+            let digest =
+                attempt?.unwrap_or_else(|Unmapped| trace::unreadable(Blindness::Incomplete));
+            ready.push((source, digest));
+        }
     }
+    let unused = mapper.scope().unused();
+    model.unused_patterns = unused
+        .map(|(flag, text)| format!("{flag} {text}"))
+        .collect();
     Ok(model)
 }
 
@@ -69,20 +93,35 @@ fn next_batch(sources: &mut impl Iterator<Item = Source>) -> Vec<Source> {
     batch
 }
 
-fn digest(source: &Source, tables: &TableCache) -> Result<Digest, MineError> {
-    match source.kind {
-        SourceKind::Trace { compare_inputs, .. } => {
-            Ok(trace::digest(&source.path, tables, compare_inputs))
+struct Reader<'a> {
+    program: Option<&'a str>,
+    tables: TableCache,
+    layouts: Layouts,
+}
+
+impl Reader<'_> {
+    fn wants(&self, source: &Source) -> bool {
+        self.program.is_none_or(|program| {
+            matches!(source.kind, SourceKind::Trace { .. })
+                && is_run_of(program, source, &trace::modules(&source.path, &self.tables))
+        })
+    }
+
+    fn digest(&self, source: &Source) -> Result<Result<Digest, Unmapped>, MineError> {
+        match source.kind {
+            SourceKind::Trace { compare_inputs, .. } => Ok(trace::digest(
+                &source.path,
+                &self.tables,
+                &self.layouts,
+                compare_inputs,
+            )),
+            SourceKind::EventFile => event_file::digest(&source.path).map(Ok),
         }
-        SourceKind::EventFile => event_file::digest(&source.path),
     }
 }
 
 /// Whether `program` is the path, the file name or the start of the build id of a binary of the run.
-fn is_run_of(program: &str, source: &Source, digest: &Digest) -> bool {
-    let Symbols::Modules(modules) = &digest.symbols else {
-        return false;
-    };
+fn is_run_of(program: &str, source: &Source, modules: &[Module]) -> bool {
     let resolved = std::fs::canonicalize(program).or_else(|_| std::path::absolute(program));
     let is_named = |path: &PathBuf| {
         path.ends_with(program) || resolved.as_ref().is_ok_and(|resolved| resolved == path)

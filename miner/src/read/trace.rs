@@ -5,43 +5,70 @@ use std::path::Path;
 
 use pathlode_tracer::format::{
     Fault, FormatError, Input, Module, Note, ReadOptions, Record, Run, Status, TableCache,
-    TraceReader, sum_counts,
+    TraceReader,
 };
 
 use super::calls::RunFolder;
-use crate::fold::mix;
-use crate::model::{Blindness, Build, Calls, Digest, Symbols};
+use super::reach::Reach;
+use crate::model::{Blindness, Calls, Digest};
+use crate::scope::Layouts;
+
+/// The trace has a module that has not been mapped yet.
+pub(super) struct Unmapped;
 
 /// Reads as much as there is. With `compare_inputs`, the digest says which command was run.
-pub(super) fn digest(path: &Path, tables: &TableCache, compare_inputs: bool) -> Digest {
+pub(super) fn digest(
+    path: &Path,
+    tables: &TableCache,
+    layouts: &Layouts,
+    compare_inputs: bool,
+) -> Result<Digest, Unmapped> {
     let mut options = ReadOptions::default();
     options.tables = tables.clone();
     options.inputs = compare_inputs;
     match TraceReader::open(path, &options) {
-        Ok(reader) => read(reader, compare_inputs),
-        Err(error) => Digest {
-            blindness: Some(blindness_of(&error)),
-            ..Digest::new(Symbols::Modules(Vec::new()), Calls::default())
-        },
+        Ok(reader) => read(reader, layouts, compare_inputs),
+        Err(error) => Ok(unreadable(blindness_of(&error))),
     }
 }
 
-fn read(reader: TraceReader, compare_inputs: bool) -> Digest {
+pub(super) fn unreadable(blindness: Blindness) -> Digest {
+    Digest {
+        blindness: Some(blindness),
+        ..Digest::new(Calls::default())
+    }
+}
+
+/// Those before any damage. The events are skipped.
+pub(super) fn modules(path: &Path, tables: &TableCache) -> Vec<Module> {
+    let mut options = ReadOptions::default();
+    options.tables = tables.clone();
+    options.events = false;
+    let records = TraceReader::open(path, &options).into_iter().flatten();
+    let modules = records.filter_map(|record| match record {
+        Ok(Record::Module(module)) => Some(module),
+        _ => None,
+    });
+    modules.collect()
+}
+
+fn read(reader: TraceReader, layouts: &Layouts, compare_inputs: bool) -> Result<Digest, Unmapped> {
     let run = reader.run().clone();
     let mut command = compare_inputs.then(|| command_line_hash(&run));
     let mut folder = RunFolder::default();
-    let (mut modules, mut outcomes, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut reach, mut warnings) = (Reach::default(), Vec::new());
     let (mut end, mut blindness, mut failures) = (None, None, Vec::new());
     for record in reader {
         match record {
-            Ok(Record::Module(module)) => modules.push(module),
+            Ok(Record::Module(module)) => {
+                reach.add_module(module.first, layouts.get(&module).ok_or(Unmapped)?)
+            }
             Ok(Record::Events(events)) => {
                 let task = u64::from(events.task.pid) << 32 | u64::from(events.task.tid);
-                folder.add(task, events.iter(), |function| {
-                    function_key(&modules, function)
-                });
+                folder.add(task, events.iter(), |function| reach.enter(function));
             }
-            Ok(Record::Counts(counts)) => add_counts(&mut outcomes, counts.outcomes),
+            Ok(Record::Counts(counts)) => reach.add_counts(counts),
+            Ok(Record::Tallies(tallies)) => reach.add_tallies(tallies),
             Ok(Record::Input(input)) => {
                 command = command.map(|sum| sum.wrapping_add(input_hash(&run, &input)))
             }
@@ -56,26 +83,17 @@ fn read(reader: TraceReader, compare_inputs: bool) -> Digest {
     if end.is_some_and(|end| end.status == Status::Interrupted) {
         blindness = Some(Blindness::Interrupted);
     }
-    let digest = Digest::new(Symbols::Modules(modules), folder.finish());
-    Digest {
-        outcomes: run.has_branches.then_some(outcomes),
+    let digest = Digest::new(folder.finish());
+    Ok(Digest {
+        reached: reach.finish(),
+        has_branches: run.has_branches,
         end,
         failures,
         blindness: blindness.or(digest.blindness),
         warnings,
         command,
         ..digest
-    }
-}
-
-/// Every process of a run leaves its own counts, and there may be very many.
-fn add_counts(totals: &mut Vec<(u32, u64)>, counts: Vec<(u32, u64)>) {
-    let is_full = totals.capacity() - totals.len() < counts.len();
-    if is_full && !totals.is_empty() {
-        sum_counts(totals);
-        totals.reserve(totals.len());
-    }
-    totals.extend(counts);
+    })
 }
 
 fn blindness_of(error: &FormatError) -> Blindness {
@@ -83,12 +101,6 @@ fn blindness_of(error: &FormatError) -> Blindness {
         Fault::Incomplete => Blindness::Incomplete,
         fault => Blindness::Damaged(fault.to_string()),
     }
-}
-
-fn function_key(modules: &[Module], function: u32) -> u64 {
-    let module = &modules[modules.partition_point(|module| module.first.functions <= function) - 1];
-    let entry = &module.table.functions[(function - module.first.functions) as usize];
-    mix(Build::key_of(module), entry.address.0)
 }
 
 /// Equal for runs that were started with the same words.

@@ -27,13 +27,15 @@ pub(crate) fn endings_of(run: &Run) -> impl Iterator<Item = Ending> {
         .chain(run.failures.iter().copied().map(Ending::Failure))
 }
 
-/// Something that a run covers. Functions and outcomes are given by rank.
+/// Something that a run covers. Functions, outcomes and points are given by rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Feature {
     Ending(Ending),
     Function(u32),
     Outcome(u32),
     Count(u32, CountRange),
+    /// [`Features`] does not number these.
+    Point(u32),
 }
 
 /// Numbers the features of one level: endings, then functions, then outcomes or their counts.

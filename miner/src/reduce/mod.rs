@@ -11,7 +11,7 @@ pub(crate) use features::{Ending, Feature, Features, endings_of};
 use neighbours::Neighbours;
 pub(crate) use similarity::Vectors;
 
-use crate::bits::{Bits, Probe};
+use crate::bits::{Bits, DenseBits, Probe};
 use crate::cover::Family;
 use crate::model::{Model, Run};
 use crate::settings::{Preserve, Settings};
@@ -90,7 +90,10 @@ impl<'a> Reducer<'a> {
             preserve
         };
         let features = Features::new(self.model, level).sets(self.model);
-        let cover = self.family(&features).cover(&self.sound, &self.pinned);
+        let mut cover = self.family(&features).cover(&self.sound, &self.pinned);
+        if level >= Preserve::Branches {
+            self.add_points(&mut cover);
+        }
         let (seed, (alone, merged)) = match preserve {
             Preserve::None => (&self.pinned, (None, self.merge(&self.pinned))),
             _ => (
@@ -122,6 +125,24 @@ impl<'a> Reducer<'a> {
             kept_by_cover_alone: cover.len() + blind,
             kept: order,
         }
+    }
+
+    /// The outcomes imply nearly all points, so runs are only added for the few that they do not.
+    fn add_points(&self, cover: &mut Vec<usize>) {
+        let runs = &self.model.runs;
+        let covered = DenseBits::union_of(cover.iter().map(|&run| &runs[run].points));
+        let missing = runs
+            .par_iter()
+            .map(|run| match covered.missing(&run.points) {
+                0 => Bits::default(),
+                _ => run
+                    .points
+                    .iter()
+                    .filter(|&it| !covered.contains(it))
+                    .collect(),
+            });
+        let missing: Vec<Bits> = missing.collect();
+        cover.extend(self.family(&missing).cover(&self.sound, &[]));
     }
 
     fn family<'b>(&'b self, sets: &'b [Bits]) -> Family<'b> {

@@ -16,7 +16,7 @@ use pathlode_coverage::view::{Link, Page, script_data};
 use crate::account::{SoleCoverage, Summary};
 use crate::model::{Function, Place};
 use crate::reduction::Reduction;
-use crate::wording::{counted, duration, percent};
+use crate::wording::{counted, percent};
 
 /// How many patterns are listed, and how much of what only one run covers.
 const PATTERNS: usize = 100;
@@ -165,13 +165,11 @@ fn figures(summary: &Summary) -> Vec<Figure> {
         value: percent(dropped as f64, summary.runs.all as f64),
         label: format!("fewer runs: {dropped} dropped"),
     }];
-    figures.extend(summary.seconds.map(|seconds| Figure {
-        value: percent(seconds.all - seconds.kept, seconds.all),
-        label: format!(
-            "less run time: {} saved",
-            duration(seconds.all - seconds.kept)
-        ),
-    }));
+    let calls = summary.calls;
+    figures.push(Figure {
+        value: percent((calls.all - calls.kept) as f64, calls.all as f64),
+        label: "fewer calls".to_owned(),
+    });
     let kinds = [
         (summary.functions, "functions"),
         (summary.outcomes, "branch outcomes"),

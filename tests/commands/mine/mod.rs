@@ -3,6 +3,7 @@
 mod event_files;
 mod forms;
 mod method;
+mod own_code;
 mod real_suites;
 mod report;
 mod traces;

@@ -113,7 +113,7 @@ fn the_summary_and_the_explanation_name_the_code_concerned() {
     w.shell("mine traces --preserve functions")
         .succeeds()
         .says("Lost with --preserve functions: 1 of")
-        .says("run time");
+        .says("of the calls");
 }
 
 #[test]
