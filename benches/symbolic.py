@@ -2,6 +2,7 @@
 
 import random
 import statistics
+from collections.abc import Sequence
 
 from harness import REPOSITORY, main, print_table, read_rows, scratch
 from soundness import campaign, wide
@@ -127,6 +128,14 @@ def proofs() -> None:
     soundness("Proofs", range(100, 184), BATCH, {"proofs alone": ["--no-search"]})
 
 
+def conditions(seeds: Sequence[int] = range(100, 124), size: int = BATCH) -> None:
+    """The proofs of a condition's copies, taken together."""
+    tally, functions = campaign.run_on_source(seeds, size), len(seeds) * size
+    tally.check(least_taken=2 * functions, least_proved=functions // 2)
+    title = f"Conditions: {functions:,} random functions, no false proof"
+    print_table(title, COLUMNS, [["proofs alone", *campaign.summary(tally)]])
+
+
 def accuracy() -> None:
     methods = {"auto": [], "ga": ["--strategy=ga"]}
     soundness("Verdicts", range(100, 120), BATCH, methods)
@@ -151,9 +160,10 @@ def real() -> None:
 def quick() -> None:
     """The slice that the tests run."""
     soundness("Proofs", range(2, 2 + len(campaign.BUILDS)), 5, {"proofs alone": ["--no-search"]})
+    conditions([2, 6], 10)
 
 
 if __name__ == "__main__":
-    cases = [hard, further, paths, prefixes, proofs, accuracy, quick]
+    cases = [hard, further, paths, prefixes, proofs, conditions, accuracy, quick]
     cases += [hazards, signatures, programs, real]
     main(__doc__, {case.__name__: case for case in cases})

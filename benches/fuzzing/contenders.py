@@ -49,8 +49,11 @@ def seed_alone(subject: Subject) -> tuple[int, int]:
 
 
 def generate(subject: Subject, folder: Path, *options: str | Path) -> list[str | Path]:
-    """The command that searches `subject` on one core, into `folder`/generated."""
-    output = ["-q", "-j1", "-o", str(folder / "generated")]
+    """The command that searches `subject` on one core, into `folder`/generated.
+
+    It counts the machine's outcomes, as gcov does.
+    """
+    output = ["-q", "-j1", "--all-code", "-o", str(folder / "generated")]
     return [command("generate"), *output, *options, "--", subject.binary, *subject.arguments]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import scratch
 from soundness.functions import ARGUMENTS, OUTSIDE, program
-from soundness.judge import Tally, verdicts
+from soundness.judge import Tally, source_truth, source_verdicts, verdicts
 from soundness.truth import record, truth_of
 
 BUILDS = [
@@ -47,6 +47,24 @@ def run(seeds: Sequence[int], count: int, methods: Mapping[str, Sequence[str]]) 
                 tallies[method].judge(label, rows, truth, is_complete=True)
                 tallies[method].check(least_taken=0, least_proved=0)
     return tallies
+
+
+def run_on_source(seeds: Sequence[int], count: int) -> Tally:
+    """The same for the rows that join a condition's copies, such as the jumps to one label."""
+    tally, joined = Tally(), 0
+    for seed in seeds:
+        with scratch() as folder:
+            binary = build(seed, count, folder)
+            record(binary, binary)
+            subject = ["--function=f[0-9]*", *ARGUMENTS, str(binary)]
+            copies = verdicts(folder, "--list", *subject)
+            rows = source_verdicts(folder, "--no-search", *subject)
+            tally.judge(f"seed {seed}", rows, source_truth(copies, truth_of(binary)))
+            joined += sum(bool(row["sense"]) for row in copies)
+            joined -= sum(bool(row["sense"]) for row in rows)
+    if joined <= 0:
+        raise SystemExit("no condition had several copies")
+    return tally
 
 
 def summary(tally: Tally) -> list[object]:

@@ -4,7 +4,7 @@ import csv
 import re
 import subprocess
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +16,12 @@ HANG_SECONDS = 600
 
 
 def verdicts(folder: Path, *arguments: str | Path, may_refuse: bool = False) -> list[Row]:
+    """One for each outcome of the machine code."""
+    return source_verdicts(folder, "--all-code", *arguments, may_refuse=may_refuse)
+
+
+def source_verdicts(folder: Path, *arguments: str | Path, may_refuse: bool = False) -> list[Row]:
+    """One for all the copies of each outcome of the source."""
     line = [command("generate"), "--quiet", "-j1", "-o", folder / "generated", *arguments]
     run = subprocess.run(
         line, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=HANG_SECONDS
@@ -34,6 +40,17 @@ def function_verdicts(binary: Path, functions: str, *options: str) -> list[Row]:
 def program_verdicts(binary: Path) -> list[Row]:
     """The program gets no arguments, and must then do little, for the same reason."""
     return verdicts(binary.parent, "--strategy=symbolic", "--", binary)
+
+
+def source_truth(copies: Sequence[Row], truth: Truth) -> Truth:
+    """For each of the machine's outcomes that has a sense, whether a run took any of its copies."""
+
+    def outcome(row: Row) -> tuple[str, ...]:
+        return tuple(row[name] for name in ("file", "line", "column", "condition", "sense"))
+
+    known = [row for row in copies if row["sense"]]
+    taken = {outcome(row) for row in known if truth[row["target"]]}
+    return truth | {row["target"]: outcome(row) in taken for row in known}
 
 
 @dataclass

@@ -36,7 +36,8 @@ class Subject:
     flags: Sequence[str] = ()
 
     def generate(self, folder: Path, *options: str | Path, binary: Path | None = None) -> Result:
-        line = [command("generate"), "--function", self.function, *self.options, *options]
+        """Its targets are the machine's outcomes, as those of gcov and the peers are."""
+        line = [command("generate"), "--all-code", "--function", self.function, *self.options, *options]
         subprocess.run(
             [*line, "-j1", "--quiet", "-o", folder, binary or self.source],
             env={**os.environ, "CFLAGS": shlex.join(self.flags)},

@@ -9,6 +9,7 @@ use clap::{Parser, ValueEnum};
 
 use super::function::FunctionArguments;
 use crate::console::Shard;
+use crate::own_code::OwnCode;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -65,7 +66,7 @@ pub struct Arguments {
     /// Join the results in these folders, such as those of shards, and search for nothing
     #[arg(long, value_name = "DIR", num_args = 1..)]
     #[arg(conflicts_with_all = ["source", "command", "list", "targets", "shard", "resume", "whole_program", "functions"])]
-    #[arg(conflicts_with_all = ["cover", "strategy", "max_iter", "max_time", "population", "seed"])]
+    #[arg(conflicts_with_all = ["cover", "strategy", "max_iter", "max_time", "population", "seed", "OwnCode"])]
     pub(super) merge: Vec<PathBuf>,
 
     /// Run the subject unconfined, where the kernel has no sandbox. It may then change any file
@@ -113,6 +114,9 @@ pub struct Arguments {
     /// The same seed gives the same result, unless time runs out
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Search")]
     pub(super) seed: u64,
+
+    #[command(flatten)]
+    pub(super) code: OwnCode,
 
     #[command(flatten)]
     pub(super) program: ProgramArguments,

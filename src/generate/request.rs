@@ -34,6 +34,7 @@ impl Arguments {
             output: self.output.clone(),
             resume: self.resume,
             cover,
+            scope: self.code.scope()?,
             targets: self.targets.clone(),
             shard: self.shard,
             method: self.method(),

@@ -79,9 +79,9 @@ fn a_proof_names_its_conditions_and_its_assumptions() {
     let proved = with(&found, "infeasible");
     assert_eq!(lines(&proved), "4 5");
     for part in [
-        "range.c:2",
-        "range.c:3",
-        "range.c:4",
+        "line 4: n + m > 11 is never true",
+        "line 2 needs m > 7 to be false",
+        "line 3 needs n > 4 to be false",
         "--arg 'n=0..9'",
         "callers ignored",
     ] {
@@ -92,7 +92,7 @@ fn a_proof_names_its_conditions_and_its_assumptions() {
         );
     }
     assert!(
-        !proved[1]["reason"].contains("range.c:2"),
+        !proved[1]["reason"].contains("line 2"),
         "{}",
         proved[1]["reason"]
     );

@@ -7,6 +7,7 @@ use super::request::{Request, SubjectRequest};
 use crate::Result;
 use crate::emit::summary::Fingerprint;
 use crate::error::RequestError;
+use crate::model::OwnCode;
 
 /// Raise it when a kind of proof turns out to be wrong, or a function's inputs are laid out anew.
 /// Folders that were written before then have their rows proved again.
@@ -14,7 +15,7 @@ const RULES: u32 = 1;
 
 impl Fingerprint {
     /// `binary` is the subject as it runs: for a C file, what its headers and flags have made of it.
-    pub(super) fn new(request: &Request, binary: &Binary) -> Result<Self> {
+    pub(super) fn new(request: &Request, binary: &Binary, own: &OwnCode) -> Result<Self> {
         let code = loaded(binary.elf());
         let libraries: String = binary.other_libraries().iter().map(loaded).collect();
         let assumed = match &request.subject {
@@ -26,14 +27,20 @@ impl Fingerprint {
             }
         };
         let premises = digest(format!(
-            "{RULES} {code} {libraries} {:?} {assumed}",
-            request.cover
+            "{RULES} {code} {libraries} {:?} {assumed} {}",
+            request.cover,
+            own.grouping()
         ));
         let targets = match &request.targets {
             Some(path) => std::fs::read(path).map_err(RequestError::file("read", path))?,
             None => Vec::new(),
         };
-        let task = (request.method, request.shard, digest(targets));
+        let task = (
+            request.method,
+            request.shard,
+            digest(targets),
+            own.narrowing(binary),
+        );
         Ok(Self {
             file: digest(binary.elf().bytes()),
             task: digest(format!("{task:?}")),

@@ -20,8 +20,8 @@ use pathlode_tracer::limits::start_workers;
 use crate::emit::data_flow::Findings;
 use crate::{Error, Result};
 
-use crate::goals::Row;
 use crate::goals::cover::Targets;
+use crate::goals::{Row, copies};
 use request::Context;
 
 pub use crate::emit::summary::{Generated, Summary};
@@ -55,10 +55,10 @@ pub fn list(request: &Request, observer: Observer) -> Result<Vec<Row>> {
             .flows
             .iter()
             .for_each(|plan| findings.add_plan(plan));
-        rows.extend((targets.list().iter()).map(|target| Row::listing(&targets.model, target)));
+        rows.extend(targets.listing());
     }
     // Functions that share a callee share its targets.
-    let rows = tally::best_rows(rows);
+    let rows = copies::join(tally::best_rows(rows));
     findings.notes().iter().for_each(|note| context.note(note));
     Ok(rows)
 }

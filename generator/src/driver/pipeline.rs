@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use pathlode_tracer::sandbox::{Sandbox, SandboxError};
 
 use super::request::{Context, Event};
+use super::selection::RowKey;
 use super::tally;
 use super::turns::{Stage, Turns};
 use crate::emit::data_flow::Findings;
@@ -14,7 +15,7 @@ use crate::emit::report::FlowGraph;
 use crate::emit::summary::Generated;
 use crate::error::RequestError;
 use crate::goals::cover::Targets;
-use crate::goals::{Reason, Row, Verdict};
+use crate::goals::{Reason, Row, Verdict, copies};
 use crate::search::{Conclusion, Search, Settings, Strategy, Subject, schedule};
 use crate::{Error, Result};
 
@@ -135,7 +136,7 @@ struct Pipeline<'a, K> {
     kind: &'a mut K,
     started: Instant,
     /// The targets that earlier turns have covered.
-    covered: HashSet<String>,
+    covered: HashSet<RowKey>,
     generated: Generated,
 }
 
@@ -204,11 +205,8 @@ impl<K: SubjectKind> Pipeline<'_, K> {
         let mut seen = 0;
         let mut point = |search: &Search<K::Subject>| {
             if std::mem::replace(&mut seen, search.progress().covered) != seen {
-                for target in search.goals.covered_rows() {
-                    if !covered.contains(&target.id) {
-                        covered.insert(target.id.clone());
-                    }
-                }
+                let rows = search.goals.covered_rows();
+                covered.extend(rows.map(|target| RowKey::of(&search.model, target)));
             }
             ((offset + search.elapsed()).as_secs_f64(), covered.len())
         };
@@ -226,7 +224,7 @@ impl<K: SubjectKind> Pipeline<'_, K> {
         self.generated.summary.executions += search.executions() - counted;
         observer(Event::Ended);
 
-        let is_cut_short = search.should_stop() && search.progress().open > 0;
+        let is_cut_short = search.should_stop() && search.goals.has_work();
         let Conclusion { tests, mut rows } =
             kind.conclude(index, &mut search, &mut self.generated)?;
         job.flows = Findings::default();
@@ -253,19 +251,19 @@ impl<K: SubjectKind> Pipeline<'_, K> {
                     true => Reason::Interrupted,
                     false => Reason::TimeRanOut,
                 };
-                let untried = |target| Row {
+                let untried = |row| Row {
                     verdict: Some(Verdict::Unknown),
                     reasons: vec![reason.clone()],
-                    ..Row::listing(&job.targets.model, &target)
+                    ..row
                 };
-                job.rows = job.targets.list().into_iter().map(untried).collect();
+                job.rows = job.targets.listing().map(untried).collect();
             }
             generated.summary.tests += job.tests.unwrap_or(0);
             (job.graphs.drain(..)).for_each(|graph| graph.join(&mut generated.graphs));
             generated.flows.append(std::mem::take(&mut job.flows));
             rows.push((job.name.clone(), std::mem::take(&mut job.rows)));
         }
-        generated.rows = tally::across_callers(rows);
+        generated.rows = copies::join(tally::across_callers(rows));
         generated
     }
 }

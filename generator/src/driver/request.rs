@@ -3,14 +3,18 @@
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use pathlode_binary::Binary;
 use pathlode_miner::Mined;
+use pathlode_source::Scope;
 use pathlode_tracer::shard::Shard;
 
 use crate::Result;
 use crate::error::RequestError;
 use crate::goals::cover::Cover;
+use crate::model::OwnCode;
 use crate::search::{Execution, Progress, Settings};
 use crate::strategies::cut_points::Order;
 use crate::strategies::path_ga::Genetics;
@@ -23,6 +27,8 @@ pub struct Request {
     /// Go on from what the output folder holds.
     pub resume: bool,
     pub cover: Cover,
+    /// Which code counts.
+    pub scope: Scope,
     /// A file that names the only targets to search for.
     pub targets: Option<PathBuf>,
     pub shard: Option<Shard>,
@@ -133,6 +139,16 @@ impl<'a> Context<'a> {
             true => Err(RequestError::NotBegun.into()),
             false => Ok(()),
         }
+    }
+
+    /// What the request's scope makes of `binary`.
+    pub(super) fn own_code(self, binary: &Binary) -> Arc<OwnCode> {
+        let scope = &self.request.scope;
+        let own = OwnCode::of(binary, scope, self.request.targets.is_some());
+        for (option, text) in scope.unused() {
+            self.warn(format!("{option} {text} matches no source file"));
+        }
+        own
     }
 
     pub(super) fn note(self, text: impl Display) {

@@ -1,31 +1,79 @@
 //! Narrows the targets to those that a file names and a shard holds.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::request::Request;
 use crate::Result;
 use crate::emit::targets::read_target_ids;
 use crate::error::RequestError;
 use crate::goals::Target;
+use crate::goals::cover::Targets;
+use crate::model::{Model, SourceOutcomeId};
+
+/// Equal for the targets that share a row.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum RowKey {
+    Copy(SourceOutcomeId),
+    Id(String),
+}
+
+impl RowKey {
+    pub(super) fn of(model: &Model, target: &Target) -> Self {
+        (target.original(model)).map_or_else(|| Self::Id(target.id.clone()), Self::Copy)
+    }
+}
 
 impl Request {
-    /// Those of `targets` that the file and the shard leave.
-    pub(super) fn select(&self, mut targets: Vec<Target>) -> Result<Vec<Target>> {
+    /// Leaves each of `all` the targets that the file and the shard leave.
+    pub(super) fn select(&self, all: &mut [&mut Targets]) -> Result<()> {
+        let mut lists = Vec::from_iter(all.iter().map(|targets| targets.list()));
         if let Some(path) = &self.targets {
-            let wanted = read_target_ids(path)?;
-            let known: HashSet<&str> = targets.iter().map(|target| target.id.as_str()).collect();
-            if let Some(&(line, ref id)) = wanted.iter().find(|(_, id)| !known.contains(&**id)) {
+            for (list, targets) in lists.iter_mut().zip(&*all) {
+                let mut whole = std::mem::take(list);
+                whole.retain(|target| target.goal.outcome().is_none());
+                let ids = HashSet::<String>::from_iter(whole.iter().map(|it| it.id.clone()));
+                let others = targets.in_all_code().into_iter();
+                whole.extend(others.filter(|target| !ids.contains(&target.id)));
+                *list = whole;
+            }
+            let mut known = HashMap::new();
+            for (list, targets) in lists.iter().zip(&*all) {
+                known.extend(
+                    list.iter()
+                        .map(|it| (&*it.id, RowKey::of(&targets.model, it))),
+                );
+            }
+            let key = |(line, id): (u64, String)| {
                 let cause = format!(
                     "there is no target `{id}`. Ids hold for one build and one criterion: take \
                      them from `generate --list`"
                 );
                 let path = path.clone();
-                return Err(RequestError::Target { path, line, cause }.into());
+                (known.get(&*id).cloned()).ok_or(RequestError::Target { path, line, cause }.into())
+            };
+            let wanted = read_target_ids(path)?.into_iter().map(key);
+            let wanted = wanted.collect::<Result<HashSet<_>>>()?;
+            for (list, targets) in lists.iter_mut().zip(&*all) {
+                list.retain(|target| wanted.contains(&RowKey::of(&targets.model, target)));
             }
-            let wanted: HashSet<String> = wanted.into_iter().map(|(_, id)| id).collect();
-            targets.retain(|target| wanted.contains(&target.id));
         }
-        Ok(self.deal(targets))
+        self.deal_rows(all, lists);
+        Ok(())
+    }
+
+    /// Leaves each of `all` those of its list that the shard holds. Copies of a condition, and the
+    /// targets of a callee that several functions share, stay together.
+    pub(super) fn deal_rows(&self, all: &mut [&mut Targets], lists: Vec<Vec<Target>>) {
+        let mut positions = HashMap::new();
+        for (mut list, targets) in lists.into_iter().zip(all) {
+            list.retain(|target| {
+                let next = positions.len();
+                let position = positions.entry(RowKey::of(&targets.model, target));
+                let position = *position.or_insert(next);
+                self.shard.is_none_or(|shard| shard.holds(position))
+            });
+            targets.narrow(list, self.targets.is_none());
+        }
     }
 
     /// The items that the shard holds.

@@ -22,10 +22,18 @@ pub(super) fn best_rows(rows: impl IntoIterator<Item = Row>) -> Vec<Row> {
                 place.insert(best.len());
                 best.push(row);
             }
-            Entry::Occupied(place) if rank(&row) < rank(&best[*place.get()]) => {
-                best[*place.get()] = row
+            Entry::Occupied(place) => {
+                let known: &mut Row = &mut best[*place.get()];
+                // The rows of release 0.1 do not name their conditions.
+                let named = if known.condition.is_some() {
+                    &*known
+                } else {
+                    &row
+                };
+                *known = std::cmp::min_by_key(&*known, &row, |it| rank(it))
+                    .clone()
+                    .named_as(named);
             }
-            Entry::Occupied(_) => {}
         }
     }
     best
@@ -61,26 +69,10 @@ pub(super) fn withdraw_proof(row: &mut Row) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::goals::TargetKind;
     use Verdict::{Covered, Infeasible, LikelyInfeasible, Unknown};
 
     fn row(verdict: Verdict) -> Row {
-        Row {
-            target: "callee:3:jump".into(),
-            kind: TargetKind::Branch,
-            function: "callee".into(),
-            file: "a.c".into(),
-            line: Some(3),
-            variable: None,
-            def_line: None,
-            verdict: Some(verdict),
-            test: None,
-            strategy: None,
-            iterations: 0,
-            executions: 0,
-            reasons: Vec::new(),
-            obstacle: None,
-        }
+        Row::example("callee", verdict)
     }
 
     #[test]

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use pathlode_tracer::table::{Table, TableError, TableWriter};
 
-use crate::goals::{Obstacle, Reason, Row, StrategyName, TargetKind, Verdict};
+use crate::goals::{Obstacle, Reason, Row, StrategyName, TargetKind, Verdict, Wording};
 
-const COLUMNS: [&str; 15] = [
+const COLUMNS: [&str; 19] = [
     "target",
     "kind",
     "function",
@@ -24,6 +24,10 @@ const COLUMNS: [&str; 15] = [
     "reason",
     "behind",
     "closest",
+    "column",
+    "condition",
+    "sense",
+    "other_test",
 ];
 
 impl Row {
@@ -49,6 +53,10 @@ impl Row {
                     .as_ref()
                     .and_then(|obstacle| obstacle.closest.as_ref()),
             ),
+            text(self.column),
+            text(self.condition.as_ref()),
+            text(self.sense.as_ref()),
+            text(self.other_test.as_ref()),
         ]
     }
 }
@@ -106,6 +114,10 @@ pub fn read_targets(path: &Path) -> Result<Vec<Row>, TableError> {
             reason,
             behind,
             closest,
+            column,
+            condition,
+            sense,
+            other_test,
         ] = columns.map(|column| row.get(column));
         let text = |cell: &str| (!cell.is_empty()).then(|| cell.to_owned());
         let unknown = |what: &str, cell: &str| {
@@ -130,7 +142,13 @@ pub fn read_targets(path: &Path) -> Result<Vec<Row>, TableError> {
             obstacle: behind.parse().ok().map(|behind| Obstacle {
                 behind,
                 closest: text(closest),
+                wording: Wording::new(text(condition).as_deref(), text(sense).as_deref()),
             }),
+            column: column.parse().ok(),
+            condition: text(condition),
+            sense: text(sense),
+            other_test: text(other_test),
+            original: None,
         });
     }
     Ok(rows)

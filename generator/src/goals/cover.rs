@@ -3,17 +3,18 @@
 use std::sync::Arc;
 
 use pathlode_binary::FunctionId;
+use rustc_hash::FxHashSet;
 
 use super::branches::Branches;
 use super::data_flow::{Coverage, FlowCriterion, Plan, Scope};
 use super::edge_pairs::EdgePairs;
 use super::mined::MinedPaths;
 use super::paths::{Bounds, Paths};
-use super::{Criterion, GoalTable, Target, TargetKind};
+use super::{Criterion, GoalTable, Role, Row, Target, TargetKind};
 use crate::Result;
 use crate::error::RequestError;
 use crate::instrument::shadow::Shadow;
-use crate::model::Model;
+use crate::model::{Model, OutcomeId};
 
 /// What the tests should cover.
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,6 +36,10 @@ pub(crate) struct Targets {
     pub flows: Option<Arc<Plan>>,
     /// The only ones to search for, if not all that the criterion has.
     pub chosen: Option<Vec<Target>>,
+    /// The outcomes that get no row unless they are targets, but guide the search.
+    pub guides: Vec<OutcomeId>,
+    /// Whether a function that is no own code was asked for by name, so that all of it counts.
+    pub overrides_scope: bool,
     /// The node rank model, if some of the chosen are mined paths.
     pub nodes: Vec<FunctionId>,
 }
@@ -47,43 +52,82 @@ impl Targets {
             (_, Scope::Function { .. }) => return Err(RequestError::Callees.into()),
             (_, Scope::Program) => return Err(RequestError::NeedsFunction.into()),
         };
-        Ok(Self {
+        let mut targets = Self {
             model,
             scope,
             cover,
             flows,
             chosen: None,
+            guides: Vec::new(),
+            overrides_scope: false,
             nodes: Vec::new(),
-        })
+        };
+        if !matches!(cover, Cover::Paths(_)) && !targets.model.own_code().all_code {
+            targets.guides = targets.outcomes().collect();
+        }
+        Ok(targets)
     }
 
-    /// Those that are known before any run.
-    pub(crate) fn list(&self) -> Vec<Target> {
-        let model = &*self.model;
-        let outcomes = model.outcomes().filter(|&outcome| match self.scope {
+    /// Those of the subject, in own code or not.
+    pub(crate) fn outcomes(&self) -> impl Iterator<Item = OutcomeId> {
+        self.model.outcomes().filter(|&outcome| match self.scope {
             Scope::Function {
                 root,
                 callees: false,
-            } => model.branch_of(outcome).function == root,
+            } => self.model.branch_of(outcome).function == root,
             _ => true,
-        });
-        let outcomes = outcomes.map(|outcome| Branches::target(model, outcome));
-        let function = match (&self.chosen, &self.flows, self.scope) {
-            (Some(chosen), ..) => return chosen.clone(),
-            (_, Some(flows), _) => return flows.targets(),
-            (.., Scope::Program) => return outcomes.collect(),
-            (.., Scope::Function { root, .. }) => root,
-        };
-        let mut targets: Vec<Target> = match self.cover {
-            Cover::Paths(bounds) => Paths::list(model, function, bounds),
-            Cover::EdgePairs => outcomes.chain(EdgePairs::list(model, function)).collect(),
-            _ => outcomes.collect(),
-        };
-        // A function without branches still deserves a test.
-        if targets.is_empty() {
-            targets.push(Paths::straight(model, function));
+        })
+    }
+
+    /// Those that are known before any run, with each copy of a condition.
+    pub(crate) fn list(&self) -> Vec<Target> {
+        if let Some(chosen) = &self.chosen {
+            return chosen.clone();
+        }
+        let (model, mut targets) = (&*self.model, self.in_all_code());
+        let counts = |target: &Target| self.overrides_scope || target.counts(model);
+        targets.retain(counts);
+        // A function without conditions still deserves a test.
+        if let Scope::Function { root, .. } = self.scope
+            && targets.is_empty()
+            && self.flows.is_none()
+            && self.outcomes().all(|it| model.in_source(it).is_none())
+        {
+            targets.extend(Some(Branches::straight(model, root)).filter(counts));
         }
         targets
+    }
+
+    /// What [`Targets::list`] would give if the scope took in everything.
+    pub(crate) fn in_all_code(&self) -> Vec<Target> {
+        let model = &*self.model;
+        let outcomes = self.outcomes().map(|it| Branches::target(model, it));
+        match (&self.flows, self.cover, self.scope) {
+            (Some(flows), ..) => flows.targets(),
+            (_, Cover::Paths(bounds), Scope::Function { root, .. }) => {
+                Paths::list(model, root, bounds)
+            }
+            (_, Cover::EdgePairs, Scope::Function { root, .. }) => {
+                outcomes.chain(EdgePairs::list(model, root)).collect()
+            }
+            _ => outcomes.collect(),
+        }
+    }
+
+    pub(crate) fn listing(&self) -> impl Iterator<Item = Row> {
+        (self.list().into_iter()).map(|target| Row::listing(&self.model, &target))
+    }
+
+    /// An `assert`, a sanitizer's check or an inlined `unwrap` is no condition, but is worth
+    /// searching for: a crash lies behind it.
+    fn role_of(&self, guide: OutcomeId) -> Role {
+        let (branch, own) = (self.model.branch_of(guide), self.model.own_code());
+        let function = self.model.binary().function(branch.function).location;
+        let is_inlined = branch.location.is_none_or(|at| own.is_toolchain(at));
+        match own.counts(branch.location) || is_inlined && own.counts(Some(function)) {
+            true => Role::Pursued,
+            false => Role::SteppingStone,
+        }
     }
 
     /// Whether runs bring further targets to light, as they do with paths and chains.
@@ -96,24 +140,42 @@ impl Targets {
         self.flows.as_ref().map(|flows| flows.shadow())
     }
 
+    fn table(&self, targets: Vec<Target>) -> GoalTable {
+        let mut goals = GoalTable::new(&self.model, targets);
+        if !self.overrides_scope {
+            goals.keep_within(self.model.clone());
+        }
+        goals
+    }
+
+    /// Leaves only `chosen`. What was a target and is not chosen is no guide either: another shard has it.
+    pub(crate) fn narrow(&mut self, chosen: Vec<Target>, keeps_guides: bool) {
+        let listed = FxHashSet::from_iter(self.list().iter().filter_map(|it| it.goal.outcome()));
+        (self.guides).retain(|guide| keeps_guides && !listed.contains(guide));
+        self.chosen = Some(chosen);
+    }
+
     /// The table that a search begins with, and the criteria that judge its runs.
     pub(crate) fn judges(&self) -> (GoalTable, Vec<Box<dyn Criterion>>) {
         if let (Cover::Paths(bounds), Scope::Function { root, .. }, None) =
             (self.cover, self.scope, &self.chosen)
         {
-            let mut goals = GoalTable::default();
+            let mut goals = self.table(Vec::new());
             let paths = Paths::growing(&self.model, root, bounds, &mut goals);
             return (goals, vec![Box::new(paths)]);
         }
-        let mut goals: GoalTable = self.list().into_iter().collect();
+        let mut goals = self.table(self.list());
         if let Some(flows) = &self.flows {
             let coverage = Coverage::new(flows.clone(), &goals);
             // Most strategies aim at outcomes, and every pair lies behind some.
             for outcome in self.model.outcomes() {
-                goals.add_stepping_stone(Branches::target(&self.model, outcome));
+                goals.add_as(Branches::target(&self.model, outcome), Role::SteppingStone);
             }
             let branches = Branches::new(&self.model, &goals);
             return (goals, vec![Box::new(coverage), Box::new(branches)]);
+        }
+        for &guide in &self.guides {
+            goals.add_as(Branches::target(&self.model, guide), self.role_of(guide));
         }
         let mut criteria: Vec<Box<dyn Criterion>> =
             vec![Box::new(Branches::new(&self.model, &goals))];

@@ -1,6 +1,7 @@
 //! The things that tests should reach, and what is found out about each.
 
 pub(crate) mod branches;
+pub(crate) mod copies;
 pub(crate) mod cover;
 pub(crate) mod data_flow;
 pub(crate) mod decisions;
@@ -11,6 +12,7 @@ pub(crate) mod paths;
 mod row;
 mod table;
 mod verdict;
+mod wording;
 
 use std::any::Any;
 use std::fmt;
@@ -20,12 +22,13 @@ use pathlode_binary::{FunctionId, Location};
 
 pub(crate) use row::Obstacle;
 pub use row::Row;
-pub(crate) use table::{GoalTable, State};
+pub(crate) use table::{GoalTable, Role, State};
 pub(crate) use verdict::StrategyName;
 pub use verdict::{Reason, Verdict};
+pub(crate) use wording::Wording;
 
 use crate::feedback::{Detail, Distance, Feedback};
-use crate::model::{Model, OutcomeId, dense_id};
+use crate::model::{Model, OutcomeId, SourceOutcomeId, dense_id};
 
 dense_id!(
     /// A target's position in the goal table.
@@ -43,6 +46,25 @@ pub(crate) struct Target {
     pub variable: Option<String>,
     pub def_line: Option<u32>,
     pub goal: Goal,
+}
+
+impl Target {
+    /// What it is a copy of. Targets that have the same share a row.
+    pub(crate) fn original(&self, model: &Model) -> Option<SourceOutcomeId> {
+        Some(model.copy_of(self.goal.outcome()?)?.id)
+    }
+
+    /// Whether the scope takes it in. One decision that counts is enough for a path or a chain.
+    pub(crate) fn counts(&self, model: &Model) -> bool {
+        let own = model.own_code();
+        let counts = |&outcome: &OutcomeId| own.counts(model.branch_of(outcome).location);
+        match (&self.goal, self.goal.path().or(self.goal.in_a_row())) {
+            (&Goal::Outcome(outcome), _) => model.is_own(outcome),
+            (_, Some(decisions @ [_, ..])) => decisions.iter().any(counts),
+            _ if self.kind.is_data_flow() => own.counts(self.location),
+            _ => self.function.is_none_or(|it| model.has_own_lines(it)),
+        }
+    }
 }
 
 /// The `kind` column of targets.csv.

@@ -1,6 +1,7 @@
 //! What is reported of one target: a row of targets.csv.
 
-use super::{Reason, StrategyName, Target, TargetKind, Verdict};
+use super::copies::Original;
+use super::{Reason, StrategyName, Target, TargetKind, Verdict, Wording};
 use crate::model::Model;
 
 /// A target and what became of it.
@@ -26,6 +27,16 @@ pub struct Row {
     pub reasons: Vec<Reason>,
     #[doc(hidden)]
     pub obstacle: Option<Obstacle>,
+    /// Where on its line the condition starts: from 1, in bytes.
+    pub column: Option<u32>,
+    /// The condition's source text.
+    pub condition: Option<String>,
+    /// `true`, `false`, or the label of a `switch`.
+    pub sense: Option<String>,
+    /// The second test of a target that takes a pair of them.
+    pub other_test: Option<String>,
+    /// None in a row that was read back.
+    pub(crate) original: Option<Original>,
 }
 
 /// What a user needs to get past a branch that the search could not.
@@ -35,21 +46,49 @@ pub struct Obstacle {
     pub behind: usize,
     /// What had to hold, written with the closest operands seen: `31 == 139`.
     pub closest: Option<String>,
+    /// The outcome in the words of the source.
+    pub(crate) wording: Option<Wording>,
+}
+
+impl Obstacle {
+    /// Such as `needs c == '1'`, where the sense is known.
+    pub fn needs(&self) -> Option<String> {
+        Some(format!("needs {}", self.wording.as_ref()?.needed()))
+    }
+
+    /// Such as `needs c == '1', and came as near as 48 == 49`.
+    pub fn nearest_miss(&self) -> Option<String> {
+        let closest = self.closest.as_ref()?;
+        Some(match self.needs() {
+            Some(needs) => format!("{needs}, and came as near as {closest}"),
+            None => format!("needs {closest}"),
+        })
+    }
 }
 
 impl Row {
     /// The row of a target that has not been searched for.
     pub(crate) fn listing(model: &Model, target: &Target) -> Self {
+        let outcome = target.goal.outcome();
+        let source = outcome.and_then(|outcome| model.in_source(outcome));
+        let copied = outcome.and_then(|outcome| model.copy_of(outcome));
+        let location = copied.map(|it| it.location).or(target.location);
+        let original = copied.map(|it| Original {
+            outcome: it.id,
+            copies: it.jumps.len() + it.without_jump.len(),
+            is_unprovable: it.without_jump.iter().any(|&it| model.has_function(it)),
+        });
+        let is_on_line = source.map(|it| it.location) == location;
         Self {
             target: target.id.clone(),
             kind: target.kind,
             function: (target.function)
                 .map_or("", |function| model.function_name(function))
                 .to_owned(),
-            file: (target.location)
+            file: location
                 .map(|location| model.file_name(location))
                 .unwrap_or_default(),
-            line: target.location.map(|location| location.line),
+            line: location.map(|location| location.line),
             variable: target.variable.clone(),
             def_line: target.def_line,
             verdict: None,
@@ -59,6 +98,51 @@ impl Row {
             executions: 0,
             reasons: Vec::new(),
             obstacle: None,
+            column: source.and_then(|it| it.column).filter(|_| is_on_line),
+            condition: source.and_then(|it| Some(it.text.as_ref()?.to_string())),
+            sense: source.and_then(|it| Some(it.sense.as_ref()?.to_string())),
+            other_test: None,
+            original,
+        }
+    }
+
+    /// What it says, as said of the target of `other`.
+    pub(crate) fn named_as(self, other: &Self) -> Self {
+        Self {
+            verdict: self.verdict,
+            test: self.test,
+            other_test: self.other_test,
+            strategy: self.strategy,
+            iterations: self.iterations,
+            executions: self.executions,
+            reasons: self.reasons,
+            obstacle: self.obstacle,
+            ..other.clone()
+        }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn example(function: &str, verdict: Verdict) -> Self {
+        Self {
+            target: format!("{function}:3:jump"),
+            kind: TargetKind::Branch,
+            function: function.into(),
+            file: "a.c".into(),
+            line: Some(3),
+            variable: None,
+            def_line: None,
+            verdict: Some(verdict),
+            test: None,
+            strategy: None,
+            iterations: 0,
+            executions: 0,
+            reasons: Vec::new(),
+            obstacle: None,
+            column: None,
+            condition: None,
+            sense: None,
+            other_test: None,
+            original: None,
         }
     }
 

@@ -1,8 +1,11 @@
 //! The account of every target: how long it has been searched for, and what has become of it.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use super::{Reason, StrategyName, Target, TargetId};
+use crate::model::{Model, SourceOutcomeId};
 
 /// Where the search for one target stands.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,34 +34,88 @@ pub(crate) struct Account {
     pub feasible: Option<Reason>,
     /// A strategy's remark, added to the reason if it stays undecided.
     pub note: Option<Reason>,
-    /// It is searched for only on the way to other targets, and gets neither a row nor a test.
-    pub is_stepping_stone: bool,
+    role: Role,
+    /// The first copy of its condition, which may be itself.
+    pub first: TargetId,
+    /// In a first copy, how many of all the copies are open, and how many covered.
+    copies: [usize; 2],
     /// A proof that a run has since contradicted.
     pub disproved: Option<Reason>,
 }
 
-#[derive(Debug, Default)]
-struct Stones {
-    open: usize,
-    covered: usize,
-    left: usize,
+impl Account {
+    /// Whether it gets neither a row nor a test.
+    pub(crate) fn is_stepping_stone(&self) -> bool {
+        self.role != Role::Row
+    }
+
+    /// For a first copy, whether its row is open, and whether it is covered.
+    fn row_state(&self) -> [usize; 2] {
+        let [open, covered] = self.copies;
+        [open > 0 && covered == 0, covered > 0].map(usize::from)
+    }
+}
+
+/// Why a target is in the table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Row,
+    /// It gets no row, but the search goes on for it, since a crash or a target may lie behind it.
+    Pursued,
+    /// It is searched for only on the way to other targets.
+    SteppingStone,
 }
 
 /// All targets of one search.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct GoalTable {
     accounts: Vec<Account>,
     by_name: FxHashMap<String, TargetId>,
+    firsts: FxHashMap<SourceOutcomeId, TargetId>,
+    /// If set, a target that is added gets a row only if the model's scope takes it in.
+    within: Option<Arc<Model>>,
     open: usize,
     covered: usize,
-    withdrawn: usize,
-    /// How many of those are stepping stones.
-    stones: Stones,
+    /// How many open targets keep the search going.
+    pursued: usize,
+    rows: usize,
+    /// How many of the rows are open, and how many covered.
+    row_states: [usize; 2],
 }
 
 impl GoalTable {
+    /// Each of `targets` gets a row, which it shares with the other copies of its condition.
+    pub(crate) fn new(model: &Model, targets: Vec<Target>) -> Self {
+        let mut goals = Self::default();
+        for target in targets {
+            let original = target.original(model);
+            goals.insert(target, Role::Row, original);
+        }
+        goals
+    }
+
+    /// Holds the targets that come to light from now on to the scope of `model`.
+    pub(crate) fn keep_within(&mut self, model: Arc<Model>) {
+        self.within = Some(model);
+    }
+
     /// Adds a target, unless one with its id is there already.
     pub(crate) fn add(&mut self, target: Target) -> TargetId {
+        let role = match &self.within {
+            Some(model) if !target.counts(model) => match target.kind.is_data_flow() {
+                true => Role::SteppingStone,
+                false => Role::Pursued,
+            },
+            _ => Role::Row,
+        };
+        self.add_as(target, role)
+    }
+
+    pub(crate) fn add_as(&mut self, target: Target, role: Role) -> TargetId {
+        self.insert(target, role, None)
+    }
+
+    fn insert(&mut self, target: Target, role: Role, of: Option<SourceOutcomeId>) -> TargetId {
         if let Some(known) = self.find(&target.id) {
             return known;
         }
@@ -66,54 +123,52 @@ impl GoalTable {
         self.by_name.insert(target.id.clone(), id);
         self.accounts.push(Account {
             target,
-            state: State::Open,
+            state: State::Withdrawn,
             iterations: 0,
             executions: 0,
             strategy: None,
             feasible: None,
             note: None,
-            is_stepping_stone: false,
+            role,
+            first: of.map_or(id, |of| *self.firsts.entry(of).or_insert(id)),
+            copies: [0, 0],
             disproved: None,
         });
-        self.open += 1;
+        self.settle(id, State::Open, None, 0);
         id
-    }
-
-    /// Adds a target that only helps the search for others.
-    pub(crate) fn add_stepping_stone(&mut self, target: Target) {
-        if self.find(&target.id).is_none() {
-            let id = self.add(target);
-            self.accounts[id.index()].is_stepping_stone = true;
-            self.stones.open += 1;
-            self.stones.left += 1;
-        }
     }
 
     pub(crate) fn withdraw_stepping_stones(&mut self) {
         for id in self.ids() {
-            if self.account(id).is_stepping_stone {
+            if self.account(id).is_stepping_stone() {
                 self.withdraw(id);
             }
         }
     }
 
-    /// How many of the targets that get a row are open, and how many are covered.
-    pub(crate) fn open_and_covered_rows(&self) -> (usize, usize) {
-        (
-            self.open - self.stones.open,
-            self.covered - self.stones.covered,
-        )
+    /// How many rows are open, and how many are covered.
+    pub(crate) fn open_and_covered_rows(&self) -> [usize; 2] {
+        self.row_states
+    }
+
+    /// Whether anything is open that the search should go on for.
+    pub(crate) fn has_work(&self) -> bool {
+        self.pursued > 0
     }
 
     pub(crate) fn has(&self, wanted: impl Fn(&Target) -> bool) -> bool {
         self.accounts.iter().any(|account| wanted(&account.target))
     }
 
-    /// The covered targets that get a row.
+    /// The first copy of each covered row.
     pub(crate) fn covered_rows(&self) -> impl Iterator<Item = &Target> {
-        let rows = self.accounts.iter().filter(|it| !it.is_stepping_stone);
-        rows.filter(|it| it.state == State::Covered)
-            .map(|it| &it.target)
+        let rows = self.ids().filter(|&id| self.has_covered_row(id));
+        rows.map(|id| self.target(id))
+    }
+
+    /// Whether `id` is the first copy of a row of which any copy is covered.
+    pub(crate) fn has_covered_row(&self, id: TargetId) -> bool {
+        self.account(id).row_state()[1] > 0
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<TargetId> {
@@ -150,7 +205,7 @@ impl GoalTable {
 
     /// How many targets will get a row.
     pub(crate) fn target_count(&self) -> usize {
-        self.accounts.len() - self.withdrawn - self.stones.left
+        self.rows
     }
 
     pub(crate) fn note(&mut self, id: TargetId, note: Reason) {
@@ -185,41 +240,33 @@ impl GoalTable {
         executions: u64,
     ) {
         let account = &mut self.accounts[id.index()];
-        for (counted, count) in [
-            (State::Open, &mut self.open),
-            (State::Covered, &mut self.covered),
-            (State::Withdrawn, &mut self.withdrawn),
-        ] {
-            *count = *count + usize::from(state == counted) - usize::from(account.state == counted);
-        }
+        let change =
+            |counted| isize::from(state == counted) - isize::from(account.state == counted);
+        let [open, covered, withdrawn] =
+            [State::Open, State::Covered, State::Withdrawn].map(change);
         if let (State::Infeasible(proof), State::Covered) = (&account.state, &state) {
             let remark = format!(
                 "the test contradicts a proof, so it breaks an assumption or shows a fault in Pathlode: {proof}"
             );
             account.disproved = Some(Reason::Remark(remark));
         }
-        if account.is_stepping_stone {
-            let change =
-                |counted| isize::from(state == counted) - isize::from(account.state == counted);
-            let Stones {
-                open,
-                covered,
-                left,
-            } = &mut self.stones;
-            *open = open.wrapping_add_signed(change(State::Open));
-            *covered = covered.wrapping_add_signed(change(State::Covered));
-            *left = left.wrapping_add_signed(-change(State::Withdrawn));
-        }
         (account.state, account.strategy, account.executions) = (state, by, executions);
-    }
-}
-
-impl FromIterator<Target> for GoalTable {
-    fn from_iter<T: IntoIterator<Item = Target>>(targets: T) -> Self {
-        let mut goals = Self::default();
-        for target in targets {
-            goals.add(target);
+        let (role, first) = (account.role, account.first);
+        let shift = |count: &mut usize, by| *count = count.wrapping_add_signed(by);
+        shift(&mut self.open, open);
+        shift(&mut self.covered, covered);
+        if role != Role::SteppingStone {
+            shift(&mut self.pursued, open);
         }
-        goals
+        if role == Role::Row {
+            shift(&mut self.rows, if first == id { -withdrawn } else { 0 });
+            let first = &mut self.accounts[first.index()];
+            let before = first.row_state();
+            shift(&mut first.copies[0], open);
+            shift(&mut first.copies[1], covered);
+            for (at, now) in first.row_state().into_iter().enumerate() {
+                self.row_states[at] = self.row_states[at] + now - before[at];
+            }
+        }
     }
 }

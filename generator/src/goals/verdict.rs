@@ -59,6 +59,8 @@ pub enum Reason {
     ProofWithdrawn,
     /// A run covered it, but its test failed when it was compiled and run.
     TestFails,
+    /// The condition has a copy that no search sees and no proof covers.
+    CopyWithoutJump,
     /// What one strategy has to add, such as the limit that stopped the solver.
     Remark(String),
 }
@@ -71,8 +73,9 @@ impl fmt::Display for Reason {
             Self::IterationsSpent(count) => write!(out, "not reached in {count} iterations"),
             Self::NotSearched => out.write_str("none of the given tests covers it"),
             Self::ProofWithdrawn => out.write_str("its proof may rest on other code or options than the rest: prove it again with --resume"),
-Self::TestFails => out.write_str("feasible, but its test does not pass in every build, so it was left out"),
-Self::TimeRanOut => out.write_str("time ran out"),
+            Self::CopyWithoutJump => out.write_str("no test takes its jumps, but another copy of the condition is decided without a jump, and may go this way"),
+            Self::TestFails => out.write_str("feasible, but its test does not pass in every build, so it was left out"),
+            Self::TimeRanOut => out.write_str("time ran out"),
             Self::Interrupted => out.write_str("the search was interrupted"),
             Self::NeverReached => out.write_str("the code around it was never reached"),
             Self::NotFoundAgain => {

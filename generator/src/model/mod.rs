@@ -9,6 +9,7 @@ mod dependence;
 mod flags;
 mod ids;
 mod names;
+mod own_code;
 
 use std::sync::{Arc, OnceLock};
 
@@ -21,6 +22,7 @@ pub(crate) use comparison::{Comparison, ComparisonKind};
 pub(crate) use condition::Condition;
 pub(crate) use ids::dense_id;
 pub(crate) use ids::{BlockId, BranchId, ComparisonId, OutcomeId};
+pub(crate) use own_code::{OwnCode, SourceOutcome, SourceOutcomeId};
 
 /// Instructions that run one after another. A call that returns does not end a block.
 #[derive(Debug)]
@@ -94,6 +96,7 @@ struct Body {
 /// The control flow of some or all functions of one binary.
 pub(crate) struct Model {
     binary: Arc<Binary>,
+    own_code: Arc<OwnCode>,
     functions: Vec<FunctionId>,
     bodies: FxHashMap<FunctionId, Body>,
     blocks: Vec<Block>,
@@ -108,7 +111,11 @@ pub(crate) struct Model {
 
 impl Model {
     /// Analyses `functions`. Calls of any other function count as calls to the outside.
-    pub(crate) fn new(binary: Arc<Binary>, functions: &[FunctionId]) -> Self {
+    pub(crate) fn new(
+        binary: Arc<Binary>,
+        own_code: Arc<OwnCode>,
+        functions: &[FunctionId],
+    ) -> Self {
         let codes: Vec<(FunctionId, Code)> = functions
             .par_iter()
             .map(|&function| (function, binary.code(function)))
@@ -117,6 +124,7 @@ impl Model {
         let stops = calls::never_returning(&binary, &codes);
         let mut model = Self {
             binary: binary.clone(),
+            own_code,
             functions: codes.iter().map(|(function, _)| *function).collect(),
             bodies: FxHashMap::default(),
             blocks: Vec::new(),
@@ -139,7 +147,7 @@ impl Model {
     }
 
     /// Analyses every function that has debug information, but for a sanitizer's that is linked in.
-    pub(crate) fn whole(binary: Arc<Binary>) -> Self {
+    pub(crate) fn whole(binary: Arc<Binary>, own_code: Arc<OwnCode>) -> Self {
         use pathlode_tracer::failure::{is_sanitizer_source, report_hooks};
         let has_sanitizer = !report_hooks(binary.elf()).is_empty();
         let is_own = |&id: &FunctionId| {
@@ -148,7 +156,7 @@ impl Model {
         };
         let all = (0..binary.functions().len() as u32).map(FunctionId);
         let own: Vec<FunctionId> = all.filter(is_own).collect();
-        Self::new(binary, &own)
+        Self::new(binary, own_code, &own)
     }
 
     pub(crate) fn binary(&self) -> &Arc<Binary> {

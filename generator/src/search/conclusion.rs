@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pathlode_miner::cover::{Candidate, minimal_cover};
+use rustc_hash::FxHashMap;
 
 use super::obstacle::Obstacles;
 use super::{Entry, Search, Subject};
@@ -21,7 +22,7 @@ pub(crate) struct Test<I> {
     pub name: String,
     pub input: I,
     pub feedback: Feedback,
-    /// The targets whose rows name this test.
+    /// The targets whose rows name this test, each as its first copy.
     pub targets: Vec<TargetId>,
 }
 
@@ -29,7 +30,7 @@ pub(crate) struct Test<I> {
 #[derive(Debug)]
 pub(crate) struct Conclusion<I> {
     pub tests: Vec<Test<I>>,
-    /// In the goal table's order.
+    /// In the goal table's order, one for each copy of a condition.
     pub rows: Vec<Row>,
 }
 
@@ -66,10 +67,27 @@ impl<S: Subject> Search<S> {
             }
         }
         let obstacles = Obstacles::new(self);
-        let rows = (self.goals.ids().zip(test_of))
-            .filter(|(id, _)| self.goals.account(*id).state != State::Withdrawn)
-            .map(|(id, test)| self.row(id, test, &unfinished, &obstacles))
-            .collect();
+        // The copy that was covered first gets the credit for all.
+        let mut finder = FxHashMap::default();
+        let mut covered = Vec::from_iter(self.goals.ids().filter(|&id| self.goals.is_covered(id)));
+        covered.sort_by_key(|&id| {
+            let account = self.goals.account(id);
+            (account.disproved.is_none(), account.executions)
+        });
+        for id in covered {
+            finder.entry(self.goals.account(id).first).or_insert(id);
+        }
+        let row = |id: TargetId| {
+            let first = self.goals.account(id).first;
+            let test = test_of[first.index()];
+            match finder.get(&first).filter(|&&it| it != id && test.is_some()) {
+                Some(&finder) => (self.row(finder, test, &unfinished, &obstacles))
+                    .named_as(&Row::listing(&self.model, self.goals.target(id))),
+                None => self.row(id, test, &unfinished, &obstacles),
+            }
+        };
+        let is_left = |&id: &TargetId| self.goals.account(id).state != State::Withdrawn;
+        let rows = self.goals.ids().filter(is_left).map(row).collect();
         Ok(Conclusion { tests, rows })
     }
 
@@ -130,7 +148,7 @@ impl<S: Subject> Search<S> {
         }
         let mut tried = vec![false; contenders.len()];
         for target in self.goals.ids().take(confirmed.len()) {
-            if confirmed[target.index()] || !self.goals.is_covered(target) {
+            if confirmed[target.index()] || !self.goals.has_covered_row(target) {
                 continue;
             }
             let spares = contenders.iter().enumerate().filter(|(_, contender)| {
@@ -177,6 +195,7 @@ impl<S: Subject> Search<S> {
                     End::Hung => false,
                 }
         });
+        (found.iter_mut()).for_each(|target| *target = self.goals.account(*target).first);
         found.sort_unstable();
         found.dedup();
         found.into_iter().map(|target| target.0).collect()

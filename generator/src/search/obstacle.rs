@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{Search, Subject};
-use crate::goals::Obstacle;
+use crate::goals::{Obstacle, Wording};
 use crate::model::{BlockId, Model, OutcomeId};
 
 /// Counting stops after this many blocks: by then the outcome ranks near the top anyway.
@@ -67,6 +67,7 @@ impl Obstacles {
         Some(Obstacle {
             behind: self.behind(model, outcome),
             closest: needs(),
+            wording: model.in_source(outcome).and_then(Wording::of),
         })
     }
 

@@ -48,9 +48,7 @@ pub(crate) fn schedule<S: Subject>(
     ];
     // However short the time, one step is made.
     let mut is_first = !search.is_interrupted();
-    while search.goals.open_and_covered_rows().0 > 0
-        && (std::mem::take(&mut is_first) || !search.should_stop())
-    {
+    while search.goals.has_work() && (std::mem::take(&mut is_first) || !search.should_stop()) {
         let waiting = (0..bills.len()).filter(|&index| !bills[index].idle);
         let Some(next) = waiting.min_by(|&a, &b| bills[a].charged.total_cmp(&bills[b].charged))
         else {
@@ -117,7 +115,7 @@ fn count_iteration<S: Subject>(
 
 impl<S: Subject> Search<S> {
     pub(crate) fn progress(&self) -> Progress {
-        let (open, covered) = self.goals.open_and_covered_rows();
+        let [open, covered] = self.goals.open_and_covered_rows();
         Progress {
             covered,
             open,

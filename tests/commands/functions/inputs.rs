@@ -29,7 +29,7 @@ fn a_static_table_is_an_input_only_if_some_code_writes_it() {
     ] {
         let (w, _) = search(&format!("{table}{other}"), "");
         assert_eq!(
-            w.read("generated/tests.c").contains("== 9"),
+            w.read("generated/tests.c").contains(") == 9"),
             is_written,
             "{other}"
         );

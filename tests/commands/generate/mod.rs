@@ -5,6 +5,7 @@ mod executor;
 mod failures;
 mod limits;
 mod mined;
+mod own_code;
 mod real;
 mod report;
 mod sanitizers;

@@ -18,7 +18,7 @@ fn a_proof_behind_another_has_its_assumptions() {
     w.write("f.c", LETTERS);
     let reason = proof(&w, "f.c", &format!("{F} f.c"));
     assert!(
-        reason.contains("lies behind") && reason.contains("the C locale"),
+        reason.contains("which is infeasible") && reason.contains("the C locale"),
         "{reason}"
     );
     for cover in ["paths", "edge-pairs", "all-uses"] {

@@ -8,14 +8,15 @@ use pathlode_coverage::view::Place;
 
 use crate::Result;
 use crate::driver::request::{Context, FunctionRequest, Method, Request};
+use crate::driver::selection::RowKey;
 use crate::emit::report::place_of;
 use crate::emit::targets::read_target_ids;
 use crate::error::{FunctionError, RequestError};
-use crate::goals::Target;
 use crate::goals::cover::{Cover, Targets};
 use crate::goals::data_flow::Scope;
 use crate::goals::notation::parse_target;
-use crate::model::Model;
+use crate::goals::{Goal, Target};
+use crate::model::{Model, OwnCode};
 use crate::subjects::function::{InputSpecification, Interface, Source, stub_name};
 
 /// One function to test.
@@ -38,7 +39,12 @@ pub(super) fn is_named(wanted: &FunctionRequest, name: &str) -> bool {
     patterns.any(|pattern| pattern.rsplit(':').next() == name.split('(').next())
 }
 
-pub(super) fn plan(context: Context, wanted: &FunctionRequest, source: &Source) -> Result<Planned> {
+pub(super) fn plan(
+    context: Context,
+    wanted: &FunctionRequest,
+    source: &Source,
+    own_code: &Arc<OwnCode>,
+) -> Result<Planned> {
     let request = context.request;
     if matches!(request.cover, Cover::DataFlow(_)) && request.method == Method::ProofsOnly {
         return Err(RequestError::ProofsOfPairs.into());
@@ -48,57 +54,52 @@ pub(super) fn plan(context: Context, wanted: &FunctionRequest, source: &Source) 
     let mut jobs = Vec::new();
     for interface in interfaces {
         context.check_interrupt()?;
-        let model = Arc::new(Model::new(source.binary.clone(), &interface.functions));
+        let model = Arc::new(Model::new(
+            source.binary.clone(),
+            own_code.clone(),
+            &interface.functions,
+        ));
         let scope = Scope::Function {
             root: interface.function,
             callees: wanted.callees,
         };
-        jobs.push(Job {
-            targets: Targets::new(model, scope, request.cover)?,
-            interface,
-        });
+        let mut targets = Targets::new(model, scope, request.cover)?;
+        let function = source.binary.function(interface.function);
+        targets.overrides_scope = is_named(wanted, &function.name)
+            && !own_code.is_narrowed
+            && !own_code.counts(Some(function.location));
+        jobs.push(Job { targets, interface });
     }
     let jobs = select(request, jobs)?;
     Ok(Planned { jobs, refused })
 }
 
-/// Leaves the jobs the targets that the request's file and shard name.
+/// Leaves the jobs the targets that the request's scope, file and shard name.
 fn select(request: &Request, mut jobs: Vec<Job>) -> Result<Vec<Job>> {
     let is_data_flow = matches!(request.cover, Cover::DataFlow(_));
-    if let Some(path) = request.targets.as_ref().filter(|_| !is_data_flow) {
-        let chosen = choose(&jobs, path)?;
-        narrow(&mut jobs, chosen);
+    if request.targets.is_none() {
+        let is_outside = |Job { targets, interface }: &Job| {
+            let is_whole = targets.overrides_scope
+                || is_data_flow
+                    && !targets.model.own_code().is_narrowed
+                    && targets.model.has_own_lines(interface.function);
+            !is_whole && targets.list().is_empty()
+        };
+        jobs.retain(|job| !is_outside(job));
+        // Paths and chains come to light as a function is searched, so one shard takes all of them.
+        if request.shard.is_none() || jobs.iter().any(|job| job.targets.grows()) {
+            return Ok(request.deal(jobs));
+        }
     }
-    // Paths and chains come to light as a function is searched, so one shard takes all of them.
-    if request.shard.is_none() && !(is_data_flow && request.targets.is_some())
-        || jobs.iter().any(|job| job.targets.grows())
-    {
-        return Ok(request.deal(jobs));
+    let chosen = request.targets.as_ref().filter(|_| !is_data_flow);
+    let chosen = chosen.map(|path| choose(&jobs, path)).transpose()?;
+    let mut all = Vec::from_iter(jobs.iter_mut().map(|job| &mut job.targets));
+    match chosen {
+        Some(lists) => request.deal_rows(&mut all, lists),
+        None => request.select(&mut all)?,
     }
-    // Functions that share a callee share some targets, and all of them belong to one shard.
-    let own = |(index, job): (usize, &Job)| job.targets.list().into_iter().map(move |t| (index, t));
-    let mut all: Vec<(usize, Target)> = jobs.iter().enumerate().flat_map(own).collect();
-    let mut ids = HashSet::new();
-    let distinct = all.iter().map(|(_, target)| target.clone());
-    let distinct = distinct.filter(|it| ids.insert(it.id.clone())).collect();
-    let held = if is_data_flow {
-        request.select(distinct)?
-    } else {
-        request.deal(distinct)
-    };
-    let held: HashSet<String> = held.into_iter().map(|target| target.id).collect();
-    all.retain(|(_, target)| held.contains(&target.id));
-    narrow(&mut jobs, all);
+    jobs.retain(|job| !job.targets.list().is_empty());
     Ok(jobs)
-}
-
-/// Leaves each job the targets with its index, and drops those that have none.
-fn narrow(jobs: &mut Vec<Job>, chosen: Vec<(usize, Target)>) {
-    jobs.iter_mut().for_each(|job| job.targets.chosen = None);
-    for (index, target) in chosen {
-        (jobs[index].targets.chosen.get_or_insert_default()).push(target);
-    }
-    jobs.retain(|job| job.targets.chosen.is_some());
 }
 
 /// A function that cannot be tested is an error if it was asked for by name, else a warning.
@@ -160,27 +161,30 @@ fn check_used(inputs: &InputSpecification, interfaces: &[Interface]) -> Result<(
     Ok(())
 }
 
-/// The targets in the file, each with the index of its job.
-fn choose(jobs: &[Job], path: &Path) -> Result<Vec<(usize, Target)>> {
+/// For each job, the targets that the file names. An id stands for all copies of its condition.
+fn choose(jobs: &[Job], path: &Path) -> Result<Vec<Vec<Target>>> {
     let mut outcomes = Vec::new();
     for (index, job) in jobs.iter().enumerate() {
         let scope = Scope::Function {
             root: job.interface.function,
             callees: true,
         };
-        let targets = Targets::new(job.targets.model.clone(), scope, Cover::Branches)?;
-        outcomes.extend(targets.list().into_iter().map(|target| (index, target)));
+        let all = Targets::new(job.targets.model.clone(), scope, Cover::Branches)?.in_all_code();
+        let straight = job.targets.list().into_iter();
+        let straight = straight.filter(|it| matches!(it.goal, Goal::Opaque(_)));
+        let keyed = |target| (index, RowKey::of(&job.targets.model, &target), target);
+        outcomes.extend(all.into_iter().chain(straight).map(keyed));
     }
+    let under_test = HashSet::<_>::from_iter(jobs.iter().map(|job| Some(job.interface.function)));
     let find = |(line, text): (u64, String)| {
-        // A callee that is not under test itself may be reached from any of its callers.
-        let listed = outcomes.iter().filter(|(_, target)| target.id == text);
-        let is_own = |(index, target): &&(usize, Target)| {
-            target.function == Some(jobs[*index].interface.function)
-        };
-        match listed.clone().find(is_own) {
-            Some(own) => return Ok(vec![own.clone()]),
-            None if listed.clone().next().is_some() => return Ok(listed.cloned().collect()),
-            None => {}
+        if let Some((_, key, _)) = outcomes.iter().find(|(.., target)| target.id == text) {
+            // A callee that is not under test itself may be reached from any of its callers.
+            let copies = outcomes.iter().filter(|(index, other, target)| {
+                other == key
+                    && (target.function == Some(jobs[*index].interface.function)
+                        || !under_test.contains(&target.function))
+            });
+            return Ok(Vec::from_iter(copies.map(|it| (it.0, it.2.clone()))));
         }
         let readings = jobs.iter().enumerate().filter_map(|(index, job)| {
             let reading = parse_target(&job.targets.model, job.interface.function, &text)?;
@@ -196,8 +200,12 @@ fn choose(jobs: &[Job], path: &Path) -> Result<Vec<(usize, Target)>> {
         let path = path.to_owned();
         Err(RequestError::Target { path, line, cause }.into())
     };
-    let found = read_targets(path)?.into_iter().map(find);
-    Ok(found.collect::<Result<Vec<_>>>()?.concat())
+    let mut lists = vec![Vec::new(); jobs.len()];
+    for found in read_targets(path)?.into_iter().map(find) {
+        let found: Result<_> = found;
+        (found?.into_iter()).for_each(|(index, target)| lists[index].push(target));
+    }
+    Ok(lists)
 }
 
 /// The `target` column of a table, or else each line of a plain list that is not a `#` comment.

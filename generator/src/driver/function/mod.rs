@@ -18,9 +18,9 @@ use crate::emit::c::sanitizer::reject_unsafe_tests;
 use crate::emit::report::place_of;
 use crate::emit::summary::{Fingerprint, Generated, Summary};
 use crate::error::{FunctionError, RequestError};
-use crate::goals::Row;
 use crate::goals::cover::{Cover, Targets};
 use crate::goals::data_flow::FlowCriterion;
+use crate::goals::{Row, copies};
 use crate::random::stream;
 use crate::search::{Conclusion, Search};
 use crate::subjects::function::compiler::Compiler;
@@ -56,7 +56,8 @@ fn open(context: Context, wanted: &FunctionRequest) -> Result<Source> {
 }
 
 pub(super) fn targets(context: Context, wanted: &FunctionRequest) -> Result<Vec<Targets>> {
-    let jobs = jobs::plan(context, wanted, &open(context, wanted)?)?.jobs;
+    let source = open(context, wanted)?;
+    let jobs = jobs::plan(context, wanted, &source, &context.own_code(&source.binary))?.jobs;
     Ok(jobs.into_iter().map(|job| job.targets).collect())
 }
 
@@ -76,9 +77,10 @@ fn build(context: Context, wanted: &FunctionRequest) -> Result<String> {
 
 pub(super) fn generate(context: Context, wanted: &FunctionRequest) -> Result<Generated> {
     let (request, source) = (context.request, open(context, wanted)?);
+    let own_code = context.own_code(&source.binary);
     let (build, fingerprint) = (
         build(context, wanted)?,
-        Fingerprint::new(request, &source.binary)?,
+        Fingerprint::new(request, &source.binary, &own_code)?,
     );
     let mut earlier = Earlier::to_resume(request, &build)?;
     if let Some(stale) =
@@ -105,7 +107,7 @@ pub(super) fn generate(context: Context, wanted: &FunctionRequest) -> Result<Gen
         });
     }
 
-    let jobs::Planned { jobs, refused } = jobs::plan(context, wanted, &source)?;
+    let jobs::Planned { jobs, refused } = jobs::plan(context, wanted, &source, &own_code)?;
     let split = |job: jobs::Job| {
         (
             Job::new(job.interface.signature.function.name.clone(), job.targets),
@@ -128,6 +130,7 @@ pub(super) fn generate(context: Context, wanted: &FunctionRequest) -> Result<Gen
         earlier.and_then(|earlier| Some((earlier.rows, Checkpoint::read(&earlier.folder)?)))
     {
         context.note(format!("Going on from {}", request.output.display()));
+        let earlier = copies::spread(earlier, jobs.iter().flat_map(|job| job.targets.listing()));
         restore(&mut jobs, &mut checkpoint, stored, &earlier, is_same_task);
     }
 

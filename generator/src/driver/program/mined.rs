@@ -15,6 +15,7 @@ use super::plan::{Plan, Recorded, targets_of};
 use super::seeds;
 use crate::Result;
 use crate::driver::request::Context;
+use crate::driver::selection::RowKey;
 use crate::error::RequestError;
 use crate::goals::branches::Branches;
 use crate::goals::cover::Targets;
@@ -29,7 +30,7 @@ pub(super) fn plan(
     moved_to: Option<&Path>,
     is_fresh: bool,
 ) -> Result<Plan> {
-    let mut targets = targets_of(open_program(mined, moved_to)?, context.request.cover)?;
+    let mut targets = targets_of(context, open_program(mined, moved_to)?)?;
     let recorded = recorded_inputs(context, mined)?;
     let mut starts: Vec<ProgramInput> = recorded.iter().map(Recorded::start).collect();
     if is_fresh {
@@ -45,7 +46,14 @@ pub(super) fn plan(
         );
     } else {
         spared = covered_by(&targets, mined);
-        targets.chosen = Some(paths_and_misses(&targets.model, mined));
+        let ways = mined.runs.iter().flat_map(|run| &run.outcomes);
+        let ways = Vec::from_iter(ways.copied());
+        let taken = HashSet::<_>::from_iter(outcomes(&targets.model, &ways));
+        targets.guides.retain(|guide| !taken.contains(guide));
+        let covered = HashSet::<_>::from_iter(spared.iter().map(|row| &row.target));
+        let missed = targets.list().into_iter();
+        let missed = missed.filter(|target| !covered.contains(&target.id));
+        targets.chosen = Some(paths(&targets.model, mined).chain(missed).collect());
         targets.nodes = functions(&targets.model, &mined.nodes);
     }
     Ok(Plan {
@@ -96,40 +104,39 @@ fn recorded_inputs(context: Context, mined: &Mined) -> Result<Vec<Recorded>> {
     Ok(inputs)
 }
 
-/// Each distinct path, and then each outcome that no selected run took.
-fn paths_and_misses(model: &Model, mined: &Mined) -> Vec<Target> {
+/// Each distinct path.
+fn paths(model: &Model, mined: &Mined) -> impl Iterator<Item = Target> {
     let whole = mined.runs.iter().filter(|run| run.whole);
     let mut vectors = HashSet::new();
-    let paths = whole.filter_map(|run| {
+    whole.filter_map(move |run| {
         let mut vector = functions(model, &run.functions);
         vector.sort_unstable();
         vector.dedup();
         vectors
             .insert(vector.clone())
             .then(|| MinedPaths::target(&run.name, vector))
-    });
-    let taken: HashSet<OutcomeId> = mined
-        .runs
-        .iter()
-        .flat_map(|run| outcomes(model, &run.outcomes))
-        .collect();
-    let missed = model.outcomes().filter(|outcome| !taken.contains(outcome));
-    paths
-        .chain(missed.map(|outcome| Branches::target(model, outcome)))
-        .collect()
+    })
 }
 
-/// A row for each of all the targets that a selected run took, with the first such run as its test.
+/// A row for each copy of the targets that a selected run took, with the first such run as its test.
 fn covered_by(all: &Targets, mined: &Mined) -> Vec<Row> {
-    let mut takers: HashMap<OutcomeId, &String> = HashMap::new();
-    for run in mined.runs.iter().rev() {
-        takers.extend(outcomes(&all.model, &run.outcomes).map(|outcome| (outcome, &run.name)));
+    let model = &*all.model;
+    let mut takers: HashMap<OutcomeId, usize> = HashMap::new();
+    for (number, run) in mined.runs.iter().enumerate().rev() {
+        takers.extend(outcomes(model, &run.outcomes).map(|outcome| (outcome, number)));
+    }
+    let mut first = HashMap::new();
+    for (outcome, number) in takers {
+        let key = RowKey::of(model, &Branches::target(model, outcome));
+        let known = first.entry(key).or_insert(number);
+        *known = number.min(*known);
     }
     let rows = all.list().into_iter().filter_map(|target| {
+        let run = &mined.runs[*first.get(&RowKey::of(model, &target))?];
         Some(Row {
-            test: Some(takers.get(&target.goal.outcome()?)?.trim().to_owned()),
+            test: Some(run.name.trim().to_owned()),
             verdict: Some(Verdict::Covered),
-            ..Row::listing(&all.model, &target)
+            ..Row::listing(model, &target)
         })
     });
     rows.collect()

@@ -22,7 +22,7 @@ use crate::emit::suite::{UNCONFIRMED, write_failures, write_inputs, write_suite}
 use crate::emit::summary::{Fingerprint, Generated};
 use crate::error::RequestError;
 use crate::goals::cover::Targets;
-use crate::goals::{Reason, TargetKind, Verdict};
+use crate::goals::{Reason, TargetKind, Verdict, copies};
 use crate::search::{Conclusion, Search};
 use crate::subjects::program::{self, Failure, Options, Program, ProgramInput};
 use journal::Journal;
@@ -52,7 +52,8 @@ pub(super) fn generate(context: Context, wanted: &ProgramRequest) -> Result<Gene
     if starts.len() > given {
         context.note(format!("Going on from {}", folder.display()));
     }
-    let fingerprint = Fingerprint::new(context.request, plan.targets.model.binary())?;
+    let model = &plan.targets.model;
+    let fingerprint = Fingerprint::new(context.request, model.binary(), model.own_code())?;
     let mut job = Job::new("generate".to_owned(), plan.targets.clone());
     if let Some(mut earlier) = earlier {
         let has_proofs = (earlier.rows.iter()).any(|row| row.verdict == Some(Verdict::Infeasible));
@@ -63,7 +64,7 @@ pub(super) fn generate(context: Context, wanted: &ProgramRequest) -> Result<Gene
             ));
             earlier.rows.iter_mut().for_each(withdraw_proof);
         }
-        job.rows = earlier.rows;
+        job.rows = copies::spread(earlier.rows, job.targets.listing());
     }
     context.save(|output| {
         let mut program = WholeProgram {
@@ -84,9 +85,7 @@ pub(super) fn generate(context: Context, wanted: &ProgramRequest) -> Result<Gene
 fn plan(context: Context, wanted: &ProgramRequest) -> Result<Plan> {
     let request = context.request;
     let mut plan = match &wanted.origin {
-        Origin::Command { program, arguments } => {
-            Plan::for_command(program, arguments, request.cover)?
-        }
+        Origin::Command { program, arguments } => Plan::for_command(context, program, arguments)?,
         Origin::Mined {
             runs,
             moved_to,
@@ -107,7 +106,7 @@ fn plan(context: Context, wanted: &ProgramRequest) -> Result<Plan> {
             status: None,
         }];
     }
-    plan.targets.chosen = Some(request.select(plan.targets.list())?);
+    request.select(&mut [&mut plan.targets])?;
     Ok(plan)
 }
 
@@ -173,7 +172,8 @@ impl SubjectKind for WholeProgram<'_> {
             let account = search.goals.account(id);
             let outcome = account.target.goal.outcome();
             let was_taken = outcome.is_some_and(|outcome| self.plan.taken.contains(&outcome));
-            if was_taken && !account.is_stepping_stone || account.target.kind == TargetKind::Mined {
+            if was_taken && !account.is_stepping_stone() || account.target.kind == TargetKind::Mined
+            {
                 search.goals.mark_feasible(id, Reason::NotFoundAgain);
             }
         }

@@ -9,9 +9,10 @@ use pathlode_binary::Binary;
 use pathlode_tracer::record::find_program;
 
 use crate::Result;
+use crate::driver::request::Context;
 use crate::error::RequestError;
 use crate::goals::Row;
-use crate::goals::cover::{Cover, Targets};
+use crate::goals::cover::Targets;
 use crate::goals::data_flow::Scope;
 use crate::model::{Model, OutcomeId};
 use crate::subjects::program::ProgramInput;
@@ -51,12 +52,12 @@ impl Plan {
 
     /// Every target of a program that the user names.
     pub(super) fn for_command(
+        context: Context,
         program: &OsStr,
         arguments: &[OsString],
-        cover: Cover,
     ) -> Result<Self> {
         Ok(Self {
-            targets: targets_of(Binary::open(find_program(Path::new(program))?)?, cover)?,
+            targets: targets_of(context, Binary::open(find_program(Path::new(program))?)?)?,
             argv0: program.to_owned(),
             recorded: Vec::new(),
             starts: vec![ProgramInput::from_command(arguments)?],
@@ -66,16 +67,17 @@ impl Plan {
     }
 }
 
-pub(super) fn targets_of(binary: Binary, cover: Cover) -> Result<Targets> {
+pub(super) fn targets_of(context: Context, binary: Binary) -> Result<Targets> {
     let is_executable = binary.elf().interpreter().is_some()
         || !binary.is_position_independent()
         || binary.symbol("main").is_some();
     if !is_executable {
         return Err(RequestError::Library(binary.path().into()).into());
     }
+    let own_code = context.own_code(&binary);
     Targets::new(
-        Arc::new(Model::whole(Arc::new(binary))),
+        Arc::new(Model::whole(Arc::new(binary), own_code)),
         Scope::Program,
-        cover,
+        context.request.cover,
     )
 }

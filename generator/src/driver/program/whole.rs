@@ -7,7 +7,7 @@ use pathlode_coverage::view::Place;
 
 use super::plan::Plan;
 use crate::emit::report::place_of;
-use crate::goals::Row;
+use crate::goals::{Row, copies};
 use crate::search::Test;
 
 /// The rows that a recorded run covers, and what the mined runs spared the search.
@@ -15,7 +15,7 @@ pub(super) fn covered_before(plan: &Plan, rows: &[Row]) -> Vec<Row> {
     let recorded: HashSet<&String> = plan.recorded.iter().map(|test| &test.name).collect();
     let is_recorded = |row: &&Row| row.test.as_ref().is_some_and(|it| recorded.contains(it));
     let rows = rows.iter().filter(is_recorded);
-    plan.spared.iter().chain(rows).cloned().collect()
+    copies::join(plan.spared.iter().chain(rows).cloned().collect())
 }
 
 /// By file and line, each with the reason.
@@ -30,6 +30,8 @@ pub(super) fn never_entered<I>(plan: &Plan, tests: &[Test<I>]) -> Vec<(Place, St
         |it: &Place| !it.is_known() || seen.insert((it.file.clone(), it.line, stem(it)));
     entered.iter().for_each(|&it| _ = is_new(&place(it)));
     let others = model.functions().iter().filter(|it| !entered.contains(it));
+    let start = |function| Some(model.binary().function(function).location);
+    let others = others.filter(|&&it| model.own_code().counts(start(it)));
     let mut places = Vec::from_iter(others.map(place).filter(is_new));
     places.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
     let explained = |place| (place, "no test enters it".to_owned());

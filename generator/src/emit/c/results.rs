@@ -14,7 +14,7 @@ use super::{Case, TestFile};
 use crate::Result;
 use crate::emit::report::{CTest, Reproduced, place_of};
 use crate::emit::summary::Generated;
-use crate::goals::{Reason, Target, TargetKind, Verdict};
+use crate::goals::{Reason, Target, TargetKind, Verdict, Wording};
 use crate::model::Model;
 use crate::search::{Conclusion, Search};
 use crate::subjects::function::input::Input;
@@ -262,24 +262,24 @@ fn test_name(function: &str, number: &str, targets: &[&Target]) -> String {
     format!("test_{function}_{what}").replace(|letter: char| !letter.is_ascii_alphanumeric(), "_")
 }
 
-/// Says what a test is there for, with the source line of each branch.
+/// Says what a test is there for: each condition, or else the source line of each branch.
 fn comment(model: &Model, targets: &[&Target]) -> Vec<String> {
-    let mut file = (None, String::new());
     let mut lines = vec!["Covers".to_owned()];
     for target in targets.iter().rev().take(NAMED_TARGETS).rev() {
-        if target.kind != TargetKind::Branch {
+        let Some(outcome) = target.goal.outcome() else {
             lines.push(format!("  {} {}", target.kind, target.id));
             continue;
-        }
-        let source = target.location.and_then(|location| {
-            if file.0.replace(location.file) != Some(location.file) {
-                file.1 = std::fs::read_to_string(model.file_name(location)).unwrap_or_default();
-            }
-            let index = (location.line as usize).checked_sub(1)?;
-            file.1.lines().nth(index)?.split("/*").next()
+        };
+        let condition = model.in_source(outcome).and_then(|it| {
+            let holds = Wording::of(it)?.holds();
+            Some(format!("line {}: {holds}", it.location.line))
         });
-        let line = format!("  {:<22} {:.64}", target.id, source.unwrap_or("").trim());
-        lines.push(line.trim_end().to_owned());
+        let source = || {
+            let line = model.own_code().line(target.location?)?;
+            Some(format!("{:.64}", line.split("/*").next()?.trim()))
+        };
+        let text = condition.or_else(source).unwrap_or_default();
+        lines.push(format!("  {:<22} {text}", target.id).trim_end().to_owned());
     }
     if targets.len() > NAMED_TARGETS {
         let more = targets.len() - NAMED_TARGETS;

@@ -331,7 +331,7 @@ impl Strategy<Function> for GuidedSearch {
     /// Goes through all the stages that are left, unless they decide these targets sooner.
     fn last_chance(&mut self, search: &mut Search<Function>, targets: &[TargetId]) -> Result<()> {
         let is_open = |search: &Search<Function>, target| {
-            search.goals.is_open(target) && !search.goals.account(target).is_stepping_stone
+            search.goals.is_open(target) && !search.goals.account(target).is_stepping_stone()
         };
         while targets.iter().any(|&target| is_open(search, target))
             && !search.should_stop()

@@ -97,11 +97,13 @@ pub(super) fn merge_paths<S: Subject>(
                         model.function_name(setting.state.function())
                     ));
                 }
+                let claim = reason::Claim {
+                    outcome: (aim.outcomes.len() == 1).then(|| aim.last()),
+                    has_several_paths: refutations.len() > 1,
+                };
                 let proof = match dead {
-                    Some(dead) => {
-                        reason::behind(&model, engine, decision_of(&model, dead), &premises)
-                    }
-                    None => reason::proof(&model, &engine.explain(refutations), &premises),
+                    Some(dead) => reason::behind(&model, engine, claim, dead, &premises),
+                    None => reason::proof(&model, claim, &engine.explain(refutations), &premises),
                 };
                 search.prove_infeasible(aim.target, proof);
                 continue;

@@ -15,7 +15,7 @@ use super::evolve::Evolve;
 use crate::feedback::{Detail, Distance, Feedback};
 use crate::goals::data_flow::{Plan, targets_by_key};
 use crate::goals::{
-    Criterion, Goal, GoalTable, Reason, State, StrategyName, Target, TargetId, TargetKind,
+    Criterion, Goal, GoalTable, Reason, Role, State, StrategyName, Target, TargetId, TargetKind,
 };
 use crate::model::{Model, OutcomeId};
 use crate::search::{Search, Step, Strategy, Subject};
@@ -164,7 +164,7 @@ impl<S: Subject> WalkSearch<S> {
         let model = &self.plan.model;
         let path: Vec<OutcomeId> = walk.decisions().collect();
         self.paths_made += 1;
-        let target = search.goals.add(Target {
+        let target = Target {
             id: format!("test-path-{}", self.paths_made),
             kind: TargetKind::Path,
             function: Some(self.root),
@@ -175,7 +175,8 @@ impl<S: Subject> WalkSearch<S> {
                 path: path.clone(),
                 pairs: claims.clone(),
             })),
-        });
+        };
+        let target = search.goals.add_as(target, Role::Row);
         let mut population = Population::new(search.settings.population.unwrap_or(POPULATION));
         for entry in search.archive.corpus() {
             population.offer(

@@ -165,6 +165,7 @@ impl Tree {
             .explain(node.map_or(&[], |node| &node.refutations));
         Ok(reason::proof(
             &self.nodes.model,
+            reason::Claim::default(),
             &explanation,
             &self.call.premises,
         ))

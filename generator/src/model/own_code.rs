@@ -1,0 +1,214 @@
+//! Which of a binary's code is the user's own, and which condition of the source each jump decides.
+
+use std::sync::Arc;
+
+use pathlode_binary::address::FileAddress;
+use pathlode_binary::{Binary, FunctionId, Location};
+use pathlode_source::{Condition, Counter, MappedFile, Scope, Sense, Sources, Standing, bare_name};
+use pathlode_tracer::format::LineEntry;
+use pathlode_tracer::record::table_of;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Model, OutcomeId, dense_id};
+
+dense_id!(
+    /// One outcome of a condition of the source. Its copies are outcomes of machine code.
+    SourceOutcomeId
+);
+
+/// One outcome of a condition of the source.
+#[derive(Debug)]
+pub(crate) struct SourceOutcome {
+    pub id: SourceOutcomeId,
+    /// Equal for the outcomes of one condition.
+    pub condition: usize,
+    pub location: Location,
+    pub column: Option<u32>,
+    pub text: Option<Arc<str>>,
+    pub sense: Option<Sense>,
+    /// Whether the scope takes it in.
+    pub counts: bool,
+    /// The branches and ways that are its copies.
+    pub jumps: Vec<(FileAddress, u32)>,
+    /// The functions that decide it without a jump, or in which the compiler has decided it.
+    pub without_jump: Vec<FunctionId>,
+}
+
+/// What the source model says of one binary.
+pub(crate) struct OwnCode {
+    /// Whether each outcome of the machine code is a target of its own.
+    pub all_code: bool,
+    /// Whether the user has chosen files or lines.
+    pub is_narrowed: bool,
+    files: Vec<MappedFile>,
+    outcomes: Vec<SourceOutcome>,
+    by_jump: FxHashMap<(FileAddress, u32), SourceOutcomeId>,
+    /// How many of the outcomes are those of the default scope.
+    usual: usize,
+}
+
+/// The functions that open on each line.
+type Instances = FxHashMap<(u32, u32), Vec<FunctionId>>;
+
+impl OwnCode {
+    /// With `knows_all`, it also knows the conditions that only naming them makes targets.
+    pub(crate) fn of(binary: &Binary, scope: &Scope, knows_all: bool) -> Arc<Self> {
+        let is_narrowed =
+            !scope.file.is_empty() || !scope.exclude_file.is_empty() || scope.diff.is_some();
+        let map = |scope| Sources::new(scope).map_binary(binary);
+        let whole = |all_code| Scope {
+            all_code,
+            path_map: scope.path_map.clone(),
+            ..Scope::default()
+        };
+        let mut instances = Instances::default();
+        for (id, function) in (0..).zip(binary.functions()) {
+            let Location { file, line, .. } = function.location;
+            (instances.entry((file, line)).or_default()).push(FunctionId(id));
+        }
+        let usual = map(whole(scope.all_code));
+        let mut own = Self {
+            all_code: scope.all_code,
+            is_narrowed,
+            files: usual.files,
+            outcomes: Vec::new(),
+            by_jump: FxHashMap::default(),
+            usual: 0,
+        };
+        own.add(binary, &instances, usual.conditions, !is_narrowed);
+        own.usual = own.outcomes.len();
+        if is_narrowed {
+            let narrow = map(scope.clone());
+            own.add(binary, &instances, narrow.conditions, true);
+            own.files = narrow.files;
+        }
+        if knows_all && !scope.all_code {
+            own.add(binary, &instances, map(whole(true)).conditions, false);
+        }
+        Arc::new(own)
+    }
+
+    fn add(&mut self, binary: &Binary, instances: &Instances, all: Vec<Condition>, counts: bool) {
+        for condition in all.into_iter().filter(|it| !it.is_added) {
+            let (number, key) = (self.outcomes.len(), condition.key);
+            let text = (!condition.text.is_empty()).then(|| Arc::from(&*condition.text));
+            let folded = folded_in(binary, instances, &condition);
+            for outcome in condition.outcomes {
+                let (jumps, values): (Vec<_>, Vec<_>) = (outcome.edges.into_iter())
+                    .partition(|edge| matches!(edge.counter, Counter::Outcome(_)));
+                let jumps = Vec::from_iter(jumps.iter().map(|edge| (edge.address, edge.way)));
+                if let Some(known) = jumps.iter().find_map(|jump| self.by_jump.get(jump)) {
+                    self.outcomes[known.index()].counts |= counts;
+                    continue;
+                }
+                let id = SourceOutcomeId::at(self.outcomes.len());
+                self.by_jump.extend(jumps.iter().map(|&jump| (jump, id)));
+                let values = values
+                    .iter()
+                    .filter_map(|it| binary.function_at(it.address));
+                self.outcomes.push(SourceOutcome {
+                    id,
+                    condition: number,
+                    location: Location {
+                        file: condition.file,
+                        line: key.line,
+                    },
+                    column: (key.column != 0).then_some(key.column),
+                    text: text.clone(),
+                    sense: outcome.sense,
+                    counts,
+                    jumps,
+                    without_jump: values.chain(folded.iter().copied()).collect(),
+                });
+            }
+        }
+    }
+
+    /// Whether the scope takes a line in. Code without a line is nobody's own.
+    pub(crate) fn counts(&self, location: Option<Location>) -> bool {
+        let counts = |at: Location| self.file(at).is_some_and(|it| it.counts_line(at.line));
+        self.all_code && !self.is_narrowed || location.is_some_and(counts)
+    }
+
+    pub(crate) fn is_toolchain(&self, location: Location) -> bool {
+        (self.file(location)).is_some_and(|file| file.standing == Standing::Toolchain)
+    }
+
+    fn file(&self, location: Location) -> Option<&MappedFile> {
+        self.files.get(location.file as usize)
+    }
+
+    /// The text of a line, if it is known to be what was compiled.
+    pub(crate) fn line(&self, location: Location) -> Option<String> {
+        Some(self.file(location)?.text()?.line(location.line).to_string())
+    }
+
+    /// Differs wherever the user's choice of files and lines takes in other code.
+    pub(crate) fn narrowing(&self, binary: &Binary) -> Option<Vec<bool>> {
+        let counts = |entry: &LineEntry| {
+            let (file, line) = (entry.file, entry.line);
+            self.counts(Some(Location { file, line }))
+        };
+        (self.is_narrowed).then(|| table_of(binary).lines.iter().map(counts).collect())
+    }
+
+    /// Differs wherever a target's id stands for other jumps, whichever files and lines are chosen.
+    pub(crate) fn grouping(&self) -> String {
+        let all = self.outcomes[..self.usual].iter();
+        let several = all.filter(|it| it.jumps.len() + it.without_jump.len() > 1);
+        let several = several.map(|it| (&it.jumps, &it.without_jump));
+        format!("{:?}", (!self.all_code).then(|| Vec::from_iter(several)))
+    }
+}
+
+/// The instances of a template that have no code for a condition which other instances have: the
+/// compiler knew its value there, which may be either.
+fn folded_in(binary: &Binary, instances: &Instances, condition: &Condition) -> Vec<FunctionId> {
+    let outcomes = condition.outcomes.iter().filter(|it| it.sense.is_some());
+    let edges = outcomes.flat_map(|outcome| &outcome.edges);
+    let having = FxHashSet::from_iter(edges.filter_map(|edge| binary.function_at(edge.address)));
+    let names = FxHashSet::from_iter(having.iter().map(|&id| &binary.function(id).name));
+    let kinds = having.iter().map(|&id| binary.function(id));
+    let kinds = kinds.map(|it| ((it.location.file, it.location.line), bare_name(&it.name)));
+    let mut folded = Vec::new();
+    for (place, bare) in FxHashSet::from_iter(kinds) {
+        folded.extend(instances[&place].iter().filter(|&&id| {
+            let name = &binary.function(id).name;
+            !names.contains(name) && bare_name(name) == bare
+        }));
+    }
+    folded.sort_unstable();
+    folded
+}
+
+impl Model {
+    pub(crate) fn own_code(&self) -> &OwnCode {
+        &self.own_code
+    }
+
+    /// What `outcome` is in the source; nothing for a jump that the compiler added.
+    pub(crate) fn in_source(&self, outcome: OutcomeId) -> Option<&SourceOutcome> {
+        let way = self.outcome(outcome).index as u32;
+        let id = (self.own_code.by_jump).get(&(self.branch_of(outcome).address, way))?;
+        Some(&self.own_code.outcomes[id.index()])
+    }
+
+    /// The same, unless each copy is to stand for itself.
+    pub(crate) fn copy_of(&self, outcome: OutcomeId) -> Option<&SourceOutcome> {
+        self.in_source(outcome).filter(|_| !self.own_code.all_code)
+    }
+
+    /// Whether the scope takes in any line of a modelled function.
+    pub(crate) fn has_own_lines(&self, function: FunctionId) -> bool {
+        let mut instructions = self.code(function).instructions.iter();
+        instructions.any(|it| (self.own_code).counts(self.binary.location(FileAddress(it.ip()))))
+    }
+
+    /// Whether `outcome` is a target without being named.
+    pub(crate) fn is_own(&self, outcome: OutcomeId) -> bool {
+        match self.own_code.all_code {
+            true => self.own_code.counts(self.branch_of(outcome).location),
+            false => self.in_source(outcome).is_some_and(|it| it.counts),
+        }
+    }
+}
