@@ -68,12 +68,11 @@ pub(crate) fn find(program: &Program, readers: &Readers, scope: &Scope) -> Vec<C
     merged.into_values().collect()
 }
 
-/// Each with the name of its function.
-fn forks_by_file<'a>(program: &Program<'a>) -> BTreeMap<u32, Vec<(&'a str, Forks<'a>)>> {
+fn forks_by_file<'a>(program: &Program<'a>) -> BTreeMap<u32, Vec<Forks<'a>>> {
     let mut by_file = BTreeMap::<_, Vec<_>>::new();
     let bodies = program.outline.iter().flat_map(|outline| &outline.bodies);
     for (body, function) in bodies.zip(&program.table.functions) {
-        let mut copies = BTreeMap::<_, Vec<_>>::new();
+        let mut copies = BTreeMap::<_, Vec<u32>>::new();
         for (index, fork) in (0..).zip(&body.forks) {
             let counts =
                 program.files[fork.place.file as usize].standing == crate::file::Standing::Counted;
@@ -85,10 +84,15 @@ fn forks_by_file<'a>(program: &Program<'a>) -> BTreeMap<u32, Vec<(&'a str, Forks
             }
         }
         for ((file, _), indices) in copies {
-            by_file
-                .entry(file)
-                .or_default()
-                .push((&*function.name, Forks { body, indices }));
+            let inlined = program.outline.zip(body.forks[indices[0] as usize].inlined);
+            let function = inlined.map_or(&function.name, |(it, index)| {
+                &it.inlined[index as usize].name
+            });
+            by_file.entry(file).or_default().push(Forks {
+                body,
+                function,
+                indices,
+            });
         }
     }
     by_file
@@ -99,10 +103,10 @@ fn in_file(
     readers: &Readers,
     folders: &[PathBuf],
     file: u32,
-    all: &[(&str, Forks)],
+    all: &[Forks],
 ) -> Vec<Condition> {
     let mapped = &program.files[file as usize];
-    let places = all.iter().flat_map(|(_, forks)| {
+    let places = all.iter().flat_map(|forks| {
         let blocks = forks.body.blocks.iter().flat_map(|block| &block.places);
         blocks.chain(forks.body.forks.iter().map(|fork| &fork.place))
     });
@@ -111,7 +115,7 @@ fn in_file(
     lines.dedup();
     let mut parsed = FxHashMap::default();
     let mut found = Vec::new();
-    for (function, forks) in all {
+    for forks in all {
         let body = forks.body;
         let reading = mapped.text().and_then(|text| match body.language {
             Language::C | Language::Cpp => {
@@ -128,7 +132,7 @@ fn in_file(
         let mut seen = FxHashMap::default();
         for (index, text) in reading.unsure {
             let fork = &body.forks[index as usize];
-            let mut condition = without_senses(program, function, fork, text);
+            let mut condition = without_senses(program, fork, text);
             let ordinal = seen.entry(condition.key).or_insert(0);
             condition.key.ordinal = std::mem::replace(ordinal, *ordinal + 1);
             found.push(condition);
@@ -181,7 +185,7 @@ fn with_senses(program: &Program, file: u32, body: &Body, read: Read) -> Conditi
 
 /// Jumps at one place that make the same comparison are copies, whichever way each one jumps. Of
 /// other jumps, only those in functions of one name are.
-fn without_senses(program: &Program, function: &str, fork: &Fork, text: String) -> Condition {
+fn without_senses(program: &Program, fork: &Fork, text: String) -> Condition {
     let mut edges = program.edges(fork.address);
     let shape = match fork
         .test
@@ -197,7 +201,14 @@ fn without_senses(program: &Program, function: &str, fork: &Fork, text: String) 
             }
             shape((relation.min(relation.negated()), constant, is_bool))
         }
-        None => shape((function, fork.copy)),
+        None => {
+            let functions = &program.table.functions;
+            let next = functions.partition_point(|function| function.address <= fork.address);
+            shape((
+                functions.get(next.wrapping_sub(1)).map(|it| &it.name),
+                fork.copy,
+            ))
+        }
     };
     let mut condition = jump(fork.place.file, fork.place.line, shape, edges);
     (condition.key.column, condition.text) = (fork.place.column, text);

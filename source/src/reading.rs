@@ -7,6 +7,8 @@ use crate::map::Sense;
 /// The forks that one function, or one copy inlined into it, has in one file.
 pub(crate) struct Forks<'a> {
     pub body: &'a Body,
+    /// The name of the function whose code it is.
+    pub function: &'a str,
     /// In [`Body::forks`], ascending. None is known to be added.
     pub indices: Vec<u32>,
 }

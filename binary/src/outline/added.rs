@@ -67,6 +67,41 @@ pub(super) fn is_check(flow: &Flow, block: usize, is_added: &[bool]) -> bool {
         || flow.calls(block).next_back() == Some("__cxa_guard_acquire")
         || instructions.iter().any(reads_shadow)
         || saves_vectors()
+        || takes_argument(flow, block)
+}
+
+/// `va_arg` asks whether the saved registers are used up (the ABI's section 3.5.7). It then steps
+/// an offset of 32 bits, or else a pointer.
+fn takes_argument(flow: &Flow, block: usize) -> bool {
+    const LAST_OFFSETS: [u64; 8] = [32, 39, 40, 47, 144, 159, 160, 175];
+    let instructions = flow.instructions(block);
+    let compares = instructions
+        .iter()
+        .rfind(|i| i.rflags_modified() != 0)
+        .is_some_and(|i| {
+            i.mnemonic() == Mnemonic::Cmp
+                && i.try_immediate(1)
+                    .is_ok_and(|it| LAST_OFFSETS.contains(&it))
+        });
+    let steps = |block: usize, size: usize| {
+        flow.instructions(block).iter().take(12).any(|i| {
+            let step = match i.mnemonic() {
+                Mnemonic::Add => i.try_immediate(1).unwrap_or(0),
+                Mnemonic::Lea => i.memory_displacement64(),
+                _ => 0,
+            };
+            i.op0_kind() == OpKind::Register
+                && i.op0_register().size() == size
+                && [8, 16, 32].contains(&step)
+        })
+    };
+    let jump = instructions[instructions.len() - 1].mnemonic();
+    match (jump, &flow.blocks[block].next[..]) {
+        (Mnemonic::Ja, &[memory, saved]) | (Mnemonic::Jbe, &[saved, memory]) => {
+            compares && steps(saved, 4) && steps(memory, 8)
+        }
+        _ => false,
+    }
 }
 
 fn leads_to_handler(flow: &Flow, block: usize) -> bool {

@@ -17,7 +17,7 @@ pub(super) struct Flow<'a> {
     stores: FxHashMap<Slot, Vec<(usize, usize)>>,
 }
 
-/// A place on the stack.
+/// A place on the stack. LLVM reaches a frame that it has aligned through `rbx`.
 pub(super) type Slot = (Register, u64);
 
 pub(super) struct Block {
@@ -130,6 +130,10 @@ impl<'a> Flow<'a> {
         )
     }
 
+    pub(super) fn callee(&self, call: &Instruction) -> &'a str {
+        callee_name(self.binary, call)
+    }
+
     /// The names of what a block calls, in order; empty for a call through a pointer.
     pub(super) fn calls(&self, block: usize) -> impl DoubleEndedIterator<Item = &'a str> {
         let calls = self.instructions(block).iter().filter(|i| is_call(i));
@@ -140,7 +144,8 @@ impl<'a> Flow<'a> {
 /// The slot that an instruction reads, writes or takes the address of.
 pub(super) fn slot(instruction: &Instruction) -> Option<Slot> {
     let base = instruction.memory_base();
-    (matches!(base, Register::RBP | Register::RSP) && instruction.memory_index() == Register::None)
+    (matches!(base, Register::RBP | Register::RSP | Register::RBX)
+        && instruction.memory_index() == Register::None)
         .then(|| (base, instruction.memory_displacement64()))
 }
 

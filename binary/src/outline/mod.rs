@@ -78,17 +78,18 @@ fn outline_body(
         true => vec![true; flow.blocks.len()],
         false => added::blocks(&flow, function.address),
     };
-    let mut lines = FxHashSet::default();
+    let (mut lines, mut latest) = (FxHashSet::default(), None);
     for (index, block) in flow.blocks.iter().enumerate() {
         let mut places = Vec::from_iter(addresses(&code, block).filter_map(|at| place(binary, at)));
         places.dedup();
+        latest = places.last().copied().or(latest);
         let own = places.iter().filter(|at| is_own[at.file as usize]);
         lines.extend(
             own.map(|&Place { file, line, .. }| (Location { file, line }, is_added[index])),
         );
         let fork = block.fork.and_then(|(address, kind)| {
-            // LLVM gives some jumps no line, and then the comparison before it has one.
-            let near = || places.last().copied().filter(|_| body.is_plain);
+            // LLVM gives some jumps no line, and then the code before them has one.
+            let near = || latest.filter(|_| body.is_plain);
             let place = place(binary, address).or_else(near);
             let place = place.filter(|at| is_own[at.file as usize])?;
             let copy = described.and_then(|it| it.copy_at(address));
@@ -102,6 +103,7 @@ fn outline_body(
                 test: operand.test,
                 origin: match () {
                     () if added::is_check(&flow, index, &is_added) => Origin::Added,
+                    () if has_values && operand.is_constant => Origin::Added,
                     () if body.is_plain && operand.is_flag => Origin::Flag,
                     () => Origin::Unknown,
                 },

@@ -143,7 +143,7 @@ pub enum Origin {
     Added,
 }
 
-/// A comparison of integers.
+/// A comparison of numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Test {
     pub relation: Relation,
@@ -164,6 +164,17 @@ pub enum Relation {
 }
 
 impl Relation {
+    /// What holds of the two sides in the other order.
+    pub fn mirrored(self) -> Self {
+        match self {
+            Self::Less => Self::Greater,
+            Self::Greater => Self::Less,
+            Self::NotLess => Self::NotGreater,
+            Self::NotGreater => Self::NotLess,
+            equality => equality,
+        }
+    }
+
     pub fn negated(self) -> Self {
         match self {
             Self::Equal => Self::Unequal,

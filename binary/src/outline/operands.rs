@@ -14,6 +14,8 @@ pub(super) struct Operand {
     pub test: Option<Test>,
     /// See [`super::Origin::Flag`].
     pub is_flag: bool,
+    /// Whether the compiler knew the outcome.
+    pub is_constant: bool,
     /// The `setcc`, by its index in the block, whose result the fork merely tests again.
     consumed: Option<usize>,
 }
@@ -24,7 +26,9 @@ enum Root {
     Slot(Slot),
     /// The `setcc` at this index of the block.
     Set(usize),
-    Constant,
+    Constant(Option<i64>),
+    /// What the call at this index of the block returned.
+    Result(usize),
     Other,
 }
 
@@ -52,12 +56,16 @@ pub(super) fn of(flow: &Flow, block: usize) -> Operand {
             ..Operand::default()
         };
     };
-    let (root, is_inverted) = root(instructions, at, operand);
+    let (root, mut is_inverted) = root(instructions, at, operand);
+    let is_constant = matches!(root, Root::Constant(_));
     let mut consumed = None;
     let is_flag = match root {
         Root::Register(register) => holds_constants(flow, block, register),
         Root::Slot(slot) => is_flag_slot(flow, slot),
-        Root::Set(_) if test.is_some_and(|test| test.is_bool) => false,
+        Root::Set(index) if test.is_some_and(|test| test.is_bool) => {
+            consumed = Some(index);
+            false
+        }
         Root::Set(index) => {
             let holds = test.is_some_and(|test| test.relation == Relation::Unequal);
             test = comparison(instructions, index)
@@ -66,14 +74,51 @@ pub(super) fn of(flow: &Flow, block: usize) -> Operand {
             consumed = Some(index);
             false
         }
-        Root::Constant => true,
+        Root::Constant(_) => false,
+        Root::Result(index) => {
+            let callee = flow.callee(&instructions[index]);
+            // The source's `!x` calls this in place of testing `x`.
+            is_inverted ^= callee.contains("operator!(");
+            if let Some((relation, outer)) = overloaded(callee).zip(test) {
+                let (constant, is_bool) = (None, false);
+                test = Some(negated(
+                    Test {
+                        relation,
+                        constant,
+                        is_bool,
+                    },
+                    outer.relation == Relation::Equal,
+                ));
+            }
+            false
+        }
         Root::Other => false,
     };
     Operand {
         test: test.map(|test| negated(test, is_inverted)),
         is_flag,
+        is_constant,
         consumed,
     }
+}
+
+/// The comparison that a C++ function of this name makes.
+fn overloaded(callee: &str) -> Option<Relation> {
+    let operator = callee.split_once("operator")?.1;
+    let is = |symbol| {
+        operator.strip_prefix(symbol).is_some_and(|rest| {
+            rest.starts_with(['(', ' ']) || symbol != "<" && rest.starts_with('<')
+        })
+    };
+    let relations = [
+        ("==", Relation::Equal),
+        ("!=", Relation::Unequal),
+        ("<=", Relation::NotGreater),
+        (">=", Relation::NotLess),
+        ("<", Relation::Less),
+        (">", Relation::Greater),
+    ];
+    relations.into_iter().find(|it| is(it.0)).map(|it| it.1)
 }
 
 fn negated(mut test: Test, is_negated: bool) -> Test {
@@ -87,7 +132,7 @@ fn negated(mut test: Test, is_negated: bool) -> Test {
 /// the instruction and operand that have the value.
 fn comparison(instructions: &[Instruction], user: usize) -> (Option<Test>, Option<(usize, u32)>) {
     use ConditionCode as C;
-    let relation = match instructions[user].condition_code() {
+    let mut relation = match instructions[user].condition_code() {
         C::e => Relation::Equal,
         C::ne => Relation::Unequal,
         C::l | C::b | C::s => Relation::Less,
@@ -105,7 +150,20 @@ fn comparison(instructions: &[Instruction], user: usize) -> (Option<Test>, Optio
     let setter = &instructions[at];
     let immediate = setter.try_immediate(1).ok().map(|value| value as i64);
     let (constant, is_of_operand) = match setter.mnemonic() {
+        Mnemonic::Cmp | Mnemonic::Sub if immediate.is_none() => {
+            let [left, right] = [0, 1].map(|operand| match root(instructions, at, operand).0 {
+                Root::Constant(value) => value,
+                _ => None,
+            });
+            if left.is_some() && right.is_none() {
+                relation = relation.mirrored();
+            }
+            (right.or(left), false)
+        }
         Mnemonic::Cmp | Mnemonic::Sub => (immediate, immediate == Some(0)),
+        Mnemonic::Comisd | Mnemonic::Comiss | Mnemonic::Ucomisd | Mnemonic::Ucomiss => {
+            (None, false)
+        }
         Mnemonic::Test => {
             let is_itself = setter.op1_kind() == OpKind::Register
                 && setter.op0_register() == setter.op1_register();
@@ -134,7 +192,7 @@ fn root(instructions: &[Instruction], mut at: usize, mut operand: u32) -> (Root,
         let register = match user.op_kind(operand) {
             OpKind::Register => user.op_register(operand),
             OpKind::Memory => return (slot(user).map_or(Root::Other, Root::Slot), is_inverted),
-            _ => return (Root::Constant, is_inverted),
+            _ => return (Root::Constant(constant(user)), is_inverted),
         };
         let Some(writer) = instructions[..at].iter().rposition(|i| writes(i, register)) else {
             return (Root::Register(register), is_inverted);
@@ -142,7 +200,10 @@ fn root(instructions: &[Instruction], mut at: usize, mut operand: u32) -> (Root,
         let instruction = &instructions[writer];
         let immediate = instruction.try_immediate(1).ok().map(|value| value as u8);
         (at, operand) = match (instruction.mnemonic(), immediate) {
-            _ if sets_constant(instruction) => return (Root::Constant, is_inverted),
+            _ if sets_constant(instruction) => {
+                return (Root::Constant(constant(instruction)), is_inverted);
+            }
+            _ if is_call(instruction) => return (Root::Result(writer), is_inverted),
             _ if is_set(instruction) => return (Root::Set(writer), is_inverted),
             (Mnemonic::Mov | Mnemonic::Movzx, _) => (writer, 1),
             (Mnemonic::And, Some(1)) => (writer, 0),
@@ -180,11 +241,21 @@ fn holds_constants(flow: &Flow, block: usize, register: Register) -> bool {
 }
 
 fn is_flag_slot(flow: &Flow, wanted: Slot) -> bool {
-    let stores = flow.stores(wanted);
+    // clang moves a byte to another slot to keep it across clean-up.
+    let source = |slot: &Slot| match *flow.stores(*slot) {
+        [(block, at)] if flow.instructions(block)[at].mnemonic() == Mnemonic::Mov => {
+            match root(flow.instructions(block), at, 1).0 {
+                Root::Slot(source) if is_join_slot(flow, flow.stores(source)) => Some(source),
+                _ => None,
+            }
+        }
+        _ => None,
+    };
+    let stores = flow.stores(source(&wanted).unwrap_or(wanted));
     let is_constant = |&(block, at): &(usize, usize)| {
         let instructions = flow.instructions(block);
         instructions[at].mnemonic() == Mnemonic::Mov
-            && matches!(root(instructions, at, 1).0, Root::Constant)
+            && matches!(root(instructions, at, 1).0, Root::Constant(_))
     };
     !stores.is_empty() && stores.iter().all(is_constant) || is_join_slot(flow, stores)
 }
@@ -201,7 +272,7 @@ fn is_join_slot(flow: &Flow, stores: &[(usize, usize)]) -> bool {
                 && instructions[at].memory_size().size() == 1
                 && instructions[at].op1_kind() == OpKind::Register
                 && behind.iter().all(is_store)
-                && matches!(root(instructions, at, 1).0, Root::Constant)
+                && matches!(root(instructions, at, 1).0, Root::Constant(_))
         })
 }
 
@@ -222,11 +293,11 @@ pub(super) fn values(flow: &Flow, compiler: Compiler) -> Vec<(usize, ForkKind)> 
             // A choice between constants needs no jump. gcc's conditional moves are those of a
             // minimum or maximum, and may go the other way than the source on equal values.
             let is_move = instruction.op_count() == 2 && is_conditional(instruction);
-            let kind = if is_set(instruction) && compiler == Compiler::Gcc {
+            let kind = if is_set(instruction) {
                 ForkKind::Set
             } else if is_move && compiler == Compiler::Clang {
                 ForkKind::Move
-            } else if is_operand() && !matches!(root(instructions, at, 1).0, Root::Constant) {
+            } else if is_operand() && !matches!(root(instructions, at, 1).0, Root::Constant(_)) {
                 ForkKind::Operand
             } else {
                 continue;
@@ -250,6 +321,14 @@ fn is_set(instruction: &Instruction) -> bool {
     is_conditional(instruction)
         && instruction.op_count() == 1
         && matches!(instruction.op0_kind(), OpKind::Register | OpKind::Memory)
+}
+
+/// What an instruction that sets a constant sets.
+fn constant(instruction: &Instruction) -> Option<i64> {
+    match instruction.mnemonic() {
+        Mnemonic::Xor => Some(0),
+        _ => instruction.try_immediate(1).ok().map(|value| value as i64),
+    }
 }
 
 fn sets_constant(instruction: &Instruction) -> bool {

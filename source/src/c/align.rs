@@ -15,8 +15,12 @@ const MOST_PAIRS: usize = 4 << 20;
 /// A site, and its forks: one, or those of a `switch`.
 pub(super) type Pair<'a> = (usize, &'a [u32]);
 
-/// `sites` and `forks` are in the order of the code.
-pub(super) fn align<'a>(view: &View, sites: &[usize], forks: &'a [u32]) -> Option<Vec<Pair<'a>>> {
+/// `sites` and `forks` are in the order of the code. It also says how alike they are.
+pub(super) fn align<'a>(
+    view: &View,
+    sites: &[usize],
+    forks: &'a [u32],
+) -> Option<(u32, Vec<Pair<'a>>)> {
     let width = forks.len() + 1;
     (sites.len() * width <= MOST_PAIRS).then_some(())?;
     let pairing = |site: usize, fork: usize| {
@@ -57,18 +61,24 @@ pub(super) fn align<'a>(view: &View, sites: &[usize], forks: &'a [u32]) -> Optio
             _ => site += 1,
         }
     }
-    Some(pairs)
+    Some((best[0], pairs))
 }
 
 fn likeness(view: &View, leaf: &Leaf, fork: &Fork) -> Option<u32> {
-    let is_stored = leaf.is_stored && view.flow.body.compiler == Compiler::Clang;
+    let is_clang = view.flow.body.compiler == Compiler::Clang;
+    let is_stored = leaf.is_stored && is_clang;
     let worth = match (fork.kind, fork.origin) {
         (ForkKind::Table, _) => return None,
-        (ForkKind::Operand, _) if !is_stored => return None,
+        (ForkKind::Operand, _) if !leaf.is_last => return None,
         (ForkKind::Move | ForkKind::Set, _) => leaf.is_selector.then_some(2)?,
+        (ForkKind::Jump, Origin::Flag) if is_stored => return None,
         (_, Origin::Flag) => return leaf.may_be_flag.then_some(1),
-        (ForkKind::Jump, _) if is_stored || leaf.arm_of.is_some() => 6,
-        (ForkKind::Jump | ForkKind::Operand, _) => 12,
+        // That jump tests the value of the whole expression.
+        (ForkKind::Jump, _) if is_stored => return None,
+        (ForkKind::Jump, _) if leaf.arm_of.is_some() && is_clang => 20,
+        (ForkKind::Jump, _) if leaf.arm_of.is_some() => 6,
+        (ForkKind::Jump, _) => 12,
+        (ForkKind::Operand, _) => 20,
     };
     let both = leaf.comparison.zip(fork.test);
     Some(worth + both.map_or(1, |(comparison, test)| agreement(comparison, test)))
@@ -82,6 +92,6 @@ fn agreement(comparison: Comparison, test: Test) -> u32 {
         _ if is_equality(comparison.relation) != is_equality(test.relation) => 0,
         Constant::Value(value) if is_near(value) => 3,
         Constant::Value(_) => 0,
-        Constant::Absent | Constant::Unknown => 2,
+        Constant::Absent | Constant::Named | Constant::Unknown => 2,
     }
 }

@@ -91,13 +91,13 @@ pub(super) fn comparison(node: Node, spelling: &Spelling) -> Option<Comparison> 
         let is_test = !matches!(operator(node), "" | "-");
         is_test || matches!(node.kind(), "conditional_expression" | "comma_expression")
     };
-    let (relation, mirrored) = match operator(node) {
-        "==" => (Equal, Equal),
-        "!=" => (Unequal, Unequal),
-        "<" => (Less, Greater),
-        ">" => (Greater, Less),
-        "<=" => (NotGreater, NotLess),
-        ">=" => (NotLess, NotGreater),
+    let relation = match operator(node) {
+        "==" => Equal,
+        "!=" => Unequal,
+        "<" => Less,
+        ">" => Greater,
+        "<=" => NotGreater,
+        ">=" => NotLess,
         // A cast or `__builtin_expect` passes on the test inside it.
         _ if contains(node, is_truth) => return None,
         _ => {
@@ -115,12 +115,39 @@ pub(super) fn comparison(node: Node, spelling: &Spelling) -> Option<Comparison> 
     }
     let (relation, constant) = match (constant(left, spelling), constant(right, spelling)) {
         (_, Some(constant)) => (relation, constant),
-        (Some(constant), None) => (mirrored, constant),
-        (None, None) => (relation, Constant::Absent),
+        (Some(constant), None) => (relation.mirrored(), constant),
+        (None, None) => match [left, right].map(|side| constant_likeness(side, spelling)) {
+            [left, right] if left < right => (relation, Constant::Named),
+            [left, right] if left > right => (relation.mirrored(), Constant::Named),
+            _ => (relation, Constant::Absent),
+        },
     };
     Some(Comparison {
         relation,
         constant,
         is_written: true,
     })
+}
+
+/// 1 for a name in capitals, or with a scope, which is how constants are written.
+fn constant_likeness(node: Node, spelling: &Spelling) -> u8 {
+    let node = unwrapped(node);
+    let is_capital = || !spelling.of(node).contains(|it: char| it.is_lowercase());
+    u8::from(node.kind() == "qualified_identifier" || node.kind() == "identifier" && is_capital())
+}
+
+/// The last name that a function's definition declares.
+pub(super) fn declared_name(function: Node, spelling: &Spelling) -> String {
+    fn inner(node: Node) -> Option<Node> {
+        let nested = || {
+            node.named_child(0)
+                .filter(|_| node.kind().ends_with("_declarator"))
+        };
+        field(node, "declarator")
+            .or_else(|| field(node, "name"))
+            .or_else(nested)
+    }
+    let name = std::iter::successors(Some(function), |node| inner(*node)).last();
+    name.map(|name| spelling.of(name).replace(' ', ""))
+        .unwrap_or_default()
 }

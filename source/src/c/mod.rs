@@ -25,8 +25,10 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::flow::Flow;
 use crate::map::Sense;
+use crate::name::last_name;
 use crate::reading::{Forks, Read, Reading};
 use crate::text::Text;
+use align::Pair;
 use model::{Kind, Parsed, Site};
 use preprocess::Headers;
 use sense::Senses;
@@ -119,10 +121,12 @@ impl File {
 
     pub(crate) fn read(&self, text: &Text, file: u32, forks: &Forks) -> Reading {
         let (parsed, flow) = (&self.parsed, Flow::new(forks.body));
+        let function = &last_name(forks.function);
         let view = View {
             parsed,
             text,
             file,
+            function,
             flow,
         };
         let mut by_statement = BTreeMap::<_, Vec<_>>::new();
@@ -160,11 +164,58 @@ impl File {
         reading
     }
 
-    fn read_statement(&self, view: &View, sites: &[usize], forks: &[u32], reading: &mut Reading) {
-        let mut sites = sites.to_vec();
+    /// One use of a macro may define many functions, and the forks are those of one.
+    fn align<'a>(&self, view: &View, sites: &[usize], forks: &'a [u32]) -> Option<Vec<Pair<'a>>> {
+        let (mut sites, all) = (sites.to_vec(), &self.parsed.sites);
         let compiler = usize::from(view.flow.body.compiler == Compiler::Clang);
-        sites.sort_by_key(|&site| self.parsed.sites[site].order[compiler]);
-        let aligned = align::align(view, &sites, forks);
+        sites.sort_by_key(|&site| (all[site].function, all[site].order[compiler]));
+        let mut functions =
+            Vec::from_iter(sites.chunk_by(|&a, &b| all[a].function == all[b].function));
+        let is_named =
+            |sites: &&[usize]| self.parsed.functions[all[sites[0]].function] == view.function;
+        if functions.iter().any(is_named) {
+            functions.retain(is_named);
+        }
+        let mut best = (0, Vec::new());
+        for sites in functions {
+            let aligned = align::align(view, sites, forks)?;
+            if aligned.0 > best.0 {
+                best = aligned;
+            }
+        }
+        Some(best.1)
+    }
+
+    fn read_statement(&self, view: &View, sites: &[usize], forks: &[u32], reading: &mut Reading) {
+        let aligned = self.align(view, sites, forks);
+        if std::env::var("DBG").is_ok_and(|l| {
+            forks
+                .iter()
+                .any(|f| view.fork(*f).place.line.to_string() == l)
+        }) {
+            for f in forks {
+                eprintln!(
+                    "{f} {:?} -> {:?}",
+                    view.fork(*f),
+                    view.flow
+                        .targets(*f)
+                        .iter()
+                        .map(|b| (
+                            b,
+                            view.flow
+                                .block(*b)
+                                .places
+                                .first()
+                                .map(|p| (p.line, p.column))
+                        ))
+                        .collect::<Vec<_>>()
+                );
+            }
+            for s in sites {
+                eprintln!("site {s} {}", self.parsed.sites[*s].text);
+            }
+            eprintln!("{aligned:?}");
+        }
         let pairs = aligned.as_deref().unwrap_or_default();
         let paired = FxHashSet::from_iter(pairs.iter().map(|pair| pair.0));
         let mut senses = Senses::new(view, pairs);
@@ -180,10 +231,7 @@ impl File {
                     let edge = |way: usize| vec![(forks[0], way as u32)];
                     way.map(|way| vec![(Sense::True, edge(way)), (Sense::False, edge(1 - way))])
                 }
-                Kind::Switch(labels) => switch::ways(view, site, labels, forks).map(|ways| {
-                    let senses = labels.iter().map(|label| Sense::Label(label.text.clone()));
-                    senses.zip(ways).collect()
-                }),
+                Kind::Switch(labels) => switch::outcomes(view, site, labels, forks),
             };
             match outcomes {
                 Some(outcomes) => reading.conditions.push(read(view.text, site, outcomes)),

@@ -16,6 +16,8 @@ pub(super) struct Site {
     /// Where a compiler most likely does.
     pub anchors: Vec<usize>,
     pub is_in_macro: bool,
+    /// The function that has it, in [`Parsed::functions`].
+    pub function: usize,
     /// Its place in the code of gcc and of clang.
     pub order: [u32; 2],
     pub kind: Kind,
@@ -36,7 +38,9 @@ pub(super) struct Leaf {
     pub is_negated: bool,
     /// Whether a flag could be all that it tests.
     pub may_be_flag: bool,
-    /// Whether clang stores it, as the last operand of a value, and does not jump.
+    /// Whether it is the last operand of `&&` or `||`, which clang may store and not jump on.
+    pub is_last: bool,
+    /// Whether clang always does.
     pub is_stored: bool,
     /// Whether it chooses between two constants, which takes no jump.
     pub is_selector: bool,
@@ -57,6 +61,8 @@ pub(super) struct Comparison {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Constant {
     Absent,
+    /// One side is a name that may be a constant's.
+    Named,
     Unknown,
     Value(i64),
 }
@@ -68,12 +74,16 @@ pub(super) struct Goal {
     pub operand: Range<usize>,
     /// The statement that comes next, if its place tells it from the test.
     pub region: Option<Range<usize>>,
+    /// The arm of `?:` that comes next, likewise.
+    pub arm: Option<Range<usize>>,
     /// Of two goals of one test, unoptimised code has the lower first.
     pub rank: i64,
     /// Whether it is the body of a loop, which gcc puts above the test.
     pub is_above_in_gcc: bool,
     /// Whether gcc may put it elsewhere.
     pub may_move: bool,
+    /// Whether clang may, behind the end of a variable that the head of a loop declares.
+    pub may_move_in_clang: bool,
 }
 
 /// The labels in front of one statement of a `switch`, which lead to the same code.
@@ -89,6 +99,8 @@ pub(super) struct Label {
 pub(super) struct Parsed {
     pub sites: Vec<Site>,
     pub goals: Vec<Goal>,
+    /// The last names of the functions and lambdas. The first stands for what is outside them all.
+    pub functions: Vec<String>,
     /// Where the file could not be parsed.
     pub errors: Vec<Range<usize>>,
 }

@@ -1,6 +1,6 @@
 //! Finds which way out of a fork is the true one, from the first kind of evidence that tells.
 
-use pathlode_binary::outline::{Compiler, ForkKind, Language, Relation};
+use pathlode_binary::outline::{Compiler, ForkKind, Language, Place, Relation};
 use rustc_hash::FxHashMap;
 
 use super::align::Pair;
@@ -53,7 +53,8 @@ impl<'a> Senses<'a> {
             .or_else(|| either(|sense| self.way_to_reached(leaf.goals[sense], targets)))
             .or_else(|| either(|sense| self.way_to_region(site, goal(sense), targets)))
             .or_else(|| self.by_layout(site, [goal(0), goal(1)], fork, targets))
-            .or_else(|| self.by_comparison(leaf, fork))?;
+            .or_else(|| self.by_comparison(leaf, fork))
+            .or_else(|| either(|sense| self.way_to_arm(goal(sense), targets)))?;
         for (goal, way) in leaf.goals.into_iter().zip([way, 1 - way]) {
             self.reached.insert(goal, targets[way]);
         }
@@ -95,6 +96,13 @@ impl<'a> Senses<'a> {
         only(targets.map(lands))
     }
 
+    fn way_to_arm(&self, goal: &Goal, targets: [u32; 2]) -> Option<usize> {
+        let arm = goal.arm.as_ref()?;
+        let is_within =
+            |place: &Place| self.view.offset(*place).is_some_and(|at| arm.contains(&at));
+        only(targets.map(|block| self.view.flow.block(block).places.iter().any(is_within)))
+    }
+
     /// Unoptimised code follows the order of the source.
     fn by_layout(
         &self,
@@ -106,8 +114,14 @@ impl<'a> Senses<'a> {
         let is_gcc = self.view.flow.body.compiler == Compiler::Gcc;
         // In a macro, a `break` cannot be told from a jump that is part of the fork.
         let is_direct = self.view.flow.block_of(fork).next == targets;
-        let is_sure =
-            (is_direct || !site.is_in_macro) && !(is_gcc && goals.iter().any(|it| it.may_move));
+        let is_sure = (is_direct || !site.is_in_macro)
+            && !goals.iter().any(|it| {
+                if is_gcc {
+                    it.may_move
+                } else {
+                    it.may_move_in_clang
+                }
+            });
         let rank = |goal: &Goal| {
             if is_gcc && goal.is_above_in_gcc {
                 -1
@@ -143,12 +157,12 @@ impl<'a> Senses<'a> {
                 }
                 (true, ..) => source.relation == test.relation,
                 // The constant may be off by one, but the side that is smaller stays so.
-                (false, Constant::Value(_) | Constant::Unknown, Some(_)) => {
+                (false, Constant::Value(_) | Constant::Unknown | Constant::Named, Some(_)) => {
                     let is_below = |relation| matches!(relation, Less | NotGreater);
                     is_below(source.relation) == is_below(test.relation)
                 }
                 // The sides may be swapped, but what is strict stays so.
-                (false, Constant::Absent, None) => {
+                (false, _, None) => {
                     let is_strict = |relation| matches!(relation, Less | Greater);
                     is_strict(source.relation) == is_strict(test.relation)
                 }

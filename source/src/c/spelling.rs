@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
 use super::preprocess::Placed;
@@ -22,8 +23,10 @@ pub(super) struct Spelling<'a> {
 impl<'a> Spelling<'a> {
     pub(super) fn new(written: &'a Text, tokens: &'a [Placed]) -> Self {
         let (mut expanded, mut starts) = (String::new(), Vec::new());
-        for Placed { token, .. } in tokens {
+        let operands = ambiguous_operands(tokens);
+        for (index, Placed { token, .. }) in tokens.iter().enumerate() {
             starts.push(expanded.len());
+            expanded.extend(operands.contains(&index).then_some('+'));
             expanded += &token.text;
             // The parser recovers from an error best where lines are short.
             expanded.push(if token.is(";") || token.is("{") || token.is("}") {
@@ -51,6 +54,12 @@ impl<'a> Spelling<'a> {
     /// Where a node is written. It takes in all of each macro that it has a part of.
     pub(super) fn range(&self, node: Node) -> Range<usize> {
         self.written_range(&self.tokens_in(&node.byte_range()))
+    }
+
+    /// Where its last token is written.
+    pub(super) fn last_start(&self, node: Node) -> usize {
+        let end = self.tokens_in(&node.byte_range()).end;
+        self.written_range(&(end.saturating_sub(1)..end)).start
     }
 
     /// Whether its first token shares its place with others.
@@ -96,4 +105,24 @@ impl<'a> Spelling<'a> {
             [first, .., last] => first.site.start..last.site.end,
         }
     }
+}
+
+/// The parser takes `(a) && (b)` for a cast, since it does not know the types. With a `+` before
+/// these tokens, it cannot.
+fn ambiguous_operands(tokens: &[Placed]) -> FxHashSet<usize> {
+    let token = |index: usize| tokens.get(index).map(|it| &it.token);
+    let (mut open, mut found) = (Vec::new(), FxHashSet::default());
+    for (index, Placed { token: current, .. }) in tokens.iter().enumerate() {
+        open.extend(current.is("(").then_some(index));
+        let start = current.is(")").then(|| open.pop()).flatten();
+        let Some(start) = start.filter(|_| token(index + 1).is_some_and(|it| it.is("&&"))) else {
+            continue;
+        };
+        let is_list = token(start.wrapping_sub(1))
+            .is_some_and(|it| it.is_name() && !it.is("return") || it.is(">"));
+        if !is_list && token(start + 1).is_some_and(|it| it.is_name() && !it.is("not")) {
+            found.insert(start + 1);
+        }
+    }
+    found
 }

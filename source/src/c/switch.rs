@@ -1,48 +1,47 @@
 //! Gives each way out of a `switch`'s comparisons and jump tables to a label.
 
-use pathlode_binary::outline::{Compiler, ForkKind};
+use pathlode_binary::outline::Compiler;
+use rustc_hash::FxHashSet;
 
 use super::model::{Label, Site};
 use super::view::View;
+use crate::map::Sense;
+
+/// The most jumps of one `switch`.
+const MOST_FORKS: usize = 1 << 16;
 
 /// How many of `forks`, from the first on, choose among the labels of a `switch`.
 pub(super) fn dispatch(view: &View, site: &Site, labels: &[Label], forks: &[u32]) -> usize {
     let place = view.fork(forks[0]).place;
-    let mut reached = Vec::new();
-    let belongs = |&(index, &fork): &(usize, &u32)| {
-        let goes_on = |&block: &u32| {
-            // In a macro, the code of the cases has the same place as the `switch`.
-            let is_idle = |block| !view.flow.block(block).has_effect;
-            view.flow.next_fork(block) == Some(fork)
-                && (!site.is_in_macro || view.flow.run(block).all(is_idle))
+    let is_alike =
+        |fork: &&u32| view.fork(**fork).place == place && !view.fork(**fork).kind.is_value();
+    let alike = &forks[..forks.iter().take(MOST_FORKS).take_while(is_alike).count()];
+    if !site.is_in_macro || alike.is_empty() {
+        return alike.len();
+    }
+    // In a macro, the code of the cases has the same place as the `switch`. It starts at the first
+    // fork that is behind some effect, or that would make more ways than there are labels.
+    let mut exits = FxHashSet::from_iter(view.flow.targets(alike[0]));
+    let belongs = |fork: &&u32| {
+        let leads = |block: &&u32| {
+            view.flow.block(**block).fork == Some(**fork) && !view.flow.block(**block).has_effect
         };
-        let way = reached.iter().position(goes_on);
-        let exits = reached.iter().collect::<rustc_hash::FxHashSet<_>>().len();
-        let is_next = way.is_some()
-            && (!site.is_in_macro
-                || exits < labels.len()
-                || view
-                    .fork(fork)
-                    .test
-                    .is_some_and(|it| it.constant != Some(0)));
-        let is_jump = matches!(view.fork(fork).kind, ForkKind::Jump | ForkKind::Table);
-        let belongs = is_jump && view.fork(fork).place == place && (index == 0 || is_next);
-        if belongs {
-            way.map(|way| reached.swap_remove(way));
-            reached.extend(view.flow.block_of(fork).next.iter().copied());
-        }
-        belongs
+        let Some(&block) = exits.iter().find(leads) else {
+            return false;
+        };
+        exits.remove(&block);
+        exits.extend(view.flow.targets(**fork));
+        exits
+            .iter()
+            .filter(|&&it| view.flow.block(it).has_effect)
+            .count()
+            <= labels.len()
     };
-    forks.iter().enumerate().take_while(belongs).count()
+    1 + alike[1..].iter().take_while(belongs).count()
 }
 
 /// For each label, the pairs of a fork and a way that lead to it; nothing if one way is in doubt.
-pub(super) fn ways(
-    view: &View,
-    site: &Site,
-    labels: &[Label],
-    forks: &[u32],
-) -> Option<Vec<Vec<(u32, u32)>>> {
+fn ways(view: &View, site: &Site, labels: &[Label], forks: &[u32]) -> Option<Vec<Vec<(u32, u32)>>> {
     let mut exits = Vec::new();
     for &fork in forks {
         for (way, target) in (0..).zip(view.flow.targets(fork)) {
@@ -50,7 +49,7 @@ pub(super) fn ways(
                 .flow
                 .block(target)
                 .fork
-                .is_some_and(|next| next > fork && forks.binary_search(&next).is_ok());
+                .is_some_and(|next| forks[1..].binary_search(&next).is_ok());
             exits.extend((!is_inner).then_some((target, (fork, way))));
         }
     }
@@ -96,8 +95,31 @@ pub(super) fn ways(
         };
         ways[label].extend(exits.iter().map(|exit| exit.1));
     }
-    // A label that nothing leads to may have lost its ways to another.
-    let is_whole =
-        (labels.iter().zip(&ways)).all(|(label, ways)| label.is_default || !ways.is_empty());
-    is_whole.then_some(ways)
+    Some(ways)
+}
+
+/// gcc sends a label that only leaves the `switch` the way of a `default` that does the same. They
+/// are then one outcome.
+pub(super) fn outcomes(
+    view: &View,
+    site: &Site,
+    labels: &[Label],
+    forks: &[u32],
+) -> Option<Vec<(Sense, Vec<(u32, u32)>)>> {
+    let ways = ways(view, site, labels, forks)?;
+    let all = Vec::from_iter(labels.iter().zip(ways));
+    let is_lost = |(label, ways): &(&Label, Vec<_>)| ways.is_empty() && !label.is_default;
+    let lost = Vec::from_iter(all.iter().filter(|it| is_lost(it)).map(|it| it.0));
+    lost.iter().all(|label| label.may_move).then_some(())?;
+    let outcomes = all
+        .into_iter()
+        .filter(|it| !is_lost(it))
+        .map(|(label, ways)| {
+            let joined = lost.iter().filter(|_| label.is_default).chain([&label]);
+            (
+                Sense::Label(Vec::from_iter(joined.map(|it| &*it.text)).join(", ")),
+                ways,
+            )
+        });
+    Some(outcomes.collect())
 }

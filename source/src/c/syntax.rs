@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
-use pathlode_binary::outline::Language;
+use pathlode_binary::outline::{Language, Relation};
 use rustc_hash::FxHashMap;
 use tree_sitter::{Node, Parser};
 
-use super::expression::{comparison, constant, contains, field, is_logical, operator, unwrapped};
-use super::model::{Goal, Kind, Label, Leaf, Parsed, Site};
+use super::expression::{
+    comparison, constant, contains, declared_name, field, is_logical, operator, unwrapped,
+};
+use super::model::{Comparison, Constant, Goal, Kind, Label, Leaf, Parsed, Site};
 use super::spelling::Spelling;
 
 /// How deep the tree is followed. What lies deeper counts as not parsed.
@@ -36,7 +38,11 @@ pub(super) fn parse(spelling: &Spelling, language: Language) -> Option<Parsed> {
     let tree = parser.parse(spelling.expanded(), None)?;
     let mut walk = Walk {
         spelling,
-        parsed: Parsed::default(),
+        parsed: Parsed {
+            functions: vec![String::new()],
+            ..Parsed::default()
+        },
+        function: 0,
         extent: 0..0,
         depth: 0,
         orders: [Vec::new(), Vec::new()],
@@ -65,6 +71,7 @@ struct Walk<'a> {
     spelling: &'a Spelling<'a>,
     parsed: Parsed,
     extent: Range<usize>,
+    function: usize,
     depth: usize,
     /// The sites in the order of gcc's code and of clang's.
     orders: [Vec<usize>; 2],
@@ -77,7 +84,7 @@ struct Use {
     anchors: Vec<usize>,
     /// Whether clang works it out as a value, and whether it is then the last operand.
     is_value: bool,
-    is_stored: bool,
+    is_last: bool,
     is_selector: bool,
 }
 
@@ -90,7 +97,14 @@ impl Walk<'_> {
             return;
         }
         self.depth += 1;
-        let outer = self.extent.clone();
+        let outer = (self.extent.clone(), self.function);
+        if matches!(node.kind(), "function_definition" | "lambda_expression") {
+            self.function = self.parsed.functions.len();
+            self.parsed.functions.push(match node.kind() {
+                "lambda_expression" => "operator()".to_owned(),
+                _ => declared_name(node, self.spelling),
+            });
+        }
         match node.kind() {
             "if_statement" => self.if_statement(node),
             "while_statement" | "for_statement" | "for_range_loop" => self.loop_statement(node),
@@ -122,7 +136,7 @@ impl Walk<'_> {
                 }
             }
         }
-        self.extent = outer;
+        (self.extent, self.function) = outer;
         self.depth -= 1;
     }
 
@@ -188,15 +202,29 @@ impl Walk<'_> {
         self.part(node, "right");
         let first = self.parsed.sites.len();
         let goals = [self.exit(0, Some(body), false), self.exit(1, None, false)];
-        self.parsed.goals[goals[0]].is_above_in_gcc = true;
+        let declares = |name| {
+            field(node, name).is_some_and(|it| contains(it, |it| it.kind() == "declaration"))
+        };
+        let body_goal = &mut self.parsed.goals[goals[0]];
+        body_goal.is_above_in_gcc = true;
+        body_goal.may_move = declares("condition");
+        body_goal.may_move_in_clang =
+            declares("initializer") || declares("condition") || node.kind() == "for_range_loop";
         if let Some(head) = field(node, "condition") {
             if let Some(condition) = self.head(head) {
                 self.condition(condition, self.used(goals, &[node, head, condition], true));
             }
         } else if let Some(range) = field(node, "right") {
             let colon = range.prev_sibling().unwrap_or(range);
+            let (relation, constant) = (Relation::Unequal, Constant::Absent);
+            let comparison = Some(Comparison {
+                relation,
+                constant,
+                is_written: true,
+            });
             let leaf = Leaf {
                 goals,
+                comparison,
                 ..Leaf::default()
             };
             let site = self.add(colon, self.starts(&[node, colon, range]), Kind::Leaf(leaf));
@@ -308,11 +336,18 @@ impl Walk<'_> {
         let is_constant = |arm: &Node| constant(*arm, self.spelling).is_some();
         // gcc swaps the arms where that suits it.
         let goals = [self.exit(0, None, true), self.exit(1, None, true)];
+        let tested_range = self.spelling.range(condition);
+        for (goal, arm) in goals.iter().zip(&arms).filter(|_| arms.len() == 2) {
+            // gcc gives the last token of a `return` to the code of either arm.
+            let range = self.spelling.range(*arm).start..self.spelling.last_start(*arm);
+            let is_apart = range.start >= tested_range.end && !self.spelling.is_in_macro(*arm);
+            self.parsed.goals[*goal].arm = is_apart.then_some(range);
+        }
         let marks = Vec::from_iter(node.children(&mut node.walk()).filter(|it| !it.is_named()));
         let mut used = self.used(goals, &[&marks[..], &[condition]].concat(), false);
         used.is_selector = arms
             .iter()
-            .all(|arm| arm.child_count() == 0 || is_constant(arm));
+            .all(|arm| arm.kind().ends_with("identifier") || is_constant(arm));
         let is_plain = |arm: &Node| {
             !is_constant(arm) && !contains(*arm, is_logical) && !contains(*arm, is_choice)
         };
@@ -324,7 +359,7 @@ impl Walk<'_> {
                 Some(used) => sites.extend(self.leaf(
                     arm,
                     Use {
-                        is_stored: false,
+                        is_last: false,
                         ..used.clone()
                     },
                 )),
@@ -358,20 +393,19 @@ impl Walk<'_> {
         first[usize::from(matches!(operator(inner), "||" | "or"))] = next;
         let mark = self.starts(&Vec::from_iter(field(inner, "operator")));
         let anchors = [&used.anchors[..], &mark].concat();
-        let (is_value, is_stored, is_selector) = (false, false, false);
+        let (is_value, is_last, is_selector) = (false, false, false);
         self.condition(
             left,
             Use {
                 goals: first,
                 anchors: anchors.clone(),
                 is_value,
-                is_stored,
+                is_last,
                 is_selector,
             },
         );
         let start = self.parsed.sites.len();
-        (used.goals, used.anchors, used.is_stored, used.is_selector) =
-            (goals, anchors, used.is_value, false);
+        (used.goals, used.anchors, used.is_last, used.is_selector) = (goals, anchors, true, false);
         self.condition(right, used);
         let goal = &mut self.parsed.goals[next];
         (goal.operand, goal.rank) = (start..self.parsed.sites.len(), start as i64);
@@ -406,8 +440,11 @@ impl Walk<'_> {
             comparison: comparison(core, self.spelling),
             is_negated,
             may_be_flag: self.parsed.sites.len() > first
-                || !contains(core, |it| it.kind() == "call_expression"),
-            is_stored: used.is_stored,
+                || !contains(core, |it| {
+                    matches!(it.kind(), "call_expression" | "qualified_identifier")
+                }),
+            is_last: used.is_last,
+            is_stored: used.is_last && used.is_value,
             is_selector: used.is_selector,
             arm_of: None,
         };
@@ -445,6 +482,7 @@ impl Walk<'_> {
             },
             anchors,
             is_in_macro: self.spelling.is_in_macro(node),
+            function: self.function,
             order: [0; 2],
             kind,
         });
@@ -473,7 +511,7 @@ impl Walk<'_> {
             goals,
             anchors,
             is_value,
-            is_stored: false,
+            is_last: false,
             is_selector: false,
         }
     }

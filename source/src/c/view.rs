@@ -12,6 +12,8 @@ pub(super) struct View<'a> {
     pub parsed: &'a Parsed,
     pub text: &'a Text,
     pub file: u32,
+    /// Its last name.
+    pub function: &'a str,
     pub flow: Flow<'a>,
 }
 
