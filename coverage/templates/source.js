@@ -5,7 +5,7 @@ const source = byId("source-data") && (() => {
   const [listing, detail] = [byId("listing"), byId("detail")];
   const TONES = ["earlier", "good", "proved", "warn", "bad"];
   const DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  const RUNS_AT_FIRST = 30;
+  const [RUNS_AT_FIRST, PART] = [30, 200];
   const standings = new Map(data.standings.map((standing) => [standing.name, standing]));
   const toneOf = (mark) => standings.get(mark.standing).tone;
   const isGap = (mark) => ["warn", "bad"].includes(toneOf(mark));
@@ -58,11 +58,14 @@ const source = byId("source-data") && (() => {
     const texts = file.text?.replace(/^\ufeff|\r?\n$/g, "").split(/\r\n|\r|\n/) ?? [];
     const stops = [...onLine.keys()].filter(Boolean).sort((a, b) => a - b);
     listed = { file, variable, variables, marks, onLine, stops, texts, rows: new Map(), buttons: new Map(), lit: [] };
-    setChildren(listing, [
+    const rows = [
       (onLine.get(0) ?? []).map((mark) => row(0, mark.id, [mark])),
       texts.map((text, index) => row(index + 1, text, onLine.get(index + 1) ?? [])),
       stops.filter((number) => number > texts.length).map((number) => row(number, "", onLine.get(number))),
-    ]);
+    ].flat();
+    // The browser lays a part of a long file out only when it comes into view.
+    const part = (_, at) => html("div", { class: "part" }, rows.slice(at * PART, (at + 1) * PART));
+    setChildren(listing, rows.length > 10 * PART ? Array.from({ length: Math.ceil(rows.length / PART) }, part) : rows);
     listing.style.setProperty("--digits", String(Math.max(texts.length, stops.at(-1) ?? 0)).length);
     Object.assign(byId("notice"), { hidden: !file.notice, textContent: file.notice });
     byId("next-gap").hidden = gaps().length === 0;
@@ -217,8 +220,15 @@ const source = byId("source-data") && (() => {
       if (!row && test != null) detail.scrollIntoView({ block: "nearest" });
     }
     const shown = row ?? (isNew ? listed.rows.get(listed.stops[0]) : null);
-    const top = shown ? shown.offsetTop - listing.scrollTop : 0;
-    if (isNew || top < 0 || top + shown?.offsetHeight > listing.clientHeight) listing.scrollTop = shown ? shown.offsetTop - listing.clientHeight / 3 : 0;
+    if (isNew) listing.scrollTop = 0;
+    if (shown) scrollToRow(shown);
+  }
+
+  function scrollToRow(row) {
+    const part = row.closest(".part");
+    for (const near of [part?.previousSibling, part]) near?.classList.remove("part");
+    const top = row.getBoundingClientRect().top - listing.getBoundingClientRect().top;
+    if (top < 0 || top + row.offsetHeight > listing.clientHeight) listing.scrollTop += top - listing.clientHeight / 3;
   }
 
   // The lines that never ran, and the marks of other lines that are not covered, in order.

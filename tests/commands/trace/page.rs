@@ -107,3 +107,23 @@ fn only_the_lines_of_a_diff_count_and_a_changed_source_is_not_shown() {
     assert!(!page.text("#listing").contains("sum++"));
     assert_eq!(page.text("[data-line='8'] .hits"), "0");
 }
+
+#[test]
+fn a_link_into_a_long_file_brings_its_line_into_view() {
+    let w = Workspace::new();
+    let filler = format!("/* {} */\n", "a line that wraps ".repeat(9)).repeat(3000);
+    w.write(
+        "long.c",
+        format!("int main(void) {{\n{filler}return 0;\n{filler}}}\n"),
+    );
+    w.shell("cc -g long.c; trace ./a.out; mkdir out").succeeds();
+    show(&w, "");
+    let mut page = w.browse("out/page.html");
+    page.open("out/page.html", "#line=3002");
+    let seen = page.eval(
+        "await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
+         const box = all('.row.chosen .text')[0].getBoundingClientRect();
+         return document.elementFromPoint(box.left + 2, box.top + box.height / 2).textContent;",
+    );
+    assert_eq!(seen, json!("return 0;"));
+}
