@@ -110,7 +110,8 @@ fn annotate(coverage: &FileCoverage, sets: &mut RunSets) -> SourceFile {
     for condition in &coverage.conditions {
         let outcomes = condition.outcomes.iter();
         let outcomes = outcomes.map(|(sense, hits)| (sense.as_ref(), mark(hits)));
-        file.add_condition(condition.key, &condition.text, outcomes);
+        let place = (condition.key.line, condition.key.column);
+        file.add_condition(place, &condition.text, outcomes);
     }
     file
 }

@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 
 use askama::Template;
-use pathlode_source::{ConditionKey, Sense, State};
+use pathlode_source::{Sense, State};
 use serde::Serialize;
 
 use super::link::Link;
@@ -98,10 +98,11 @@ impl SourceFile {
         });
     }
 
-    /// Each mark says what became of its outcome. Conditions must come in the order of their keys.
+    /// Each mark says what became of its outcome. Conditions must come in the order of their
+    /// lines. A column of 0 and an empty text are unknown.
     pub fn add_condition<'a>(
         &mut self,
-        ConditionKey { line, column, .. }: ConditionKey,
+        (line, column): (u32, u32),
         text: &str,
         outcomes: impl Iterator<Item = (Option<&'a Sense>, Mark)>,
     ) {

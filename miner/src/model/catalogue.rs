@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pathlode_binary::address::FileAddress;
-use pathlode_source::Sense;
+use pathlode_source::{Sense, State};
 use pathlode_tracer::format::{BranchKind, Module};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -134,6 +134,8 @@ pub(crate) struct Catalogue {
     pub machine_functions: Vec<(usize, FileAddress)>,
     pub machine_outcomes: Vec<(usize, FileAddress, u32)>,
     pub left_out: LeftOut,
+    /// Of each source file that counts, the worst that any build says.
+    pub states: FxHashMap<Arc<str>, State>,
     /// How many of the outcomes are further copies of another.
     pub copied_outcomes: usize,
     name_ids: FxHashMap<String, u32>,

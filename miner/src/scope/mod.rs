@@ -78,6 +78,9 @@ impl Mapper {
         let counted = map.functions.iter().map(|it| it.file);
         for file in FxHashSet::from_iter(counted.chain(map.lines.iter().map(|it| it.file))) {
             let path = map.files[file as usize].path.clone();
+            let state = map.files[file as usize].state;
+            let worst = catalogue.states.entry(path.clone()).or_insert(state);
+            *worst = state.max(*worst);
             let sources = &mut catalogue.builds[build].sources;
             sources.entry(path).or_insert(copies.files[file as usize]);
         }

@@ -96,16 +96,27 @@ fn a_dropped_run_is_explained_as_by_explain_and_the_source_shows_what_is_lost() 
     assert_eq!(page.texts("#why p, #why li"), Vec::from_iter(lines));
     assert!(page.text("#why").contains("Lost with it"));
 
-    for line in [4, 5] {
-        let marks = format!(
-            "return all('[data-line=\"{line}\"] button').map((it) => it.dataset.standing).sort()"
-        );
-        assert_eq!(page.eval(&marks), json!(["lost", "sole"]));
-    }
+    assert_eq!(page.texts("[data-line='4'] button"), ["◆ true", "▲ false"]);
+    assert_eq!(page.texts("[data-line='5'] button"), ["▲ true", "◆ false"]);
     page.click("[data-line='4'] [data-standing=sole]", "");
     page.click("#detail .runs a", "a &#");
     assert!(page.commands()[0].succeeds().stdout.contains("main"));
     page.click("#never-entered a", "ab.c:2");
     assert!(page.text(".row.chosen").contains("void unused"));
     page.assert_fits_a_phone();
+}
+
+#[test]
+fn the_instances_of_a_template_share_their_marks() {
+    let w = Workspace::new();
+    let source = "template <class T> int sign(T x) {\nif (x < 0) return -1;\nreturn 1; }\n\
+                  int main(int n, char **) { return sign(n) + sign(-1.5 * n); }\n";
+    w.write("sign.cc", source);
+    w.shell("g++ -g sign.cc; trace ./a.out; mine traces")
+        .succeeds();
+    let mut page = w.browse("mined/report.html");
+    assert_eq!(
+        page.texts("#listing button"),
+        ["◆ call", "◆ true", "◆ false", "◆ call"]
+    );
 }
