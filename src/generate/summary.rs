@@ -66,11 +66,12 @@ pub(super) fn tell(generated: &Generated, console: &Console, folder: &Path) {
         if position == 0 {
             console.note("Most code that never ran lies behind:");
         }
-        let needs = match row.reason().starts_with(&Reason::NeverMoved.to_string()) {
-            true => vec![obstacle.needs(), Some("no input moves it".to_owned())],
-            false => vec![obstacle.nearest_miss().or(obstacle.needs())],
+        let miss = match row.reason().starts_with(&Reason::NeverMoved.to_string()) {
+            true => Some("no input moves it".to_owned()),
+            false => (obstacle.closest.as_ref()).map(|closest| format!("nearest miss: {closest}")),
         };
-        let needs = String::from_iter(needs.into_iter().flatten().map(|it| format!("; {it}")));
+        let needs = obstacle.needs().into_iter().chain(miss);
+        let needs = String::from_iter(needs.map(|it| format!("; {it}")));
         let behind = counted(obstacle.behind, "instruction");
         console.note(format!("  {} ({behind}{needs})", row.target));
     }

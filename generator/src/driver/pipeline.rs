@@ -4,6 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
+use pathlode_miner::wording::counted;
 use pathlode_tracer::sandbox::{Sandbox, SandboxError};
 
 use super::request::{Context, Event};
@@ -244,6 +245,20 @@ impl<K: SubjectKind> Pipeline<'_, K> {
         let (request, mut generated) = (self.context.request, self.generated);
         generated.summary.shard = request.shard.map(|shard| (shard.index(), shard.count()));
         generated.summary.interrupted = request.settings.is_interrupted();
+        let left_out = jobs.iter().map(|job| &job.targets).flat_map(|targets| {
+            (targets.left_out()).map(|outcome| targets.model.outcome_name(outcome))
+        });
+        let left_out = HashSet::<String>::from_iter(left_out).len();
+        if left_out > 0 && request.targets.is_none() && !request.scope.all_code {
+            let is_narrowed = jobs
+                .iter()
+                .any(|job| job.targets.model.own_code().is_narrowed);
+            generated.notes.push(format!(
+                "Left out: {} in {}system code, marked lines or the compiler's own jumps; see --all-code",
+                counted(left_out, "outcome"),
+                if is_narrowed { "code not chosen, " } else { "" },
+            ));
+        }
         let mut rows = Vec::new();
         for job in jobs {
             if job.stage == Stage::Waiting {

@@ -1,5 +1,6 @@
 //! What a caller asks for, and how it hears of the progress.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::path::PathBuf;
@@ -147,6 +148,16 @@ impl<'a> Context<'a> {
         let own = OwnCode::of(binary, scope, self.request.targets.is_some());
         for (option, text) in scope.unused() {
             self.warn(format!("{option} {text} matches no source file"));
+        }
+        let changed = BTreeSet::from_iter(own.changed_files());
+        if let Some(file) = changed.first() {
+            let more = match changed.len() - 1 {
+                0 => String::new(),
+                more => format!(" (and {more} more)"),
+            };
+            self.warn(format!(
+                "{file}{more} may have changed since the build, so its targets are jumps without a sense: rebuild"
+            ));
         }
         own
     }

@@ -10,9 +10,9 @@ use crate::model::SourceOutcomeId;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Original {
     pub outcome: SourceOutcomeId,
-    /// How many copies the binary has, with or without a jump.
+    /// How many copies the binary has, hidden ones included.
     pub copies: usize,
-    /// Whether the subject has a copy without a jump, which nothing can prove.
+    /// Whether the subject has a hidden copy, which nothing can prove.
     pub is_unprovable: bool,
 }
 
@@ -53,7 +53,7 @@ fn joined(mut copies: Vec<Row>) -> Option<Row> {
             if copies.iter().any(is_unprovable) =>
         {
             (row.verdict, row.strategy) = (Some(Verdict::Unknown), None);
-            row.reasons = vec![Reason::CopyWithoutJump];
+            row.reasons = vec![Reason::HiddenCopy];
         }
         Some(Verdict::Infeasible) => row.reasons = proofs(&copies, original),
         Some(Verdict::LikelyInfeasible) if copies.iter().any(is_unreached) => {

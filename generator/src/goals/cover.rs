@@ -79,6 +79,12 @@ impl Targets {
         })
     }
 
+    /// Those of them that are no targets, and would be with `--all-code`.
+    pub(crate) fn left_out(&self) -> impl Iterator<Item = OutcomeId> {
+        let applies = matches!(self.cover, Cover::Branches) && !self.overrides_scope;
+        (self.outcomes()).filter(move |&it| applies && !self.model.is_own(it))
+    }
+
     /// Those that are known before any run, with each copy of a condition.
     pub(crate) fn list(&self) -> Vec<Target> {
         if let Some(chosen) = &self.chosen {

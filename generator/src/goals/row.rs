@@ -55,15 +55,6 @@ impl Obstacle {
     pub fn needs(&self) -> Option<String> {
         Some(format!("needs {}", self.wording.as_ref()?.needed()))
     }
-
-    /// Such as `needs c == '1', and came as near as 48 == 49`.
-    pub fn nearest_miss(&self) -> Option<String> {
-        let closest = self.closest.as_ref()?;
-        Some(match self.needs() {
-            Some(needs) => format!("{needs}, and came as near as {closest}"),
-            None => format!("needs {closest}"),
-        })
-    }
 }
 
 impl Row {
@@ -75,8 +66,8 @@ impl Row {
         let location = copied.map(|it| it.location).or(target.location);
         let original = copied.map(|it| Original {
             outcome: it.id,
-            copies: it.jumps.len() + it.without_jump.len(),
-            is_unprovable: it.without_jump.iter().any(|&it| model.has_function(it)),
+            copies: it.jumps.len() + it.hidden.len(),
+            is_unprovable: it.hidden.iter().any(|&it| model.has_function(it)),
         });
         let is_on_line = source.map(|it| it.location) == location;
         Self {

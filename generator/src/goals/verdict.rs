@@ -60,7 +60,7 @@ pub enum Reason {
     /// A run covered it, but its test failed when it was compiled and run.
     TestFails,
     /// The condition has a copy that no search sees and no proof covers.
-    CopyWithoutJump,
+    HiddenCopy,
     /// What one strategy has to add, such as the limit that stopped the solver.
     Remark(String),
 }
@@ -73,7 +73,7 @@ impl fmt::Display for Reason {
             Self::IterationsSpent(count) => write!(out, "not reached in {count} iterations"),
             Self::NotSearched => out.write_str("none of the given tests covers it"),
             Self::ProofWithdrawn => out.write_str("its proof may rest on other code or options than the rest: prove it again with --resume"),
-            Self::CopyWithoutJump => out.write_str("no test takes its jumps, but another copy of the condition is decided without a jump, and may go this way"),
+            Self::HiddenCopy => out.write_str("no test takes its jumps, but another copy of the condition may go this way: it has no jump, or one of unknown sense"),
             Self::TestFails => out.write_str("feasible, but its test does not pass in every build, so it was left out"),
             Self::TimeRanOut => out.write_str("time ran out"),
             Self::Interrupted => out.write_str("the search was interrupted"),

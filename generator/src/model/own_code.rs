@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use pathlode_binary::address::FileAddress;
 use pathlode_binary::{Binary, FunctionId, Location};
-use pathlode_source::{Condition, Counter, MappedFile, Scope, Sense, Sources, Standing, bare_name};
+use pathlode_source::{
+    Condition, Counter, MappedFile, Scope, Sense, Sources, Standing, State, bare_name,
+};
 use pathlode_tracer::format::LineEntry;
 use pathlode_tracer::record::table_of;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -30,8 +32,8 @@ pub(crate) struct SourceOutcome {
     pub counts: bool,
     /// The branches and ways that are its copies.
     pub jumps: Vec<(FileAddress, u32)>,
-    /// The functions that decide it without a jump, or in which the compiler has decided it.
-    pub without_jump: Vec<FunctionId>,
+    /// The functions that may have a copy which is none of those: it has no jump, or no known sense.
+    pub hidden: Vec<FunctionId>,
 }
 
 /// What the source model says of one binary.
@@ -47,7 +49,7 @@ pub(crate) struct OwnCode {
     usual: usize,
 }
 
-/// The functions that open on each line.
+/// Some functions for each file and line.
 type Instances = FxHashMap<(u32, u32), Vec<FunctionId>>;
 
 impl OwnCode {
@@ -89,10 +91,11 @@ impl OwnCode {
     }
 
     fn add(&mut self, binary: &Binary, instances: &Instances, all: Vec<Condition>, counts: bool) {
+        let unsure = unsure(binary, &all);
         for condition in all.into_iter().filter(|it| !it.is_added) {
             let (number, key) = (self.outcomes.len(), condition.key);
             let text = (!condition.text.is_empty()).then(|| Arc::from(&*condition.text));
-            let folded = folded_in(binary, instances, &condition);
+            let hidden = hidden_in(binary, instances, &unsure, &condition);
             for outcome in condition.outcomes {
                 let (jumps, values): (Vec<_>, Vec<_>) = (outcome.edges.into_iter())
                     .partition(|edge| matches!(edge.counter, Counter::Outcome(_)));
@@ -118,7 +121,7 @@ impl OwnCode {
                     sense: outcome.sense,
                     counts,
                     jumps,
-                    without_jump: values.chain(folded.iter().copied()).collect(),
+                    hidden: values.chain(hidden.iter().copied()).collect(),
                 });
             }
         }
@@ -138,6 +141,12 @@ impl OwnCode {
         self.files.get(location.file as usize)
     }
 
+    /// The files that count, but may no longer be what was compiled.
+    pub(crate) fn changed_files(&self) -> impl Iterator<Item = &str> {
+        let is_changed = |file: &&MappedFile| matches!(file.state, State::Newer | State::Changed);
+        self.files.iter().filter(is_changed).map(|file| &*file.path)
+    }
+
     /// The text of a line, if it is known to be what was compiled.
     pub(crate) fn line(&self, location: Location) -> Option<String> {
         Some(self.file(location)?.text()?.line(location.line).to_string())
@@ -155,30 +164,57 @@ impl OwnCode {
     /// Differs wherever a target's id stands for other jumps, whichever files and lines are chosen.
     pub(crate) fn grouping(&self) -> String {
         let all = self.outcomes[..self.usual].iter();
-        let several = all.filter(|it| it.jumps.len() + it.without_jump.len() > 1);
-        let several = several.map(|it| (&it.jumps, &it.without_jump));
+        let several = all.filter(|it| it.jumps.len() + it.hidden.len() > 1);
+        let several = several.map(|it| (&it.jumps, &it.hidden));
         format!("{:?}", (!self.all_code).then(|| Vec::from_iter(several)))
     }
 }
 
-/// The instances of a template that have no code for a condition which other instances have: the
-/// compiler knew its value there, which may be either.
-fn folded_in(binary: &Binary, instances: &Instances, condition: &Condition) -> Vec<FunctionId> {
+/// The functions with a jump of unknown sense, by the line of the jump and by their own.
+fn unsure(binary: &Binary, all: &[Condition]) -> Instances {
+    let mut unsure = Instances::default();
+    for condition in all.iter().filter(|it| !it.is_added) {
+        let outcomes = condition.outcomes.iter().filter(|it| it.sense.is_none());
+        for edge in outcomes.flat_map(|outcome| &outcome.edges) {
+            let Some(id) = binary.function_at(edge.address) else {
+                continue;
+            };
+            let Location { file, line } = binary.function(id).location;
+            for place in [(condition.file, condition.key.line), (file, line)] {
+                unsure.entry(place).or_default().push(id);
+            }
+        }
+    }
+    unsure
+}
+
+/// The functions that may take a condition either way, though it has no edge in them: those with a
+/// jump of unknown sense in its place, and the instances in which the compiler knew its value.
+fn hidden_in(
+    binary: &Binary,
+    instances: &Instances,
+    unsure: &Instances,
+    condition: &Condition,
+) -> Vec<FunctionId> {
     let outcomes = condition.outcomes.iter().filter(|it| it.sense.is_some());
     let edges = outcomes.flat_map(|outcome| &outcome.edges);
     let having = FxHashSet::from_iter(edges.filter_map(|edge| binary.function_at(edge.address)));
     let names = FxHashSet::from_iter(having.iter().map(|&id| &binary.function(id).name));
     let kinds = having.iter().map(|&id| binary.function(id));
     let kinds = kinds.map(|it| ((it.location.file, it.location.line), bare_name(&it.name)));
-    let mut folded = Vec::new();
+    let unsure_at = |place| unsure.get(&place).into_iter().flatten();
+    let mut hidden = Vec::<FunctionId>::new();
     for (place, bare) in FxHashSet::from_iter(kinds) {
-        folded.extend(instances[&place].iter().filter(|&&id| {
+        hidden.extend(unsure_at(place).chain(unsure_at((condition.file, condition.key.line))));
+        hidden.extend(instances[&place].iter().filter(|&&id| {
             let name = &binary.function(id).name;
-            !names.contains(name) && bare_name(name) == bare
+            !names.contains(name) && !name.contains(" thunk") && bare_name(name) == bare
         }));
     }
-    folded.sort_unstable();
-    folded
+    hidden.retain(|id| !having.contains(id));
+    hidden.sort_unstable();
+    hidden.dedup();
+    hidden
 }
 
 impl Model {

@@ -26,15 +26,11 @@ fn column<'a>(rows: &'a [Row], name: &str) -> Vec<&'a str> {
 fn only_conditions_are_targets_and_a_failed_assertion_is_still_found() {
     let w = Workspace::new();
     let line = |text| line_of("generate/own.c", text);
-    for compiler in ["gcc", "clang -fno-jump-tables"] {
-        let (compiler, flags) = compiler.split_once(" ").unwrap_or((compiler, ""));
-        let program = w.compile(
-            compiler,
-            "generate/own.c",
-            &format!("-fstack-protector-strong {flags}"),
-        );
+    for compiler in ["gcc", "clang"] {
+        let program = w.compile(compiler, "generate/own.c", "-fstack-protector-strong");
         let found = generate(&w, "--max-iter 30", &program).succeeds();
         found.says("crash-1: SIGABRT");
+        found.says("Left out: ");
         let header = found.stdout.lines().next().unwrap();
         assert!(header.ends_with(",closest,column,condition,sense,other_test"));
         let rows = found.rows();
@@ -111,6 +107,43 @@ fn the_instances_of_a_template_share_a_row_that_is_dead_only_if_all_are() {
     for name in ["target", "verdict", "condition", "sense"] {
         assert_eq!(column(&merged, name), column(&rows, name));
     }
+}
+
+#[test]
+fn an_optimised_copy_keeps_a_condition_from_being_called_dead() {
+    let w = Workspace::new();
+    w.write(
+        "big.h",
+        "#include <stdio.h>
+         static __attribute__((noinline)) void big(unsigned char x, int limit) {
+             if (x > (FAST ? limit : x * 2)) puts(\"big\");
+         }",
+    );
+    w.write(
+        "fast.c",
+        "#include \"big.h\"\nvoid fast(int x) { big(x, x >> 8); }",
+    );
+    let main = "void fast(int); int main(void) { big(getchar(), 0); fast(getchar()); }";
+    w.write("main.c", format!("#include \"big.h\"\n{main}"));
+    let script = "gcc -g -O2 -DFAST=1 -c fast.c && gcc -g -DFAST=0 main.c fast.o -o p && generate --max-iter 10 -- ./p";
+    let rows = w.shell(script).succeeds().rows();
+    let plain = rows.iter().find(|row| row["sense"] == "true").unwrap();
+    assert_eq!(plain["verdict"], "unknown");
+    assert!(plain["reason"].contains("another copy"), "{plain:?}");
+}
+
+#[test]
+fn a_source_that_has_changed_gives_no_sense() {
+    let w = Workspace::new();
+    w.write("own.c", std::fs::read(fixture("generate/own.c")).unwrap());
+    let script = "clang -g own.c -o p && sed -i 's/c < 10/c > 10/' own.c && generate --list -- ./p";
+    let listed = w.shell(script).succeeds();
+    listed.says("own.c may have changed since the build");
+    let rows = listed.rows();
+    assert!(
+        rows.iter()
+            .all(|row| row["sense"].is_empty() && row["condition"].is_empty())
+    );
 }
 
 #[test]

@@ -12,6 +12,7 @@ use crate::driver::selection::RowKey;
 use crate::emit::report::place_of;
 use crate::emit::targets::read_target_ids;
 use crate::error::{FunctionError, RequestError};
+use crate::goals::branches::Branches;
 use crate::goals::cover::{Cover, Targets};
 use crate::goals::data_flow::Scope;
 use crate::goals::notation::parse_target;
@@ -170,7 +171,10 @@ fn choose(jobs: &[Job], path: &Path) -> Result<Vec<Vec<Target>>> {
             callees: true,
         };
         let all = Targets::new(job.targets.model.clone(), scope, Cover::Branches)?.in_all_code();
-        let straight = job.targets.list().into_iter();
+        let straight = Some(Branches::straight(
+            &job.targets.model,
+            job.interface.function,
+        ));
         let straight = straight.filter(|it| matches!(it.goal, Goal::Opaque(_)));
         let keyed = |target| (index, RowKey::of(&job.targets.model, &target), target);
         outcomes.extend(all.into_iter().chain(straight).map(keyed));

@@ -3,5 +3,10 @@
 use crate::goals::Row;
 
 pub(super) fn nearest_miss(row: &Row) -> Option<String> {
-    row.obstacle.as_ref()?.nearest_miss()
+    let obstacle = row.obstacle.as_ref()?;
+    let closest = obstacle.closest.as_ref()?;
+    Some(match obstacle.needs() {
+        Some(needs) => format!("{needs}, and came as near as {closest}"),
+        None => format!("needs {closest}"),
+    })
 }
