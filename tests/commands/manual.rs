@@ -135,3 +135,43 @@ fn the_readmes_unit_tests_compile_and_pass() {
     let generated = workspace.shell(&script).succeeds();
     generated.says("34 targets: 34 covered");
 }
+
+/// The script of a CI job: the lines of the first block scalar under a heading.
+fn job_script(heading: &str) -> String {
+    let text = std::fs::read_to_string(repository("docs/ci.md")).unwrap();
+    let section = text.split_once(&format!("### {heading}\n")).unwrap().1;
+    let block = section.split_once(" |\n").unwrap().1;
+    let indent = &block[..block.len() - block.trim_start().len()];
+    let lines = block.lines().map_while(|line| line.strip_prefix(indent));
+    lines.map(|line| format!("{line}\n")).collect()
+}
+
+#[test]
+fn the_merge_request_recipes_fail_on_a_change_that_no_test_runs() {
+    let workspace = Workspace::new();
+    let mut copy = workspace.command("cp");
+    copy.arg("-R").arg(fixture("project/.")).arg(".").succeeds();
+    let history = "commit() { git add -A; git -c user.name=a -c user.email=a@b commit -qm $1; }
+        git init -q; commit old; git update-ref refs/remotes/origin/main HEAD
+        echo 'int added(void) { return 1; }' >> sign.c; commit new";
+    workspace.shell(history).succeeds();
+    let job = |heading| {
+        let mut job = workspace.shell(&job_script(heading));
+        job.env("GITHUB_BASE_REF", "main")
+            .env("GITHUB_STEP_SUMMARY", "step.md");
+        job.env("CI_MERGE_REQUEST_DIFF_BASE_SHA", "HEAD~")
+            .exits_with(1)
+    };
+    job("GitHub Actions").says("0 of 1 lines ran");
+    assert!(
+        workspace
+            .read("step.md")
+            .contains("| `sign.c` | 0.0% (0/1) |")
+    );
+    assert!(job("GitLab CI").stdout.contains("sign.c: not run: "));
+    assert!(
+        workspace
+            .read("coverage.xml")
+            .contains(r#"filename="sign.c""#)
+    );
+}

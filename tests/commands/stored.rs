@@ -155,3 +155,14 @@ fn its_proofs_are_not_taken_on_trust_when_it_resumes() {
         );
     }
 }
+
+#[test]
+fn its_traces_give_coverage_without_senses() {
+    let w = workspace();
+    let lcov = w.shell("trace -r traces --format lcov").succeeds().stdout;
+    for record in ["FNDA:2,grade\n", "FNDA:3,main\n", "BRF:8\n"] {
+        assert!(lcov.contains(record), "{record} in {lcov}");
+    }
+    let runs = w.shell("trace -r traces --reaching grade").succeeds();
+    assert_eq!(runs.stdout, "low\nlow-again\n");
+}

@@ -188,34 +188,6 @@ impl File {
 
     fn read_statement(&self, view: &View, sites: &[usize], forks: &[u32], reading: &mut Reading) {
         let aligned = self.align(view, sites, forks);
-        if std::env::var("DBG").is_ok_and(|l| {
-            forks
-                .iter()
-                .any(|f| view.fork(*f).place.line.to_string() == l)
-        }) {
-            for f in forks {
-                eprintln!(
-                    "{f} {:?} -> {:?}",
-                    view.fork(*f),
-                    view.flow
-                        .targets(*f)
-                        .iter()
-                        .map(|b| (
-                            b,
-                            view.flow
-                                .block(*b)
-                                .places
-                                .first()
-                                .map(|p| (p.line, p.column))
-                        ))
-                        .collect::<Vec<_>>()
-                );
-            }
-            for s in sites {
-                eprintln!("site {s} {}", self.parsed.sites[*s].text);
-            }
-            eprintln!("{aligned:?}");
-        }
         let pairs = aligned.as_deref().unwrap_or_default();
         let paired = FxHashSet::from_iter(pairs.iter().map(|pair| pair.0));
         let mut senses = Senses::new(view, pairs);

@@ -190,15 +190,27 @@ fn missing_sources_are_left_out_unless_asked_for() {
 }
 
 #[test]
-fn lines_that_ran_only_inlined_bring_advice_for_genhtml_2() {
-    for (level, is_inlined) in [("-O0", false), ("-O2", true)] {
+fn an_inlined_call_counts_as_a_call() {
+    let source = "volatile int v;\nvoid f(void) { v++; }\nstatic void g(void)\n{\n v += 2;\n}\n\
+                  int main(void) { f(); g(); if (v) g(); if (v > 9) f(); }";
+    for build in ["gcc -O0", "gcc -O2", "clang -O2"] {
         let workspace = Workspace::new();
-        let source = "volatile int v;\nvoid f(void) { v++; }\nint main(void) { f(); }";
-        let program = workspace.compile("gcc", workspace.write("a.c", source), level);
-        workspace.trace().arg(program).succeeds();
-        let view = read(&workspace, "traces --format lcov");
-        assert!(view.stdout.contains("DA:2,1\n"), "{}", view.stdout);
-        assert_eq!(view.stdout.contains("FNDA:0,f\n"), is_inlined);
-        assert_eq!(view.stderr.contains("inconsistent"), is_inlined);
+        workspace.write("a.c", source);
+        let script = format!("{build} -g a.c && trace -q ./a.out && trace -r traces --format lcov");
+        let lcov = workspace.shell(&script).succeeds().stdout;
+        for record in ["FNDA:1,f\n", "FNDA:2,g\n", "FNF:3\n"] {
+            assert!(lcov.contains(record), "{build}: {record} in {lcov}");
+        }
     }
+}
+
+#[test]
+fn a_line_that_ran_behind_an_uncalled_lambda_brings_advice_for_genhtml_2() {
+    let workspace = Workspace::new();
+    workspace.write(
+        "a.cc",
+        "int main(int n, char **) {\n auto f = [] { return 1; };\n return n > 5 ? f() : 0;\n}",
+    );
+    let script = "g++ -g a.cc && trace -q ./a.out && trace -r traces --format lcov";
+    workspace.shell(script).succeeds().says("inconsistent");
 }
