@@ -79,7 +79,7 @@ impl Coverage {
             let detail = if build.has_branches {
                 detail
             } else {
-                Detail::Lines
+                detail.min(Detail::Lines)
             };
             sources.map(&build.module, build.first, detail)
         };
@@ -87,8 +87,9 @@ impl Coverage {
         let is_kept = versions::choose(builds, &maps, tell);
         let mut parts = BTreeMap::new();
         let (mut toolchain, mut marked) = (BTreeSet::new(), BTreeSet::new());
+        let compiled = compiled_functions(&maps, &is_kept);
         for ((build, map), is_kept) in builds.iter().zip(&maps).zip(&is_kept) {
-            add(&mut parts, build, map, is_kept);
+            add(&mut parts, build, map, is_kept, &compiled);
             let left_out = map
                 .files
                 .iter()
@@ -165,12 +166,29 @@ struct Parts<'a> {
     conditions: BTreeMap<ConditionKey, ConditionCoverage>,
 }
 
+/// The file and the declaring line of each function that some build has.
+fn compiled_functions<'a>(
+    maps: &'a [SourceMap],
+    is_kept: &[Vec<bool>],
+) -> BTreeSet<(&'a str, u32)> {
+    let of_map = |(map, is_kept): (&'a SourceMap, &Vec<bool>)| {
+        let kept = map
+            .functions
+            .iter()
+            .filter(|it| it.calls.is_some() && is_kept[it.file as usize]);
+        Vec::from_iter(kept.map(|it| (&*map.files[it.file as usize].path, it.declared)))
+    };
+    maps.iter().zip(is_kept).flat_map(of_map).collect()
+}
+
 fn add<'a>(
     files: &mut BTreeMap<Arc<str>, Parts<'a>>,
     build: &Build,
     map: &'a SourceMap,
     is_kept: &[bool],
+    compiled: &BTreeSet<(&str, u32)>,
 ) {
+    let is_compiled = |file: u32, line| compiled.contains(&(&*map.files[file as usize].path, line));
     let mut with = |file: u32, add: &mut dyn FnMut(&mut Parts<'a>)| {
         let (is_kept, file) = (is_kept[file as usize], &map.files[file as usize]);
         let (functions, lines, conditions) = Default::default();
@@ -189,6 +207,9 @@ fn add<'a>(
         });
     }
     for line in map.lines.iter().filter(|_| build.has_branches) {
+        if (line.absent_function).is_some_and(|declared| is_compiled(line.file, declared)) {
+            continue;
+        }
         let hits = build.sum(line.counters.iter().copied());
         with(line.file, &mut |parts| {
             parts.lines.entry(line.line).or_default().add(&hits)
@@ -267,14 +288,14 @@ fn join_functions(copies: &[(&SourceFunction, Hits)]) -> Vec<FunctionCoverage> {
             .get(&(copy.declared, &copy.last_name))
             .unwrap_or(&copy.line);
         let (names, sum) = joined.entry((*line, &copy.last_name)).or_default();
-        names.insert((copy.is_inlined, &*copy.name));
+        names.insert(((copy.calls.is_none(), copy.is_inlined), &*copy.name));
         sum.add(calls);
     }
     let functions = joined
         .into_iter()
         .filter_map(|((line, _), (names, calls))| {
-            let &(is_inlined, first) = names.first()?;
-            let is_alone = names.iter().filter(|name| name.0 == is_inlined).count() == 1;
+            let &(kind, first) = names.first()?;
+            let is_alone = names.iter().filter(|name| name.0 == kind).count() == 1;
             let bare =
                 || Some(bare_name(first)).filter(|it| !it.starts_with(':') && !it.is_empty());
             let name = (!is_alone)

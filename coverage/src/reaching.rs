@@ -41,8 +41,8 @@ pub fn reaching<'a>(
         scope.file = vec![pattern];
     }
     let builds = builds::add_up(runs, true, tell);
-    let search = |scope: Scope, tell: Listener| {
-        let coverage = Coverage::of_builds(&builds, &Sources::new(scope), Detail::Lines, tell);
+    let search = |scope: Scope, detail, tell: Listener| {
+        let coverage = Coverage::of_builds(&builds, &Sources::new(scope), detail, tell);
         match line {
             Some((file, line)) => of_line(&coverage, file, line),
             None => of_function(&coverage, place),
@@ -53,7 +53,10 @@ pub fn reaching<'a>(
         all_code: true,
         ..scope.clone()
     };
-    let hits = search(scope, tell).or_else(|error| search(all, &|_| ()).map_err(|_| error))?;
+    // A function may be in any file, and most are found without parsing one.
+    let detail = line.map_or(Detail::Code, |_| Detail::Lines);
+    let hits = search(scope, detail, tell)
+        .or_else(|error| search(all, Detail::Lines, &|_| ()).map_err(|_| error))?;
     if hits.count == 0 {
         tell(Remark::Note(format!("No run reaches {place}.")));
     }

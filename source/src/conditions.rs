@@ -16,6 +16,7 @@ use crate::c;
 use crate::map::{Condition, ConditionKey, Edge, Outcome};
 use crate::program::Program;
 use crate::reading::{Forks, Read, Reading};
+use crate::rust;
 use crate::scope::Scope;
 use crate::text::Text;
 
@@ -23,6 +24,7 @@ use crate::text::Text;
 #[derive(Default)]
 pub(crate) struct Readers {
     c: c::Reader,
+    pub rust: rust::Reader,
 }
 
 pub(crate) fn find(program: &Program, readers: &Readers, scope: &Scope) -> Vec<Condition> {
@@ -124,7 +126,8 @@ fn in_file(
                 let parsed = parsed.entry(body.language).or_insert_with(parse);
                 Some(parsed.as_ref()?.read(text, file, forks))
             }
-            Language::Rust | Language::Other => None,
+            Language::Rust => Some(readers.rust.parse(mapped)?.read(text, file, forks)),
+            Language::Other => None,
         });
         let reading = reading.unwrap_or_else(|| unread(mapped.text(), forks));
         let conditions = reading.conditions.into_iter();

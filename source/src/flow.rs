@@ -23,6 +23,10 @@ impl<'a> Flow<'a> {
         &self.body.blocks[number as usize]
     }
 
+    pub(crate) fn number_of(&self, fork: u32) -> u32 {
+        self.ends[fork as usize]
+    }
+
     /// The block that `fork` ends.
     pub(crate) fn block_of(&self, fork: u32) -> &'a Block {
         self.block(self.ends[fork as usize])

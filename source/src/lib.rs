@@ -17,6 +17,7 @@ mod name;
 mod pattern;
 mod program;
 mod reading;
+mod rust;
 mod scope;
 mod sources;
 mod text;

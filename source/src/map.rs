@@ -49,6 +49,9 @@ pub struct SourceLine {
     pub line: u32,
     /// Its count is their sum. It has none if it was never compiled in.
     pub counters: Vec<Counter>,
+    /// The line that declares its function, if that was never compiled in. Where another binary
+    /// has the function, its code says better which lines count.
+    pub absent_function: Option<u32>,
 }
 
 /// A test that the source makes, with all its copies in the binary.

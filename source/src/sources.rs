@@ -17,11 +17,15 @@ use crate::file::{MappedFile, OnDisk, Standing, State};
 use crate::map::{Counter, SourceFunction, SourceLine, SourceMap};
 use crate::name::{is_fragment, last_name};
 use crate::program::Program;
+use crate::rust;
 use crate::scope::Scope;
 
-/// How much of a [`SourceMap`] is wanted. Conditions take the parsing of each file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How much of a [`SourceMap`] is wanted. All but the first take the parsing of files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Detail {
+    /// The functions and lines that have machine code.
+    Code,
+    /// Also those that only a Rust file's text shows.
     Lines,
     Conditions,
 }
@@ -82,6 +86,16 @@ impl Sources {
             lines: lines(&program, self.scope.all_code),
             ..SourceMap::default()
         };
+        let open = |path: &Path| {
+            let index = files.iter().position(|it| Path::new(&*it.path) == path);
+            let facts = index.and_then(|index| outline?.files.get(index));
+            self.open(path, facts.map_or(Content::Unknown, |it| it.content), known)
+        };
+        let (reader, all_code) = (&self.readers.rust, self.scope.all_code);
+        let further = match detail {
+            Detail::Code => Vec::new(),
+            _ => rust::complete(&mut map, &program, reader, all_code, &open),
+        };
         if detail == Detail::Conditions {
             map.conditions = conditions::find(&program, &self.readers, &self.scope);
         }
@@ -90,7 +104,30 @@ impl Sources {
             .filter(|&(file, line)| program.file(file).is_some_and(|it| it.is_marked(line)))
             .collect();
         map.files = files;
+        map.files.extend(further);
         map
+    }
+
+    /// With its text, also if it does not count.
+    fn open(&self, path: &Path, content: Content, known: SystemTime) -> MappedFile {
+        let path = path.to_string_lossy();
+        let standing = match () {
+            () if is_toolchain_file(&path) && !self.scope.all_code => Standing::Toolchain,
+            () if self.scope.admits(&path) => Standing::Counted,
+            () => Standing::Filtered,
+        };
+        let mut file = self.file(&path, standing, content, known);
+        if file.standing != Standing::Counted {
+            self.read(&mut file, real_path(&path), content, known);
+        }
+        file
+    }
+
+    fn read(&self, file: &mut MappedFile, real: PathBuf, content: Content, known: SystemTime) {
+        let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        let read = |real: &PathBuf| (file.path.clone(), OnDisk::read(real).map(Arc::new));
+        (file.path, file.disk) = files.entry(real).or_insert_with_key(read).clone();
+        file.state = (file.disk.as_ref()).map_or(State::Missing, |it| it.state(content, known));
     }
 
     fn files(
@@ -156,22 +193,21 @@ impl Sources {
             changed_lines: None,
         };
         if standing == Standing::Counted {
-            let real = Path::new(path)
-                .canonicalize()
-                .unwrap_or_else(|_| path.into());
+            let real = real_path(path);
             let diff = self.scope.diff.as_ref();
             file.changed_lines = diff.map(|diff| diff.lines_of(Path::new(path), &real));
             if file.changed_lines.as_ref().is_some_and(|it| it.is_empty()) {
                 file.standing = Standing::Filtered;
                 return file;
             }
-            let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
-            let read = |real: &PathBuf| (file.path.clone(), OnDisk::read(real).map(Arc::new));
-            (file.path, file.disk) = files.entry(real).or_insert_with_key(read).clone();
-            file.state = (file.disk.as_ref()).map_or(State::Missing, |it| it.state(content, known));
+            self.read(&mut file, real, content, known);
         }
         file
     }
+}
+
+fn real_path(path: &str) -> PathBuf {
+    (Path::new(path).canonicalize()).unwrap_or_else(|_| path.into())
 }
 
 fn functions(program: &Program, all_code: bool) -> Vec<SourceFunction> {
@@ -231,6 +267,7 @@ fn lines(program: &Program, all_code: bool) -> Vec<SourceLine> {
         file,
         line,
         counters,
+        absent_function: None,
     };
     lines.into_iter().map(line).collect()
 }

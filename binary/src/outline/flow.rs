@@ -44,7 +44,7 @@ impl<'a> Flow<'a> {
             let targets = vec![FileAddress(instruction.next_ip()); 2];
             forks.insert(FileAddress(instruction.ip()), (kind, targets));
         }
-        let stops = |instruction: &Instruction| never_returns(binary, instruction);
+        let stops = |instruction: &Instruction| never_returns(binary, code, instruction);
         let mut starts = Vec::from_iter(forks.values().flat_map(|(_, to)| to).copied());
         starts.extend(code.landing_pads.iter().chain(&code.labels));
         for instruction in &code.instructions {
@@ -137,7 +137,7 @@ impl<'a> Flow<'a> {
     /// The names of what a block calls, in order; empty for a call through a pointer.
     pub(super) fn calls(&self, block: usize) -> impl DoubleEndedIterator<Item = &'a str> {
         let calls = self.instructions(block).iter().filter(|i| is_call(i));
-        calls.map(|call| callee_name(self.binary, call))
+        calls.map(|call| callee_name(self.binary, self.code, call))
     }
 }
 
@@ -161,12 +161,23 @@ pub(super) fn is_call(instruction: &Instruction) -> bool {
     instruction.is_call_near() || instruction.is_call_near_indirect()
 }
 
-/// Rust calls its own runtime through slots that hold plain addresses.
-fn callee_name<'a>(binary: &'a Binary, call: &Instruction) -> &'a str {
+/// Rust calls its own runtime through slots that hold plain addresses, and may load one first.
+fn callee_name<'a>(binary: &'a Binary, code: &Code, call: &Instruction) -> &'a str {
+    let load = || {
+        let before = code.instructions[..code.index_of(FileAddress(call.ip()))?]
+            .iter()
+            .rev();
+        let mut moves =
+            before.take_while(|it| matches!(it.mnemonic(), Mnemonic::Mov | Mnemonic::Lea));
+        let load = moves.find(|it| it.op0_register().full_register() == call.op0_register());
+        load.filter(|it| it.mnemonic() == Mnemonic::Mov)
+    };
     let behind_slot = || {
-        let slot = call
-            .is_ip_rel_memory_operand()
-            .then(|| call.ip_rel_memory_address())?;
+        let reader = match call.op0_kind() {
+            OpKind::Register => load()?,
+            _ => call,
+        };
+        let slot = (reader.is_ip_rel_memory_operand()).then(|| reader.ip_rel_memory_address())?;
         match binary.slot_behind(FileAddress(slot))? {
             crate::RelocationTarget::Local(target) => binary.function_starting_at(*target),
             _ => None,
@@ -177,9 +188,9 @@ fn callee_name<'a>(binary: &'a Binary, call: &Instruction) -> &'a str {
         .unwrap_or_default()
 }
 
-fn never_returns(binary: &Binary, instruction: &Instruction) -> bool {
+fn never_returns(binary: &Binary, code: &Code, instruction: &Instruction) -> bool {
     is_call(instruction) && {
-        let name = callee_name(binary, instruction);
+        let name = callee_name(binary, code, instruction);
         libc::facts(name).control.never_returns()
             || matches!(name, "__cxa_throw" | "__cxa_rethrow" | "_Unwind_Resume")
             || name.starts_with("core::panicking::")

@@ -93,7 +93,7 @@ fn outline_body(
             let place = place(binary, address).or_else(near);
             let place = place.filter(|at| is_own[at.file as usize])?;
             let copy = described.and_then(|it| it.copy_at(address));
-            let operand = operands::of(&flow, index);
+            let operand = operands::of(&flow, index, body.compiler);
             body.forks.push(Fork {
                 address,
                 kind,

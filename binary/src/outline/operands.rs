@@ -33,7 +33,7 @@ enum Root {
 }
 
 /// Of the fork that ends `block`.
-pub(super) fn of(flow: &Flow, block: usize) -> Operand {
+pub(super) fn of(flow: &Flow, block: usize, compiler: Compiler) -> Operand {
     let instructions = flow.instructions(block);
     let last = instructions.len() - 1;
     let (mut test, tested) = match flow.blocks[block].fork {
@@ -94,6 +94,8 @@ pub(super) fn of(flow: &Flow, block: usize) -> Operand {
         }
         Root::Other => false,
     };
+    // rustc turns the `!` of a condition into the jump, so a negation here is part of the value.
+    let is_inverted = is_inverted && compiler != Compiler::Rustc;
     Operand {
         test: test.map(|test| negated(test, is_inverted)),
         is_flag,
@@ -281,7 +283,7 @@ pub(super) fn values(flow: &Flow, compiler: Compiler) -> Vec<(usize, ForkKind)> 
     let mut values = Vec::new();
     for (index, block) in flow.blocks.iter().enumerate() {
         let instructions = flow.instructions(index);
-        let consumed = block.fork.and_then(|_| of(flow, index).consumed);
+        let consumed = block.fork.and_then(|_| of(flow, index, compiler).consumed);
         for (at, instruction) in instructions.iter().enumerate() {
             let is_operand = || {
                 compiler == Compiler::Clang

@@ -1,0 +1,19 @@
+//! Reads Rust: the conditions of unoptimised code, the lines that call macros, and the functions
+//! that were never compiled in.
+
+mod arms;
+mod complete;
+mod decisions;
+mod expansions;
+mod file;
+mod items;
+mod lines;
+mod model;
+mod modules;
+mod sites;
+mod syntax;
+mod tokens;
+mod view;
+
+pub(crate) use complete::complete;
+pub(crate) use file::Reader;
