@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use pathlode_binary::outline::{Language, Place};
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::expansions::Macros;
 use super::file::{File, Reader};
 use super::items::Items;
-use super::{lines, modules, view};
+use super::{absent, lines};
 use crate::file::{MappedFile, Standing};
 use crate::map::{SourceLine, SourceMap};
 use crate::program::Program;
@@ -40,35 +40,16 @@ pub(crate) fn complete(
     let Some(outline) = program.outline else {
         return Vec::new();
     };
-    let bodies = outline.bodies.iter().zip(&program.table.functions);
-    let mut own = bodies
-        .filter(|(body, it)| body.language == Language::Rust && files.contains_key(&it.file))
-        .peekable();
-    // Optimised code may have run a function of which nothing is left.
-    let is_plain = own.peek().is_some() && own.all(|(body, _)| body.is_plain);
-
-    let mut code = FxHashMap::<_, BTreeSet<_>>::default();
-    let lines = program.table.lines.iter().map(|it| (it.file, it.line));
-    for (file, line) in lines.chain(map.functions.iter().map(|it| (it.file, it.declared))) {
-        if files.contains_key(&file) {
-            code.entry(file).or_default().insert(line);
-        }
+    if !outline
+        .bodies
+        .iter()
+        .any(|it| it.language == Language::Rust)
+    {
+        return Vec::new();
     }
-    let none = BTreeSet::new();
-    let items = files.iter().filter_map(|(&file, parsed)| {
-        let (text, code) = (
-            program.file(file)?.text()?,
-            code.get(&file).unwrap_or(&none),
-        );
-        Some((
-            file,
-            Items {
-                parsed: &parsed.parsed,
-                text,
-                file,
-                code,
-            },
-        ))
+    let items = files.iter().filter_map(|(&file, it)| {
+        let (parsed, text) = (&it.parsed, program.file(file)?.text()?);
+        Some((file, Items { parsed, text, file }))
     });
     let items = BTreeMap::from_iter(items);
     let written = FxHashMap::from_iter(items.iter().map(|(file, it)| (*file, it.written_lines())));
@@ -89,10 +70,7 @@ pub(crate) fn complete(
     if !files.is_empty() && !program.table.lines.is_empty() {
         infer_lines(map, program, &files, reader, open);
     }
-    let further = match is_plain {
-        true => add_absent(map, program, &items, reader, open),
-        false => Vec::new(),
-    };
+    let further = absent::add(map, program, reader, open);
     map.lines.sort_by_key(|it| (it.file, it.line));
     map.lines.dedup_by_key(|it| (it.file, it.line));
     further
@@ -136,7 +114,9 @@ fn infer_lines(
         by_name: all.map(|it| (&*it.name, it)).collect(),
         at: &|place: Place| {
             let (parsed, mapped) = defining.get(&place.file)?;
-            parsed.parsed.macro_at(view::offset(mapped.text()?, place))
+            parsed
+                .parsed
+                .macro_at(mapped.text()?.offset(place.line, place.column))
         },
     };
     let found = bodies.par_iter().filter_map(|&(number, _, file)| {
@@ -167,84 +147,4 @@ fn infer_lines(
                 absent_function: None,
             }),
     );
-}
-
-fn add_absent(
-    map: &mut SourceMap,
-    program: &Program,
-    items: &BTreeMap<u32, Items>,
-    reader: &Reader,
-    open: &dyn Fn(&Path) -> MappedFile,
-) -> Vec<MappedFile> {
-    let has_lines = !program.table.lines.is_empty();
-    let mut compiled = FxHashMap::<_, FxHashSet<_>>::default();
-    let functions = map.functions.clone();
-    for function in &functions {
-        compiled
-            .entry(function.file)
-            .or_default()
-            .insert((function.declared, &*function.last_name));
-    }
-    let mut add = |items: &Items, mapped: &MappedFile| {
-        let doubtful = items.doubtful(&items.proven().collect());
-        let compiled = compiled.remove(&items.file).unwrap_or_default();
-        for (function, lines) in items.absent(&compiled, &doubtful) {
-            map.lines.extend(
-                lines
-                    .into_iter()
-                    .filter(|it| has_lines && mapped.counts_line(it.line)),
-            );
-            map.functions
-                .extend(mapped.counts_line(function.line).then_some(function));
-        }
-        let modules = items.parsed.modules.iter();
-        let seen = modules.filter(|module| !doubtful.iter().any(|it| it.contains(&module.start)));
-        Vec::from_iter(seen.filter_map(|it| modules::child(Path::new(&*mapped.path), it)))
-    };
-    let parent = |path: &Path| {
-        let declares = |parent: &std::path::PathBuf| {
-            let parsed = reader.parse(&open(parent));
-            let mut modules = parsed.iter().flat_map(|it| &it.parsed.modules);
-            modules.any(|it| modules::child(parent, it).as_deref() == Some(path))
-        };
-        let mut parents = modules::possible_parents(path);
-        parents.retain(declares);
-        parents.pop().filter(|_| parents.is_empty())
-    };
-    let mut pending = Vec::new();
-    for (&file, items) in items.iter().filter(|(_, it)| !it.code.is_empty()) {
-        let mapped = &program.files[file as usize];
-        pending.extend(add(items, mapped));
-        pending.extend(parent(Path::new(&*mapped.path)));
-    }
-    let with_code = items.iter().filter(|(_, it)| !it.code.is_empty());
-    let mut seen =
-        FxHashSet::from_iter(with_code.map(|(&file, _)| program.files[file as usize].path.clone()));
-    let (mut further, code) = (Vec::new(), BTreeSet::new());
-    while let Some(path) = pending.pop() {
-        let mapped = open(&path);
-        let named = program.files.iter().position(|it| it.path == mapped.path);
-        let is_read = named.map_or(mapped.standing == Standing::Counted, |it| {
-            items.contains_key(&(it as u32))
-        });
-        if !is_read || !seen.insert(mapped.path.clone()) {
-            continue;
-        }
-        let (Some(parsed), Some(text)) = (reader.parse(&mapped), mapped.text()) else {
-            continue;
-        };
-        let file = named.unwrap_or(program.files.len() + further.len()) as u32;
-        pending.extend(add(
-            &Items {
-                parsed: &parsed.parsed,
-                text,
-                file,
-                code: &code,
-            },
-            &mapped,
-        ));
-        pending.extend(parent(&path));
-        further.extend(named.is_none().then_some(mapped));
-    }
-    further
 }

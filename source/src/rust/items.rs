@@ -1,15 +1,11 @@
 //! Compares the functions of a binary with those that a Rust file has.
 
-use std::collections::BTreeSet;
-
-use rustc_hash::FxHashSet;
-
 use super::model::{Function, Parsed, Span};
-use crate::map::{SourceFunction, SourceLine};
+use crate::map::SourceFunction;
 use crate::name::last_name;
 use crate::text::Text;
 
-const CLOSURE: &str = "{closure}";
+pub(super) const CLOSURE: &str = "{closure}";
 
 fn starting_on<'a>(parsed: &'a Parsed, text: &Text, line: u32) -> &'a [Function] {
     let (all, line) = (&parsed.functions, text.line_range(line));
@@ -40,17 +36,15 @@ pub(super) fn written<'a>(
     here.find(|it| it.name.as_deref().is_some_and(is_named))
 }
 
-/// One file as one binary has it.
+/// One of a binary's files.
 pub(super) struct Items<'a> {
     pub parsed: &'a Parsed,
     pub text: &'a Text,
     pub file: u32,
-    /// The lines that have code or declare a compiled function.
-    pub code: &'a BTreeSet<u32>,
 }
 
 impl Items<'_> {
-    fn lines_of(&self, span: &Span) -> std::ops::RangeInclusive<u32> {
+    pub(super) fn lines_of(&self, span: &Span) -> std::ops::RangeInclusive<u32> {
         let line = |at: usize| self.text.position(at).0;
         line(span.start)..=line(span.end.saturating_sub(1).max(span.start))
     }
@@ -95,104 +89,5 @@ impl Items<'_> {
             false if words.contains("#[derive") => false,
             false => is_written && (is_call || is_unread || words.contains("fn")),
         }
-    }
-
-    /// The predicates of `cfg` that hold, since code under them was compiled.
-    pub(super) fn proven(&self) -> impl Iterator<Item = &str> {
-        let gates = self
-            .parsed
-            .gates
-            .iter()
-            .filter(|it| self.has_code(&it.span));
-        gates.filter_map(|it| it.predicate.as_deref())
-    }
-
-    /// Code on a line that it shares with something else is no evidence.
-    fn has_code(&self, span: &Span) -> bool {
-        let (first, last) = self.lines_of(span).into_inner();
-        let is_alone = |line: u32| {
-            let whole = self.text.line_range(line);
-            let before = &self.text.bytes()[whole.start..span.start.max(whole.start)];
-            let after = &self.text.bytes()[span.end.min(whole.end)..whole.end];
-            let (before, after) = (before.trim_ascii(), after.trim_ascii());
-            (before.is_empty() || before.starts_with(b"#"))
-                && (after.is_empty() || after.starts_with(b"//"))
-        };
-        // The test harness puts its `main` on the first line.
-        (self.code.range(first..=last)).any(|&line| line != 1 && is_alone(line))
-    }
-
-    /// What the compiler may never have seen.
-    pub(super) fn doubtful(&self, proven: &FxHashSet<&str>) -> Vec<Span> {
-        let gates = self
-            .parsed
-            .gates
-            .iter()
-            .filter(|gate| match &gate.predicate {
-                Some(predicate) => !proven.contains(&**predicate),
-                None => true,
-            });
-        let gates = gates.map(|it| it.span.clone());
-        gates.chain(self.parsed.errors.iter().cloned()).collect()
-    }
-
-    /// The functions that the compiler saw and the binary lacks, each with its lines.
-    pub(super) fn absent(
-        &self,
-        compiled: &FxHashSet<(u32, &str)>,
-        doubtful: &[Span],
-    ) -> Vec<(SourceFunction, Vec<SourceLine>)> {
-        let is_seen = |at: usize| !doubtful.iter().any(|it| it.contains(&at));
-        let mut found = Vec::new();
-        for (index, function) in self.parsed.functions.iter().enumerate() {
-            let (declared, last) = self.lines_of(&function.span).into_inner();
-            let name = function.name.as_deref().unwrap_or(CLOSURE);
-            if function.is_in_macro
-                || compiled.contains(&(declared, name))
-                || !is_seen(function.span.start)
-            {
-                continue;
-            }
-            let inner = self.parsed.functions[index + 1..].iter();
-            let inner = Vec::from_iter(inner.take_while(|it| it.span.start < function.span.end));
-            let steps = &self.parsed.steps;
-            let steps = steps[steps.partition_point(|&at| at < function.body)..]
-                .iter()
-                .copied();
-            let steps = steps.take_while(|&at| at < function.span.end);
-            let steps =
-                steps.filter(|at| is_seen(*at) && !inner.iter().any(|it| it.span.contains(at)));
-            let mut lines = BTreeSet::from_iter(steps.map(|at| self.text.position(at).0));
-            // A closure shares its first and last line with the function around it.
-            if function.name.is_some() {
-                lines.extend([declared, last]);
-            } else {
-                lines.retain(|&line| declared < line && line < last);
-            }
-            if declared != last
-                && lines
-                    .iter()
-                    .any(|it| *it != declared && self.code.contains(it))
-            {
-                continue;
-            }
-            let line = |line| SourceLine {
-                file: self.file,
-                line,
-                counters: Vec::new(),
-                absent_function: Some(declared),
-            };
-            let function = SourceFunction {
-                name: function.path.clone(),
-                last_name: name.to_owned(),
-                file: self.file,
-                line: declared,
-                declared,
-                calls: None,
-                is_inlined: false,
-            };
-            found.push((function, lines.into_iter().map(line).collect()));
-        }
-        found
     }
 }

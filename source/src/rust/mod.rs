@@ -1,6 +1,7 @@
 //! Reads Rust: the conditions of unoptimised code, the lines that call macros, and the functions
 //! that were never compiled in.
 
+mod absent;
 mod arms;
 mod complete;
 mod decisions;

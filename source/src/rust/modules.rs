@@ -1,8 +1,11 @@
 //! Finds the other files of a Rust crate, through its `mod` items.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use super::file::File;
 use super::model::Module;
+use crate::text::Text;
 
 /// The file of a module that `parent` declares, if only one can be meant.
 pub(super) fn child(parent: &Path, module: &Module) -> Option<PathBuf> {
@@ -19,8 +22,24 @@ pub(super) fn child(parent: &Path, module: &Module) -> Option<PathBuf> {
     files.pop().filter(|_| files.is_empty())
 }
 
-/// The files that by convention may declare `file` as a module.
-pub(super) fn possible_parents(file: &Path) -> Vec<PathBuf> {
+/// Whether a file may have a `mod name;`, which spares most files the parsing.
+pub(super) fn are_declared(text: &Text) -> bool {
+    text.lines()
+        .any(|(_, line)| line.contains("mod ") && line.contains(';'))
+}
+
+/// The one file that declares `file` as a module.
+pub(super) fn parent(file: &Path, parse: &dyn Fn(&Path) -> Option<Arc<File>>) -> Option<PathBuf> {
+    let mut parents = possible_parents(file);
+    parents.retain(|parent| {
+        let parsed = parse(parent);
+        let mut modules = parsed.iter().flat_map(|it| &it.parsed.modules);
+        modules.any(|it| child(parent, it).as_deref() == Some(file))
+    });
+    parents.pop().filter(|_| parents.is_empty())
+}
+
+fn possible_parents(file: &Path) -> Vec<PathBuf> {
     let module = if file.ends_with("mod.rs") {
         file.parent()
     } else {

@@ -57,24 +57,12 @@ impl<'a> View<'a> {
 
     pub(super) fn offset(&self, place: Place) -> Option<usize> {
         let is_here = place.file == self.file && place.line != 0 && place.column != 0;
-        is_here.then(|| offset(self.text, place))
+        is_here.then(|| self.text.offset(place.line, place.column))
     }
 
     /// Whether code at `offset` ends a scope or a statement, which many paths share.
     pub(super) fn is_ending(&self, offset: usize) -> bool {
-        is_ending(self.text, offset)
+        let byte = self.text.bytes().get(offset);
+        byte.is_none_or(|it| it.is_ascii_whitespace() || b"});,]".contains(it))
     }
-}
-
-pub(super) fn is_ending(text: &Text, offset: usize) -> bool {
-    let byte = text.bytes().get(offset);
-    byte.is_none_or(|it| it.is_ascii_whitespace() || b"});,]".contains(it))
-}
-
-/// rustc's columns count characters.
-pub(super) fn offset(text: &Text, place: Place) -> usize {
-    let line = text.line_range(place.line);
-    let mut starts = line.clone().filter(|&at| text.bytes()[at] & 0xc0 != 0x80);
-    let column = place.column.saturating_sub(1) as usize;
-    starts.nth(column).unwrap_or(line.end)
 }

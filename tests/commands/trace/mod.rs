@@ -13,6 +13,7 @@ mod own_code;
 mod page;
 mod real_programs;
 mod refusals;
+mod rust_source;
 mod signals;
 mod subject;
 mod summaries;
