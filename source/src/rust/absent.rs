@@ -120,6 +120,7 @@ impl Built<'_> {
     /// The predicates of `cfg` that hold, since code under them was compiled.
     fn proven(&self) -> impl Iterator<Item = &str> {
         let gates = self
+            .items
             .parsed
             .gates
             .iter()
@@ -146,6 +147,7 @@ impl Built<'_> {
     fn doubtful(&self) -> Vec<Span> {
         let proven = FxHashSet::from_iter(self.proven());
         let gates = self
+            .items
             .parsed
             .gates
             .iter()
