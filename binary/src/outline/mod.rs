@@ -5,6 +5,7 @@ mod files;
 mod flow;
 mod model;
 mod operands;
+mod rustc;
 mod units;
 
 use rayon::prelude::*;

@@ -7,9 +7,10 @@ use std::path::PathBuf;
 use gimli::constants as dw;
 use gimli::{AttributeValue, DebuggingInformationEntry, UnitRef};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::model::{Body, Compiler, Inlined, Language};
+use super::rustc::Signs;
 use crate::address::FileAddress;
 use crate::function::demangle;
 use crate::path::Spelling;
@@ -61,6 +62,8 @@ struct UnitFacts {
     functions: Vec<(FileAddress, Described)>,
     inlined: Vec<(String, Spelling, u32)>,
     folders: Vec<(PathBuf, PathBuf)>,
+    /// The folder and the root file of a Rust crate, and whether this unit shows it to be plain.
+    rust_crate: Option<((String, String), bool)>,
 }
 
 impl Units {
@@ -77,7 +80,14 @@ impl Units {
         let files = binary.files().iter().cloned();
         let mut files: FxHashMap<_, u32> = files.zip(0..).collect();
         let mut numbers = FxHashMap::default();
-        for unit in facts.collect::<Vec<_>>() {
+        let facts = facts.collect::<Vec<_>>();
+        // rustc compiles all units of a crate alike, and a small one may show nothing.
+        let crates = facts.iter().filter_map(|unit| unit.rust_crate.clone());
+        let plain = FxHashSet::from_iter(crates.filter(|it| it.1).map(|it| it.0));
+        for mut unit in facts {
+            if (unit.rust_crate.as_ref()).is_some_and(|it| !plain.contains(&it.0)) {
+                (unit.functions.iter_mut()).for_each(|(_, it)| it.body.is_plain = false);
+            }
             let mut number = |(name, spelling, line): (String, Spelling, u32)| {
                 let further = files.len() as u32;
                 let file = *files.entry(spelling.path()).or_insert_with(|| {
@@ -130,7 +140,10 @@ fn read_unit<'a>(
     let Some(root) = entries.next_dfs()?.filter(|_| !facts.folders.is_empty()) else {
         return Ok(facts);
     };
-    let (model, mut is_optimised) = (body_of(unit, root), false);
+    let (model, mut signs) = (body_of(unit, root), Signs::default());
+    let [folder, name] =
+        [dw::DW_AT_comp_dir, dw::DW_AT_name].map(|it| text(unit, root, it).unwrap_or_default());
+    let mut has_parameter = false;
     let mut origins = FxHashMap::default();
     // The functions that enclose the entry, each with its depth.
     let mut open: Vec<(isize, Option<usize>)> = Vec::new();
@@ -152,14 +165,26 @@ fn read_unit<'a>(
                 facts.functions.len() - 1
             });
             open.push((entry.depth(), index));
+            has_parameter = false;
         }
-        let Some(&(_, Some(index))) = open.last() else {
+        let Some(&(depth, Some(index))) = open.last() else {
             continue;
         };
-        let described = &mut facts.functions[index].1;
+        let (address, described) = &mut facts.functions[index];
+        let is_parameter = entry.tag() == dw::DW_TAG_formal_parameter && entry.depth() == depth + 1;
+        if is_parameter
+            && model.compiler == Compiler::Rustc
+            && !std::mem::replace(&mut has_parameter, true)
+        {
+            let place = entry
+                .attr_value(dw::DW_AT_location)
+                .and_then(|it| it.exprloc_value());
+            let is_spilled = place.is_some_and(|it| it.0.first() == Some(&dw::DW_OP_fbreg.0));
+            signs.spilling.extend(is_spilled.then_some(*address));
+            signs.keeps_register |= is_in_register(unit, entry);
+        }
         if shows_optimisation(unit, entry, model.compiler) {
             described.body.is_plain = false;
-            is_optimised = true;
         }
         if entry.tag() == dw::DW_TAG_inlined_subroutine {
             let of = entry
@@ -173,9 +198,10 @@ fn read_unit<'a>(
             described.copies.extend(copy(unit, entry, of));
         }
     }
-    // rustc optimises a unit whole, and leaves no sign of that in a function without variables.
-    if is_optimised && model.compiler == Compiler::Rustc {
-        (facts.functions.iter_mut()).for_each(|(_, it)| it.body.is_plain = false);
+    if model.compiler == Compiler::Rustc {
+        let root = name.split("/@/").next().unwrap_or_default().to_owned();
+        let is_plain = signs.show_plain(binary, facts.functions.iter().map(|it| it.0));
+        facts.rust_crate = Some(((folder, root), is_plain));
     }
     Ok(facts)
 }
@@ -222,17 +248,20 @@ fn shows_optimisation<'a>(unit: Unit<'_, 'a>, entry: &Entry<'a>, compiler: Compi
                     || entry.has_attr(dw::DW_AT_GNU_all_call_sites))
         }
         _ if compiler == Compiler::Gcc => list().is_some(),
-        // Unoptimised LLVM code has lists too, but of places in memory only.
-        _ => {
-            let is_register = |expression: gimli::Expression<DwarfReader>| {
-                let first = expression.0.first().copied().unwrap_or_default();
-                (dw::DW_OP_reg0.0..=dw::DW_OP_reg31.0).contains(&first)
-            };
-            let mut list = list();
-            let listed = std::iter::from_fn(|| Some(list.as_mut()?.next().ok()??.data));
-            (listed.chain(place.and_then(|place| place.exprloc_value()))).any(is_register)
-        }
+        // Unoptimised LLVM code has lists too, but clang's are of places in memory only.
+        _ => compiler != Compiler::Rustc && is_in_register(unit, entry),
     }
+}
+
+fn is_in_register<'a>(unit: Unit<'_, 'a>, entry: &Entry<'a>) -> bool {
+    let place = entry.attr_value(dw::DW_AT_location);
+    let is_register = |expression: gimli::Expression<DwarfReader>| {
+        let first = expression.0.first().copied().unwrap_or_default();
+        (dw::DW_OP_reg0.0..=dw::DW_OP_reg31.0).contains(&first)
+    };
+    let mut list = place.and_then(|place| unit.attr_locations(place).ok()?);
+    let listed = std::iter::from_fn(|| Some(list.as_mut()?.next().ok()??.data));
+    (listed.chain(place.and_then(|place| place.exprloc_value()))).any(is_register)
 }
 
 fn ranges<'a>(unit: Unit<'_, 'a>, entry: &Entry<'a>) -> Vec<Range<u64>> {

@@ -93,7 +93,7 @@ fn optimised_code_has_no_senses_and_no_absent_functions() {
         assert_eq!(lcov.contains("FNDA:0,unused"), is_plain, "{flags}");
         assert!(!lcov.contains("FNDA:0,folded"), "{flags}");
         assert_eq!(
-            read(&workspace, "--format html").contains("\"true"),
+            read(&workspace, "--format html").contains(r#""label":"true""#),
             is_plain,
             "{flags}"
         );
