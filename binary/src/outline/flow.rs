@@ -131,7 +131,7 @@ impl<'a> Flow<'a> {
     }
 
     pub(super) fn callee(&self, call: &Instruction) -> &'a str {
-        callee_name(self.binary, call)
+        callee_name(self.binary, self.code, call)
     }
 
     /// The names of what a block calls, in order; empty for a call through a pointer.
