@@ -10,6 +10,15 @@ pub(crate) struct Bits {
 }
 
 impl Bits {
+    fn from_words(words: impl Iterator<Item = (u32, u64)>) -> Self {
+        let (positions, words): (Vec<u32>, Vec<u64>) = words.unzip();
+        Self {
+            len: words.iter().map(|word| word.count_ones()).sum(),
+            positions: positions.into(),
+            words: words.into(),
+        }
+    }
+
     pub(crate) fn len(&self) -> u32 {
         self.len
     }
@@ -41,23 +50,28 @@ impl Bits {
 impl FromIterator<u32> for Bits {
     fn from_iter<I: IntoIterator<Item = u32>>(members: I) -> Self {
         let mut members: Vec<u32> = members.into_iter().collect();
-        members.sort_unstable();
-        let (positions, words): (Vec<u32>, Vec<u64>) = members
-            .chunk_by(|a, b| a / 64 == b / 64)
-            .map(|group| {
-                (
-                    group[0] / 64,
-                    group
-                        .iter()
-                        .fold(0, |word, member| word | 1 << (member % 64)),
-                )
-            })
-            .unzip();
-        Self {
-            len: words.iter().map(|word| word.count_ones()).sum(),
-            positions: positions.into(),
-            words: words.into(),
+        let words = members
+            .iter()
+            .max()
+            .map_or(0, |&last| last as usize / 64 + 1);
+        // Laying a dense set out is much quicker than sorting it.
+        if words <= members.len() {
+            let mut dense = vec![0u64; words];
+            for member in members {
+                dense[member as usize / 64] |= 1 << (member % 64);
+            }
+            return Self::from_words((0..).zip(dense).filter(|&(_, word)| word != 0));
         }
+        members.sort_unstable();
+        let words = members.chunk_by(|a, b| a / 64 == b / 64).map(|group| {
+            (
+                group[0] / 64,
+                group
+                    .iter()
+                    .fold(0, |word, member| word | 1 << (member % 64)),
+            )
+        });
+        Self::from_words(words)
     }
 }
 

@@ -70,7 +70,6 @@ pub(crate) struct Function {
 }
 
 /// Where it stands for several copies, it describes the first.
-#[derive(Clone)]
 pub(crate) struct Outcome {
     /// The name of the function that the instruction is in.
     pub function: Arc<str>,

@@ -94,7 +94,8 @@ impl<'a> Reach<'a> {
     }
 
     pub(super) fn finish(mut self) -> Reached {
-        self.compact();
+        sum_counts(&mut self.reached.outcomes);
+        self.reached.machine_outcomes.sort_unstable();
         self.reached
     }
 }

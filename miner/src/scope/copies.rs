@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pathlode_binary::address::FileAddress;
 use pathlode_source::{Condition, Counter, Edge, SourceFunction, SourceMap, State};
-use pathlode_tracer::format::{BranchKind, Module};
+use pathlode_tracer::format::{BranchEntry, BranchKind, Module};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -110,6 +110,20 @@ impl<'a> Copies<'a> {
             None => *by_name.get(&name_key(it)).unwrap_or(&name_key(it)),
         });
         keys.collect()
+    }
+
+    /// Each way of each branch of the table.
+    pub(super) fn branches(&self) -> impl Iterator<Item = (&'a BranchEntry, Edge)> + use<'a> {
+        (0..)
+            .zip(self.module.table.outcomes())
+            .map(|(number, (branch, way))| {
+                let edge = Edge {
+                    address: branch.address,
+                    way,
+                    counter: Counter::Outcome(number),
+                };
+                (branch, edge)
+            })
     }
 
     fn body(&self, address: FileAddress) -> &Body {

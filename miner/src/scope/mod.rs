@@ -106,6 +106,9 @@ impl Mapper {
             links: Vec::new(),
         };
         binary.add_functions(counts_placeless);
+        if is_by_address {
+            binary.add_branches();
+        }
         binary.add_conditions();
         binary.add_placeless_branches(counts_placeless);
         binary.add_lines();
@@ -216,10 +219,29 @@ impl Binary<'_> {
         }
     }
 
-    /// An outcome that is this binary's alone.
-    fn jump(&mut self, edge: Edge, make: impl FnOnce() -> Outcome) {
+    /// An outcome that is this binary's alone. It takes the first description that has a sense.
+    fn jump(&mut self, edge: Edge, make: impl Fn() -> Outcome) {
         let key = key((self.build, edge.address, edge.way));
+        if let Some(&id) = self.mapper.outcomes.get(&key) {
+            let known = &mut self.catalogue.outcomes[id as usize];
+            if known.sense.is_none() {
+                *known = make();
+            }
+        }
         self.outcome(edge.counter, key, make);
+    }
+
+    /// Each way of each branch on a line that counts, in the order of the table.
+    fn add_branches(&mut self) {
+        let copies = self.copies;
+        for (branch, edge) in copies.branches() {
+            let file = copies.map.files.get(branch.file as usize);
+            if file.is_some_and(|it| it.counts_branches(branch.line)) {
+                self.jump(edge, || {
+                    copies.jump(edge, copies.place(branch.file, branch.line))
+                });
+            }
+        }
     }
 
     /// An optimiser leaves some jumps without a line. In a function that counts, they may be the
@@ -236,12 +258,7 @@ impl Binary<'_> {
                 && !body.is_some_and(|body| body.is_plain)
         };
         let mut own = Vec::new();
-        for (number, (branch, way)) in (0..).zip(copies.module.table.outcomes()) {
-            let edge = Edge {
-                address: branch.address,
-                way,
-                counter: Counter::Outcome(number),
-            };
+        for (branch, edge) in copies.branches() {
             if branch.line > 0 || listed.contains(&edge.counter) {
                 continue;
             } else if counts_placeless {

@@ -207,6 +207,19 @@ fn lines_and_conditions_that_no_jump_leads_to_are_preserved() {
 }
 
 #[test]
+fn all_code_has_a_node_for_each_way_that_the_machine_code_takes() {
+    let source = "int main(int c, char **v) {
+        switch (v[1][0]) { case 'a': c++; case 'm': c++; case 'z': c++; }
+        return 0; }";
+    let w = recorded("switch.c", source, "gcc", "a m q z");
+    w.shell("mine traces --all-code --over branches").succeeds();
+    let model: serde_json::Value = serde_json::from_str(&w.read("mined/model.json")).unwrap();
+    let taken = model["outcomes"].as_array().unwrap().len();
+    assert!(taken > 4);
+    assert_eq!(w.rows("mined/nodes.csv").len(), taken);
+}
+
+#[test]
 fn a_jump_that_the_compiler_added_is_no_outcome() {
     let source = "#include <stdarg.h>
         static int last(int n, ...) { va_list list; va_start(list, n);
