@@ -116,7 +116,7 @@ const source = byId("source-data") && (() => {
   const here = (choice) => ({ run: state.run, file: listed.file.path, variable: listed.variable, test: hasSets ? state.test : null, ...choice });
   const hasSets = data.sets.length > 0;
   const tag = (mark) => html("span", { class: `tag ${toneOf(mark)}` }, mark.standing);
-  const joiner = (mark) => (["true", "false"].includes(mark.label) ? " is " : ": ");
+  const joiner = (mark) => (/^(true|false)$/.test(mark.label) ? " is " : /^(case |default$)/.test(mark.label) ? " selects " : ": ");
   const nameOf = (mark) => (mark.condition ? mark.condition + joiner(mark) + mark.label : mark.id);
   const title = (mark) => (mark.condition ? [html("code", {}, mark.condition), joiner(mark), html("b", {}, mark.label)] : html("code", {}, mark.id));
 

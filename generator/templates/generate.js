@@ -77,8 +77,11 @@ function drawGraph(graph, path, chosen) {
 }
 
 // The graph of a mark's own function, or none: never that of another function of the same name.
-function graphOf(mark, file) {
-  const withEdge = data.graphs.find((graph) => graph.edges.some(([, , name]) => name === mark.id));
+// Of a template's instances, it is one in which the test takes the mark's outcome.
+function graphOf(mark, file, pathIn) {
+  const isMark = ([, , name]) => name === mark.id;
+  const having = data.graphs.filter((graph) => graph.edges.some(isMark));
+  const withEdge = having.find((graph) => pathIn(graph)?.[1].some((edge) => isMark(graph.edges[edge]))) ?? having[0];
   const named = data.graphs.filter((graph) => graph.function === data.functions[mark.id]);
   const inFile = named.filter((graph) => graph.place.startsWith(`${file.path.split("/").at(-1)}:`));
   return withEdge ?? [named, inFile].find((graphs) => graphs.length === 1)?.[0];
@@ -87,6 +90,7 @@ function graphOf(mark, file) {
 const keyOf = (graph) => graph.address.toString(16);
 const testNames = new Set(source.data.tests.map((test) => test.name));
 for (const graph of data.graphs) graph.paths = graph.paths.filter(([name]) => testNames.has(name));
+for (const edge of data.graphs.flatMap((graph) => graph.edges)) edge[2] = data.copies[edge[2]] ?? edge[2];
 let drawn;
 
 function showFlow() {
@@ -95,7 +99,7 @@ function showFlow() {
   const pathIn = (graph) => graph?.paths.find(([other]) => other === name);
   const isInFile = (graph) => graph.edges.some(([, , id]) => file.marks.includes(marks.get(id)));
   const usual = () => (name ? data.graphs.find(pathIn) : (data.graphs.find(isInFile) ?? data.graphs[0]));
-  drawn = data.graphs.find((graph) => keyOf(graph) === state.graph) ?? (mark ? graphOf(mark, file) : usual());
+  drawn = data.graphs.find((graph) => keyOf(graph) === state.graph) ?? (mark ? graphOf(mark, file, pathIn) : usual());
   byId("function").value = data.graphs.indexOf(drawn);
   setOptions("path", ["no test", ...(drawn?.paths ?? []).map(([name]) => name)]).value = (drawn?.paths.indexOf(pathIn(drawn)) ?? -1) + 1;
   if (drawn) drawGraph(drawn, pathIn(drawn), mark);

@@ -77,6 +77,8 @@ impl Tone {
 
 #[derive(Default)]
 pub struct SourceFile {
+    /// Where it is now, if not at its path.
+    pub moved_to: Option<String>,
     /// How the file on disk relates to what was compiled, if that was checked.
     pub state: Option<State>,
     /// The lines that were counted, by number.
@@ -225,7 +227,7 @@ impl SourceView {
             let row = self.row(path, name.unwrap_or("(no source line)"), file);
             let text = match file.state {
                 Some(State::Changed) => Err(CHANGED.to_owned()),
-                _ => read(path.as_ref(), &mut room),
+                _ => read(file.moved_to.as_ref().unwrap_or(path).as_ref(), &mut room),
             };
             let notice = match &text {
                 Ok(_) => (file.state == Some(State::Newer)).then(|| NEWER.to_owned()),

@@ -238,6 +238,9 @@ fn join_exhibits(parts: &[Earlier], summary: &Summary, is_suite: bool) -> Exhibi
     for (number, part) in parts.iter().enumerate() {
         let own = Exhibits::read(&part.folder);
         all.program = all.program.or(own.program);
+        all.changed.extend(own.changed);
+        all.newer.extend(own.newer);
+        all.moved.extend(own.moved);
         for mut test in own.c_tests {
             let rows = part.rows.iter();
             let rows = rows.filter(|row| row.test.as_ref() == Some(&test.name));

@@ -273,6 +273,7 @@ impl<K: SubjectKind> Pipeline<'_, K> {
                 };
                 job.rows = job.targets.listing().map(untried).collect();
             }
+            generated.exhibits.note_sources(&job.targets.model);
             generated.summary.tests += job.tests.unwrap_or(0);
             (job.graphs.drain(..)).for_each(|graph| graph.join(&mut generated.graphs));
             generated.flows.append(std::mem::take(&mut job.flows));

@@ -28,6 +28,10 @@ impl Wording {
         &self.text
     }
 
+    pub(crate) fn sense(&self) -> &str {
+        &self.sense
+    }
+
     fn is_label(&self) -> bool {
         !matches!(&*self.sense, "true" | "false")
     }

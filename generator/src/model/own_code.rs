@@ -137,6 +137,11 @@ impl OwnCode {
         (self.file(location)).is_some_and(|file| file.standing == Standing::Toolchain)
     }
 
+    /// By the numbers of the binary's files.
+    pub(crate) fn files(&self) -> &[MappedFile] {
+        &self.files
+    }
+
     fn file(&self, location: Location) -> Option<&MappedFile> {
         self.files.get(location.file as usize)
     }

@@ -33,7 +33,9 @@ int main(void) { return odd(getchar()); }"#;
     plain.succeeds();
 
     page.click("#obstacles a", ".c:5");
-    assert!(page.text("#detail").contains("== 101"));
+    assert_eq!(page.text("#listing mark"), "even == 101");
+    let detail = page.text("#detail");
+    assert!(detail.contains("even == 101 is true") && detail.contains(", but must be 101"));
     assert_eq!(selected(&mut page, "path"), "no test");
     assert_eq!(page.texts("#drawing .chosen[data-standing=left]").len(), 1);
     assert_eq!(page.texts("img, main i"), [""; 0]);
@@ -55,6 +57,7 @@ fn what_the_mined_runs_cover_is_marked_and_counted_also_after_a_merge() {
         assert_eq!(page.text("h1"), "6 of 6 branch outcomes covered");
         assert_eq!(page.texts(".figures b"), ["5", "1", "0", "0"]);
         assert_eq!(selected(&mut page, "file"), "three.c: 6 of 6 covered");
+        assert_eq!(page.texts("[data-line='5'] button"), ["✚ true", "● false"]);
         page.click("[data-line='5'] [data-standing=added]", "");
         assert_eq!(page.text("#detail .input"), "?");
         let [mut confined, mut plain] = page.commands().try_into().unwrap();
@@ -94,6 +97,8 @@ fn crashes_and_all_that_is_left_are_listed_and_the_address_holds_the_state() {
     search_two_files(&workspace);
     let mut page = workspace.browse(REPORT);
     assert_eq!(page.text("#obstacles .count"), "260 of 260 shown");
+    let miss = "never is 0, but must be 260".to_owned();
+    assert!(page.texts("#obstacles td div").contains(&miss));
     assert_eq!(page.texts("#untested td.code"), ["unused", "many.c:265"]);
 
     page.click("#failures a", "main.c:6");
@@ -143,4 +148,35 @@ fn crashes_and_all_that_is_left_are_listed_and_the_address_holds_the_state() {
     page.press("Tab");
     let is_past = "return document.activeElement.closest('#listing') === null";
     assert_eq!(page.eval(is_past), json!(true));
+}
+
+#[test]
+fn a_mark_of_a_template_opens_the_instance_that_its_test_runs_and_a_changed_source_is_withheld() {
+    let workspace = Workspace::new();
+    let source = "template <class T> int sign(T x) {\nif (x < 0) return -1;\nreturn 1; }\n\
+                  int main(int n, char **) { return sign(n) + sign(-1.5 * n); }\n";
+    let program = workspace.compile("clang++", workspace.write("sign.cc", source), "-O0");
+    generate(&workspace, "--max-iter 1", &program).succeeds();
+    let mut page = workspace.browse(REPORT);
+    assert_eq!(page.texts("#listing button"), ["✚ true", "✚ false"]);
+    for (sense, instance) in [("true", "<double>"), ("false", "<int>")] {
+        page.click("#listing button", sense);
+        assert!(selected(&mut page, "function").contains(instance));
+        assert_eq!(page.texts("#drawing .chosen.taken").len(), 1);
+    }
+
+    workspace.write("sign.cc", format!("// One more line.\n{source}"));
+    generate(&workspace, "--max-iter 1", &program).succeeds();
+    page.open(REPORT, "");
+    assert!(page.text("#notice").contains("has changed"));
+    assert!(!page.text("#listing").contains("return"));
+
+    workspace.write("moved/sign.cc", source);
+    let map = format!(
+        "--max-iter 1 --path-map {}=moved",
+        workspace.root().display()
+    );
+    generate(&workspace, &map, &program).succeeds();
+    page.open(REPORT, "");
+    assert!(page.text("[data-line='2']").contains("return -1"));
 }

@@ -1,9 +1,13 @@
 //! report.json: what the report shows beyond the tables, kept so that a merge can show it too.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use pathlode_coverage::view::Place;
+use pathlode_source::State;
 use serde::{Deserialize, Serialize};
+
+use crate::model::Model;
 
 pub(crate) const EXHIBITS_FILE: &str = "report.json";
 /// The rows of what the recorded or given runs covered before the search.
@@ -18,6 +22,11 @@ pub(crate) struct Exhibits {
     pub failures: Vec<Reproduced>,
     /// The functions that have no test, and why.
     pub untested: Vec<(Place, String)>,
+    /// The source files that differ from what was compiled, and those that may.
+    pub changed: BTreeSet<String>,
+    pub newer: BTreeSet<String>,
+    /// Where the source files are that are not where they were compiled.
+    pub moved: BTreeMap<String, String>,
 }
 
 /// A test, or the call that fails, in a C file.
@@ -51,6 +60,20 @@ impl Exhibits {
     pub(crate) fn read(folder: &Path) -> Self {
         let bytes = std::fs::read(folder.join(EXHIBITS_FILE)).unwrap_or_default();
         serde_json::from_slice(&bytes).unwrap_or_default()
+    }
+
+    pub(crate) fn note_sources(&mut self, model: &Model) {
+        for (recorded, file) in model.binary().files().iter().zip(model.own_code().files()) {
+            let recorded = recorded.display().to_string();
+            if file.state != State::Missing && recorded != *file.path {
+                self.moved.insert(recorded.clone(), file.path.to_string());
+            }
+            match file.state {
+                State::Changed => self.changed.insert(recorded),
+                State::Newer => self.newer.insert(recorded),
+                State::Current | State::Missing => continue,
+            };
+        }
     }
 
     /// The failure that a line of the summary is about, with no more than the line says if need be.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use crate::goals::GoalTable;
-use crate::model::{BlockId, Edge, Model, OutcomeId};
+use crate::model::{BlockId, Edge, Model, OutcomeId, SourceOutcomeId};
 use crate::search::Test;
 
 /// A larger graph cannot be read on a screen.
@@ -29,6 +29,9 @@ pub(crate) struct FlowGraph {
     edges: Vec<(usize, usize, String)>,
     /// Every test that a row of the function names is here. A test's name, and the positions of the edges that it took.
     paths: Vec<(String, Vec<usize>)>,
+    /// The name of each outcome that is a copy of one in the source, and which that is.
+    #[serde(skip)]
+    pub(super) originals: Vec<(String, SourceOutcomeId)>,
 }
 
 impl FlowGraph {
@@ -125,12 +128,15 @@ impl FlowGraph {
             };
             (test.name.clone(), follow(&named, took))
         };
+        let original =
+            |(_, edge): &(BlockId, Edge)| Some((name(edge), model.copy_of(edge.outcome?)?.id));
         Self {
             function: model.function_name(function).to_owned(),
             address: model.binary().function(function).address.0,
             place: place_of(model.binary(), function).short(),
             lines: blocks.iter().map(line).collect(),
             paths: tests.iter().map(path).collect(),
+            originals: edges.iter().filter_map(original).collect(),
             edges: named,
         }
     }

@@ -3,7 +3,7 @@
 use pathlode_coverage::view::{Mark, Standing, Tone};
 use pathlode_tracer::wording::counted;
 
-use super::miss::nearest_miss;
+use super::miss;
 use crate::goals::{Row, TargetKind, Verdict};
 
 pub(super) const BEFORE: &str = "before";
@@ -50,26 +50,54 @@ pub(super) fn mark(row: &Row, standing: &'static str, test: Option<usize>) -> Ma
             row.reason().trim_end_matches('.')
         ));
     }
-    notes.extend(nearest_miss(row).map(|miss| format!("Nearest miss: {miss}.")));
+    notes.extend(row.obstacle.as_ref().and_then(miss::as_sentence));
     if let Some(obstacle) = row.obstacle.as_ref().filter(|it| it.behind > 0) {
         let behind = counted(obstacle.behind, "instruction");
         notes.push(format!("Behind it: {behind} that never ran."));
     }
     let way = (row.kind == TargetKind::Branch).then(|| row.target.rsplit(':').next());
+    let label = row.variable.as_deref().or(row.sense.as_deref());
     Mark {
         id: row.target.clone(),
         standing,
         line: row.line.unwrap_or(0),
-        label: (row
-            .variable
-            .as_deref()
-            .or(way.flatten())
-            .unwrap_or_default())
-        .to_owned(),
+        column: row.column,
+        condition: row.condition.clone(),
+        label: label.or(way.flatten()).unwrap_or_default().to_owned(),
         notes,
         variable: row.variable.clone(),
         related_line: row.def_line,
         test,
         ..Mark::default()
     }
+}
+
+/// Puts the outcomes of one condition together, true before false and `default` last.
+pub(super) fn sort(marks: &mut [Mark]) {
+    marks.sort_by_cached_key(|mark| {
+        let label = mark.label.clone();
+        let is_two_way = matches!(&*label, "true" | "false" | "jump" | "fall");
+        // The conditions of a macro share a column. The ids of a line's jumps count up from `#2`.
+        let jump = mark
+            .id
+            .rsplit(':')
+            .nth(1)
+            .and_then(|line| line.split_once('#'));
+        let jump = jump.and_then(|(_, number)| number.parse::<u32>().ok());
+        let way = match is_two_way {
+            true => (
+                usize::from(label == "false" || label == "fall"),
+                String::new(),
+            ),
+            false if label == "default" => (usize::MAX, label),
+            false if mark.condition.is_some() => (label.len(), label),
+            false => (usize::MAX, String::new()),
+        };
+        (
+            mark.line,
+            mark.column.unwrap_or(u32::MAX),
+            jump.filter(|_| is_two_way),
+            way,
+        )
+    });
 }

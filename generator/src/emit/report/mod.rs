@@ -15,6 +15,7 @@ use askama::Template;
 use pathlode_coverage::view::{
     Link, Mark, Page, Place, SourceView, Standing, Test, path_link, script_data,
 };
+use pathlode_source::State;
 use pathlode_tracer::wording::counted;
 use serde_json::json;
 
@@ -96,6 +97,7 @@ impl Report<'_> {
         let data = json!({
             "timeline": self.timeline,
             "graphs": self.graphs,
+            "copies": self.copies(),
             "functions": BTreeMap::from_iter(homes),
         });
         let body = Body {
@@ -154,6 +156,9 @@ impl Report<'_> {
                 view.file(&row.file).marks.push(mark);
             }
         }
+        view.files
+            .values_mut()
+            .for_each(|file| marks::sort(&mut file.marks));
         for failure in &self.failures {
             let test = suites.failure(failure);
             for place in failure.stack.iter().filter(|place| place.is_known()) {
@@ -175,7 +180,31 @@ impl Report<'_> {
         for (place, _) in self.untested.iter().filter(|(place, _)| place.is_known()) {
             view.file(&place.file);
         }
+        let Exhibits {
+            newer,
+            changed,
+            moved,
+            ..
+        } = self.exhibits;
+        for (path, file) in &mut view.files {
+            file.moved_to = moved.get(path).cloned();
+            file.state = match (changed.contains(path), newer.contains(path)) {
+                (true, _) => Some(State::Changed),
+                (_, is_newer) => is_newer.then_some(State::Newer),
+            };
+        }
         view
+    }
+
+    /// For each edge of a graph that is a further copy of a row's outcome, the id of that row.
+    fn copies(&self) -> BTreeMap<&str, &str> {
+        let rows = self.rows.iter().chain(self.before);
+        let ids: HashMap<_, _> = rows
+            .filter_map(|row| Some((row.original?.outcome, &*row.target)))
+            .collect();
+        let edges = self.graphs.iter().flat_map(|graph| &graph.originals);
+        let named = edges.filter_map(|(edge, original)| Some((&**edge, *ids.get(original)?)));
+        named.filter(|(edge, id)| edge != id).collect()
     }
 
     fn verdicts(&self) -> String {
