@@ -57,12 +57,14 @@ impl Holders {
 /// its address.
 type ConditionKey<'a> = (&'a Place, u32, &'a str, Option<FileAddress>);
 
+/// An outcome is known by its sense, or else by its number.
+type Way<'a> = Result<&'a Sense, u32>;
+
 /// The functions and conditions of the source, each with all its copies.
 #[derive(Default)]
 struct Joined<'a> {
     functions: BTreeMap<(&'a Place, String), Holders>,
-    /// An outcome is known by its sense, or else by its way.
-    conditions: BTreeMap<ConditionKey<'a>, Vec<(Result<&'a Sense, u32>, Holders)>>,
+    conditions: BTreeMap<ConditionKey<'a>, Vec<(Way<'a>, Holders)>>,
 }
 
 impl<'a> Joined<'a> {
