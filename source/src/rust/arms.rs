@@ -81,8 +81,8 @@ fn leads(
 ) -> Option<BTreeSet<Lead>> {
     let (mut leads, mut seen) = (BTreeSet::new(), FxHashSet::default());
     let from = view.flow.number_of(fork);
-    let mut pending = vec![(from, view.flow.block(from).next[way as usize], false)];
-    'paths: while let Some((from, number, has_looped)) = pending.pop() {
+    let mut pending = vec![(from, view.flow.block(from).next[way as usize], false, false)];
+    'paths: while let Some((from, number, has_looped, mut has_left)) = pending.pop() {
         if !seen.insert(number) {
             continue;
         } else if seen.len() > REACH {
@@ -114,8 +114,18 @@ fn leads(
                     && (site.around.is_in_rule || view.parsed.macro_at(*at).is_none())
             };
             let lead = match at.filter(is_home) {
-                None if site.around.is_in_rule => Some(Lead::Past(Exit::Unknown)),
-                None => None,
+                None => {
+                    has_left = site.around.is_in_rule;
+                    None
+                }
+                // A macro's arm may begin with an argument, or may have ended before it.
+                Some(at) if has_left => {
+                    let runs = site.arms.iter().position(|it| it.target.body.contains(&at));
+                    Some(
+                        runs.filter(|_| !has_looped)
+                            .map_or(Lead::Past(Exit::Unknown), Lead::Arm),
+                    )
+                }
                 Some(at) if has_looped => Some(past(site, at, true)),
                 Some(at) => {
                     let runs = site.arms.iter().position(|it| it.target.body.contains(&at));
@@ -139,11 +149,17 @@ fn leads(
                 .any(|&own| view.fork(own).place == view.fork(it).place)
         };
         match block.fork {
+            _ if has_left && block.next.len() != 1 => leads.insert(Lead::Past(Exit::Unknown)),
             Some(next) if forks.contains(&next) && !has_looped => leads.insert(Lead::Onward),
             Some(next) if is_copy(next) => leads.insert(Lead::Past(Exit::Unknown)),
             _ if block.next.is_empty() => leads.insert(Lead::Past(Exit::Leaves)),
             _ => {
-                pending.extend(block.next.iter().map(|&next| (number, next, has_looped)));
+                pending.extend(
+                    block
+                        .next
+                        .iter()
+                        .map(|&next| (number, next, has_looped, has_left)),
+                );
                 continue;
             }
         };

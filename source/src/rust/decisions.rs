@@ -39,8 +39,13 @@ pub(super) fn read<'a>(view: &View<'a>, anchors: &Anchors, forks: &[u32]) -> Dec
     let mut forks = forks.to_vec();
     forks.sort_by_key(|&fork| view.rank(view.flow.number_of(fork)));
     let (mut found, mut by_offset) = (Decisions::default(), BTreeMap::<_, Vec<_>>::new());
+    // The code of an `async` block opens with a choice of where to resume.
+    let first = view.order.first().and_then(|&it| view.flow.next_fork(it));
+    let first = first.and_then(|it| view.offset(view.fork(it).place));
+    let resuming = first.filter(|&at| view.text.word_at(at) == b"async");
     for fork in forks {
         match view.offset(view.fork(fork).place) {
+            Some(offset) if Some(offset) == resuming => {}
             Some(offset) => by_offset.entry(offset).or_default().push(fork),
             None => found.doubt(&[fork], ""),
         }
@@ -77,7 +82,7 @@ pub(super) fn read<'a>(view: &View<'a>, anchors: &Anchors, forks: &[u32]) -> Dec
             || matches!(
                 site.kind,
                 Kind::Test {
-                    form: Form::Constant,
+                    form: Form::Uncounted,
                     ..
                 }
             )

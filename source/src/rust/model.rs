@@ -55,7 +55,8 @@ pub(super) enum Kind {
     Test { form: Form, is_negated: bool },
     /// `for` or `?`, which test an enum of the library. This arm is that of its variant 0.
     Variant { zero: usize },
-    /// `match` or `let`. It is open if a macro's caller supplies a part of a pattern or guard.
+    /// `match` or `let`. It is open if a macro scatters its forks: the macro's caller supplies a
+    /// part of a pattern, or the value is a macro call.
     Patterns { is_open: bool },
 }
 
@@ -64,8 +65,8 @@ pub(super) enum Form {
     Comparison(Relation),
     /// It has forks of its own at its start, as a macro call or a `match` has.
     Compound,
-    /// `cfg!` or a literal.
-    Constant,
+    /// `cfg!`, a literal, or what `assert!` tests, none of which rustc's own coverage counts.
+    Uncounted,
     /// A comparison with `true` or `false`, which the compiler rewrites.
     Rewritten,
     Value,

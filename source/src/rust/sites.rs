@@ -135,7 +135,9 @@ impl Walk<'_> {
                 self.binding(inner, self.span(inner), yes, no);
             }
             _ => {
+                let is_asserting = std::mem::take(&mut self.is_asserting);
                 self.visit(inner);
+                self.is_asserting = is_asserting;
                 let mut shown = node;
                 while shown.kind() == "parenthesized_expression" {
                     let Some(operand) = wrapped(shown) else { break };
@@ -180,9 +182,10 @@ impl Walk<'_> {
         };
         let is_literal = |it: &Node| it.kind() == "boolean_literal";
         match relation {
+            _ if self.is_asserting => Form::Uncounted,
             Some(_) if children(node).iter().any(is_literal) => Form::Rewritten,
             Some(relation) => Form::Comparison(relation),
-            None if is_literal(&node) || self.field(node, "macro") == "cfg" => Form::Constant,
+            None if is_literal(&node) || self.field(node, "macro") == "cfg" => Form::Uncounted,
             None if matches!(first.kind(), "macro_invocation" | "match") => Form::Compound,
             None => Form::Value,
         }
@@ -237,7 +240,9 @@ impl Walk<'_> {
         let span = self.span(node).start..self.span(value).end;
         let (mut anchors, mut head) = (Vec::new(), vec![span.clone()]);
         anchors.push(span.start..span.start + 1);
-        let (mut arms, mut is_open) = (Vec::new(), false);
+        let (mut arms, mut is_open) = (Vec::new(), value.kind() == "macro_invocation");
+        let start = self.span(value).start;
+        anchors.extend(is_open.then_some(start..start + 1));
         self.visit(value);
         let all = children(block);
         self.survey(block, &all);
@@ -398,11 +403,16 @@ impl Walk<'_> {
             Some(arguments) => {
                 for (index, argument) in children(arguments).into_iter().enumerate() {
                     // A macro may test an argument that is plainly a `bool`.
-                    let is_test = index == 0 && callee.is_some_and(is_assertion)
+                    let is_asserted = index == 0 && callee.is_some_and(is_assertion);
+                    let is_test = is_asserted
                         || matches!(operator(argument), "&&" | "||" | "!")
                         || matches!(self.form(argument), Form::Comparison(_));
                     match is_test && !argument.has_error() {
-                        true => self.condition(argument, &Target::default(), &Target::default()),
+                        true => {
+                            self.is_asserting = is_asserted;
+                            self.condition(argument, &Target::default(), &Target::default());
+                            self.is_asserting = false;
+                        }
                         false => self.visit(argument),
                     }
                 }

@@ -41,6 +41,8 @@ pub(super) struct Walk<'a> {
     pub shift: isize,
     /// How many macros are around.
     pub macros: usize,
+    /// Whether the operands at hand are those of an assertion.
+    pub is_asserting: bool,
     parser: Parser,
     /// The names of the modules, types and functions around.
     path: Vec<String>,
@@ -66,6 +68,7 @@ impl<'a> Walk<'a> {
             around: Around::default(),
             shift: 0,
             macros: 0,
+            is_asserting: false,
             parser,
             path: Vec::new(),
             depth: 0,

@@ -199,9 +199,8 @@ fn a_function_that_one_binary_lacks_has_the_lines_of_the_other() {
 #[test]
 fn a_file_that_nests_too_deep_keeps_its_jumps() {
     let deep = format!("{}1{}", "(".repeat(20_000), ")".repeat(20_000));
-    let source = format!(
-        "fn main() {{\n    if std::env::args().len() > 1 {{\n        println!();\n    }}\n}}\n"
-    );
+    let source =
+        "fn main() {\n    if std::env::args().len() > 1 {\n        println!();\n    }\n}\n";
     let workspace = Workspace::new();
     let path = workspace.write(
         "m.rs",
@@ -215,4 +214,5 @@ fn a_file_that_nests_too_deep_keeps_its_jumps() {
         .succeeds();
     workspace.shell("trace -q ./m").succeeds();
     assert_eq!(conditions(&read(&workspace, "--format lcov")).len(), 1);
+    assert!(read(&workspace, "--format html").contains(r#""label":"way 1""#));
 }
