@@ -7,38 +7,56 @@ use super::flow::slot;
 use crate::Binary;
 use crate::address::FileAddress;
 
-/// What a unit shows of its functions.
-#[derive(Default)]
+/// What the functions of a unit or a crate show. Optimised code has each sign too, but rarely.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Signs {
-    /// The functions whose first parameter is on the stack throughout.
-    pub spilling: Vec<FileAddress>,
-    /// Whether some function has its first parameter in a register.
-    pub keeps_register: bool,
+    /// How many have their first parameter on the stack throughout, and how many in a register.
+    spilled: usize,
+    pub in_register: usize,
+    /// Whether one stores its parameter for a debugger alone.
+    stores_idly: bool,
+    jumps: usize,
+    /// The jumps to the next instruction.
+    idle_jumps: usize,
 }
 
 impl Signs {
-    /// Whether one of the unit's functions does what no optimised code does: it jumps to the next
-    /// instruction, or it stores a parameter for a debugger alone.
-    pub(super) fn show_plain(
-        &self,
-        binary: &Binary,
-        mut functions: impl Iterator<Item = FileAddress>,
-    ) -> bool {
-        let shows = |address: FileAddress, sign: fn(&[Instruction]) -> bool| {
-            let function = binary.function_starting_at(address);
-            function.is_some_and(|id| sign(&binary.code(id).instructions))
+    pub(super) fn add_function(&mut self, binary: &Binary, address: FileAddress, spills: bool) {
+        let Some(code) = binary
+            .function_starting_at(address)
+            .map(|id| binary.code(id))
+        else {
+            return;
         };
-        functions.any(|it| shows(it, jumps_idly))
-            || !self.keeps_register && self.spilling.iter().any(|&it| shows(it, stores_idly))
+        self.spilled += usize::from(spills);
+        self.stores_idly |= spills && stores_idly(&code.instructions);
+        // The last one may be a tail call of the next function.
+        let all = code.instructions.iter().rev().skip(1);
+        for jump in all.filter(|it| it.is_jmp_short_or_near()) {
+            let is_idle = jump.near_branch_target() == jump.next_ip()
+                && !code.landing_pads.contains(&FileAddress(jump.ip()));
+            self.jumps += 1;
+            self.idle_jumps += usize::from(is_idle);
+        }
     }
-}
 
-fn jumps_idly(instructions: &[Instruction]) -> bool {
-    let is_idle = |jump: &Instruction| {
-        jump.is_jmp_short_or_near() && jump.near_branch_target() == jump.next_ip()
-    };
-    // The last one may be a tail call of the next function.
-    instructions.iter().rev().skip(1).any(is_idle)
+    pub(super) fn add(&mut self, other: Self) {
+        self.spilled += other.spilled;
+        self.in_register += other.in_register;
+        self.stores_idly |= other.stores_idly;
+        self.jumps += other.jumps;
+        self.idle_jumps += other.idle_jumps;
+    }
+
+    pub(super) fn show_plain(self) -> bool {
+        match (self.spilled, self.in_register) {
+            // Limited debug information has no variables.
+            (0, 0) => self.idle_jumps >= 3 && self.idle_jumps * 10 >= self.jumps,
+            (spilled, in_register) => {
+                spilled > in_register && (self.idle_jumps > 0 || self.stores_idly)
+            }
+        }
+    }
 }
 
 /// It writes to the stack, though it takes no address there.

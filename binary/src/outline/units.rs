@@ -62,8 +62,8 @@ struct UnitFacts {
     functions: Vec<(FileAddress, Described)>,
     inlined: Vec<(String, Spelling, u32)>,
     folders: Vec<(PathBuf, PathBuf)>,
-    /// The folder and the root file of a Rust crate, and whether this unit shows it to be plain.
-    rust_crate: Option<((String, String), bool)>,
+    /// The folder and the root file of a Rust crate, and what this unit shows of it.
+    rust_crate: Option<((String, String), Signs)>,
 }
 
 impl Units {
@@ -82,10 +82,12 @@ impl Units {
         let mut numbers = FxHashMap::default();
         let facts = facts.collect::<Vec<_>>();
         // rustc compiles all units of a crate alike, and a small one may show nothing.
-        let crates = facts.iter().filter_map(|unit| unit.rust_crate.clone());
-        let plain = FxHashSet::from_iter(crates.filter(|it| it.1).map(|it| it.0));
+        let mut crates = FxHashMap::<_, Signs>::default();
+        for (name, signs) in facts.iter().filter_map(|unit| unit.rust_crate.clone()) {
+            crates.entry(name).or_default().add(signs);
+        }
         for mut unit in facts {
-            if (unit.rust_crate.as_ref()).is_some_and(|it| !plain.contains(&it.0)) {
+            if (unit.rust_crate.as_ref()).is_some_and(|it| !crates[&it.0].show_plain()) {
                 (unit.functions.iter_mut()).for_each(|(_, it)| it.body.is_plain = false);
             }
             let mut number = |(name, spelling, line): (String, Spelling, u32)| {
@@ -143,7 +145,7 @@ fn read_unit<'a>(
     let (model, mut signs) = (body_of(unit, root), Signs::default());
     let [folder, name] =
         [dw::DW_AT_comp_dir, dw::DW_AT_name].map(|it| text(unit, root, it).unwrap_or_default());
-    let mut has_parameter = false;
+    let (mut has_parameter, mut spilling) = (false, FxHashSet::default());
     let mut origins = FxHashMap::default();
     // The functions that enclose the entry, each with its depth.
     let mut open: Vec<(isize, Option<usize>)> = Vec::new();
@@ -180,8 +182,8 @@ fn read_unit<'a>(
                 .attr_value(dw::DW_AT_location)
                 .and_then(|it| it.exprloc_value());
             let is_spilled = place.is_some_and(|it| it.0.first() == Some(&dw::DW_OP_fbreg.0));
-            signs.spilling.extend(is_spilled.then_some(*address));
-            signs.keeps_register |= is_in_register(unit, entry);
+            spilling.extend(is_spilled.then_some(*address));
+            signs.in_register += usize::from(is_in_register(unit, entry));
         }
         if shows_optimisation(unit, entry, model.compiler) {
             described.body.is_plain = false;
@@ -200,8 +202,10 @@ fn read_unit<'a>(
     }
     if model.compiler == Compiler::Rustc {
         let root = name.split("/@/").next().unwrap_or_default().to_owned();
-        let is_plain = signs.show_plain(binary, facts.functions.iter().map(|it| it.0));
-        facts.rust_crate = Some(((folder, root), is_plain));
+        for (address, _) in &facts.functions {
+            signs.add_function(binary, *address, spilling.contains(address));
+        }
+        facts.rust_crate = Some(((folder, root), signs));
     }
     Ok(facts)
 }

@@ -101,6 +101,23 @@ fn optimised_code_has_no_senses_and_no_absent_functions() {
 }
 
 #[test]
+fn senses_need_unoptimised_code_but_no_variables() {
+    for level in ["0", "1", "z"] {
+        let workspace = Workspace::new();
+        let mut command = workspace.command("rustc");
+        command.args([
+            "--edition=2021",
+            "-Cdebuginfo=1",
+            &format!("-Copt-level={level}"),
+        ]);
+        command.arg(fixture("rust/decisions.rs")).succeeds();
+        workspace.shell("trace -q ./decisions").succeeds();
+        let page = read(&workspace, "--format html");
+        assert_eq!(page.contains(r#""label":"true""#), level == "0", "{level}");
+    }
+}
+
+#[test]
 fn a_line_that_calls_a_macro_ran_as_often_as_control_came_to_it() {
     let source = "macro_rules! next {
     ($items:ident) => { match $items.next() { Some(it) => it, None => return Err(0) } };
