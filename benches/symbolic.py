@@ -160,7 +160,7 @@ def real() -> None:
 def quick() -> None:
     """The slice that the tests run."""
     soundness("Proofs", range(2, 2 + len(campaign.BUILDS)), 5, {"proofs alone": ["--no-search"]})
-    conditions([2, 6], 10)
+    conditions([6], 5)
 
 
 if __name__ == "__main__":

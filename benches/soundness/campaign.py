@@ -19,12 +19,14 @@ BUILDS = [
     "gcc -O1 -fno-builtin",
 ]
 """A batch's seed picks one of these."""
+SOURCE_BUILDS = ["gcc -O0 -fno-jump-tables", "clang -O0", "gcc -O0"]
+"""Those whose senses are known. Without a table, several jumps lead to `default`."""
 
 
-def build(seed: int, count: int, folder: Path) -> Path:
+def build(seed: int, count: int, folder: Path, builds: Sequence[str] = BUILDS) -> Path:
     (folder / "batch.c").write_text(program(seed, count))
     (folder / "outside.c").write_text(OUTSIDE)
-    compiler = [*BUILDS[seed % len(BUILDS)].split(), "-w", "-fwrapv"]
+    compiler = [*builds[seed % len(builds)].split(), "-w", "-fwrapv"]
     subprocess.run([*compiler, "-c", "outside.c"], cwd=folder, check=True)
     subprocess.run([*compiler, "-g", "batch.c", "outside.o", "-o", "batch"], cwd=folder, check=True)
     return folder / "batch"
@@ -54,7 +56,7 @@ def run_on_source(seeds: Sequence[int], count: int) -> Tally:
     tally, joined = Tally(), 0
     for seed in seeds:
         with scratch() as folder:
-            binary = build(seed, count, folder)
+            binary = build(seed, count, folder, SOURCE_BUILDS)
             record(binary, binary)
             subject = ["--function=f[0-9]*", *ARGUMENTS, str(binary)]
             copies = verdicts(folder, "--list", *subject)

@@ -37,7 +37,14 @@ class Subject:
 
     def generate(self, folder: Path, *options: str | Path, binary: Path | None = None) -> Result:
         """Its targets are the machine's outcomes, as those of gcov and the peers are."""
-        line = [command("generate"), "--all-code", "--function", self.function, *self.options, *options]
+        line = [
+            command("generate"),
+            "--all-code",
+            "--function",
+            self.function,
+            *self.options,
+            *options,
+        ]
         subprocess.run(
             [*line, "-j1", "--quiet", "-o", folder, binary or self.source],
             env={**os.environ, "CFLAGS": shlex.join(self.flags)},

@@ -162,7 +162,7 @@ pub(super) fn is_call(instruction: &Instruction) -> bool {
 }
 
 /// Rust calls its own runtime through slots that hold plain addresses, and may load one first.
-fn callee_name<'a>(binary: &'a Binary, code: &Code, call: &Instruction) -> &'a str {
+pub fn callee_name<'a>(binary: &'a Binary, code: &Code, call: &Instruction) -> &'a str {
     let load = || {
         let before = code.instructions[..code.index_of(FileAddress(call.ip()))?]
             .iter()

@@ -15,6 +15,7 @@ use crate::address::FileAddress;
 use crate::{Binary, Code, Function, FunctionId, Location};
 pub use files::locate;
 use flow::Flow;
+pub use flow::callee_name;
 pub use model::{
     Block, Body, Compiler, Content, FileFacts, Fork, ForkKind, Inlined, Language, Origin, Outline,
     Place, Relation, Test,

@@ -225,7 +225,7 @@ impl<K: SubjectKind> Pipeline<'_, K> {
         self.generated.summary.executions += search.executions() - counted;
         observer(Event::Ended);
 
-        let is_cut_short = search.should_stop() && search.goals.has_work();
+        let is_cut_short = search.should_stop() && search.has_work();
         let Conclusion { tests, mut rows } =
             kind.conclude(index, &mut search, &mut self.generated)?;
         job.flows = Findings::default();

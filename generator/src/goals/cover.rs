@@ -125,14 +125,17 @@ impl Targets {
     }
 
     /// An `assert`, a sanitizer's check or an inlined `unwrap` is no condition, but is worth
-    /// searching for: a crash lies behind it.
+    /// searching for: a crash lies behind it. So may one behind a library's check, as in `at`.
     fn role_of(&self, guide: OutcomeId) -> Role {
         let (branch, own) = (self.model.branch_of(guide), self.model.own_code());
         let function = self.model.binary().function(branch.function).location;
-        let is_inlined = branch.location.is_none_or(|at| own.is_toolchain(at));
-        match own.counts(branch.location) || is_inlined && own.counts(Some(function)) {
-            true => Role::Pursued,
-            false => Role::SteppingStone,
+        let is_toolchain = branch.location.is_none_or(|at| own.is_toolchain(at));
+        if own.counts(branch.location) || is_toolchain && own.counts(Some(function)) {
+            Role::Pursued
+        } else if is_toolchain && !own.is_narrowed && self.model.leads_to_failure(guide) {
+            Role::Watched
+        } else {
+            Role::SteppingStone
         }
     }
 

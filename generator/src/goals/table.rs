@@ -62,6 +62,8 @@ pub(crate) enum Role {
     Row,
     /// It gets no row, but the search goes on for it, since a crash or a target may lie behind it.
     Pursued,
+    /// The same, but only if the input moves its comparison.
+    Watched,
     /// It is searched for only on the way to other targets.
     SteppingStone,
 }
@@ -78,6 +80,7 @@ pub(crate) struct GoalTable {
     covered: usize,
     /// How many open targets keep the search going.
     pursued: usize,
+    watched: Vec<TargetId>,
     rows: usize,
     /// How many of the rows are open, and how many covered.
     row_states: [usize; 2],
@@ -134,6 +137,7 @@ impl GoalTable {
             copies: [0, 0],
             disproved: None,
         });
+        self.watched.extend((role == Role::Watched).then_some(id));
         self.settle(id, State::Open, None, 0);
         id
     }
@@ -151,9 +155,14 @@ impl GoalTable {
         self.row_states
     }
 
-    /// Whether anything is open that the search should go on for.
+    /// Whether a row's copy is open, or a target that is pursued.
     pub(crate) fn has_work(&self) -> bool {
         self.pursued > 0
+    }
+
+    pub(crate) fn open_watched(&self) -> impl Iterator<Item = &Target> {
+        let open = self.watched.iter().filter(|&&id| self.is_open(id));
+        open.map(|&id| self.target(id))
     }
 
     pub(crate) fn has(&self, wanted: impl Fn(&Target) -> bool) -> bool {
@@ -255,7 +264,7 @@ impl GoalTable {
         let shift = |count: &mut usize, by| *count = count.wrapping_add_signed(by);
         shift(&mut self.open, open);
         shift(&mut self.covered, covered);
-        if role != Role::SteppingStone {
+        if matches!(role, Role::Row | Role::Pursued) {
             shift(&mut self.pursued, open);
         }
         if role == Role::Row {

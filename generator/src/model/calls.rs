@@ -2,10 +2,16 @@
 
 use iced_x86::{FlowControl, Instruction, Mnemonic};
 use pathlode_binary::address::FileAddress;
+use pathlode_binary::outline::callee_name;
 use pathlode_binary::{Binary, Code, FunctionId, libc};
 use rustc_hash::FxHashSet;
 
-use super::{BlockId, Model};
+use super::{BlockId, Model, OutcomeId};
+
+/// How far a run of blocks without a branch is followed.
+const STRAIGHT_BLOCKS: usize = 8;
+/// Parts of the names by which the libraries of C++ and Rust report a failed check.
+const FAILING: [&str; 3] = ["__throw_", "panic", "_fail"];
 
 /// Tells whether a call never returns: one of libc's, or of a function that has no `ret` and no
 /// jump out of itself.
@@ -54,6 +60,28 @@ impl Model {
                     .filter(|name| names.contains(name))?;
                 Some((FileAddress(call.ip()), name))
             })
+    }
+
+    /// Whether `outcome` seems to lead straight to a throw, a panic or an abort.
+    pub(crate) fn leads_to_failure(&self, outcome: OutcomeId) -> bool {
+        let next = |&block: &BlockId| match self.block(block).successors[..] {
+            [only] => Some(only.to),
+            _ => None,
+        };
+        let fails = |call: &Instruction| {
+            let name = callee_name(
+                &self.binary,
+                self.code(self.branch_of(outcome).function),
+                call,
+            );
+            libc::facts(name).control.never_returns()
+                || FAILING.iter().any(|part| name.contains(part))
+        };
+        let run = std::iter::successors(self.outcome(outcome).destination, next);
+        let run = run
+            .take(STRAIGHT_BLOCKS)
+            .flat_map(|it| self.instructions(it));
+        run.filter(|it| it.mnemonic() == Mnemonic::Call).any(fails)
     }
 
     pub(super) fn link_calls(&mut self) {

@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use super::{Search, Step, Strategy, Subject};
 use crate::Result;
-use crate::goals::TargetId;
+use crate::goals::{Target, TargetId};
 
 /// A strategy that keeps finding nothing pays up to this many times the cost of its steps.
 const STEEPEST_PRICE: f64 = 8.0;
 const PRICE_GROWTH: f64 = 1.1;
+/// Until this many runs have been made, any comparison may yet turn out to depend on the input.
+const RUNS_TO_MOVE: u64 = 200;
 
 /// Where a search stands.
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +50,7 @@ pub(crate) fn schedule<S: Subject>(
     ];
     // However short the time, one step is made.
     let mut is_first = !search.is_interrupted();
-    while search.goals.has_work() && (std::mem::take(&mut is_first) || !search.should_stop()) {
+    while search.has_work() && (std::mem::take(&mut is_first) || !search.should_stop()) {
         let waiting = (0..bills.len()).filter(|&index| !bills[index].idle);
         let Some(next) = waiting.min_by(|&a, &b| bills[a].charged.total_cmp(&bills[b].charged))
         else {
@@ -114,6 +116,18 @@ fn count_iteration<S: Subject>(
 }
 
 impl<S: Subject> Search<S> {
+    /// Whether anything is open that the search should go on for.
+    pub(crate) fn has_work(&self) -> bool {
+        let may_move = |target: &Target| {
+            let outcome = target.goal.outcome();
+            let comparison = outcome.and_then(|it| self.model.branch_of(it).comparison);
+            self.executions < RUNS_TO_MOVE
+                || outcome.is_some_and(|it| self.archive.closest(it).is_some())
+                    && comparison.is_some_and(|it| self.archive.has_moved(it))
+        };
+        self.goals.has_work() || self.goals.open_watched().any(may_move)
+    }
+
     pub(crate) fn progress(&self) -> Progress {
         let [open, covered] = self.goals.open_and_covered_rows();
         Progress {

@@ -222,6 +222,25 @@ fn the_scope_narrows_each_criterion_and_a_named_id_overrides_it() {
 }
 
 #[test]
+fn a_crash_behind_a_check_in_a_system_header_is_found() {
+    let w = Workspace::new();
+    let source = w.write(
+        "at.cc",
+        "#include <array>
+         #include <cstdio>
+         int main() {
+             unsigned word = 0;
+             std::fread(&word, 1, sizeof word, stdin);
+             static std::array<char, 0xffffff> bytes;
+             return bytes.at((word ^ 0x5a17c0) & 0xffffff);
+         }",
+    );
+    let program = w.compile("g++", source, "");
+    let found = generate(&w, "--max-iter 30", &program).succeeds();
+    found.says("0 targets").says("crash-1: SIGABRT");
+}
+
+#[test]
 fn a_small_rust_program_has_a_handful_of_targets() {
     let w = Workspace::new();
     let source = w.write(

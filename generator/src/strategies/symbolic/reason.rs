@@ -101,7 +101,7 @@ fn in_source(
         false => "",
     };
     let Some(head) = claim.outcome.and_then(|outcome| never(model, outcome)) else {
-        let what = if count == 1 { "" } else { " together" };
+        let what = if count == 1 { " there" } else { " together" };
         return Some(format!("{}, which cannot hold{what}{within}", list(needs)));
     };
     Some(match count {
