@@ -73,7 +73,7 @@ impl Units {
         let mut headers = dwarf.units();
         let headers = Vec::from_iter(std::iter::from_fn(|| headers.next().ok()?));
         let facts = headers.par_iter().filter_map(|header| {
-            let unit = dwarf.unit(header.clone()).ok()?;
+            let unit = dwarf.unit(*header).ok()?;
             read_unit(binary, unit.unit_ref(&dwarf), &headers).ok()
         });
         let mut units = Self::default();
@@ -310,7 +310,7 @@ fn visit_origins<'a>(
             let header = headers
                 .iter()
                 .find(|it| offset.to_unit_offset(it).is_some())?;
-            other = unit.dwarf.unit(header.clone()).ok()?;
+            other = unit.dwarf.unit(*header).ok()?;
             other.unit_ref(unit.dwarf)
         }
     };

@@ -16,9 +16,11 @@ use crate::text::Text;
 /// The stack of the thread that parses, which recurses as deep as the source nests.
 const STACK: usize = 64 << 20;
 
+type Parsing = OnceLock<Option<Arc<File>>>;
+
 #[derive(Default)]
 pub(crate) struct Reader {
-    files: Mutex<FxHashMap<Arc<str>, Arc<OnceLock<Option<Arc<File>>>>>>,
+    files: Mutex<FxHashMap<Arc<str>, Arc<Parsing>>>,
 }
 
 pub(crate) struct File {

@@ -217,7 +217,8 @@ impl Walk<'_> {
         let pattern = self.span(node.child_by_field_name("pattern")?);
         self.visit(node.child_by_field_name("value")?);
         let is_open = self.is_open(&pattern);
-        let (anchors, arms) = (vec![span.start..pattern.end], both(pattern, yes, no));
+        let anchor = span.start..pattern.end;
+        let (anchors, arms) = (vec![anchor], both(pattern, yes, no));
         self.site(
             Kind::Patterns { is_open },
             span.clone(),
