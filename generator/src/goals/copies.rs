@@ -3,18 +3,8 @@
 
 use rustc_hash::FxHashMap;
 
+use super::row::Original;
 use super::{Reason, Row, Verdict};
-use crate::model::SourceOutcomeId;
-
-/// What a row is a copy of.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Original {
-    pub outcome: SourceOutcomeId,
-    /// How many copies the binary has, hidden ones included.
-    pub copies: usize,
-    /// Whether the subject has a hidden copy, which nothing can prove.
-    pub is_unprovable: bool,
-}
 
 /// One row for each condition's outcome, at the place and under the id of its first copy.
 pub(crate) fn join(rows: Vec<Row>) -> Vec<Row> {
@@ -111,6 +101,7 @@ pub(crate) fn spread(earlier: Vec<Row>, listed: impl Iterator<Item = Row>) -> Ve
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::SourceOutcomeId;
     use Verdict::{Covered, Infeasible, LikelyInfeasible, Unknown};
 
     fn copy(function: &str, verdict: Verdict) -> Row {

@@ -1,8 +1,7 @@
 //! What is reported of one target: a row of targets.csv.
 
-use super::copies::Original;
 use super::{Reason, StrategyName, Target, TargetKind, Verdict, Wording};
-use crate::model::Model;
+use crate::model::{Model, SourceOutcomeId};
 
 /// A target and what became of it.
 #[derive(Clone, Debug)]
@@ -37,6 +36,16 @@ pub struct Row {
     pub other_test: Option<String>,
     /// None in a row that was read back.
     pub(crate) original: Option<Original>,
+}
+
+/// What a row is a copy of.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Original {
+    pub outcome: SourceOutcomeId,
+    /// How many copies the binary has, hidden ones included.
+    pub copies: usize,
+    /// Whether the subject has a hidden copy, which nothing can prove.
+    pub is_unprovable: bool,
 }
 
 /// What a user needs to get past a branch that the search could not.
