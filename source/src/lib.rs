@@ -13,6 +13,7 @@ mod exclusions;
 mod file;
 mod flow;
 mod map;
+mod memo;
 mod name;
 mod pattern;
 mod program;
@@ -20,6 +21,7 @@ mod reading;
 mod rust;
 mod scope;
 mod sources;
+mod stack;
 mod text;
 
 pub use diff::{Diff, DiffError};

@@ -28,6 +28,8 @@ pub(crate) struct Read {
     /// Tells apart the conditions at one place, as those of a macro are.
     pub ordinal: u32,
     pub text: String,
-    /// Each with the pairs of a fork and a way that decide it.
-    pub outcomes: Vec<(Sense, Vec<(u32, u32)>)>,
+    pub outcomes: Vec<(Sense, Ways)>,
 }
+
+/// The pairs of a fork and a way that decide an outcome.
+pub(crate) type Ways = Vec<(u32, u32)>;

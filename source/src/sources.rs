@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use pathlode_binary::outline::{Content, Outline, locate};
@@ -10,11 +10,11 @@ use pathlode_binary::{Binary, is_toolchain_file};
 use pathlode_tracer::format::{Module, Table};
 use pathlode_tracer::record::table_of;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 
 use crate::conditions::{self, Readers};
 use crate::file::{MappedFile, OnDisk, Standing, State};
 use crate::map::{Counter, SourceFunction, SourceLine, SourceMap};
+use crate::memo::Memo;
 use crate::name::{is_fragment, last_name};
 use crate::program::Program;
 use crate::rust;
@@ -34,7 +34,7 @@ pub enum Detail {
 pub struct Sources {
     scope: Scope,
     /// By the path without symbolic links: the name under which the file was first seen.
-    files: Mutex<FxHashMap<PathBuf, (Arc<str>, Option<Arc<OnDisk>>)>>,
+    files: Memo<PathBuf, (Arc<str>, Option<Arc<OnDisk>>)>,
     readers: Readers,
 }
 
@@ -42,7 +42,7 @@ impl Sources {
     pub fn new(scope: Scope) -> Self {
         Self {
             scope,
-            files: Mutex::default(),
+            files: Memo::default(),
             readers: Readers::default(),
         }
     }
@@ -124,9 +124,8 @@ impl Sources {
     }
 
     fn read(&self, file: &mut MappedFile, real: PathBuf, content: Content, known: SystemTime) {
-        let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
-        let read = |real: &PathBuf| (file.path.clone(), OnDisk::read(real).map(Arc::new));
-        (file.path, file.disk) = files.entry(real).or_insert_with_key(read).clone();
+        let read = || (file.path.clone(), OnDisk::read(&real).map(Arc::new));
+        (file.path, file.disk) = self.files.get(real.clone(), read);
         file.state = (file.disk.as_ref()).map_or(State::Missing, |it| it.state(content, known));
     }
 

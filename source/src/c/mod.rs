@@ -18,15 +18,17 @@ use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::Arc;
 
 use pathlode_binary::outline::{Compiler, Fork, Language, Origin};
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use crate::flow::Flow;
 use crate::map::Sense;
+use crate::memo::Memo;
 use crate::name::last_name;
-use crate::reading::{Forks, Read, Reading};
+use crate::reading::{Forks, Read, Reading, Ways};
+use crate::stack::on_large_stack;
 use crate::text::Text;
 use align::Pair;
 use model::{Kind, Parsed, Site};
@@ -35,14 +37,11 @@ use sense::Senses;
 use spelling::Spelling;
 use view::View;
 
-/// The stack of the thread that parses, which recurses as deep as the source nests.
-const STACK: usize = 64 << 20;
-
 #[derive(Default)]
 pub(crate) struct Reader {
     headers: Headers,
     /// By path, language, and a hash of the expanded text.
-    files: Mutex<FxHashMap<(Arc<str>, Language, u64), Arc<OnceLock<Option<Arc<File>>>>>>,
+    files: Memo<(Arc<str>, Language, u64), Option<Arc<File>>>,
 }
 
 pub(crate) struct File {
@@ -76,21 +75,12 @@ impl Reader {
                 language,
                 FxBuildHasher.hash_one(spelling.expanded()),
             );
-            let entry = (self.files.lock().unwrap_or_else(PoisonError::into_inner))
-                .entry(key)
-                .or_default()
-                .clone();
-            let file = entry.get_or_init(|| {
+            self.files.get(key, || {
                 let parsed = syntax::parse(&spelling, language)?;
                 Some(Arc::new(File::new(parsed, expanded.lacks_header)))
-            });
-            file.clone()
+            })
         };
-        std::thread::scope(|scope| {
-            let thread = std::thread::Builder::new().stack_size(STACK);
-            let joined = thread.spawn_scoped(scope, parse).ok()?.join();
-            joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })
+        on_large_stack(parse)
     }
 }
 
@@ -249,7 +239,7 @@ fn is_wordless(view: &View, fork: &Fork) -> bool {
         || matches!(view.text.word_at(offset), b"va_arg" | b"assert")
 }
 
-fn read(text: &Text, site: &Site, outcomes: Vec<(Sense, Vec<(u32, u32)>)>) -> Read {
+fn read(text: &Text, site: &Site, outcomes: Vec<(Sense, Ways)>) -> Read {
     let (line, column) = text.position(site.start);
     Read {
         line,

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use pathlode_binary::is_toolchain_file;
 use pathlode_binary::outline::Language;
@@ -15,6 +15,7 @@ use super::arithmetic::holds;
 use super::macros::Macros;
 use super::tokens::{Token, spell, split};
 use crate::file::OnDisk;
+use crate::memo::Memo;
 use crate::text::Text;
 
 /// How deep headers may include each other.
@@ -42,10 +43,12 @@ pub(super) struct Placed {
 
 /// The directives of each header that has been read, without their `#`.
 #[derive(Default)]
-pub(super) struct Headers(Mutex<FxHashMap<PathBuf, Option<Arc<Vec<Vec<Token>>>>>>);
+pub(super) struct Headers(Memo<PathBuf, Option<Directives>>);
+
+type Directives = Arc<Vec<Vec<Token>>>;
 
 impl Headers {
-    fn get(&self, path: &Path) -> Option<Arc<Vec<Vec<Token>>>> {
+    fn get(&self, path: &Path) -> Option<Directives> {
         let read = || {
             let tokens = split(OnDisk::read(path)?.text.bytes());
             let directives = lines(&tokens).filter(|line| line[0].is("#"));
@@ -53,8 +56,7 @@ impl Headers {
                 directives.map(|line| line[1..].to_vec()).collect(),
             ))
         };
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        known.entry(path.to_owned()).or_insert_with(read).clone()
+        self.0.get(path.to_owned(), read)
     }
 }
 

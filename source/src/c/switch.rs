@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 use super::model::{Label, Site};
 use super::view::View;
 use crate::map::Sense;
+use crate::reading::Ways;
 
 /// The most jumps of one `switch`.
 const MOST_FORKS: usize = 1 << 16;
@@ -41,7 +42,7 @@ pub(super) fn dispatch(view: &View, site: &Site, labels: &[Label], forks: &[u32]
 }
 
 /// For each label, the pairs of a fork and a way that lead to it; nothing if one way is in doubt.
-fn ways(view: &View, site: &Site, labels: &[Label], forks: &[u32]) -> Option<Vec<Vec<(u32, u32)>>> {
+fn ways(view: &View, site: &Site, labels: &[Label], forks: &[u32]) -> Option<Vec<Ways>> {
     let mut exits = Vec::new();
     for &fork in forks {
         for (way, target) in (0..).zip(view.flow.targets(fork)) {
@@ -105,7 +106,7 @@ pub(super) fn outcomes(
     site: &Site,
     labels: &[Label],
     forks: &[u32],
-) -> Option<Vec<(Sense, Vec<(u32, u32)>)>> {
+) -> Option<Vec<(Sense, Ways)>> {
     let ways = ways(view, site, labels, forks)?;
     let all = Vec::from_iter(labels.iter().zip(ways));
     let is_lost = |(label, ways): &(&Label, Vec<_>)| ways.is_empty() && !label.is_default;

@@ -1,8 +1,6 @@
 //! A parsed Rust file, and the conditions that it makes of forks.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-
-use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 use super::decisions::{self, Anchors};
 use super::model::{Parsed, Site};
@@ -10,17 +8,14 @@ use super::view::View;
 use super::{arms, sites};
 use crate::file::MappedFile;
 use crate::map::Sense;
+use crate::memo::Memo;
 use crate::reading::{Forks, Read, Reading};
+use crate::stack::on_large_stack;
 use crate::text::Text;
-
-/// The stack of the thread that parses, which recurses as deep as the source nests.
-const STACK: usize = 64 << 20;
-
-type Parsing = OnceLock<Option<Arc<File>>>;
 
 #[derive(Default)]
 pub(crate) struct Reader {
-    files: Mutex<FxHashMap<Arc<str>, Arc<Parsing>>>,
+    files: Memo<Arc<str>, Option<Arc<File>>>,
 }
 
 pub(crate) struct File {
@@ -31,23 +26,12 @@ pub(crate) struct File {
 impl Reader {
     pub(crate) fn parse(&self, file: &MappedFile) -> Option<Arc<File>> {
         let text = file.text()?;
-        let entry = (self.files.lock().unwrap_or_else(PoisonError::into_inner))
-            .entry(file.path.clone())
-            .or_default()
-            .clone();
         let parse = || {
             let parsed = sites::parse(text)?;
             let anchors = Anchors::of(&parsed, text.bytes());
             Some(Arc::new(File { parsed, anchors }))
         };
-        let on_large_stack = || {
-            std::thread::scope(|scope| {
-                let thread = std::thread::Builder::new().stack_size(STACK);
-                let joined = thread.spawn_scoped(scope, parse).ok()?.join();
-                joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
-        };
-        entry.get_or_init(on_large_stack).clone()
+        self.files.get(file.path.clone(), || on_large_stack(parse))
     }
 }
 

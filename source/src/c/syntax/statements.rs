@@ -92,7 +92,7 @@ impl Walk<'_> {
         };
         self.visit(body);
         // clang puts the jump where the body ends.
-        let last = body.child(body.child_count().saturating_sub(1) as u32);
+        let last = body.child(body.child_count().saturating_sub(1));
         let last = last
             .filter(|_| body.kind() == "compound_statement")
             .unwrap_or(body);
