@@ -77,7 +77,10 @@ impl Macros {
         let mut output = Vec::new();
         while let Some(mut token) = input.pop() {
             *fuel = fuel.checked_sub(1).filter(|_| depth < DEEPEST)?;
-            let definition = self.0.get(&token.text).filter(|_| !token.is_painted);
+            let definition = self
+                .0
+                .get(&token.text)
+                .filter(|it| !token.is_painted && !it.is_fallback());
             token.is_painted |= definition.is_some() && input.active.contains(&token.text);
             let is_used = |it: &&Arc<Macro>| it.parameters.is_none() || input.opens_list();
             let Some(definition) = definition.filter(|_| !token.is_painted).filter(is_used) else {
@@ -108,6 +111,11 @@ impl Macros {
 type Expand<'a> = dyn FnMut(&[Token]) -> Option<Vec<Token>> + 'a;
 
 impl Macro {
+    /// `#define S_ISLNK(m) 0` stands in for a macro of the system, which may well be there.
+    fn is_fallback(&self) -> bool {
+        self.parameters.is_some() && matches!(&*spell(self.body.iter().take(4)), "0" | "(0)")
+    }
+
     fn substitute(
         &self,
         body: &[Token],

@@ -222,11 +222,16 @@ impl File {
                 .trim_ascii_start()
                 .starts_with(b"(");
         let is_keyword = matches!(word, b"if" | b"while" | b"for" | b"switch");
+        // gcc puts the jump of an `if` at its parenthesis, and clang right behind that.
+        let before = text.bytes()[line.start..offset].trim_ascii_end();
+        let before = before.strip_suffix(b"(").unwrap_or(before).trim_ascii_end();
+        let is_test =
+            is_keyword && word != b"for" || before.ends_with(b"if") || before.ends_with(b"while");
         let is_macro = view.flow.body.language == Language::C
             || word.iter().all(|it| !it.is_ascii_lowercase());
         let is_unparsed = |error: &Range<usize>| error.start < line.end && line.start < error.end;
         !is_wordless(view, fork)
-            && (is_outside && is_keyword && word != b"for"
+            && (is_outside && is_test
                 || self.lacks_header && is_call && is_macro && !is_keyword
                 || is_outside && self.parsed.errors.iter().any(is_unparsed))
     }

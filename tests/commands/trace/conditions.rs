@@ -222,6 +222,20 @@ fn a_file_with_other_line_ends_or_another_encoding_has_the_same_conditions() {
 }
 
 #[test]
+fn a_fallback_for_a_macro_of_the_system_does_not_hide_its_condition() {
+    let workspace = Workspace::new();
+    let source = "#include <sys/stat.h>\n#ifndef S_ISREG\n#define S_ISREG(m) 0\n#endif\n\
+                  int main(int n, char **v) {\n if (!S_ISREG(n)) return 0;\n return 1;\n}";
+    workspace.write("p.c", source);
+    for build in ["gcc", "clang"] {
+        assert_eq!(
+            ours(&workspace, build, "p.c"),
+            [(6, vec![vec![1, 0]])].into()
+        );
+    }
+}
+
+#[test]
 fn a_very_long_condition_is_read_without_a_crash() {
     let workspace = Workspace::new();
     let tests = Vec::from_iter((2..3000).map(|n| format!("n == {n}"))).join(" || ");
