@@ -52,8 +52,9 @@ fn perform(arguments: Arguments, console: &Console) -> anyhow::Result<ExitCode> 
         }
         read::print(arguments.reading, console)
     } else if arguments.reading.chooses_code() {
-        let advice = "--file, --exclude-file, --diff, --all-code and --path-map need --read; all code is recorded";
-        Err(Usage(advice.into()).into())
+        Err(anyhow!(
+            "--file, --exclude-file, --diff, --all-code and --path-map need --read; all code is recorded"
+        ))
     } else if !arguments.merge.is_empty() {
         batch::merge(&arguments, console)
     } else if arguments.suite.is_some() || arguments.corpus.is_some() {

@@ -39,6 +39,9 @@ fn the_summary_has_a_row_a_file_and_fails_under_a_share_of_the_lines() {
     w.shell("trace -r traces --fail-under 101").exits_with(125);
     w.shell("trace -r traces --format calls --fail-under 1")
         .exits_with(2);
+    w.shell("trace --file p.c ./a.out")
+        .exits_with(125)
+        .says("need --read");
 }
 
 #[test]
