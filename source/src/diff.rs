@@ -60,7 +60,11 @@ impl Diff {
         {
             return Err(DiffError::TooLarge(path.into()));
         }
-        let added = parse(&String::from_utf8_lossy(&bytes)).map_err(|(line, cause)| {
+        let mut text = String::from_utf8_lossy(&bytes);
+        if !text.contains('\n') {
+            text = text.replace('\r', "\n").into();
+        }
+        let added = parse(&text).map_err(|(line, cause)| {
             let path = path.into();
             DiffError::Malformed { path, line, cause }
         })?;

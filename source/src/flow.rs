@@ -9,6 +9,8 @@ pub(crate) struct Flow<'a> {
     pub body: &'a Body,
     /// The block that each fork ends.
     ends: Vec<u32>,
+    /// For each block, how many blocks go on to it without a choice.
+    inflows: Vec<u32>,
 }
 
 impl<'a> Flow<'a> {
@@ -16,7 +18,21 @@ impl<'a> Flow<'a> {
         let numbered = (0..).zip(&body.blocks);
         let ends = numbered.filter(|(_, block)| block.fork.is_some());
         let ends = ends.map(|(number, _)| number).collect();
-        Self { body, ends }
+        let mut inflows = vec![0; body.blocks.len()];
+        for block in &body.blocks {
+            if let Some(&next) = block
+                .next
+                .first()
+                .filter(|&first| block.next.iter().all(|it| it == first))
+            {
+                inflows[next as usize] += 1;
+            }
+        }
+        Self {
+            body,
+            ends,
+            inflows,
+        }
     }
 
     pub(crate) fn block(&self, number: u32) -> &'a Block {
@@ -30,6 +46,30 @@ impl<'a> Flow<'a> {
     /// The block that `fork` ends.
     pub(crate) fn block_of(&self, fork: u32) -> &'a Block {
         self.block(self.ends[fork as usize])
+    }
+
+    /// The number of the block that `fork` ends.
+    pub(crate) fn end_of(&self, fork: u32) -> u32 {
+        self.ends[fork as usize]
+    }
+
+    /// Whether `fork` tests what several ways have worked out.
+    pub(crate) fn follows_join(&self, fork: u32) -> bool {
+        let follows_value = |&block: &u32| {
+            let before = block.checked_sub(1)?;
+            let fork = self
+                .block(before)
+                .fork
+                .filter(|_| self.inflows[block as usize] == 1)?;
+            self.body.forks[fork as usize]
+                .kind
+                .is_value()
+                .then_some(before)
+        };
+        let first = std::iter::successors(Some(self.end_of(fork)), follows_value)
+            .take(REACH)
+            .last();
+        first.is_some_and(|block| self.inflows[block as usize] > 1)
     }
 
     /// Where each way of `fork` leads, behind any jumps that are part of the fork itself.

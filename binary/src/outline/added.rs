@@ -68,6 +68,31 @@ pub(super) fn is_check(flow: &Flow, block: usize, is_added: &[bool]) -> bool {
         || instructions.iter().any(reads_shadow)
         || saves_vectors()
         || takes_argument(flow, block)
+        || next.len() == 2 && next.iter().any(|&to| converts_large(flow.instructions(to)))
+}
+
+/// x86-64 converts only signed integers to and from floats. One of 2^63 or more is halved and its
+/// float doubled, or has that much taken off and its top bit set again.
+fn converts_large(instructions: &[Instruction]) -> bool {
+    use Mnemonic::*;
+    let has = |wanted: &[Mnemonic]| {
+        instructions
+            .iter()
+            .take(10)
+            .any(|i| wanted.contains(&i.mnemonic()))
+    };
+    let is_top_bit =
+        |i: &Instruction| i.mnemonic() == Btc || i.try_immediate(1).is_ok_and(|it| it == 1 << 63);
+    let doubles = |i: &Instruction| {
+        matches!(i.mnemonic(), Addsd | Addss) && i.op0_register() == i.op1_register()
+    };
+    has(&[Shr])
+        && has(&[Or])
+        && has(&[Cvtsi2sd, Cvtsi2ss])
+        && instructions.iter().take(10).any(doubles)
+        || has(&[Subsd, Subss])
+            && has(&[Cvttsd2si, Cvttss2si])
+            && instructions.iter().take(10).any(is_top_bit)
 }
 
 /// `va_arg` asks whether the saved registers are used up (the ABI's section 3.5.7). It then steps

@@ -16,8 +16,8 @@ pub(super) struct Operand {
     pub is_flag: bool,
     /// Whether the compiler knew the outcome.
     pub is_constant: bool,
-    /// The `setcc`, by its index in the block, whose result the fork merely tests again.
-    consumed: Option<usize>,
+    /// Each `setcc`, by its index in the block, whose result the fork merely tests again.
+    consumed: Vec<usize>,
 }
 
 /// Where a value was before a block worked on it.
@@ -36,7 +36,7 @@ enum Root {
 pub(super) fn of(flow: &Flow, block: usize, compiler: Compiler) -> Operand {
     let instructions = flow.instructions(block);
     let last = instructions.len() - 1;
-    let (mut test, tested) = match flow.blocks[block].fork {
+    let (mut test, mut tested) = match flow.blocks[block].fork {
         Some((_, ForkKind::Operand)) => {
             let (relation, constant, is_bool) = (Relation::Unequal, Some(0), true);
             (
@@ -50,58 +50,47 @@ pub(super) fn of(flow: &Flow, block: usize, compiler: Compiler) -> Operand {
         }
         _ => comparison(instructions, last),
     };
-    let Some((at, operand)) = tested else {
-        return Operand {
-            test,
-            ..Operand::default()
-        };
-    };
-    let (root, mut is_inverted) = root(instructions, at, operand);
-    let is_constant = matches!(root, Root::Constant(_));
-    let mut consumed = None;
-    let is_flag = match root {
-        Root::Register(register) => holds_constants(flow, block, register),
-        Root::Slot(slot) => is_flag_slot(flow, slot),
-        Root::Set(index) if test.is_some_and(|test| test.is_bool) => {
-            consumed = Some(index);
-            false
-        }
-        Root::Set(index) => {
-            let holds = test.is_some_and(|test| test.relation == Relation::Unequal);
-            test = comparison(instructions, index)
-                .0
-                .map(|inner| negated(inner, !holds));
-            consumed = Some(index);
-            false
-        }
-        Root::Constant(_) => false,
-        Root::Result(index) => {
-            let callee = flow.callee(&instructions[index]);
-            // The source's `!x` calls this in place of testing `x`.
-            is_inverted ^= callee.contains("operator!(");
-            if let Some((relation, outer)) = overloaded(callee).zip(test) {
-                let (constant, is_bool) = (None, false);
-                test = Some(negated(
-                    Test {
-                        relation,
-                        constant,
-                        is_bool,
-                    },
-                    outer.relation == Relation::Equal,
-                ));
+    let mut found = Operand::default();
+    while let Some((at, operand)) = tested.take() {
+        let (root, is_inverted) = root(instructions, at, operand);
+        // rustc turns the `!` of a condition into the jump, so a negation here is part of the value.
+        let is_rust = compiler == Compiler::Rustc;
+        test = test.map(|test| negated(test, is_inverted && !is_rust));
+        let is_zero = test.is_some_and(|test| test.relation == Relation::Equal);
+        match root {
+            Root::Register(register) => found.is_flag = holds_constants(flow, block, register),
+            Root::Slot(slot) => found.is_flag = is_flag_slot(flow, slot),
+            Root::Set(_) if is_rust && test.is_some_and(|test| test.is_bool) => {}
+            Root::Set(index) => {
+                found.consumed.push(index);
+                let (inner, value) = comparison(instructions, index);
+                let kept = test.filter(|test| test.is_bool);
+                (test, tested) = (
+                    inner.map(|it| negated(it, is_zero)).or(kept),
+                    value.filter(|_| !is_rust),
+                );
             }
-            false
+            Root::Constant(_) => found.is_constant = true,
+            Root::Result(index) => {
+                let callee = flow.callee(&instructions[index]);
+                // The source's `!x` calls this in place of testing `x`.
+                test = test.map(|test| negated(test, callee.contains("operator!(")));
+                if let Some(relation) = overloaded(callee) {
+                    let (constant, is_bool) = (None, false);
+                    test = Some(negated(
+                        Test {
+                            relation,
+                            constant,
+                            is_bool,
+                        },
+                        is_zero,
+                    ));
+                }
+            }
+            Root::Other => {}
         }
-        Root::Other => false,
-    };
-    // rustc turns the `!` of a condition into the jump, so a negation here is part of the value.
-    let is_inverted = is_inverted && compiler != Compiler::Rustc;
-    Operand {
-        test: test.map(|test| negated(test, is_inverted)),
-        is_flag,
-        is_constant,
-        consumed,
     }
+    Operand { test, ..found }
 }
 
 /// The comparison that a C++ function of this name makes.
@@ -187,33 +176,39 @@ fn comparison(instructions: &[Instruction], user: usize) -> (Option<Test>, Optio
 }
 
 /// Follows an operand back through copies and negations, and says whether those invert it.
-fn root(instructions: &[Instruction], mut at: usize, mut operand: u32) -> (Root, bool) {
-    let mut is_inverted = false;
+fn root(instructions: &[Instruction], mut at: usize, operand: u32) -> (Root, bool) {
+    let source = |user: &Instruction, operand| match user.op_kind(operand) {
+        OpKind::Register => Ok(user.op_register(operand)),
+        OpKind::Memory => Err(slot(user).map_or(Root::Other, Root::Slot)),
+        _ => Err(Root::Constant(constant(user))),
+    };
+    let (mut value, mut is_inverted) = (source(&instructions[at], operand), false);
     loop {
-        let user = &instructions[at];
-        let register = match user.op_kind(operand) {
-            OpKind::Register => user.op_register(operand),
-            OpKind::Memory => return (slot(user).map_or(Root::Other, Root::Slot), is_inverted),
-            _ => return (Root::Constant(constant(user)), is_inverted),
+        let register = match value {
+            Ok(register) => register,
+            Err(root) => return (root, is_inverted),
         };
         let Some(writer) = instructions[..at].iter().rposition(|i| writes(i, register)) else {
             return (Root::Register(register), is_inverted);
         };
         let instruction = &instructions[writer];
         let immediate = instruction.try_immediate(1).ok().map(|value| value as u8);
-        (at, operand) = match (instruction.mnemonic(), immediate) {
-            _ if sets_constant(instruction) => {
-                return (Root::Constant(constant(instruction)), is_inverted);
-            }
-            _ if is_call(instruction) => return (Root::Result(writer), is_inverted),
-            _ if is_set(instruction) => return (Root::Set(writer), is_inverted),
-            (Mnemonic::Mov | Mnemonic::Movzx, _) => (writer, 1),
-            (Mnemonic::And, Some(1)) => (writer, 0),
-            (Mnemonic::Xor, Some(1 | 0xff)) => {
+        let is_across_call = instructions[writer + 1..at].iter().any(is_call);
+        at = writer;
+        value = match (instruction.mnemonic(), immediate) {
+            // The register may be a global variable.
+            _ if sets_constant(instruction) && is_across_call => Err(Root::Other),
+            _ if sets_constant(instruction) => Err(Root::Constant(constant(instruction))),
+            _ if is_call(instruction) => Err(Root::Result(writer)),
+            _ if is_set(instruction) => Err(Root::Set(writer)),
+            (Mnemonic::Mov | Mnemonic::Movzx | Mnemonic::Movsxd, _) => source(instruction, 1),
+            (Mnemonic::Cdqe, _) | (Mnemonic::And, Some(1)) => Ok(register),
+            // Only of a `bool` is this the negation.
+            (Mnemonic::Xor, Some(1 | 0xff)) if register.is_gpr8() => {
                 is_inverted = !is_inverted;
-                (writer, 0)
+                Ok(register)
             }
-            _ => return (Root::Other, is_inverted),
+            _ => Err(Root::Other),
         };
     }
 }
@@ -274,7 +269,7 @@ fn is_join_slot(flow: &Flow, stores: &[(usize, usize)]) -> bool {
                 && instructions[at].memory_size().size() == 1
                 && instructions[at].op1_kind() == OpKind::Register
                 && behind.iter().all(is_store)
-                && matches!(root(instructions, at, 1).0, Root::Constant(_))
+                && matches!(root(instructions, at, 1).0, Root::Constant(Some(0 | 1)))
         })
 }
 
@@ -283,7 +278,10 @@ pub(super) fn values(flow: &Flow, compiler: Compiler) -> Vec<(usize, ForkKind)> 
     let mut values = Vec::new();
     for (index, block) in flow.blocks.iter().enumerate() {
         let instructions = flow.instructions(index);
-        let consumed = block.fork.and_then(|_| of(flow, index, compiler).consumed);
+        let consumed = block
+            .fork
+            .map(|_| of(flow, index, compiler).consumed)
+            .unwrap_or_default();
         for (at, instruction) in instructions.iter().enumerate() {
             let is_operand = || {
                 compiler == Compiler::Clang
@@ -304,7 +302,7 @@ pub(super) fn values(flow: &Flow, compiler: Compiler) -> Vec<(usize, ForkKind)> 
             } else {
                 continue;
             };
-            values.extend((consumed != Some(at)).then_some((block.range.start + at, kind)));
+            values.extend((!consumed.contains(&at)).then_some((block.range.start + at, kind)));
         }
     }
     values

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use pathlode_tracer::wording::one_line;
+use pathlode_tracer::wording::{counted, one_line};
 use rustc_hash::FxHashSet;
 
 use crate::model::{Coverage, FileCoverage};
@@ -14,6 +14,16 @@ pub(super) fn write(coverage: &Coverage, out: &mut impl Write, tell: Listener) -
         tell(Remark::Note(
             "Inlined or nested functions share lines here; give genhtml 2 `--ignore-errors inconsistent`.".into(),
         ));
+    }
+    let conditions = coverage.files.values().flat_map(|file| &file.conditions);
+    let senseless = conditions
+        .filter(|it| it.outcomes.iter().any(|it| it.0.is_none()))
+        .count();
+    if senseless > 0 {
+        tell(Remark::Note(format!(
+            "In {}, as in optimised code, the sense is not known: the first branch need not be true.",
+            counted(senseless, "block")
+        )));
     }
     for (path, file) in &coverage.files {
         writeln!(out, "TN:\nSF:{}", one_line(path))?;

@@ -3,7 +3,7 @@
 //! Unoptimised code has both in the same order. But a test may have no fork, being constant, and a
 //! fork no test, being the compiler's. So this is the alignment of two sequences, by their likeness.
 
-use pathlode_binary::outline::{Compiler, Fork, ForkKind, Origin, Relation, Test};
+use pathlode_binary::outline::{Compiler, ForkKind, Origin, Relation, Test};
 
 use super::model::{Comparison, Constant, Kind, Leaf};
 use super::switch::dispatch;
@@ -31,7 +31,7 @@ pub(super) fn align<'a>(
             .then_some(())?;
         let at_anchor = 4 * u32::from(site.anchors.contains(&view.offset(first.place)?));
         match &site.kind {
-            Kind::Leaf(leaf) => Some((likeness(view, leaf, first)? + at_anchor, 1)),
+            Kind::Leaf(leaf) => Some((likeness(view, leaf, rest[0])? + at_anchor, 1)),
             Kind::Switch(labels) => {
                 let length = dispatch(view, site, labels, rest);
                 (length > 0).then_some((10 + at_anchor + length as u32, length))
@@ -48,36 +48,57 @@ pub(super) fn align<'a>(
             best[site * width + fork] = paired.max(best[below]).max(best[site * width + fork + 1]);
         }
     }
-    // The forks that work out an operand come before the one that tests it, so of equals the last wins.
+    // Of equals, a fork gives way to a later one if it only works out that one's operand.
+    let is_preparing = |fork: u32| {
+        let next = view
+            .flow
+            .targets(fork)
+            .into_iter()
+            .map(|to| view.flow.next_fork(to));
+        next.into_iter()
+            .all(|next| next.is_some_and(|it| forks.binary_search(&it).is_ok()))
+    };
     let (mut pairs, mut site, mut fork) = (Vec::new(), 0, 0);
     while site < sites.len() && fork < forks.len() {
         let (here, below) = (site * width + fork, (site + 1) * width + fork);
+        let may_wait = best[here] == best[here + 1];
         match pairing(site, fork) {
-            _ if best[here] == best[here + 1] => fork += 1,
+            _ if may_wait && is_preparing(forks[fork]) => fork += 1,
             Some((worth, length)) if best[here] == worth + best[below + length] => {
                 pairs.push((sites[site], &forks[fork..fork + length]));
                 (site, fork) = (site + 1, fork + length);
             }
+            _ if may_wait => fork += 1,
             _ => site += 1,
         }
     }
     Some((best[0], pairs))
 }
 
-fn likeness(view: &View, leaf: &Leaf, fork: &Fork) -> Option<u32> {
+fn likeness(view: &View, leaf: &Leaf, index: u32) -> Option<u32> {
+    let fork = view.fork(index);
+    // A `?:` has a test of its own where its arms join, or else each arm has one.
+    let is_whole = !leaf.parts.is_empty();
+    if leaf.is_hint || (is_whole || leaf.is_arm) && is_whole != view.flow.follows_join(index) {
+        return None;
+    }
     let is_clang = view.flow.body.compiler == Compiler::Clang;
     let is_stored = leaf.is_stored && is_clang;
     let worth = match (fork.kind, fork.origin) {
         (ForkKind::Table, _) => return None,
         (ForkKind::Operand, _) if !leaf.is_last => return None,
         (ForkKind::Move | ForkKind::Set, _) => leaf.is_selector.then_some(2)?,
-        (ForkKind::Jump, Origin::Flag) if is_stored => return None,
+        (ForkKind::Jump, Origin::Flag) if is_stored || is_whole || leaf.is_arm => return None,
         (_, Origin::Flag) => return leaf.may_be_flag.then_some(1),
         // That jump tests the value of the whole expression.
         (ForkKind::Jump, _) if is_stored => return None,
-        (ForkKind::Jump, _) if leaf.arm_of.is_some() && is_clang => 20,
-        (ForkKind::Jump, _) if leaf.arm_of.is_some() => 6,
-        (ForkKind::Jump, _) => 12,
+
+        // Under `NDEBUG` it has no fork, and must not take another's.
+        (ForkKind::Jump, _) if leaf.is_asserted => {
+            let fails = |&to: &u32| view.flow.block(view.flow.behind_jumps(to)).next.is_empty();
+            2 + 10 * u32::from(view.flow.targets(index).iter().any(fails))
+        }
+        (ForkKind::Jump, _) => 12 - u32::from(is_whole && leaf.is_arm),
         (ForkKind::Operand, _) => 20,
     };
     let both = leaf.comparison.zip(fork.test);

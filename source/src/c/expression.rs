@@ -29,6 +29,11 @@ pub(super) fn is_logical(node: Node) -> bool {
     node.kind() == "binary_expression" && matches!(operator(node), "&&" | "||" | "and" | "or")
 }
 
+pub(super) fn is_assertion(node: Node, spelling: &Spelling) -> bool {
+    node.kind() == "call_expression"
+        && field(node, "function").is_some_and(|it| spelling.of(it) == "assert")
+}
+
 /// Without the parentheses around it.
 pub(super) fn unwrapped(mut node: Node) -> Node {
     while let Some(inner) = node
@@ -91,6 +96,10 @@ pub(super) fn comparison(node: Node, spelling: &Spelling) -> Option<Comparison> 
         let is_test = !matches!(operator(node), "" | "-");
         is_test || matches!(node.kind(), "conditional_expression" | "comma_expression")
     };
+    let is_opaque = matches!(
+        node.kind(),
+        "call_expression" | "subscript_expression" | "field_expression"
+    ) && !spelling.of(node).contains("_cast <");
     let relation = match operator(node) {
         "==" => Equal,
         "!=" => Unequal,
@@ -98,8 +107,8 @@ pub(super) fn comparison(node: Node, spelling: &Spelling) -> Option<Comparison> 
         ">" => Greater,
         "<=" => NotGreater,
         ">=" => NotLess,
-        // A cast or `__builtin_expect` passes on the test inside it.
-        _ if contains(node, is_truth) => return None,
+        // A cast or an assignment passes on the test inside it.
+        _ if !is_opaque && contains(node, is_truth) => return None,
         _ => {
             let (relation, constant) = (Unequal, Constant::Value(0));
             return Some(Comparison {

@@ -100,6 +100,9 @@ impl Macros {
             if let Some(first) = body.first_mut() {
                 first.follows_space = token.follows_space;
             }
+            if let ([only], None) = (&mut body[..], &definition.parameters) {
+                only.alias = token.alias.clone().or(Some(token.text.clone()));
+            }
             input.active.push(token.text);
             input.pending.push(None);
             input.pending.extend(body.into_iter().rev().map(Some));

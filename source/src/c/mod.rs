@@ -6,6 +6,7 @@ mod arithmetic;
 mod expression;
 mod macros;
 mod model;
+mod outcomes;
 mod preprocess;
 mod sense;
 mod spelling;
@@ -32,6 +33,7 @@ use crate::stack::on_large_stack;
 use crate::text::Text;
 use align::Pair;
 use model::{Kind, Parsed, Site};
+use outcomes::Decided;
 use preprocess::Headers;
 use sense::Senses;
 use spelling::Spelling;
@@ -179,27 +181,33 @@ impl File {
     fn read_statement(&self, view: &View, sites: &[usize], forks: &[u32], reading: &mut Reading) {
         let aligned = self.align(view, sites, forks);
         let pairs = aligned.as_deref().unwrap_or_default();
-        let paired = FxHashSet::from_iter(pairs.iter().map(|pair| pair.0));
         let mut senses = Senses::new(view, pairs);
+        let mut decided = Decided::default();
         for &(index, forks) in pairs {
-            let mut site = &self.parsed.sites[index];
-            let outcomes = match &site.kind {
-                Kind::Leaf(leaf) if leaf.arm_of.is_some_and(|whole| paired.contains(&whole)) => {
-                    continue;
-                }
+            let site = &self.parsed.sites[index];
+            let is_read = match &site.kind {
                 Kind::Leaf(leaf) => {
                     let way = senses.true_way(site, leaf, forks[0]);
-                    site = leaf.arm_of.map_or(site, |whole| &self.parsed.sites[whole]);
-                    let edge = |way: usize| vec![(forks[0], way as u32)];
-                    way.map(|way| vec![(Sense::True, edge(way)), (Sense::False, edge(1 - way))])
+                    decided.extend(way.map(|way| (index, (forks[0], way as u32))));
+                    way.is_some() || leaf.is_asserted
                 }
-                Kind::Switch(labels) => switch::outcomes(view, site, labels, forks),
+                Kind::Switch(labels) => {
+                    let outcomes = switch::outcomes(view, site, labels, forks);
+                    let read = outcomes.map(|outcomes| read(view.text, site, outcomes));
+                    read.map(|read| reading.conditions.push(read)).is_some()
+                }
             };
-            match outcomes {
-                Some(outcomes) => reading.conditions.push(read(view.text, site, outcomes)),
-                None => reading
-                    .unsure
-                    .extend(forks.iter().map(|&fork| (fork, site.text.clone()))),
+            let unsure = forks.iter().filter(|_| !is_read);
+            reading
+                .unsure
+                .extend(unsure.map(|&fork| (fork, site.text.clone())));
+        }
+        for &index in sites.iter().filter(|_| !decided.is_empty()) {
+            if let Some([yes, no]) = outcomes::of(&self.parsed, index, &decided) {
+                let outcomes = vec![(Sense::True, yes), (Sense::False, no)];
+                reading
+                    .conditions
+                    .push(read(view.text, &self.parsed.sites[index], outcomes));
             }
         }
         let taken = FxHashSet::from_iter(pairs.iter().flat_map(|pair| pair.1));

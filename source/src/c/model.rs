@@ -44,8 +44,15 @@ pub(super) struct Leaf {
     pub is_stored: bool,
     /// Whether it chooses between two constants, which takes no jump.
     pub is_selector: bool,
-    /// The `?:` that this is an arm of, where that is itself tested. A compiler may test the arms.
-    pub arm_of: Option<usize>,
+    /// The sites that decide it, if it is a `?:` or a hint around `&&` or `||`. A compiler may jump
+    /// from those straight to its goals.
+    pub parts: Range<usize>,
+    /// Whether it is such a hint, which has no test of its own.
+    pub is_hint: bool,
+    /// Whether it is in an `assert`, and so the system's. It still takes its fork, if it has one.
+    pub is_asserted: bool,
+    /// Whether it is only an arm of a `?:` that is tested, and no condition itself.
+    pub is_arm: bool,
 }
 
 /// It leaves out any `!` in front.
@@ -76,6 +83,12 @@ pub(super) struct Goal {
     pub region: Option<Range<usize>>,
     /// The arm of `?:` that comes next, likewise.
     pub arm: Option<Range<usize>>,
+    /// Whether it is an arm of `?:`.
+    pub is_arm: bool,
+    /// Whether that `?:` is tested.
+    pub is_tested: bool,
+    /// Where a constant arm leads, in a `?:` that is tested.
+    pub yields: Option<usize>,
     /// Of two goals of one test, unoptimised code has the lower first.
     pub rank: i64,
     /// Whether it is the body of a loop, which gcc puts above the test.

@@ -25,7 +25,7 @@ const DEEPEST: usize = 200;
 const PREDEFINED: &str = "__GNUC__ 12\n__linux__ 1\n__unix__ 1\n__x86_64__ 1\n__LP64__ 1\n__ELF__ 1\n\
     __STDC__ 1\n__extension__\n__attribute__(x)\n__declspec(x)\n_Pragma(x)\n__restrict\n__restrict__\n\
     __inline\n__inline__\n__typeof(x) int\n__typeof__(x) int\ntypeof(x) int\n__auto_type int\n\
-    __builtin_va_arg(list, type) va_arg(list)\nva_arg(list, type) va_arg(list)\nassert(...) assert()";
+    __builtin_va_arg(list, type) va_arg(list)\nva_arg(list, type) va_arg(list)";
 
 /// A file without its directives, and with its macros expanded.
 #[derive(Default)]

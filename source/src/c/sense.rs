@@ -1,6 +1,6 @@
 //! Finds which way out of a fork is the true one, from the first kind of evidence that tells.
 
-use pathlode_binary::outline::{Compiler, ForkKind, Language, Place, Relation};
+use pathlode_binary::outline::{Compiler, ForkKind, Place, Relation};
 use rustc_hash::FxHashMap;
 
 use super::align::Pair;
@@ -52,8 +52,11 @@ impl<'a> Senses<'a> {
         let way = either(|sense| self.way_to_operand(goal(sense), fork, targets))
             .or_else(|| either(|sense| self.way_to_reached(leaf.goals[sense], targets)))
             .or_else(|| either(|sense| self.way_to_region(site, goal(sense), targets)))
-            .or_else(|| self.by_layout(site, [goal(0), goal(1)], fork, targets))
-            .or_else(|| self.by_comparison(leaf, fork))
+            .or_else(|| {
+                let by_layout = self.by_layout(site, [goal(0), goal(1)], fork, targets);
+                let by_comparison = self.by_comparison(leaf, fork);
+                either(|sense| [by_layout, by_comparison.map(|way| 1 - way)][sense])
+            })
             .or_else(|| either(|sense| self.way_to_arm(goal(sense), targets)))?;
         for (goal, way) in leaf.goals.into_iter().zip([way, 1 - way]) {
             self.reached.insert(goal, targets[way]);
@@ -113,8 +116,9 @@ impl<'a> Senses<'a> {
     ) -> Option<usize> {
         let is_gcc = self.view.flow.body.compiler == Compiler::Gcc;
         // In a macro, a `break` cannot be told from a jump that is part of the fork.
+        let own = self.view.flow.end_of(fork);
         let is_direct = self.view.flow.block_of(fork).next == targets;
-        let is_sure = (is_direct || !site.is_in_macro)
+        let is_sure = (is_direct || !site.is_in_macro && targets.iter().all(|&it| it > own))
             && !goals.iter().any(|it| {
                 if is_gcc {
                     it.may_move
@@ -129,8 +133,24 @@ impl<'a> Senses<'a> {
                 goal.rank
             }
         };
-        let lower = only([targets[0] < targets[1], targets[1] < targets[0]]).filter(|_| is_sure)?;
-        Some(lower ^ usize::from(rank(goals[0]) > rank(goals[1])))
+        // clang chooses between two constants by jumping over one of them.
+        let skips = |from: u32, to: u32| {
+            self.view.flow.block(from).next.last() == Some(&to)
+                && self.view.flow.block(from).next[0] == to
+        };
+        let is_choice =
+            goals[0].is_arm && (skips(targets[0], targets[1]) || skips(targets[1], targets[0]));
+        (is_sure && !is_choice).then_some(())?;
+        let first = usize::from(rank(goals[0]) > rank(goals[1]));
+        // The other way may lead anywhere, if a jump is all that it has to do.
+        let way = match rank(goals[first]) {
+            ..0 => only(targets.map(|block| block <= own))?,
+            _ => {
+                let nearest = targets.into_iter().filter(|&block| block > own).min()?;
+                only(targets.map(|block| block == nearest))?
+            }
+        };
+        Some(way ^ first)
     }
 
     fn by_comparison(&self, leaf: &Leaf, fork: u32) -> Option<usize> {
@@ -141,18 +161,19 @@ impl<'a> Senses<'a> {
             // A `bool` that is compared with a constant may be tested in its place.
             let is_compared = leaf
                 .comparison
-                .is_some_and(|it| it.is_written && it.constant == Constant::Value(0));
+                .map(|it| it.is_written && it.constant == Constant::Value(0))?;
             (!is_compared || self.view.fork(fork).kind == ForkKind::Move)
                 .then_some(test.relation == Unequal)?
         } else {
             let source = leaf.comparison?;
             (is_equality(source.relation) == is_equality(test.relation)).then_some(())?;
-            let may_be_call = source.is_written
-                && self.view.flow.body.language == Language::Cpp
-                && self.view.flow.block_of(fork).has_effect;
+
             match (is_equality(source.relation), source.constant, test.constant) {
-                // `(x & 4) == 4` is tested as `(x & 4) != 0`.
-                (true, constant, Some(0)) if constant != Constant::Value(0) || may_be_call => {
+                // gcc tests `(x & 4) == 4` as `(x & 4) != 0`.
+                (true, constant, Some(0))
+                    if constant != Constant::Value(0)
+                        && self.view.flow.body.compiler != Compiler::Clang =>
+                {
                     return None;
                 }
                 (true, ..) => source.relation == test.relation,

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
 use super::preprocess::Placed;
-use super::tokens::spell;
+use super::tokens::show;
 use crate::text::Text;
 
 /// The longest text of a condition, in characters.
@@ -75,7 +75,7 @@ impl<'a> Spelling<'a> {
         let whole = all.find(|it| !self.shares_site(it.start) && !self.shares_site(it.end));
         let mut text = match whole {
             Some(tokens) => self.written.phrase(self.written_range(&tokens)),
-            None => spell(self.tokens[first].iter().take(LONGEST).map(|it| &it.token)),
+            None => show(self.tokens[first].iter().take(LONGEST).map(|it| &it.token)),
         };
         if let Some((end, _)) = text.char_indices().nth(LONGEST) {
             text.replace_range(end.., "...");

@@ -14,6 +14,8 @@ pub(super) struct Token {
     pub text: Arc<str>,
     /// Where it is spelled. For a token from another file, that means nothing.
     pub range: Range<usize>,
+    /// The macro that stands for this token alone, as people know it.
+    pub alias: Option<Arc<str>>,
     pub follows_space: bool,
     pub starts_line: bool,
     /// It named a macro during that macro's own expansion, and is never expanded.
@@ -33,6 +35,7 @@ impl Token {
     pub(super) fn respelled(&self, text: &str) -> Self {
         Self {
             text: text.into(),
+            alias: None,
             is_painted: false,
             ..self.clone()
         }
@@ -59,6 +62,7 @@ pub(super) fn split(source: &[u8]) -> Vec<Token> {
         tokens.push(Token {
             text: String::from_utf8_lossy(&rest[..length]).into(),
             range: at..at + length,
+            alias: None,
             follows_space: std::mem::take(&mut follows_space),
             starts_line: std::mem::take(&mut starts_line),
             is_painted: false,
@@ -141,6 +145,12 @@ fn raw_length(text: &[u8]) -> usize {
 
 fn find(text: &[u8], wanted: &[u8]) -> Option<usize> {
     text.windows(wanted.len()).position(|it| it == wanted)
+}
+
+/// The tokens as they would be written, with the names of constants.
+pub(super) fn show<'a>(tokens: impl IntoIterator<Item = &'a Token>) -> String {
+    let named = |token: &Token| token.respelled(token.alias.as_ref().unwrap_or(&token.text));
+    spell(&Vec::from_iter(tokens.into_iter().map(named)))
 }
 
 /// The tokens as they would be written.

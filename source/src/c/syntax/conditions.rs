@@ -6,7 +6,7 @@ use super::{DEEPEST, Walk};
 use crate::c::expression::{
     comparison, constant, contains, field, is_logical, operator, unwrapped,
 };
-use crate::c::model::{Goal, Kind, Leaf};
+use crate::c::model::{Constant, Goal, Kind, Leaf};
 
 /// How a condition is used.
 #[derive(Clone)]
@@ -17,6 +17,7 @@ pub(super) struct Use {
     is_value: bool,
     is_last: bool,
     is_selector: bool,
+    is_arm: bool,
 }
 
 impl Walk<'_> {
@@ -28,16 +29,16 @@ impl Walk<'_> {
             is_value,
             is_last: false,
             is_selector: false,
+            is_arm: false,
         }
     }
 
-    /// With `tested`, the value is itself a test, and the arms' sites are returned.
-    pub(super) fn choice(&mut self, node: Node, tested: Option<&Use>) -> Vec<usize> {
+    /// With `tested`, the value is itself a test.
+    pub(super) fn choice(&mut self, node: Node, tested: Option<Use>) {
         let (Some(condition), Some(second)) =
             (field(node, "condition"), field(node, "alternative"))
         else {
-            self.children(node);
-            return Vec::new();
+            return self.children(node);
         };
         let arms = Vec::from_iter(field(node, "consequence").into_iter().chain([second]));
         let is_constant = |arm: &Node| constant(*arm, self.spelling).is_some();
@@ -49,31 +50,50 @@ impl Walk<'_> {
             let range = self.spelling.range(*arm).start..self.spelling.last_start(*arm);
             let is_apart = range.start >= tested_range.end && !self.spelling.is_in_macro(*arm);
             self.parsed.goals[*goal].arm = is_apart.then_some(range);
+            self.parsed.goals[*goal].is_arm = true;
         }
         let marks = Vec::from_iter(node.children(&mut node.walk()).filter(|it| !it.is_named()));
         let mut used = self.used(goals, &[&marks[..], &[condition]].concat(), false);
         used.is_selector = arms
             .iter()
             .all(|arm| arm.kind().ends_with("identifier") || is_constant(arm));
-        let is_plain = |arm: &Node| {
-            !is_constant(arm) && !contains(*arm, is_logical) && !contains(*arm, is_choice)
-        };
-        let tested = tested.filter(|_| arms.len() == 2 && arms.iter().all(is_plain));
+        used.anchors
+            .extend(tested.iter().flat_map(|it| &it.anchors));
+        let anchors = used.anchors.clone();
         self.condition(condition, used);
-        let mut sites = Vec::new();
-        for arm in arms {
-            match tested {
-                Some(used) => sites.extend(self.leaf(
-                    arm,
-                    Use {
-                        is_last: false,
-                        ..used.clone()
-                    },
-                )),
-                None => self.visit(arm),
+        let Some(tested) = tested.filter(|_| arms.len() == 2) else {
+            return arms.into_iter().for_each(|arm| self.visit(arm));
+        };
+        for (arm, goal) in arms.into_iter().zip(goals) {
+            let start = self.parsed.sites.len();
+            let anchors = anchors.clone();
+            self.condition(
+                arm,
+                Use {
+                    anchors,
+                    is_arm: true,
+                    ..self.used(tested.goals, &[], false)
+                },
+            );
+            let goal = &mut self.parsed.goals[goal];
+            (goal.operand, goal.is_tested) = (start..self.parsed.sites.len(), true);
+            if let Some(Constant::Value(value)) = constant(arm, self.spelling) {
+                goal.yields = Some(tested.goals[usize::from(value == 0)]);
             }
         }
-        sites
+    }
+
+    pub(super) fn assertion(&mut self, call: Node) {
+        let first = self.parsed.sites.len();
+        if let Some(condition) = field(call, "arguments").and_then(|list| list.named_child(0)) {
+            let goals = [self.exit(0, None, true), self.exit(1, None, true)];
+            self.condition(condition, self.used(goals, &[call], false));
+        }
+        for site in &mut self.parsed.sites[first..] {
+            if let Kind::Leaf(leaf) = &mut site.kind {
+                leaf.is_asserted = true;
+            }
+        }
     }
 
     pub(super) fn value(&mut self, node: Node) {
@@ -81,7 +101,7 @@ impl Walk<'_> {
         self.condition(node, self.used(goals, &[], true));
     }
 
-    pub(super) fn condition(&mut self, node: Node, mut used: Use) {
+    pub(super) fn condition(&mut self, node: Node, used: Use) {
         let (mut inner, mut goals) = (unwrapped(node), used.goals);
         while let Some(operand) = field(inner, "argument").filter(|_| is_negation(inner)) {
             inner = unwrapped(operand);
@@ -90,8 +110,7 @@ impl Walk<'_> {
         let operands = field(inner, "left").zip(field(inner, "right"));
         let Some((left, right)) = operands.filter(|_| is_logical(inner) && self.depth <= DEEPEST)
         else {
-            self.leaf(node, used);
-            return;
+            return self.leaf(node, used);
         };
         self.depth += 1;
         let next = self.parsed.goals.len();
@@ -100,60 +119,69 @@ impl Walk<'_> {
         first[usize::from(matches!(operator(inner), "||" | "or"))] = next;
         let mark = self.starts(&Vec::from_iter(field(inner, "operator")));
         let anchors = [&used.anchors[..], &mark].concat();
-        let (is_value, is_last, is_selector) = (false, false, false);
+
         self.condition(
             left,
             Use {
-                goals: first,
                 anchors: anchors.clone(),
-                is_value,
-                is_last,
-                is_selector,
+                ..self.used(first, &[], false)
             },
         );
         let start = self.parsed.sites.len();
-        (used.goals, used.anchors, used.is_last, used.is_selector) = (goals, anchors, true, false);
-        self.condition(right, used);
+        let (is_value, is_last) = (used.is_value, true);
+        self.condition(
+            right,
+            Use {
+                anchors,
+                is_last,
+                ..self.used(goals, &[], is_value)
+            },
+        );
         let goal = &mut self.parsed.goals[next];
         (goal.operand, goal.rank) = (start..self.parsed.sites.len(), start as i64);
         self.depth -= 1;
     }
 
-    fn leaf<'t>(&mut self, node: Node<'t>, used: Use) -> Option<usize> {
+    fn leaf<'t>(&mut self, node: Node<'t>, used: Use) {
         let (mut core, mut is_negated) = (unwrapped(node), false);
-        while let Some(operand) = field(core, "argument").filter(|_| is_negation(core)) {
-            (core, is_negated) = (unwrapped(operand), !is_negated);
+        while let Some(operand) = self.same_truth(core) {
+            (core, is_negated) = (unwrapped(operand), is_negated != is_negation(core));
         }
         if constant(core, self.spelling).is_some() {
-            return None;
+            return;
         }
-        let first = self.parsed.sites.len();
-        let arms = if is_choice(core) && !is_negated && self.depth <= DEEPEST {
-            self.depth += 1;
-            let arms = self.choice(core, Some(&used));
-            self.depth -= 1;
-            arms
-        } else {
-            let outer = self.extent.clone();
-            match core.kind() {
-                "declaration" => self.children(core),
-                _ => self.visit(core),
-            }
-            self.extent = outer;
-            Vec::new()
+        let (first, mut goals) = (self.parsed.sites.len(), used.goals);
+        goals.rotate_left(is_negated.into());
+        let has_parts = (is_choice(core) || is_logical(core)) && self.depth <= DEEPEST;
+        let inner = Use {
+            anchors: used.anchors.clone(),
+            ..self.used(goals, &[], true)
         };
+        let outer = self.extent.clone();
+        self.depth += 1;
+        match core.kind() {
+            "conditional_expression" if has_parts => self.choice(core, Some(inner)),
+            _ if has_parts => self.condition(core, inner),
+            "declaration" => self.children(core),
+            _ => self.visit(core),
+        }
+        self.depth -= 1;
+        self.extent = outer;
+        let last = self.parsed.sites.len();
+        let is_computed =
+            |it: Node| matches!(it.kind(), "call_expression" | "qualified_identifier");
         let leaf = Leaf {
             goals: used.goals,
             comparison: comparison(core, self.spelling),
             is_negated,
-            may_be_flag: self.parsed.sites.len() > first
-                || !contains(core, |it| {
-                    matches!(it.kind(), "call_expression" | "qualified_identifier")
-                }),
+            may_be_flag: last > first || !contains(core, is_computed),
             is_last: used.is_last,
             is_stored: used.is_last && used.is_value,
             is_selector: used.is_selector,
-            arm_of: None,
+            parts: if has_parts { first..last } else { 0..0 },
+            is_hint: has_parts && is_logical(core),
+            is_arm: used.is_arm,
+            is_asserted: false,
         };
         let own = Vec::from_iter([node, core].into_iter().chain(field(core, "operator")));
         let site = self.add(
@@ -171,12 +199,25 @@ impl Walk<'_> {
         self.parsed.sites[site].text = self
             .spelling
             .text(&Vec::from_iter(wrapped.take(4).map(|it| it.byte_range())));
-        for arm in arms {
-            if let Kind::Leaf(arm) = &mut self.parsed.sites[arm].kind {
-                arm.arm_of = Some(site);
+    }
+
+    /// The operand of a `!`, of a hint or of a cast to `bool`, which are true or false with it.
+    fn same_truth<'t>(&self, node: Node<'t>) -> Option<Node<'t>> {
+        let name = |name| Some(self.spelling.of(field(node, name)?).replace(' ', ""));
+        match node.kind() {
+            "unary_expression" if is_negation(node) => field(node, "argument"),
+            "cast_expression" if matches!(&*name("type")?, "bool" | "_Bool") => {
+                field(node, "value")
             }
+            "call_expression" => {
+                let is_hint = matches!(
+                    &*name("function")?,
+                    "__builtin_expect" | "static_cast<bool>" | "bool"
+                );
+                field(node, "arguments").filter(|_| is_hint)?.named_child(0)
+            }
+            _ => None,
         }
-        Some(site)
     }
 }
 

@@ -9,7 +9,7 @@ use pathlode_binary::outline::Language;
 use rustc_hash::FxHashMap;
 use tree_sitter::{Node, Parser};
 
-use super::expression::{declared_name, field, is_logical, unwrapped};
+use super::expression::{declared_name, field, is_assertion, is_logical, unwrapped};
 use super::model::{Goal, Kind, Parsed, Site};
 use super::spelling::Spelling;
 
@@ -100,8 +100,9 @@ impl Walk<'_> {
             "while_statement" | "for_statement" | "for_range_loop" => self.loop_statement(node),
             "do_statement" => self.do_statement(node),
             "switch_statement" => self.switch_statement(node),
-            "conditional_expression" => _ = self.choice(node, None),
+            "conditional_expression" => self.choice(node, None),
             "binary_expression" if is_logical(node) => self.value(node),
+            "call_expression" if is_assertion(node, self.spelling) => self.assertion(node),
             "argument_list" => self.arguments(node),
             kind => {
                 let ends = ["_statement", "declaration", "field_initializer"];

@@ -4,8 +4,9 @@ use pathlode_binary::outline::Relation;
 use tree_sitter::Node;
 
 use super::{GCC, Walk};
-use crate::c::expression::{contains, field, unwrapped};
+use crate::c::expression::{contains, field, is_assertion, unwrapped};
 use crate::c::model::{Comparison, Constant, Kind, Label, Leaf};
+use crate::c::spelling::Spelling;
 
 impl Walk<'_> {
     pub(super) fn if_statement(&mut self, node: Node) {
@@ -17,7 +18,7 @@ impl Walk<'_> {
         self.extent = self.spelling.range(node).start..self.spelling.range(head).end;
         let is_decided = node.child(1).is_some_and(|word| word.kind() == "constexpr");
         if let Some(condition) = self.head(head).filter(|_| !is_decided) {
-            let may_move = is_jump(then);
+            let may_move = is_jump(then, self.spelling);
             let goals = [
                 self.exit(0, Some(then), may_move),
                 self.exit(1, otherwise, may_move),
@@ -144,7 +145,9 @@ impl Walk<'_> {
                 text: self.spelling.text(&[written]),
                 is_default: children[0].kind() == "default",
                 region: own.start..next.unwrap_or(end).max(own.end),
-                may_move: statements.first().is_none_or(|it| is_jump(**it)),
+                may_move: statements
+                    .first()
+                    .is_none_or(|it| is_jump(**it, self.spelling)),
             };
             if let Some(above) = labels.pop_if(|_| is_stacked) {
                 label.text = format!("{}, {}", above.text, label.text);
@@ -186,13 +189,20 @@ fn is_empty(node: Node) -> bool {
 }
 
 /// Whether a statement may have no code of its own but a jump.
-fn is_jump(node: Node) -> bool {
+fn is_jump(node: Node, spelling: &Spelling) -> bool {
+    const EFFECTS: [&str; 7] = [
+        "assignment_expression",
+        "call_expression",
+        "delete_expression",
+        "init_declarator",
+        "new_expression",
+        "throw_statement",
+        "update_expression",
+    ];
     first_statement(node).is_none_or(|first| match first.kind() {
-        "goto_statement" | "break_statement" | "continue_statement" => true,
         "return_statement" => first.named_child_count() == 0,
-        "expression_statement" => first
-            .named_child(0)
-            .is_some_and(|it| unwrapped(it).kind() == "cast_expression"),
-        _ => false,
+        _ => !contains(first, |it| {
+            EFFECTS.contains(&it.kind()) && !is_assertion(it, spelling)
+        }),
     })
 }
