@@ -172,11 +172,8 @@ fn compiled_functions<'a>(
     is_kept: &[Vec<bool>],
 ) -> BTreeSet<(&'a str, u32)> {
     let of_map = |(map, is_kept): (&'a SourceMap, &Vec<bool>)| {
-        let kept = map
-            .functions
-            .iter()
-            .filter(|it| it.calls.is_some() && is_kept[it.file as usize]);
-        Vec::from_iter(kept.map(|it| (&*map.files[it.file as usize].path, it.declared)))
+        let kept = map.compiled.iter().filter(|it| is_kept[it.0 as usize]);
+        Vec::from_iter(kept.map(|&(file, line)| (&*map.files[file as usize].path, line)))
     };
     maps.iter().zip(is_kept).flat_map(of_map).collect()
 }

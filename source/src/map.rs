@@ -11,6 +11,8 @@ use crate::file::MappedFile;
 pub struct SourceMap {
     pub files: Vec<MappedFile>,
     pub functions: Vec<SourceFunction>,
+    /// The file and declaring line of each function that has code, also where that line does not count.
+    pub compiled: Vec<(u32, u32)>,
     /// By file and line.
     pub lines: Vec<SourceLine>,
     /// By file and key.

@@ -31,10 +31,12 @@ impl Scope {
     }
 
     /// The patterns that reach into a toolchain. `src` or `*.h` is meant for the files of `own`, if
-    /// it names any.
+    /// it names any, or something in the current folder.
     pub(crate) fn widening(&self, own: &[&str]) -> Vec<&Pattern> {
         let widens = |pattern: &&Pattern| {
-            pattern.text.starts_with('/') || !own.iter().any(|path| pattern.matches_file(path))
+            let is_here = || Path::new(&pattern.text).exists();
+            pattern.text.starts_with('/')
+                || !own.iter().any(|path| pattern.matches_file(path)) && !is_here()
         };
         self.file.iter().filter(widens).collect()
     }

@@ -105,6 +105,10 @@ impl Sources {
             .collect();
         map.files = files;
         map.files.extend(further);
+        let compiled = map.functions.iter().filter(|it| it.calls.is_some());
+        map.compiled = compiled.map(|it| (it.file, it.declared)).collect();
+        map.functions
+            .retain(|it| map.files[it.file as usize].counts_line(it.line));
         map
     }
 
@@ -244,7 +248,7 @@ fn functions(program: &Program, all_code: bool) -> Vec<SourceFunction> {
     functions.retain(|it| {
         program
             .file(it.file)
-            .is_some_and(|file| file.counts_line(it.line))
+            .is_some_and(|file| file.standing == Standing::Counted)
     });
     functions
 }

@@ -130,6 +130,9 @@ fn comparison(instructions: &[Instruction], user: usize) -> (Option<Test>, Optio
         C::ge | C::ae | C::ns => Relation::NotLess,
         C::g | C::a => Relation::Greater,
         C::le | C::be => Relation::NotGreater,
+        // On its own, such a jump is that of `x != x`.
+        C::p if instructions[user].is_jcc_short_or_near() => Relation::Unequal,
+        C::np if instructions[user].is_jcc_short_or_near() => Relation::Equal,
         _ => return (None, None),
     };
     let Some(at) = instructions[..user]

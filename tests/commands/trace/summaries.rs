@@ -118,3 +118,22 @@ fn reaching_names_the_runs_of_a_line_or_function() {
         assert_eq!(reaching(place).says(cause).status, 125);
     }
 }
+
+#[test]
+fn a_diff_adds_no_line_to_a_rust_function_that_one_binary_lacks() {
+    let w = Workspace::new();
+    let library = "pub const K: u8 = 1;\npub fn make(a: u8) -> (u8, u8) {\n    (\n        a,\n        K,\n    )\n}\npub fn other() {}\n";
+    w.write("lib.rs", library);
+    w.write("a.rs", "mod lib; fn main() { lib::make(1); }");
+    w.write("b.rs", "mod lib; fn main() { lib::other(); }");
+    w.write("d", "+++ lib.rs\n@@ -0,0 +3,4 @@\n+\n+\n+\n+\n");
+    let script = "for p in a b; do rustc -g -A warnings $p.rs; trace -q ./$p; done
+        trace -r traces --diff d --fail-under 100";
+    let summary = w.shell(script).succeeds().stdout;
+    assert!(
+        summary.contains("changes no line that has code"),
+        "{summary}"
+    );
+    let alone = "trace -r traces/b-* --diff d --fail-under 100";
+    w.shell(alone).exits_with(1);
+}
