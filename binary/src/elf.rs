@@ -184,9 +184,15 @@ impl Elf {
 
     /// Whether any symbol, defined or imported, has one of these names.
     pub fn mentions(&self, names: &[&str]) -> bool {
+        self.find_in_names(|name| names.contains(&name).then_some(()))
+            .is_some()
+    }
+
+    /// The first answer of `test` to the name of a symbol that it defines or imports.
+    pub fn find_in_names<T>(&self, test: impl Fn(&str) -> Option<T>) -> Option<T> {
         let parsed = self.parsed();
         let mut symbols = parsed.dynamic_symbols().chain(parsed.symbols());
-        symbols.any(|symbol| symbol.name().is_ok_and(|name| names.contains(&name)))
+        symbols.find_map(|symbol| test(symbol.name().ok()?))
     }
 
     /// The name of the symbol that `address` lies in.

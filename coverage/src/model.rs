@@ -23,6 +23,8 @@ pub(crate) struct Coverage {
     /// Whether only the lines of a diff count.
     pub is_patch: bool,
     toolchain_files: usize,
+    test_files: usize,
+    case_lines: usize,
     marked_lines: usize,
     missing_files: usize,
 }
@@ -53,7 +55,7 @@ impl Coverage {
     /// With `by_run`, each count also has its runs.
     pub(crate) fn of(runs: &[ListedRun], scope: Scope, by_run: bool, tell: Listener) -> Self {
         let builds = builds::add_up(runs, by_run, tell);
-        let sources = Sources::new(scope);
+        let sources = Sources::of_runs(scope, runs.iter().flat_map(|it| &it.origin));
         let mut coverage = Self::of_builds(&builds, &sources, Detail::Conditions, tell);
         if !sources.scope().keep_missing {
             coverage.leave_out_missing(tell);
@@ -86,26 +88,32 @@ impl Coverage {
         let maps = Vec::from_iter(builds.iter().map(map));
         let is_kept = versions::choose(builds, &maps, tell);
         let mut parts = BTreeMap::new();
-        let (mut toolchain, mut marked) = (BTreeSet::new(), BTreeSet::new());
         let compiled = compiled_functions(&maps, &is_kept);
         for ((build, map), is_kept) in builds.iter().zip(&maps).zip(&is_kept) {
             add(&mut parts, build, map, is_kept, &compiled);
-            let left_out = map
-                .files
-                .iter()
-                .filter(|it| it.standing == Standing::Toolchain);
-            toolchain.extend(left_out.map(|file| &file.path));
-            marked.extend(
-                map.marked_lines
-                    .iter()
-                    .map(|&(file, line)| (&map.files[file as usize].path, line)),
-            );
         }
+        let files = |standing| {
+            let files = maps
+                .iter()
+                .flat_map(|map| &map.files)
+                .filter(|it| it.standing == standing);
+            BTreeSet::from_iter(files.map(|file| &file.path)).len()
+        };
+        let lines = |of: fn(&SourceMap) -> &[(u32, u32)]| {
+            let places = maps.iter().flat_map(|map| {
+                of(map)
+                    .iter()
+                    .map(|&(file, line)| (&map.files[file as usize].path, line))
+            });
+            BTreeSet::from_iter(places).len()
+        };
         Self {
             files: (parts.into_iter().map(|(path, parts)| (path, parts.join()))).collect(),
             is_patch: sources.scope().diff.is_some(),
-            toolchain_files: toolchain.len(),
-            marked_lines: marked.len(),
+            toolchain_files: files(Standing::Toolchain),
+            test_files: files(Standing::Test),
+            case_lines: lines(|map| &map.case_lines),
+            marked_lines: lines(|map| &map.marked_lines),
             missing_files: 0,
         }
     }
@@ -147,6 +155,8 @@ impl Coverage {
                 "file",
                 "of the system, the compiler or a registry",
             ),
+            (self.test_files, "file", "of the tests and their framework"),
+            (self.case_lines, "line", "of tests in other files"),
             (self.marked_lines, "line", "marked with EXCL comments"),
             (self.missing_files, "file", "not on this machine"),
         ];

@@ -62,6 +62,11 @@ pub enum MineError {
         limit: u64,
         remedy: &'static str,
     },
+    #[error(
+        "the names of the {0} kept tests make an expression that is too long for ctest, which would then run none; \
+         use `mine | trace --tests --select - --no-record -- ctest`"
+    )]
+    LongExpression(usize),
     #[error("interrupted; earlier results are as they were")]
     Interrupted,
     /// A mined folder that cannot be used; `problem` includes the next step.

@@ -70,6 +70,8 @@ impl Reduction {
             (Some(blindness), _) => blindness.name(),
             (_, Fate::Pinned) => "pinned",
             (_, Fate::Coverage) => "coverage",
+            (_, Fate::Occasional) => "flaky",
+            (_, Fate::Prerequisite) => "prerequisite",
             (_, Fate::Dropped { .. }) => "similar",
             _ => "dissimilar",
         }

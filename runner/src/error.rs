@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use pathlode_tracer::record::RecordError;
 use pathlode_tracer::sandbox::SandboxError;
 use pathlode_tracer::suite::SuiteError;
+use pathlode_tracer::table::TableError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
@@ -15,6 +16,29 @@ pub enum RunError {
     Suite(#[from] SuiteError),
     #[error(transparent)]
     Sandbox(#[from] SandboxError),
+    #[error(transparent)]
+    Table(#[from] TableError),
+    #[error("{0}: {1}")]
+    InTest(String, RecordError),
+    #[error(
+        "{0} is no runner that lists its tests; give `ctest`, `meson test`, `make check`, `cargo test`, \
+         or a GoogleTest, Catch2, doctest or Rust test executable"
+    )]
+    UnknownRunner(String),
+    #[error("--tests cannot be used with {0}; {1}")]
+    Unsupported(String, &'static str),
+    #[error("`{command}` failed before any test ran{said}")]
+    Listing { command: String, said: String },
+    #[error("cannot read the list of tests from `{0}`: {1}")]
+    UnreadableListing(String, String),
+    #[error("`{0}` lists no tests; {1}")]
+    NoTests(String, &'static str),
+    #[error("{0} waits for itself, through the tests that it depends on; take one dependency out")]
+    Circle(String),
+    #[error("{0} names no tests")]
+    EmptySelection(PathBuf),
+    #[error("{0} has more than {1} MiB, which is too much for a list of tests")]
+    LongSelection(PathBuf, u64),
     #[error("these runs need the sandbox; --no-sandbox runs them without it: {0}")]
     NoSandbox(SandboxError),
     #[error("cannot {action} {path}: {cause}")]

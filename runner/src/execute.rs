@@ -1,32 +1,44 @@
-//! Records runs into a folder, where each replaces any earlier run of its name.
+//! Carries out a plan. Each run replaces any earlier run of its name in the folder.
 
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 use std::{fs, iter, thread};
 
-use pathlode_tracer::format::EarlierRuns;
+use pathlode_tracer::format::{
+    EarlierRuns, Ending, Judgement, ReadOptions, list_runs, trace_files,
+};
+use pathlode_tracer::limits::start_workers;
 use pathlode_tracer::record::{Launch, Options, Recorder, Recording};
 use pathlode_tracer::sandbox::Sandbox;
 use pathlode_tracer::shard::Shard;
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use crate::error::{Result, RunError, cannot};
-use crate::job::Job;
+use crate::job::{Job, Work};
+use crate::plan::Plan;
 use crate::results::{Results, RunResult};
+use crate::schedule::Schedule;
 use crate::shard;
+use crate::test::worker::Worker;
 
-/// How to run a list of jobs.
+/// How to run the jobs of a plan.
 pub struct Request {
+    /// That of a suite or a corpus.
     pub program: OsString,
     pub recording: Options,
-    /// How many runs at once; without it, one a core.
+    /// How many runs at once; without it, as many as the plan's runner has, or one a core.
     pub workers: Option<NonZeroUsize>,
     pub shard: Option<Shard>,
     /// Skip the runs that the folder already holds whole.
     pub resume: bool,
     pub sandbox: bool,
+    /// These two are for a runner's tests alone.
+    pub repeat: NonZeroU32,
+    pub records: bool,
 }
 
 pub enum Progress<'a> {
@@ -35,81 +47,227 @@ pub enum Progress<'a> {
     Finished(&'a RunResult),
 }
 
+/// What all workers of a request share.
+struct Shared<'a> {
+    request: &'a Request,
+    plan: &'a Plan,
+    recorder: Recorder,
+    earlier: EarlierRuns,
+}
+
 impl Request {
     /// Stops at the first error or at an interrupt, once the runs that are under way have ended.
-    pub fn run(&self, all: &[Job], mut progress: impl FnMut(Progress)) -> Result<Results> {
-        let in_shard = |place: &usize| self.shard.is_none_or(|shard| shard.holds(*place));
-        let jobs: Vec<_> = (0..all.len()).filter(in_shard).map(|at| &all[at]).collect();
-        if self.sandbox && jobs.iter().any(|job| job.runs_on_copies) {
+    pub fn run(&self, plan: &Plan, mut progress: impl FnMut(Progress)) -> Result<Results> {
+        let share = plan.share(self.shard);
+        let needs_sandbox =
+            |&job: &usize| matches!(&plan.jobs[job].work, Work::Program(it) if it.runs_on_copies);
+        if self.sandbox && share.iter().any(needs_sandbox) {
             Sandbox::check().map_err(RunError::NoSandbox)?;
         }
-        let folder = &self.recording.folder;
-        let earlier = earlier_runs(folder)?;
-        if let Some(shard) = self.shard {
-            shard::begin(folder, shard)?;
-        }
-        progress(Progress::Planned(jobs.len()));
-
-        let recorder = Recorder::new(self.recording.clone());
-        let workers = self
-            .workers
-            .or_else(|| thread::available_parallelism().ok());
-        let workers = workers.map_or(1, NonZeroUsize::get).min(jobs.len());
-        let taken = AtomicUsize::new(0);
-        let next = || {
-            jobs.get(taken.fetch_add(1, Relaxed))
-                .filter(|_| !self.is_interrupted())
+        let (folder, marked) = (&self.recording.folder, self.shard.filter(|_| self.records));
+        let shared = Shared {
+            request: self,
+            plan,
+            recorder: Recorder::new(self.recording.clone()),
+            earlier: if self.records {
+                earlier_runs(folder)?
+            } else {
+                EarlierRuns::default()
+            },
         };
-        let record = |job: &Job| self.record(job, &recorder, &earlier);
-        let (sender, finished) = mpsc::channel();
-        let mut runs = Vec::new();
+        marked.map_or(Ok(()), |shard| shard::begin(folder, shard))?;
+        let (jobs, mut runs) = shared.split_off_recorded(&share)?;
+        runs.extend(plan.unknown.iter().map(|name| RunResult::unknown(name)));
+        let planned = jobs.len() + runs.len();
+        progress(Progress::Planned(planned));
+        runs.iter()
+            .for_each(|run| progress(Progress::Finished(run)));
+        shared.work_off(&jobs, |run| {
+            progress(Progress::Finished(runs.push_mut(run)))
+        })?;
+
+        let mut strangers = Vec::new();
+        if self.records {
+            keep_latest(folder, runs.iter().map(|run| &*run.name))?;
+            strangers = shared.strangers()?;
+        }
+        if let Some(shard) = marked.filter(|_| !self.is_interrupted()) {
+            let own = share
+                .iter()
+                .map(|&job| &plan.jobs[job])
+                .filter(|job| !job.is_disabled());
+            shard::finish(folder, shard, plan.share(None).len(), own)?;
+        }
+        runs.sort_by(|a, b| a.name.cmp(&b.name));
+        let left = planned - runs.len();
+        Ok(Results {
+            runs,
+            left,
+            strangers,
+        })
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.recording.interrupt.load(Relaxed)
+    }
+}
+
+impl Shared<'_> {
+    /// The jobs to run, and the results of those of `share` that need not run again.
+    fn split_off_recorded(&self, share: &[usize]) -> Result<(Vec<usize>, Vec<RunResult>)> {
+        if !self.request.resume {
+            return Ok((self.plan.with_brought(share), Vec::new()));
+        }
+        start_workers().map_err(RunError::Worker)?;
+        let recorded = |&number: &usize| {
+            let job = &self.plan.jobs[number];
+            let is_enough = |ending: &Ending| match &job.work {
+                Work::Program(_) => true,
+                Work::Test(_) => {
+                    (ending.conclusion.as_ref()).is_some_and(|it| it.runs >= self.runs(job))
+                }
+                Work::Disabled => false,
+            };
+            let ending = self
+                .earlier
+                .ending(&job.name)
+                .map(|it| it.1)
+                .filter(is_enough);
+            (number, ending.map(|ending| RunResult::earlier(job, ending)))
+        };
+        let (done, rest): (Vec<_>, Vec<_>) = share
+            .par_iter()
+            .map(recorded)
+            .partition(|it| it.1.is_some());
+        let jobs = self
+            .plan
+            .with_brought(&Vec::from_iter(rest.iter().map(|it| it.0)));
+        let done = done
+            .into_iter()
+            .filter(|it| jobs.binary_search(&it.0).is_err());
+        let done = done.filter_map(|it| it.1).collect();
+        Ok((jobs, done))
+    }
+
+    fn runs(&self, job: &Job) -> u32 {
+        match self.plan.groups[job.group].is_fixture {
+            true => 1,
+            false => self.request.repeat.get(),
+        }
+    }
+
+    fn work_off(&self, jobs: &[usize], mut finished: impl FnMut(RunResult)) -> Result<()> {
+        let request = self.request;
+        let workers = (request.workers.or(self.plan.workers))
+            .or_else(|| thread::available_parallelism().ok());
+        let workers = workers.map_or(1, NonZeroUsize::get);
+        let schedule = &Schedule::new(self.plan, jobs, workers, request.workers.is_none());
+        let mut reading = ReadOptions::default();
+        reading.events = false;
+        let has_tests = self
+            .plan
+            .jobs
+            .iter()
+            .any(|job| matches!(job.work, Work::Test(_)));
+        let worker = |_| {
+            let station =
+                (request.records && has_tests).then(|| self.recorder.station(&self.plan.project));
+            Ok(Worker {
+                station: station.transpose()?,
+                interrupt: &request.recording.interrupt,
+                timeout: request.recording.timeout,
+                reading: reading.clone(),
+            })
+        };
+        // They outlive the threads, so that what one test left running is there for the last.
+        let mut workers = (0..workers.min(jobs.len()))
+            .map(worker)
+            .collect::<Result<Vec<_>>>()?;
+        let (sender, results) = mpsc::channel();
+        let senders = iter::repeat_n(sender, workers.len());
         // Plain threads: a worker of rayon's would take another run while it prepares a binary.
         thread::scope(|scope| {
-            for (number, sender) in iter::repeat_n(sender, workers).enumerate() {
-                let work =
-                    move || iter::from_fn(next).try_for_each(|job| sender.send(record(job)).ok());
+            for (number, (worker, sender)) in workers.iter_mut().zip(senders).enumerate() {
+                let work = move || {
+                    while let Some((job, failed)) =
+                        schedule.next().filter(|_| !request.is_interrupted())
+                    {
+                        let run = self.perform(job, failed, worker);
+                        let has_failed = matches!(&run, Ok(Some(run)) if run.differs);
+                        if !matches!(run, Ok(Some(_))) {
+                            schedule.stop();
+                        }
+                        _ = sender.send(run);
+                        schedule.finish(job, has_failed);
+                    }
+                    schedule.stop();
+                };
                 match thread::Builder::new().spawn_scoped(scope, work) {
                     Err(cause) if number == 0 => return Err(RunError::Worker(cause)),
                     _ => {}
                 }
             }
-            for run in finished.into_iter().filter_map(Result::transpose) {
-                progress(Progress::Finished(runs.push_mut(run?)));
-            }
-            Result::Ok(())
-        })?;
-
-        keep_latest(folder, runs.iter().map(|run| &*run.name))?;
-        if let Some(shard) = self.shard.filter(|_| !self.is_interrupted()) {
-            shard::finish(folder, shard, all.len(), &jobs)?;
-        }
-        runs.sort_by(|a, b| a.name.cmp(&b.name));
-        let left = jobs.len() - runs.len();
-        Ok(Results { runs, left })
+            let mut runs = results.into_iter().filter_map(Result::transpose);
+            runs.try_for_each(|run| run.map(&mut finished))
+        })
     }
 
-    /// `None` if the run was interrupted.
-    fn record(
+    /// `failed` is a job that it needs. `None` if the run was interrupted.
+    fn perform(
         &self,
         job: &Job,
-        recorder: &Recorder,
-        earlier: &EarlierRuns,
+        failed: Option<&Job>,
+        worker: &mut Worker,
     ) -> Result<Option<RunResult>> {
-        if let Some((_, end, failures)) = self.resume.then(|| earlier.ending(&job.name)).flatten() {
-            return Ok(Some(RunResult::earlier(job, end, failures)));
-        }
-        let recording = job.record(recorder, &self.program, self.sandbox)?;
-        // The program may have caught Ctrl-C and exited as if nothing had happened.
-        if self.is_interrupted() {
-            fs::remove_file(&recording.trace).map_err(cannot("remove", &recording.trace))?;
+        let (request, name) = (self.request, &job.name);
+        let outcome = match (&job.work, failed) {
+            (Work::Disabled, _) => {
+                replace(&self.earlier, name, None)?;
+                return Ok(Some(RunResult::disabled(name)));
+            }
+            (Work::Program(program), _) => {
+                let recording =
+                    program.record(name, &self.recorder, &request.program, request.sandbox)?;
+                // The program may have caught Ctrl-C and exited as if nothing had happened.
+                if request.is_interrupted() {
+                    fs::remove_file(&recording.trace)
+                        .map_err(cannot("remove", &recording.trace))?;
+                    return Ok(None);
+                }
+                replace(&self.earlier, name, Some(&recording))?;
+                return Ok(Some(RunResult::new(job, recording)));
+            }
+            (Work::Test(test), Some(failed)) => {
+                let reason = format!("not run, since its fixture {} failed", failed.name);
+                Some(worker.settle(name, test, Judgement::failed(reason))?)
+            }
+            (Work::Test(test), None) => worker.run(name, test, self.runs(job))?,
+        };
+        let Some(outcome) = outcome else {
             return Ok(None);
-        }
-        replace(earlier, &job.name, &recording)?;
-        Ok(Some(RunResult::new(job, recording)))
+        };
+        replace(&self.earlier, name, outcome.recording.as_ref())?;
+        Ok(Some(RunResult::of_test(name, outcome)))
     }
 
-    fn is_interrupted(&self) -> bool {
-        self.recording.interrupt.load(Relaxed)
+    /// The runs in the folder that came from the plan's command, and that it does not list.
+    fn strangers(&self) -> Result<Vec<String>> {
+        let origin = self.plan.jobs.iter().find_map(|job| match &job.work {
+            Work::Test(test) => Some(&test.origin),
+            _ => None,
+        });
+        let Some(own) = origin.filter(|_| !self.earlier.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let folder = &self.request.recording.folder;
+        let names = FxHashSet::from_iter(self.plan.jobs.iter().map(|job| &job.name));
+        let mut runs = list_runs(&trace_files(folder).map_err(cannot("list", folder))?).runs;
+        runs.retain(|it| {
+            let is_ours = (it.origin.iter())
+                .any(|it| (&it.command, &it.folder) == (&own.command, &own.folder));
+            is_ours && !names.contains(&it.run.name)
+        });
+        Ok(runs.into_iter().map(|it| it.name).collect())
     }
 }
 
@@ -121,7 +279,7 @@ pub fn record_in_foreground(launch: Launch, options: Options) -> Result<Recordin
     let folder = options.folder.clone();
     let earlier = earlier_runs(&folder)?;
     let recording = Recorder::new(options).record_in_foreground(launch)?;
-    replace(&earlier, &name, &recording)?;
+    replace(&earlier, &name, Some(&recording))?;
     keep_latest(&folder, [&*name])?;
     Ok(recording)
 }
@@ -142,7 +300,7 @@ fn keep_latest<'a>(folder: &Path, names: impl IntoIterator<Item = &'a str>) -> R
     kept.map_err(cannot("remove an earlier run from", folder))
 }
 
-fn replace(earlier: &EarlierRuns, name: &str, recording: &Recording) -> Result<()> {
-    let removed = earlier.remove_others(name, &recording.trace);
+fn replace(earlier: &EarlierRuns, name: &str, recording: Option<&Recording>) -> Result<()> {
+    let removed = earlier.remove_others(name, recording.map_or("".as_ref(), |it| &it.trace));
     removed.map_err(cannot("remove the earlier run named", name.as_ref()))
 }

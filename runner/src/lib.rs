@@ -1,6 +1,6 @@
 //! Runs tests under the recorder, several at once, and says how each one ended.
 //!
-//! A [`source`] lists the jobs, [`Request::run`] records them, and [`Results`] holds what came of it.
+//! A [`source`] makes a [`Plan`], [`Request::run`] carries it out, and [`Results`] holds what came of it.
 //! It serves Pathlode's own crates, and has no interface to rely on.
 #![doc(hidden)]
 
@@ -8,13 +8,18 @@ mod error;
 mod execute;
 mod job;
 mod junit;
+mod plan;
 mod results;
+mod schedule;
+mod selection;
 mod shard;
 pub mod source;
+mod test;
 
 pub use error::RunError;
 pub use execute::{Progress, Request, record_in_foreground};
-pub use job::Job;
 pub use junit::write_junit;
-pub use results::{Results, RunResult};
+pub use plan::Plan;
+pub use results::{Results, RunResult, TestResult};
+pub use selection::Selection;
 pub use shard::{Merged, merge_shards};

@@ -1,10 +1,18 @@
-//! How each run of a suite or a corpus ended.
+//! How each run of a plan ended.
 
-use pathlode_tracer::format::{End, Failure, Status};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use pathlode_tracer::format::{Conclusion, Ending, Failure, Judgement, Status, Verdict};
 use pathlode_tracer::record::Recording;
+use regex::bytes::Regex;
 use serde::Serialize;
 
-use crate::job::Job;
+use crate::job::{Job, Work};
+use crate::test::worker::Outcome;
+
+/// So much of the start of a failing test's output is kept, and so much of its end.
+const OUTPUT_KEPT: usize = 64 << 10;
 
 /// What came of a request. Its serialised form is what `trace --json` prints.
 #[derive(Serialize)]
@@ -14,69 +22,183 @@ pub struct Results {
     /// How many an interrupt has kept from running.
     #[serde(skip)]
     pub left: usize,
+    /// The runs in the folder whose tests the runner lists no more.
+    #[serde(skip)]
+    pub strangers: Vec<String>,
 }
 
 #[derive(Serialize)]
 pub struct RunResult {
     pub name: String,
-    status: u8,
+    status: Option<u8>,
     expected_status: Option<u8>,
+    /// For a runner's test, whether it failed.
     pub differs: bool,
     pub crashed: bool,
     pub timed_out: bool,
-    pub(crate) seconds: f64,
+    pub seconds: f64,
     pub recorded_before: bool,
     pub failures: Vec<Failure>,
+    #[serde(flatten)]
+    pub test: Option<TestResult>,
     #[serde(skip)]
     pub calls: u64,
     #[serde(skip)]
     pub warnings: Vec<String>,
     #[serde(skip)]
-    ending: Status,
+    ending: Option<Status>,
+}
+
+/// What more there is to say of a runner's test.
+#[derive(Serialize)]
+pub struct TestResult {
+    pub verdict: Verdict,
+    pub reason: String,
+    /// Whether its verdict or its coverage differs from one run to another.
+    pub flaky: bool,
+    #[serde(skip)]
+    pub verdict_varies: bool,
+    /// Each as `FILE:LINE`.
+    pub varying_lines: Vec<String>,
+    /// Empty unless it failed.
+    #[serde(skip)]
+    pub output: String,
 }
 
 impl RunResult {
+    fn ended(
+        name: &str,
+        ending: Option<Status>,
+        duration: Duration,
+        failures: Vec<Failure>,
+    ) -> Self {
+        Self {
+            name: name.to_owned(),
+            status: ending.map(Status::code),
+            expected_status: None,
+            differs: false,
+            crashed: matches!(ending, Some(Status::Signalled(_))) || !failures.is_empty(),
+            timed_out: ending == Some(Status::TimedOut),
+            seconds: duration.as_secs_f64(),
+            recorded_before: false,
+            failures,
+            test: None,
+            calls: 0,
+            warnings: Vec::new(),
+            ending,
+        }
+    }
+
     pub(crate) fn new(job: &Job, recording: Recording) -> Self {
+        let ending = Ending {
+            end: recording.end,
+            failures: recording.failures,
+            conclusion: None,
+        };
         Self {
             recorded_before: false,
             calls: recording.calls,
             warnings: recording.warnings,
-            ..Self::earlier(job, recording.end, recording.failures)
+            ..Self::earlier(job, ending)
         }
     }
 
     /// A run that the folder held already.
-    pub(crate) fn earlier(job: &Job, end: End, failures: Vec<Failure>) -> Self {
-        let status = end.status.code();
+    pub(crate) fn earlier(job: &Job, ending: Ending) -> Self {
+        let end = ending.end;
+        let mut run = Self::ended(&job.name, Some(end.status), end.duration, ending.failures);
+        run.recorded_before = true;
+        match (&job.work, ending.conclusion) {
+            (Work::Program(program), _) => {
+                run.expected_status = program.expected_status;
+                run.differs = program
+                    .expected_status
+                    .is_some_and(|it| it != end.status.code());
+            }
+            (_, conclusion) => conclusion.into_iter().for_each(|it| run.conclude(it, &[])),
+        }
+        run
+    }
+
+    pub(crate) fn of_test(name: &str, outcome: Outcome) -> Self {
+        let recorded = outcome
+            .recording
+            .map(|it| (it.failures, it.calls, it.warnings));
+        let (failures, calls, warnings) = recorded.unwrap_or_default();
+        let mut run = Self::ended(name, outcome.status, outcome.duration, failures);
+        run.conclude(outcome.conclusion, &outcome.output);
         Self {
-            name: job.name.clone(),
-            status,
-            expected_status: job.expected_status,
-            differs: job
-                .expected_status
-                .is_some_and(|expected| expected != status),
-            crashed: matches!(end.status, Status::Signalled(_)) || !failures.is_empty(),
-            timed_out: end.status == Status::TimedOut,
-            seconds: end.duration.as_secs_f64(),
-            recorded_before: true,
-            failures,
-            calls: 0,
-            warnings: Vec::new(),
-            ending: end.status,
+            calls,
+            warnings,
+            ..run
         }
     }
 
-    /// What is wrong with the run: another status than its row has, a signal or time-out that no
-    /// row expects, or a failure, whatever the status.
+    pub(crate) fn disabled(name: &str) -> Self {
+        Self::never_run(name, Judgement::skipped("disabled"))
+    }
+
+    /// A selected name that no test has.
+    pub(crate) fn unknown(name: &str) -> Self {
+        Self::never_run(
+            name,
+            Judgement::failed("it was selected, but the command lists no such test"),
+        )
+    }
+
+    fn never_run(name: &str, judgement: Judgement) -> Self {
+        let mut run = Self::ended(name, None, Duration::ZERO, Vec::new());
+        run.conclude(Conclusion::of_one_run(judgement), &[]);
+        run
+    }
+
+    fn conclude(&mut self, conclusion: Conclusion, output: &[u8]) {
+        let Judgement { verdict, reason } = conclusion.judgement;
+        let lines = conclusion.varying_lines.iter();
+        self.differs = verdict == Verdict::Failed;
+        self.test = Some(TestResult {
+            verdict,
+            reason,
+            flaky: conclusion.verdict_varies || lines.len() > 0,
+            verdict_varies: conclusion.verdict_varies,
+            varying_lines: lines.map(|(file, line)| format!("{file}:{line}")).collect(),
+            output: if self.differs {
+                readable(output)
+            } else {
+                String::new()
+            },
+        });
+    }
+
+    /// What is wrong with the run. For a test, that is why it failed. Otherwise it is another status
+    /// than its row has, a signal or time-out that no row expects, or a failure, whatever the status.
     pub fn problem(&self) -> Option<String> {
-        let ending = match self.expected_status {
-            Some(expected) if self.differs => {
-                format!("{}, but the suite has status {expected}", self.ending)
+        let ending = match (&self.test, self.expected_status) {
+            (Some(test), _) => self.differs.then(|| test.reason.clone())?,
+            (_, Some(expected)) if self.differs => {
+                format!("{}, but the suite has status {expected}", self.ending?)
             }
-            None if self.crashed || self.timed_out => self.ending.to_string(),
+            (_, None) if self.crashed || self.timed_out => self.ending?.to_string(),
             _ if self.failures.is_empty() => return None,
-            _ => self.ending.to_string(),
+            _ => self.ending?.to_string(),
         };
         Some(ending + &Failure::in_brief(&self.failures))
+    }
+}
+
+/// Without colours, and without the middle of a long one.
+fn readable(output: &[u8]) -> String {
+    static COLOUR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u)\x1b\[[0-9;]*[mK]|\x1b\(B").expect("it is valid"));
+    let text = |part| String::from_utf8_lossy(&COLOUR.replace_all(part, b"")).replace("\r\n", "\n");
+    match output.len().saturating_sub(2 * OUTPUT_KEPT) {
+        0 => text(output),
+        gap => {
+            let (start, end) = (
+                text(&output[..OUTPUT_KEPT]),
+                text(&output[OUTPUT_KEPT + gap..]),
+            );
+            format!("{start}\n[{gap} bytes left out]\n{end}")
+        }
     }
 }

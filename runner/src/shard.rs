@@ -42,13 +42,18 @@ pub(crate) fn begin(folder: &Path, shard: Shard) -> Result<()> {
     }
 }
 
-pub(crate) fn finish(folder: &Path, shard: Shard, total_runs: usize, jobs: &[&Job]) -> Result<()> {
+pub(crate) fn finish<'a>(
+    folder: &Path,
+    shard: Shard,
+    total_runs: usize,
+    jobs: impl Iterator<Item = &'a Job>,
+) -> Result<()> {
     let mark = Mark {
         version: VERSION,
         shard: shard.index(),
         shards: shard.count(),
         total_runs,
-        runs: jobs.iter().map(|job| job.name.clone()).collect(),
+        runs: jobs.map(|job| job.name.clone()).collect(),
     };
     fs::create_dir_all(folder).map_err(cannot("make", folder))?;
     put(&mark_path(folder, shard), |part| {

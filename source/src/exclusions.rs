@@ -1,6 +1,7 @@
 //! The lines that `LCOV_EXCL_*` and `GCOVR_EXCL_*` comments mark.
 
-use std::ops::RangeInclusive;
+use std::collections::BTreeSet;
+use std::ops::{Range, RangeInclusive};
 
 use crate::text::Text;
 
@@ -39,6 +40,29 @@ impl Exclusions {
 }
 
 impl Marked {
+    /// The lines that these ranges of `text` touch.
+    pub(crate) fn of(text: &Text, spans: impl IntoIterator<Item = Range<usize>>) -> Self {
+        let lines = |span: Range<usize>| {
+            (
+                text.position(span.start).0,
+                text.position(span.end.max(1) - 1).0,
+            )
+        };
+        let mut ranges: Vec<RangeInclusive<u32>> = Vec::new();
+        for (first, last) in BTreeSet::from_iter(spans.into_iter().map(lines)) {
+            let before = ranges.pop_if(|before| *before.end() >= first);
+            ranges.push(before.map_or(first..=last, |it| *it.start()..=last.max(*it.end())));
+        }
+        Self {
+            ranges,
+            unclosed: None,
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.ranges.is_empty()
+    }
+
     fn add(&mut self, mark: &str, line: u32) {
         let is_word = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
         match (mark.split(|letter| !is_word(letter)).next(), self.unclosed) {

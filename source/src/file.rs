@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use pathlode_binary::outline::Content;
 
-use crate::exclusions::Exclusions;
+use crate::exclusions::{Exclusions, Marked};
 use crate::text::Text;
 
 /// The largest source file that is read, in bytes. A larger one counts as missing.
@@ -66,6 +66,8 @@ pub enum Standing {
     Toolchain,
     /// Left out by the user's options.
     Filtered,
+    /// Left out as a file of the recorded tests, or of their framework.
+    Test,
 }
 
 /// One of a binary's source files.
@@ -79,6 +81,8 @@ pub struct MappedFile {
     pub version: Option<[u8; 16]>,
     pub(crate) disk: Option<Arc<OnDisk>>,
     pub(crate) heeds_marks: bool,
+    /// The lines of the cases in it, if those do not count.
+    pub(crate) cases: Option<Arc<Marked>>,
     /// The only lines that count.
     pub(crate) changed_lines: Option<Arc<BTreeSet<u32>>>,
 }
@@ -98,6 +102,14 @@ impl MappedFile {
             && self.standing == Standing::Counted
             && (self.changed_lines.as_ref()).is_none_or(|lines| lines.contains(&line))
             && !self.is_marked(line)
+            && !self.is_in_case(line)
+    }
+
+    /// Whether the line is left out as a test's.
+    pub fn is_in_case(&self, line: u32) -> bool {
+        self.cases
+            .as_ref()
+            .is_some_and(|cases| cases.contains(line))
     }
 
     pub fn counts_branches(&self, line: u32) -> bool {

@@ -22,6 +22,7 @@ mod rust;
 mod scope;
 mod sources;
 mod stack;
+mod test_code;
 mod text;
 
 pub use diff::{Diff, DiffError};
@@ -33,4 +34,5 @@ pub use name::bare_name;
 pub use pattern::{Pattern, any_matches};
 pub use scope::{PathMap, Scope};
 pub use sources::{Detail, Sources};
+pub use test_code::{is_framework_file, is_test_folder};
 pub use text::Text;

@@ -19,6 +19,8 @@ pub struct SourceMap {
     pub conditions: Vec<Condition>,
     /// The pairs of a file and a line that have code, and that a comment leaves out.
     pub marked_lines: Vec<(u32, u32)>,
+    /// Those that belong to a test, in a file that counts.
+    pub case_lines: Vec<(u32, u32)>,
 }
 
 /// Something that a run counts, by its number in its module.

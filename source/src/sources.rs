@@ -1,24 +1,28 @@
 //! Finds the sources of binaries, and maps their code to them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use pathlode_binary::outline::{Content, Outline, locate};
 use pathlode_binary::{Binary, is_toolchain_file};
-use pathlode_tracer::format::{Module, Table};
+use pathlode_tracer::format::{Module, Origin, Table};
 use pathlode_tracer::record::table_of;
 use rayon::prelude::*;
 
 use crate::conditions::{self, Readers};
+use crate::exclusions::Marked;
 use crate::file::{MappedFile, OnDisk, Standing, State};
 use crate::map::{Counter, SourceFunction, SourceLine, SourceMap};
 use crate::memo::Memo;
 use crate::name::{is_fragment, last_name};
+use crate::pattern::Pattern;
 use crate::program::Program;
-use crate::rust;
 use crate::scope::Scope;
+use crate::test_code::{Projects, is_asked_for, is_named_as_test};
+use crate::text::Text;
+use crate::{c, rust};
 
 /// How much of a [`SourceMap`] is wanted. All but the first take the parsing of files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +40,10 @@ pub struct Sources {
     /// By the path without symbolic links: the name under which the file was first seen.
     files: Memo<PathBuf, (Arc<str>, Option<Arc<OnDisk>>)>,
     readers: Readers,
+    /// Present if test code is left out.
+    projects: Option<Projects>,
+    /// By path: the lines of its cases, or nothing if all of it is test code.
+    cases: Memo<Arc<str>, Option<Arc<Marked>>>,
 }
 
 impl Sources {
@@ -44,6 +52,18 @@ impl Sources {
             scope,
             files: Memo::default(),
             readers: Readers::default(),
+            projects: None,
+            cases: Memo::default(),
+        }
+    }
+
+    /// For runs with these origins. If there is any, the tests' own code does not count.
+    pub fn of_runs<'a>(scope: Scope, origins: impl IntoIterator<Item = &'a Origin>) -> Self {
+        let projects = BTreeSet::from_iter(origins.into_iter().map(|origin| &origin.project));
+        let has_tests = !projects.is_empty() && !scope.all_code;
+        Self {
+            projects: has_tests.then(|| Projects(projects.into_iter().cloned().collect())),
+            ..Self::new(scope)
         }
     }
 
@@ -99,10 +119,15 @@ impl Sources {
         if detail == Detail::Conditions {
             map.conditions = conditions::find(&program, &self.readers, &self.scope);
         }
-        let all = table.lines.iter().map(|entry| (entry.file, entry.line));
-        map.marked_lines = all
-            .filter(|&(file, line)| program.file(file).is_some_and(|it| it.is_marked(line)))
-            .collect();
+        let left_out = |is: fn(&MappedFile, u32) -> bool| {
+            let all = table.lines.iter().map(|entry| (entry.file, entry.line));
+            all.filter(|&(file, line)| program.file(file).is_some_and(|it| is(it, line)))
+                .collect()
+        };
+        (map.marked_lines, map.case_lines) = (
+            left_out(MappedFile::is_marked),
+            left_out(MappedFile::is_in_case),
+        );
         map.files = files;
         map.files.extend(further);
         let compiled = map.functions.iter().filter(|it| it.calls.is_some());
@@ -120,7 +145,7 @@ impl Sources {
             () if self.scope.admits(&path) => Standing::Counted,
             () => Standing::Filtered,
         };
-        let mut file = self.file(&path, standing, content, known);
+        let mut file = self.file(&path, Path::new(&*path), standing, content, known);
         if file.standing != Standing::Counted {
             self.read(&mut file, real_path(&path), content, known);
         }
@@ -156,29 +181,33 @@ impl Sources {
             let path = moved.or_else(found).unwrap_or_else(|| recorded.to_owned());
             let path = path.to_string_lossy().into_owned();
             let is_own = !is_foreign && !is_toolchain_file(&path) && !path.is_empty();
-            (path, is_own)
+            (path, is_own, recorded)
         }));
-        let own = paths.iter().filter(|(_, is_own)| *is_own);
+        let own = paths.iter().filter(|(_, is_own, _)| *is_own);
         let widening = self
             .scope
-            .widening(&Vec::from_iter(own.map(|(path, _)| &**path)));
-        let mapped = paths.par_iter().enumerate().map(|(index, (path, is_own))| {
-            let is_named = || widening.iter().any(|pattern| pattern.matches_file(path));
-            let standing = match () {
-                () if !self.scope.admits(path) || path.is_empty() => Standing::Filtered,
-                () if *is_own || self.scope.all_code || is_named() => Standing::Counted,
-                () if self.scope.keep_missing && !Path::new(path).exists() => Standing::Counted,
-                () => Standing::Toolchain,
-            };
-            let content = facts(index).map_or(Content::Unknown, |it| it.content);
-            self.file(path, standing, content, known)
-        });
+            .widening(&Vec::from_iter(own.map(|(path, ..)| &**path)));
+        let mapped = paths
+            .par_iter()
+            .enumerate()
+            .map(|(index, (path, is_own, recorded))| {
+                let is_named = || widening.iter().any(|pattern| pattern.matches_file(path));
+                let standing = match () {
+                    () if !self.scope.admits(path) || path.is_empty() => Standing::Filtered,
+                    () if *is_own || self.scope.all_code || is_named() => Standing::Counted,
+                    () if self.scope.keep_missing && !Path::new(path).exists() => Standing::Counted,
+                    () => Standing::Toolchain,
+                };
+                let content = facts(index).map_or(Content::Unknown, |it| it.content);
+                self.file(path, recorded, standing, content, known)
+            });
         mapped.collect()
     }
 
     fn file(
         &self,
         path: &str,
+        recorded: &Path,
         standing: Standing,
         content: Content,
         known: SystemTime,
@@ -193,6 +222,7 @@ impl Sources {
             },
             disk: None,
             heeds_marks: !self.scope.all_code,
+            cases: None,
             changed_lines: None,
         };
         if standing == Standing::Counted {
@@ -203,9 +233,48 @@ impl Sources {
                 file.standing = Standing::Filtered;
                 return file;
             }
+            let is_named =
+                |pattern: &Pattern| is_asked_for(&pattern.text) && pattern.matches_file(path);
+            let projects = self
+                .projects
+                .as_ref()
+                .filter(|_| !self.scope.file.iter().any(is_named));
+            if projects.is_some_and(|it| it.holds_tests_at(&real) && it.holds_tests_at(recorded)) {
+                file.standing = Standing::Test;
+                return file;
+            }
             self.read(&mut file, real, content, known);
+            if let Some(text) = file.text().filter(|_| projects.is_some()) {
+                file.cases = self.cases.get(file.path.clone(), || {
+                    self.cases_in(&file, text).map(Arc::new)
+                });
+                file.standing = file.cases.as_ref().map_or(Standing::Test, |_| standing);
+            }
         }
         file
+    }
+
+    /// `None` if all of the file is test code.
+    fn cases_in(&self, file: &MappedFile, text: &Text) -> Option<Marked> {
+        if !file.path.ends_with(".rs") {
+            let cases = Marked::of(text, c::cases::cases(text));
+            let is_test =
+                is_named_as_test(&file.path) && (!cases.is_empty() || c::cases::defines_main(text));
+            return (!is_test).then_some(cases);
+        }
+        let parse = |path: &Path| {
+            let mut other = MappedFile {
+                path: path.to_string_lossy().into(),
+                ..file.clone()
+            };
+            let real = real_path(&other.path);
+            self.read(&mut other, real, Content::Unknown, SystemTime::now());
+            self.readers.rust.parse(&other)
+        };
+        let has_word = text.bytes().windows(4).any(|word| word == b"test");
+        let parsed = has_word.then(|| self.readers.rust.parse(file)).flatten();
+        let cases = Marked::of(text, parsed.iter().flat_map(|it| rust::cases::cases(it)));
+        (!rust::cases::is_test_module(Path::new(&*file.path), &parse)).then_some(cases)
     }
 }
 

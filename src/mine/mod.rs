@@ -57,6 +57,9 @@ fn mine(arguments: &Arguments) -> anyhow::Result<()> {
         output.commit()?;
         summarise(&reduction, &replays, folder, &console);
     }
+    if explanation.is_none() {
+        reduction.check_form(arguments.format)?;
+    }
     match (explanation, folder) {
         (Some(explanation), _) => stdout.write_all(printable(&explanation).as_bytes()),
         (None, folder) => reduction.print(

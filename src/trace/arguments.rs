@@ -1,7 +1,7 @@
 //! The options of `trace`.
 
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -13,6 +13,7 @@ use crate::console::{Shard, seconds};
 
 const USAGE: &str = "\
 trace [OPTIONS] [--] PROGRAM [ARGS...]
+       trace --tests [OPTIONS] -- COMMAND...
        trace --suite FILE [OPTIONS] PROGRAM
        trace --corpus DIR [OPTIONS] PROGRAM [ARGS...]
        trace --merge DIR... [-o DIR]
@@ -20,20 +21,20 @@ trace [OPTIONS] [--] PROGRAM [ARGS...]
 
 const EXAMPLES: &str = "\
 Examples:
-  trace ./gzip input                        record one run into traces/
+  trace --tests -- ctest --test-dir build   record each of a project's own tests into traces/
+  trace ./gzip input                        record one run
   trace --suite tests/suite.csv ./gzip      record one run a row, on all cores
   trace --corpus seeds/ ./gzip -dc @@       record one run a file
-  make check LOG_COMPILER=\"trace --only $PWD/gzip -o $PWD/traces --\"
-                                            record one run a test script
   trace -r traces/ --format calls           count the calls of each function
 
 Exit status: the program's, or 128+n for signal n; 124 timed out, 125 trace itself failed,
-126 cannot execute, 127 not found. With --suite or --corpus: 0, or 1 if a status differs.";
+126 cannot execute, 127 not found. With --suite or --corpus: 0, or 1 if a status differs.
+With --tests: 0, 1 if a test failed or a selected one does not exist, 125 if there are none.";
 
 /// Record which functions and branches a program runs, from an ordinary -g binary
 #[derive(Debug, Parser)]
 #[command(name = "trace", version, override_usage = USAGE, after_help = EXAMPLES)]
-#[command(arg_required_else_help = true, group(ArgGroup::new("many").args(["suite", "corpus"])))]
+#[command(arg_required_else_help = true, group(ArgGroup::new("many").args(["suite", "corpus", "tests"])))]
 pub struct Arguments {
     /// The program, built with -g, and its arguments
     #[arg(
@@ -81,6 +82,44 @@ pub struct Arguments {
     #[arg(short, long)]
     pub(super) quiet: bool,
 
+    /// Record one run for each test of ctest, meson test, make check, cargo test, or a GoogleTest,
+    /// Catch2, doctest or Rust test executable
+    #[arg(long, help_heading = "A project's tests", conflicts_with = "read")]
+    pub(super) tests: bool,
+
+    /// Print the names of the tests that would run
+    #[arg(long, help_heading = "A project's tests", requires = "tests")]
+    #[arg(conflicts_with_all = ["junit", "json"])]
+    pub(super) list: bool,
+
+    /// Run only these: mine's output, or one name a line; - is stdin
+    #[arg(
+        long,
+        value_name = "FILE",
+        help_heading = "A project's tests",
+        requires = "tests"
+    )]
+    pub(super) select: Option<PathBuf>,
+
+    /// Run each test N times, and name those whose result or coverage varies
+    #[arg(
+        long,
+        value_name = "N",
+        help_heading = "A project's tests",
+        requires = "tests"
+    )]
+    #[arg(conflicts_with = "no_branches")]
+    pub(super) repeat: Option<NonZeroU32>,
+
+    /// Run the tests untraced
+    #[arg(
+        long,
+        help_heading = "A project's tests",
+        requires = "tests",
+        conflicts_with = "resume"
+    )]
+    pub(super) no_record: bool,
+
     /// Record one run for each row of this suite.csv
     #[arg(
         long,
@@ -99,7 +138,7 @@ pub struct Arguments {
     )]
     pub(super) corpus: Option<PathBuf>,
 
-    /// How many runs at once [default: one a core]
+    /// How many runs at once [default: one a core; with --tests, as many as the runner would]
     #[arg(short, long, value_name = "N", help_heading = "Many runs")]
     pub(super) jobs: Option<NonZeroUsize>,
 

@@ -1,19 +1,20 @@
 //! Records a suite or a corpus, and reports on its runs.
 
 use std::io::{self, Write};
+use std::num::NonZeroU32;
 use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::bail;
-use pathlode_runner::{Progress, Request, RunResult, merge_shards, source, write_junit};
+use pathlode_runner::{Progress, Request, Results, RunResult, merge_shards, source, write_junit};
 
 use super::arguments::Arguments;
 use crate::console::{Console, Usage, counted, interrupt, survive_file_limit};
 
 pub(super) fn record(arguments: &Arguments, console: &Console) -> anyhow::Result<ExitCode> {
     let started = Instant::now();
-    let (program, extra) = (&arguments.command[0], &arguments.command[1..]);
-    let jobs = match (&arguments.suite, &arguments.corpus) {
+    let extra = &arguments.command[1..];
+    let plan = match (&arguments.suite, &arguments.corpus) {
         (Some(_), _) if !extra.is_empty() => bail!(Usage(format!(
             "with --suite the arguments come from the file; put trace's options, such as {}, before the program",
             extra[0].display()
@@ -21,19 +22,8 @@ pub(super) fn record(arguments: &Arguments, console: &Console) -> anyhow::Result
         (Some(path), _) => source::suite(path)?,
         (None, folder) => source::corpus(folder.as_deref().unwrap_or(".".as_ref()), extra)?,
     };
-    interrupt::catch()?;
-    let mut request = Request {
-        program: program.clone(),
-        recording: arguments.options(),
-        workers: arguments.jobs,
-        shard: arguments.shard,
-        resume: arguments.resume,
-        sandbox: !arguments.no_sandbox,
-    };
-    request.recording.interrupt = interrupt::flag();
-
     let bar = console.progress("recording", 0);
-    let results = request.run(&jobs, move |progress| match progress {
+    let results = request(arguments)?.run(&plan, move |progress| match progress {
         Progress::Planned(count) => bar.set_length(count as u64),
         Progress::Finished(run) => {
             for warning in run.warnings.iter().chain(&run.problem()) {
@@ -44,17 +34,46 @@ pub(super) fn record(arguments: &Arguments, console: &Console) -> anyhow::Result
         }
     })?;
     console.note(summary(&results.runs, arguments, started));
+    finish(&results, arguments, console)
+}
+
+/// From now on, Ctrl-C ends the runs and not the command.
+pub(super) fn request(arguments: &Arguments) -> anyhow::Result<Request> {
+    interrupt::catch()?;
+    let mut recording = arguments.options();
+    recording.interrupt = interrupt::flag();
+    Ok(Request {
+        program: arguments.command[0].clone(),
+        recording,
+        workers: arguments.jobs,
+        shard: arguments.shard,
+        resume: arguments.resume,
+        sandbox: !arguments.no_sandbox,
+        repeat: arguments.repeat.unwrap_or(NonZeroU32::MIN),
+        records: !arguments.no_record,
+    })
+}
+
+/// Writes the results where they are asked for, and gives the status to exit with.
+pub(super) fn finish(
+    results: &Results,
+    arguments: &Arguments,
+    console: &Console,
+) -> anyhow::Result<ExitCode> {
     if interrupt::requested() {
         let left = counted(results.left, "run");
-        console.warn(format_args!(
-            "interrupted with {left} to go; add --resume to record the rest"
-        ));
+        let advice = if arguments.no_record {
+            ""
+        } else {
+            "; add --resume to record the rest"
+        };
+        console.warn(format_args!("interrupted with {left} to go{advice}"));
     }
     if let Some(path) = &arguments.junit {
-        write_junit(path, program, &results.runs)?;
+        write_junit(path, &arguments.command[0], &results.runs)?;
     }
     if arguments.json {
-        writeln!(io::stdout(), "{:#}", serde_json::to_value(&results)?)?;
+        writeln!(io::stdout(), "{:#}", serde_json::to_value(results)?)?;
     }
     let differs = results.runs.iter().any(|run| run.differs);
     Ok(ExitCode::from(u8::from(differs)))

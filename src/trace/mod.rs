@@ -2,6 +2,7 @@
 
 mod arguments;
 mod batch;
+mod project;
 mod read;
 mod single;
 
@@ -9,7 +10,9 @@ use std::process::ExitCode;
 
 use anyhow::anyhow;
 use pathlode_runner::RunError;
+use pathlode_runner::source::is_runner;
 use pathlode_tracer::record::RecordErrorKind;
+use pathlode_tracer::suite::join_words;
 
 use crate::console::{self, Console, Usage};
 pub use arguments::Arguments;
@@ -22,6 +25,12 @@ const NOT_FOUND: u8 = 127;
 /// Does what `arguments` ask, and gives the status to exit with.
 pub fn run(arguments: Arguments) -> ExitCode {
     let console = Console::new(arguments.quiet);
+    let is_single = !arguments.tests
+        && arguments.suite.is_none()
+        && arguments.corpus.is_none()
+        && arguments.only.is_empty();
+    let runner =
+        (is_single && is_runner(&arguments.command)).then(|| join_words(&arguments.command));
     let outcome = perform(arguments, &console);
     let kind = match outcome.as_ref().map_err(anyhow::Error::downcast_ref) {
         Err(Some(RunError::Record(error))) => Some(error.kind()),
@@ -30,6 +39,14 @@ pub fn run(arguments: Arguments) -> ExitCode {
     match kind {
         Some(RecordErrorKind::NotFound) => console::finish(outcome, NOT_FOUND),
         Some(RecordErrorKind::CannotExecute) => console::finish(outcome, CANNOT_EXECUTE),
+        Some(RecordErrorKind::NothingToRecord | RecordErrorKind::Unsupported)
+            if let Some(runner) = runner =>
+        {
+            let advice = anyhow!(
+                "that is a test runner; `trace --tests -- {runner}` records each of its tests, and `--only FILE` records one executable or library in all of them as one run"
+            );
+            console::finish(Err(advice), FAILED)
+        }
         Some(RecordErrorKind::NothingToRecord) => {
             console::finish(outcome.map_err(suggest_only), FAILED)
         }
@@ -57,6 +74,8 @@ fn perform(arguments: Arguments, console: &Console) -> anyhow::Result<ExitCode> 
         ))
     } else if !arguments.merge.is_empty() {
         batch::merge(&arguments, console)
+    } else if arguments.tests {
+        project::run(&arguments, console)
     } else if arguments.suite.is_some() || arguments.corpus.is_some() {
         batch::record(&arguments, console)
     } else {

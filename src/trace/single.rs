@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use pathlode_runner::source::is_runner;
 use pathlode_runner::{RunError, record_in_foreground};
 use pathlode_tracer::format::{Failure, Status};
 use pathlode_tracer::record::Launch;
@@ -18,6 +19,10 @@ pub(super) fn record(arguments: &Arguments, console: &Console) -> anyhow::Result
         .warnings
         .iter()
         .for_each(|warning| console.warn(warning));
+    if arguments.only.is_empty() && is_runner(&arguments.command) {
+        console
+            .warn("that was one run of a test runner; `trace --tests` records each of its tests");
+    }
     let status = recording.end.status;
     if console.is_terminal() {
         let (calls, path) = (counted(recording.calls, "call"), recording.trace.display());

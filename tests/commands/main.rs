@@ -8,6 +8,7 @@ mod install;
 mod manual;
 mod mine;
 mod proofs;
+mod runners;
 mod soundness;
 mod stored;
 mod suites;

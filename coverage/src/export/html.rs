@@ -35,7 +35,14 @@ pub(super) fn write(
     runs: &[ListedRun],
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let test = |listed: &ListedRun| Test::of_run(&listed.name, &listed.run, &listed.path);
+    let test = |listed: &ListedRun| {
+        Test::of_run(
+            &listed.name,
+            &listed.run,
+            listed.origin.as_ref(),
+            &listed.path,
+        )
+    };
     let mut view = SourceView {
         standings: STANDINGS,
         share_names: &HEADINGS[1..],

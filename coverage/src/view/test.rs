@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use pathlode_tracer::format::Run;
+use pathlode_tracer::format::{Origin, Run};
 use pathlode_tracer::suite::join_words;
 use serde::Serialize;
 
@@ -28,13 +28,22 @@ pub struct Test {
 
 impl Test {
     /// A run that was recorded into the file `trace`.
-    pub fn of_run(name: &str, run: &Run, trace: &Path) -> Self {
+    pub fn of_run(name: &str, run: &Run, origin: Option<&Origin>, trace: &Path) -> Self {
         let trace = std::path::absolute(trace).unwrap_or_else(|_| trace.to_owned());
         let read = format!("trace -r {}", join_words(&[trace]));
+        let again = origin.map(|origin| {
+            let [folder, name] = [origin.folder.as_os_str(), run.name.as_ref()].map(|word| join_words(&[word]));
+            let command = join_words(&origin.command);
+            let text = format!("(cd {folder} && printf '%s\\n' {name} | trace --tests --select - --no-record -- {command})");
+            Exhibit::new("Run it again", text)
+        });
         Self {
             name: name.to_owned(),
             inputs: vec![Exhibit::new("Recorded as", join_words(&run.arguments))],
-            commands: vec![Exhibit::new("Show its calls", read)],
+            commands: again
+                .into_iter()
+                .chain([Exhibit::new("Show its calls", read)])
+                .collect(),
             ..Self::default()
         }
     }

@@ -40,6 +40,10 @@ impl Reduction {
         let why = match (&run.blindness, fate) {
             (Some(blindness), _) => format!("what it covers is not known: {blindness}"),
             (_, Fate::Pinned) => "it is pinned".to_owned(),
+            (_, Fate::Occasional) => {
+                "it sometimes reaches a line that no kept run always does".to_owned()
+            }
+            (_, Fate::Prerequisite) => "a kept test depends on it".to_owned(),
             (_, Fate::Coverage) if sole.is_empty() => {
                 "it was picked for coverage, before the threshold added runs that cover the same"
                     .to_owned()

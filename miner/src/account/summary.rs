@@ -155,6 +155,12 @@ fn left_out(catalogue: &Catalogue) -> Vec<String> {
             "file",
             "of the system, the compiler or a registry",
         ),
+        (
+            it.test_files.len(),
+            "file",
+            "of the tests and their framework",
+        ),
+        (it.case_lines.len(), "line", "of tests in other files"),
         (it.filtered_files.len(), "file", "by your options"),
         (it.marked_lines.len(), "line", "marked with EXCL comments"),
         (

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::fold::{DEEP, MAX_PATTERNS};
-use crate::model::{Model, Run};
+use crate::model::{Blindness, Model, Run};
 use crate::reduce::endings_of;
 use crate::reduction::Reduction;
 use crate::wording::{counted, listed};
@@ -73,8 +73,28 @@ fn abridged(mut warnings: Vec<String>, limit: usize, noun: &str, rest: &str) -> 
 
 fn blind_runs(model: &Model) -> Vec<String> {
     let mut by_kind = BTreeMap::<_, Vec<_>>::new();
+    let of_tests = [Blindness::Failed, Blindness::Skipped, Blindness::Unrecorded];
+    let tests = of_tests.iter().filter_map(|kind| {
+        let runs = model
+            .runs
+            .iter()
+            .filter(|run| run.blindness.as_ref() == Some(kind));
+        let names = Vec::from_iter(runs.map(Run::name));
+        let count = counted(names.len(), &format!("{} test", kind.name()));
+        (!names.is_empty()).then(|| {
+            format!(
+                "kept {count} without knowing what {} ({})",
+                if names.len() == 1 {
+                    "it covers"
+                } else {
+                    "they cover"
+                },
+                listed(&names, NAMES)
+            )
+        })
+    });
     for run in &model.runs {
-        if let Some(blindness) = &run.blindness {
+        if let Some(blindness) = run.blindness.as_ref().filter(|it| !of_tests.contains(it)) {
             let warning = format!(
                 "{} is kept, since what it covers is not known. {}: {blindness}",
                 run.name(),
@@ -93,6 +113,7 @@ fn blind_runs(model: &Model) -> Vec<String> {
                 &format!("kept with the reason `{kind}`: see runs.csv"),
             )
         })
+        .chain(tests)
         .collect()
 }
 

@@ -116,6 +116,8 @@ pub(crate) struct LeftOut {
     pub toolchain_files: FxHashSet<Arc<str>>,
     /// By the user's options.
     pub filtered_files: FxHashSet<Arc<str>>,
+    pub test_files: FxHashSet<Arc<str>>,
+    pub case_lines: BTreeSet<Place>,
     pub marked_lines: BTreeSet<Place>,
     /// The names of the functions without a source position.
     pub placeless_functions: FxHashSet<String>,

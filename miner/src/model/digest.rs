@@ -10,7 +10,9 @@ pub(crate) struct Digest {
     /// For an event file, the names that its calls number. Those of a trace have the catalogue's ids.
     pub names: Option<Vec<String>>,
     pub calls: Calls,
+    /// Of a test that was repeated, what every run reached, and what any did.
     pub reached: Reached,
+    pub at_most: Option<Reached>,
     pub has_branches: bool,
     pub end: Option<End>,
     pub failures: Vec<Failure>,
@@ -32,6 +34,7 @@ impl Digest {
             names: None,
             calls,
             reached: Reached::default(),
+            at_most: None,
             has_branches: false,
             end: None,
             failures: Vec::new(),

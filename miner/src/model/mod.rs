@@ -11,6 +11,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use pathlode_tracer::format::Failure;
+use rustc_hash::FxHashSet;
 
 pub(crate) use catalogue::{Build, Catalogue, Function, LeftOut, Outcome, Place, Point, hex};
 pub(crate) use digest::{Calls, Digest, Reached};
@@ -71,12 +72,21 @@ impl Model {
         };
         let (calls, reached) = (&digest.calls, digest.reached);
         let entered = calls.functions.iter().map(|&function| id(function));
+        // The events are those of one run, and the counts say what every run entered.
+        let entered = entered.filter(|_| digest.at_most.is_none());
         let functions = self.function_ranks.set_of(entered.chain(reached.functions));
         let patterns = self.patterns.add(&calls.patterns, id);
-        let counts = reached.outcomes.into_iter().filter_map(|(outcome, count)| {
-            Some(CountRange::of(count)?.bit(self.outcome_ranks.rank(outcome)))
+        let mut at_most = digest.at_most.unwrap_or_default();
+        let counts = reached.outcomes.into_iter().filter_map(|(outcome, least)| {
+            let most = at_most.outcomes.binary_search_by_key(&outcome, |it| it.0);
+            let most = most.map_or(least, |place| at_most.outcomes[place].1);
+            Some(CountRange::of(least, most)?.bit(self.outcome_ranks.rank(outcome)))
         });
         let counts = counts.collect();
+        if !at_most.points.is_empty() {
+            let steady = FxHashSet::from_iter(&reached.points);
+            at_most.points.retain(|point| !steady.contains(point));
+        }
         for warning in digest.warnings {
             self.warnings
                 .entry(warning)
@@ -96,6 +106,7 @@ impl Model {
             builds: reached.builds,
             functions,
             counts,
+            occasional: at_most.points,
             points: self.point_ranks.set_of(reached.points),
             machine_functions: self
                 .machine_function_ranks

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use pathlode_tracer::format::{self, End};
+use pathlode_tracer::format::{self, End, Origin};
 
 use crate::bits::Bits;
 use crate::fold::MAX_DEPTH;
@@ -14,6 +14,8 @@ pub(crate) struct Source {
     pub name: String,
     /// Absolute.
     pub path: PathBuf,
+    /// Present for one of a project's own tests.
+    pub origin: Option<Box<Origin>>,
     pub kind: SourceKind,
 }
 
@@ -47,6 +49,8 @@ pub(crate) struct Run {
     pub counts: Bits,
     /// The ranks of the points that it reached.
     pub points: Bits,
+    /// The ids of the points that it reached only in some of its repeats.
+    pub occasional: Vec<u32>,
     /// The ranks of all that it entered and took in the machine code, whether that counts or not.
     pub machine_functions: Bits,
     pub machine_outcomes: Bits,
@@ -90,6 +94,10 @@ pub(crate) enum Blindness {
     NoEvents,
     Interrupted,
     TooDeep,
+    /// A project's test that did not pass, or that passed without running any recorded code.
+    Failed,
+    Skipped,
+    Unrecorded,
 }
 
 impl Blindness {
@@ -100,6 +108,9 @@ impl Blindness {
             Self::NoEvents => "no-events",
             Self::Interrupted => "interrupted",
             Self::TooDeep => "too-deep",
+            Self::Failed => "failed",
+            Self::Skipped => "skipped",
+            Self::Unrecorded => "unrecorded",
         }
     }
 }
@@ -113,6 +124,11 @@ impl fmt::Display for Blindness {
                 f.write_str("the run has no events; check that the test runs the traced program")
             }
             Self::Interrupted => f.write_str("the run was interrupted; record it again"),
+            Self::Failed => f.write_str("it failed, and may cover more once it passes"),
+            Self::Skipped => f.write_str("it was skipped, and may cover more elsewhere"),
+            Self::Unrecorded => {
+                f.write_str("it ran no recorded code, as a doc test or a script may")
+            }
             Self::TooDeep => write!(
                 f,
                 "calls nest more than {MAX_DEPTH} deep, so the rest was not read"
@@ -126,16 +142,24 @@ impl fmt::Display for Blindness {
 pub(crate) struct CountRange(u32);
 
 impl CountRange {
-    const STARTS: [u64; 8] = [1, 2, 3, 4, 8, 16, 32, 128];
+    const STARTS: [u64; 9] = [0, 1, 2, 3, 4, 8, 16, 32, 128];
+    /// Taken in every repeat of a test, but not always in the same range.
+    pub(crate) const VARYING: Self = Self(0);
 
     pub(crate) fn all() -> impl Iterator<Item = Self> {
         (0..Self::STARTS.len() as u32).map(Self)
     }
 
-    /// The range of `count`, unless that is 0.
-    pub(crate) fn of(count: u64) -> Option<Self> {
-        let reached = Self::STARTS.iter().filter(|&&start| start <= count).count();
-        (reached as u32).checked_sub(1).map(Self)
+    /// The range that holds a count from `least` to `most`, unless that may be 0.
+    pub(crate) fn of(least: u64, most: u64) -> Option<Self> {
+        let range = |count| Self(Self::STARTS.partition_point(|&start| start <= count) as u32 - 1);
+        (least > 0).then(|| {
+            if range(least) == range(most) {
+                range(least)
+            } else {
+                Self::VARYING
+            }
+        })
     }
 
     /// The bit that stands for the outcome of this rank, taken this often.
@@ -156,6 +180,7 @@ impl fmt::Display for CountRange {
             Self::STARTS[self.0 as usize],
             Self::STARTS.get(self.0 as usize + 1),
         ) {
+            (0, _) => f.write_str("a varying number of times"),
             (1, _) => f.write_str("once"),
             (start, Some(&next)) if next == start + 1 => write!(f, "{start} times"),
             (start, Some(next)) => write!(f, "{start}-{} times", next - 1),

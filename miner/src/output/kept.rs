@@ -7,10 +7,17 @@ use pathlode_tracer::table::TableWriter;
 use rustc_hash::FxHashSet;
 use serde_json::json;
 
+use crate::error::MineError;
+use crate::model::Run;
 use crate::reduction::Reduction;
 
 /// The version of kept.json. It rises only if a field goes or changes its meaning.
 const JSON_VERSION: u32 = 1;
+const SPECIAL: &str = r"\^$.|?*+()[]{}";
+/// The most bytes that CMake compiles an expression to, and how many `^()$` takes. Past that, ctest
+/// runs no test and still succeeds.
+const LARGEST_EXPRESSION: usize = 65534;
+const FRAME_SIZE: usize = 19;
 
 /// A way to print the kept runs. Each lists those that cover most first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,21 +49,44 @@ impl Reduction {
         match form {
             Form::Csv => self.print_rows(folder, out),
             Form::Names => self.print_names(out),
-            Form::Regex => {
-                let names: Vec<String> = self.test_names().map(literal).collect();
-                writeln!(out, "^({})$", names.join("|"))
-            }
+            Form::Regex => writeln!(out, "{}", self.expression().map_err(io::Error::other)?),
             Form::Json => self.print_json(out),
+        }
+    }
+
+    /// Fails if the kept runs cannot be given in this form.
+    pub fn check_form(&self, form: Form) -> Result<(), MineError> {
+        match form {
+            Form::Regex => self.expression().map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// ctest knows a framework's executable as one test, and so runs all its cases.
+    fn expression(&self) -> Result<String, MineError> {
+        let mut seen = FxHashSet::default();
+        let names = self.kept().map(|run| {
+            run.source
+                .origin
+                .as_ref()
+                .map_or(test_name(run), |it| &it.test)
+        });
+        let names = Vec::from_iter(names.filter(|&name| seen.insert(name)));
+        let text = format!(
+            "^({})$",
+            Vec::from_iter(names.iter().copied().map(literal)).join("|")
+        );
+        let size = FRAME_SIZE + names.iter().map(|name| compiled_size(name)).sum::<usize>();
+        match size <= LARGEST_EXPRESSION {
+            true => Ok(text),
+            false => Err(MineError::LongExpression(names.len())),
         }
     }
 
     /// The names by which a test runner knows the kept runs. A test that was recorded twice is
     /// named once, without the number that tells its runs apart.
     fn test_names(&self) -> impl Iterator<Item = &str> {
-        let names = self.kept().map(|run| match run.source.recorded() {
-            Some(recorded) if recorded.only || recorded.name_given => &recorded.name,
-            _ => run.name(),
-        });
+        let names = self.kept().map(test_name);
         let mut seen = FxHashSet::default();
         names.filter(move |&name| seen.insert(name))
     }
@@ -109,14 +139,23 @@ impl Reduction {
     }
 }
 
+fn test_name(run: &Run) -> &str {
+    match run.source.recorded() {
+        Some(recorded) if recorded.only || recorded.name_given => &recorded.name,
+        _ => run.name(),
+    }
+}
+
+/// CMake compiles an alternative to a node of 3 bytes. Each escaped character in it, and each
+/// stretch between those, is another such node with its text and a NUL.
+fn compiled_size(name: &str) -> usize {
+    let stretches = name.split(|c| SPECIAL.contains(c));
+    let nodes = stretches.clone().count() - 1 + stretches.filter(|it| !it.is_empty()).count();
+    3 + 4 * nodes + name.len()
+}
+
 /// Escapes what is special in CMake's regular expressions or in POSIX extended ones.
 fn literal(name: &str) -> String {
-    let escaped = |c| {
-        r"\^$.|?*+()[]{}"
-            .contains(c)
-            .then_some('\\')
-            .into_iter()
-            .chain([c])
-    };
+    let escaped = |c| SPECIAL.contains(c).then_some('\\').into_iter().chain([c]);
     name.chars().flat_map(escaped).collect()
 }

@@ -61,6 +61,10 @@ impl Reduction {
             .take_while(|_| !stop.load(Ordering::Relaxed))
             .enumerate()
         {
+            // Its runner runs it again, given its name.
+            if run.source.origin.is_some() {
+                continue;
+            }
             let case = case_of(run)?;
             if let Some(case) = case.as_ref().ok().filter(|_| with_corpus) {
                 corpus.add(place, case, output)?;

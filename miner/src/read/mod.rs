@@ -37,7 +37,7 @@ pub(crate) fn read(
         tables: TableCache::default(),
         layouts: Layouts::default(),
     };
-    let (mut model, mut mapper) = (Model::new(settings.over), Mapper::new(settings));
+    let (mut model, mut mapper) = (Model::new(settings.over), Mapper::new(settings, &sources));
     let mut sources = sources.into_iter();
     let mut ready: Vec<(Source, Digest)> = Vec::new();
     while sources.len() > 0 || !ready.is_empty() {

@@ -1,7 +1,7 @@
 //! Turns the numbers of one trace into the catalogue's ids.
 
 use pathlode_source::Counter;
-use pathlode_tracer::format::{Counts, Numbering, Tallies, sum_counts};
+use pathlode_tracer::format::{Counted, Counts, Numbering, Tallies, sum_counts};
 
 use super::calls::Node;
 use crate::fold::mix;
@@ -91,6 +91,25 @@ impl<'a> Reach<'a> {
             ids.dedup();
         }
         self.compacted = self.length();
+    }
+
+    /// What the run would have reached with these counts in the place of its own.
+    pub(super) fn with(&self, counted: Counted) -> Reached {
+        let mut other = Self {
+            modules: self.modules.clone(),
+            ..Self::default()
+        };
+        other.reached.builds.clone_from(&self.reached.builds);
+        other
+            .reached
+            .machine_functions
+            .clone_from(&self.reached.machine_functions);
+        other.add_counts(counted.counts);
+        counted
+            .tallies
+            .into_iter()
+            .for_each(|it| other.add_tallies(it));
+        other.finish()
     }
 
     pub(super) fn finish(mut self) -> Reached {

@@ -102,8 +102,9 @@ fn trace_sources(files: &[PathBuf]) -> Vec<Source> {
     let readable = listing.runs.into_iter().map(|listed| Source {
         name: listed.name,
         path: listed.path,
+        origin: listed.origin.clone().map(Box::new),
         kind: SourceKind::Trace {
-            compare_inputs: (listed.run.has_inputs || listed.run.only)
+            compare_inputs: (listed.run.has_inputs || listed.run.only && listed.origin.is_none())
                 && uses[&command_line_hash(&listed.run)] > 1,
             run: Some(Box::new(listed.run)),
         },
@@ -111,6 +112,7 @@ fn trace_sources(files: &[PathBuf]) -> Vec<Source> {
     let unreadable = listing.unreadable.into_iter().map(|error| Source {
         name: format::name_in_file_name(&error.path),
         path: error.path,
+        origin: None,
         kind: SourceKind::Trace {
             run: None,
             compare_inputs: false,
@@ -125,5 +127,10 @@ fn named_by_stem(path: PathBuf, kind: SourceKind) -> Source {
         .unwrap_or_default()
         .to_string_lossy()
         .into_owned();
-    Source { name, path, kind }
+    Source {
+        name,
+        path,
+        origin: None,
+        kind,
+    }
 }

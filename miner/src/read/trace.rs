@@ -5,7 +5,7 @@ use std::path::Path;
 
 use pathlode_tracer::format::{
     Fault, FormatError, Input, Module, Note, ReadOptions, Record, Run, Status, TableCache,
-    TraceReader,
+    TraceReader, Verdict,
 };
 
 use super::calls::RunFolder;
@@ -58,6 +58,7 @@ fn read(reader: TraceReader, layouts: &Layouts, compare_inputs: bool) -> Result<
     let mut folder = RunFolder::default();
     let (mut reach, mut warnings) = (Reach::default(), Vec::new());
     let (mut end, mut blindness, mut failures) = (None, None, Vec::new());
+    let mut conclusion = None;
     for record in reader {
         match record {
             Ok(Record::Module(module)) => {
@@ -76,6 +77,7 @@ fn read(reader: TraceReader, layouts: &Layouts, compare_inputs: bool) -> Result<
             Ok(Record::Note(Note::InputsIncomplete(_))) => command = None,
             Ok(Record::End(ending)) => end = Some(ending),
             Ok(Record::Failure(failure)) => failures.push(failure),
+            Ok(Record::Conclusion(found)) => conclusion = Some(found),
             Ok(_) => {}
             Err(error) => blindness = Some(blindness_of(&error)),
         }
@@ -84,12 +86,24 @@ fn read(reader: TraceReader, layouts: &Layouts, compare_inputs: bool) -> Result<
         blindness = Some(Blindness::Interrupted);
     }
     let digest = Digest::new(folder.finish());
+    let by_verdict = conclusion
+        .as_ref()
+        .and_then(|it| match it.judgement.verdict {
+            Verdict::Failed => Some(Blindness::Failed),
+            Verdict::Skipped => Some(Blindness::Skipped),
+            Verdict::Passed => (digest.calls.events == 0).then_some(Blindness::Unrecorded),
+        });
+    let (reached, at_most) = match conclusion.and_then(|it| it.bounds) {
+        Some([least, most]) => (reach.with(least), Some(reach.with(most))),
+        None => (reach.finish(), None),
+    };
     Ok(Digest {
-        reached: reach.finish(),
+        reached,
+        at_most,
         has_branches: run.has_branches,
         end,
         failures,
-        blindness: blindness.or(digest.blindness),
+        blindness: blindness.or(by_verdict).or(digest.blindness),
         warnings,
         command,
         ..digest

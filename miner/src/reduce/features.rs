@@ -52,7 +52,7 @@ impl Features {
     pub(crate) fn new(model: &Model, level: Preserve) -> Self {
         let endings: BTreeSet<Ending> = model.runs.iter().flat_map(endings_of).collect();
         let mut peaks = Vec::new();
-        if level == Preserve::Peaks {
+        if level >= Preserve::Peaks {
             peaks.resize(model.outcome_ranks.len() as usize, None);
             let sound = model.runs.iter().filter(|run| run.blindness.is_none());
             for (outcome, range) in sound.flat_map(|run| run.counts.iter().map(CountRange::split)) {
@@ -85,6 +85,10 @@ impl Features {
                 Preserve::None | Preserve::Functions => None,
                 Preserve::Branches => Some(outcome),
                 Preserve::Peaks => (self.peaks[outcome as usize] == Some(range)).then_some(bit),
+                // A count that varies is wanted only where no run has a steady one.
+                Preserve::Counts if range == CountRange::VARYING => {
+                    (self.peaks[outcome as usize] == Some(range)).then_some(bit)
+                }
                 Preserve::Counts => Some(bit),
             }
         });

@@ -3,6 +3,7 @@
 
 mod features;
 mod neighbours;
+mod retained;
 mod similarity;
 
 use rayon::prelude::*;
@@ -29,6 +30,10 @@ pub(crate) enum Fate {
     Coverage,
     /// Kept because no kept run was similar enough.
     Dissimilar,
+    /// Kept because it sometimes reaches a line that no kept run always does.
+    Occasional,
+    /// Kept because a kept test depends on it.
+    Prerequisite,
     Dropped {
         stand_in: usize,
         distance: u32,
@@ -104,7 +109,7 @@ impl<'a> Reducer<'a> {
                 ),
             ),
         };
-        let (kept, neighbours) = merged;
+        let (mut kept, mut neighbours) = merged;
         let mut fates = vec![Fate::Blind; self.model.runs.len()];
         for (runs, fate) in [
             (&kept, Fate::Dissimilar),
@@ -112,6 +117,14 @@ impl<'a> Reducer<'a> {
             (&self.pinned, Fate::Pinned),
         ] {
             runs.iter().for_each(|&run| fates[run] = fate);
+        }
+        for run in retained::add(
+            self.model,
+            level >= Preserve::Branches && preserve != Preserve::None,
+            &mut fates,
+        ) {
+            neighbours.keep(self.vectors.index[run]);
+            kept.push(run);
         }
         let mut order = self.order(&kept, &features);
         for (run, fate) in self.stand_ins(&order, &neighbours, &features, &fates) {

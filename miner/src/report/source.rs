@@ -171,7 +171,12 @@ fn holders(
 
 fn test(run: &Run) -> Test {
     match run.source.recorded() {
-        Some(recorded) => Test::of_run(run.name(), recorded, &run.source.path),
+        Some(recorded) => Test::of_run(
+            run.name(),
+            recorded,
+            run.source.origin.as_deref(),
+            &run.source.path,
+        ),
         None => Test {
             name: run.name().to_owned(),
             ..Test::default()

@@ -12,12 +12,18 @@ pub(super) fn note(copies: &Copies, counts_placeless: bool, left_out: &mut LeftO
         let files = match file.standing {
             Standing::Counted => continue,
             Standing::Toolchain => &mut left_out.toolchain_files,
+            Standing::Test => &mut left_out.test_files,
             Standing::Filtered => &mut left_out.filtered_files,
         };
         files.insert(file.path.clone());
     }
     let marked = map.marked_lines.iter();
     (left_out.marked_lines).extend(marked.map(|&(file, line)| copies.place(file, line)));
+    (left_out.case_lines).extend(
+        map.case_lines
+            .iter()
+            .map(|&(file, line)| copies.place(file, line)),
+    );
     if !counts_placeless {
         let placeless = table.functions.iter().filter(|entry| entry.line == 0);
         (left_out.placeless_functions).extend(placeless.map(|entry| entry.name.clone()));

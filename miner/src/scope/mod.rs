@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use copies::{Copies, Key, key};
 pub(crate) use layout::{Entry, Layout, Layouts};
 
-use crate::model::{Build, Catalogue, Function, Outcome, Point};
+use crate::model::{Build, Catalogue, Function, Outcome, Point, Source};
 use crate::settings::Settings;
 
 /// Remembers what is in the catalogue, from one binary to the next.
@@ -31,9 +31,12 @@ pub(crate) struct Mapper {
 }
 
 impl Mapper {
-    pub(crate) fn new(settings: &Settings) -> Self {
+    pub(crate) fn new(settings: &Settings, runs: &[Source]) -> Self {
         Self {
-            sources: Sources::new(settings.scope.clone()),
+            sources: Sources::of_runs(
+                settings.scope.clone(),
+                runs.iter().filter_map(|it| it.origin.as_deref()),
+            ),
             merge_copies: settings.merge_copies,
             builds: FxHashMap::default(),
             functions: FxHashMap::default(),

@@ -12,13 +12,14 @@ use pathlode_tracer::format::number_repeats;
 use pathlode_tracer::suite::named_paths;
 
 use crate::error::{Result, RunError, cannot};
-use crate::job::Job;
+use crate::job::{Job, Program};
+use crate::plan::Plan;
 
 const PLACEHOLDER: &[u8] = b"@@";
 
 /// Every file in `folder` and beneath it, in name order. Fuzzers keep their own state in hidden
 /// folders, which are left out.
-pub fn corpus(folder: &Path, arguments: &[OsString]) -> Result<Vec<Job>> {
+pub fn corpus(folder: &Path, arguments: &[OsString]) -> Result<Plan> {
     let (mut files, mut folders) = (Vec::new(), vec![folder.to_owned()]);
     while let Some(current) = folders.pop() {
         let unreadable = cannot("list the corpus", &current);
@@ -42,18 +43,20 @@ pub fn corpus(folder: &Path, arguments: &[OsString]) -> Result<Vec<Job>> {
             path.strip_prefix(folder).unwrap_or(&path),
             arguments.clone(),
         );
-        Job {
-            name: name.to_string_lossy().into_owned(),
-            expected_status: None,
-            runs_on_copies: true,
-            set_up: Box::new(move |command, scratch| {
-                set_up(&path, &arguments, command, scratch).map_err(cannot("copy", &path))
-            }),
-        }
+        Job::of_program(
+            name.to_string_lossy().into_owned(),
+            Program {
+                expected_status: None,
+                runs_on_copies: true,
+                set_up: Box::new(move |command, scratch| {
+                    set_up(&path, &arguments, command, scratch).map_err(cannot("copy", &path))
+                }),
+            },
+        )
     };
     let mut jobs: Vec<_> = files.into_iter().map(job).collect();
     number_repeats(jobs.iter_mut().map(|job| &mut job.name));
-    Ok(jobs)
+    Ok(Plan::unordered(jobs))
 }
 
 /// Makes `command` run in the empty folder `scratch`, on a copy of the file at `path`.

@@ -5,19 +5,24 @@ use std::path::Path;
 use pathlode_tracer::suite::Suite;
 
 use crate::error::{Result, RunError};
-use crate::job::Job;
+use crate::job::{Job, Program};
+use crate::plan::Plan;
 
 /// One job a row. A row without a `dir` runs where the user is, and so outside the sandbox.
-pub fn suite(path: &Path) -> Result<Vec<Job>> {
+pub fn suite(path: &Path) -> Result<Plan> {
     let tests = Suite::read(path)?.tests;
     if tests.is_empty() {
         return Err(RunError::EmptySuite(path.into()));
     }
-    let jobs = tests.into_iter().map(|test| Job {
-        name: test.name.clone(),
-        expected_status: test.status,
-        runs_on_copies: test.dir.is_some(),
-        set_up: Box::new(move |command, scratch| Ok(test.set_up(command, scratch)?)),
+    let jobs = tests.into_iter().map(|test| {
+        Job::of_program(
+            test.name.clone(),
+            Program {
+                expected_status: test.status,
+                runs_on_copies: test.dir.is_some(),
+                set_up: Box::new(move |command, scratch| Ok(test.set_up(command, scratch)?)),
+            },
+        )
     });
-    Ok(jobs.collect())
+    Ok(Plan::unordered(jobs.collect()))
 }

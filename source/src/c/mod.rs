@@ -3,6 +3,7 @@
 
 mod align;
 mod arithmetic;
+pub(crate) mod cases;
 mod expression;
 mod macros;
 mod model;

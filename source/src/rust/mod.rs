@@ -3,6 +3,7 @@
 
 mod absent;
 mod arms;
+pub(crate) mod cases;
 mod complete;
 mod decisions;
 mod expansions;

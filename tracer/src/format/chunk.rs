@@ -28,6 +28,7 @@ pub(super) mod kind {
     pub(crate) const FAILURE: u8 = 8;
     pub(crate) const OUTLINE: u8 = 9;
     pub(crate) const TALLIES: u8 = 10;
+    pub(crate) const CONCLUSION: u8 = 11;
 }
 
 const STORED: u8 = 0;
@@ -36,31 +37,17 @@ const ZSTD: u8 = 1;
 /// Writes chunks.
 pub(super) struct ChunkWriter<W> {
     out: W,
+}
+
+/// A fresh context costs more than packing a small trace does, so each thread keeps one.
+struct Packer {
     compressor: zstd::bulk::Compressor<'static>,
     joined: Vec<u8>,
     packed: Vec<u8>,
 }
 
-impl<W: Write> ChunkWriter<W> {
-    pub(super) fn new(mut out: W) -> io::Result<Self> {
-        out.write_all(MAGIC)?;
-        out.write_all(&VERSION.to_le_bytes())?;
-        Ok(Self {
-            out,
-            compressor: zstd::bulk::Compressor::new(1)?,
-            joined: Vec::new(),
-            packed: Vec::new(),
-        })
-    }
-
-    /// Writes the concatenation of `parts` as it is.
-    pub(super) fn store(&mut self, kind: u8, parts: &[&[u8]]) -> io::Result<()> {
-        frame(&mut self.out, kind, STORED, parts, checked_size(parts)?)
-    }
-
-    /// Writes the concatenation of `parts`, compressed if that makes it smaller.
-    pub(super) fn compress(&mut self, kind: u8, parts: &[&[u8]]) -> io::Result<()> {
-        let size = checked_size(parts)?;
+impl Packer {
+    fn pack(&mut self, parts: &[&[u8]]) -> io::Result<&[u8]> {
         self.joined.clear();
         for part in parts {
             self.joined.extend_from_slice(part);
@@ -70,11 +57,42 @@ impl<W: Write> ChunkWriter<W> {
             .reserve(zstd::zstd_safe::compress_bound(self.joined.len()));
         self.compressor
             .compress_to_buffer(&self.joined, &mut self.packed)?;
-        if self.packed.len() < self.joined.len() {
-            frame(&mut self.out, kind, ZSTD, &[&self.packed], size)
-        } else {
-            frame(&mut self.out, kind, STORED, parts, size)
-        }
+        Ok(&self.packed)
+    }
+}
+
+impl<W: Write> ChunkWriter<W> {
+    pub(super) fn new(mut out: W) -> io::Result<Self> {
+        out.write_all(MAGIC)?;
+        out.write_all(&VERSION.to_le_bytes())?;
+        Ok(Self { out })
+    }
+
+    /// Writes the concatenation of `parts` as it is.
+    pub(super) fn store(&mut self, kind: u8, parts: &[&[u8]]) -> io::Result<()> {
+        frame(&mut self.out, kind, STORED, parts, checked_size(parts)?)
+    }
+
+    /// Writes the concatenation of `parts`, compressed if that makes it smaller.
+    pub(super) fn compress(&mut self, kind: u8, parts: &[&[u8]]) -> io::Result<()> {
+        thread_local!(static PACKER: RefCell<Option<Packer>> = const { RefCell::new(None) });
+        let size = checked_size(parts)?;
+        PACKER.with_borrow_mut(|packer| {
+            let packer = match packer {
+                Some(packer) => packer,
+                none => none.insert(Packer {
+                    compressor: zstd::bulk::Compressor::new(1)?,
+                    joined: Vec::new(),
+                    packed: Vec::new(),
+                }),
+            };
+            match packer.pack(parts)? {
+                packed if packed.len() < size as usize => {
+                    frame(&mut self.out, kind, ZSTD, &[packed], size)
+                }
+                _ => frame(&mut self.out, kind, STORED, parts, size),
+            }
+        })
     }
 
     pub(super) fn into_inner(self) -> W {

@@ -11,6 +11,7 @@ use super::error::FormatError;
 use super::failure::Failure;
 use super::reader::{ReadOptions, Record, TraceReader};
 use super::run::{End, Run, Status};
+use super::test::{Conclusion, Origin};
 
 /// A trace file, and the name that readers give its run.
 #[derive(Clone, Debug)]
@@ -20,6 +21,8 @@ pub struct ListedRun {
     pub name: String,
     pub path: PathBuf,
     pub run: Run,
+    #[doc(hidden)]
+    pub origin: Option<Origin>,
 }
 
 /// The runs of some trace files.
@@ -54,10 +57,11 @@ pub fn list_runs(files: &[PathBuf]) -> Listing {
     let heads: Vec<_> = files.par_iter().map(|path| read_head(path)).collect();
     for (path, head) in files.iter().zip(heads) {
         match head {
-            Ok(run) => listing.runs.push(ListedRun {
+            Ok((run, origin)) => listing.runs.push(ListedRun {
                 name: run.name.clone(),
                 path: path.clone(),
                 run,
+                origin,
             }),
             Err(error) => listing.unreadable.push(error),
         }
@@ -71,15 +75,14 @@ pub fn list_runs(files: &[PathBuf]) -> Listing {
     listing
 }
 
-fn read_head(path: &Path) -> Result<Run, FormatError> {
+fn read_head(path: &Path) -> Result<(Run, Option<Origin>), FormatError> {
     let file = File::open(path).map_err(|error| FormatError {
         path: path.to_owned(),
         fault: error.into(),
     })?;
     let source = BufReader::with_capacity(1 << 10, file);
-    Ok(TraceReader::new(source, path, &ReadOptions::default())?
-        .run()
-        .clone())
+    let reader = TraceReader::new(source, path, &ReadOptions::default())?;
+    Ok((reader.run().clone(), reader.origin().cloned()))
 }
 
 /// Makes names unique: the second `gzip` becomes `gzip-2`, unless that name is taken.
@@ -116,18 +119,21 @@ impl EarlierRuns {
         Ok(earlier)
     }
 
-    /// The trace and the end of the run that was given this name, if it is complete and undamaged.
-    pub fn complete(&self, name: &str) -> Option<(&Path, End)> {
-        self.ending(name).map(|(path, end, _)| (path, end))
+    #[doc(hidden)]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
-    /// As [`Self::complete`], with the run's failures.
+    /// The trace and the end of the run that was given this name, if it is complete and undamaged.
+    pub fn complete(&self, name: &str) -> Option<(&Path, End)> {
+        self.ending(name).map(|(path, ending)| (path, ending.end))
+    }
+
+    /// As [`Self::complete`], with all that is known of how it ended.
     #[doc(hidden)]
-    pub fn ending(&self, name: &str) -> Option<(&Path, End, Vec<Failure>)> {
-        self.named(name).find_map(|path| {
-            let (end, failures) = read_ending(path)?;
-            Some((path.as_path(), end, failures))
-        })
+    pub fn ending(&self, name: &str) -> Option<(&Path, Ending)> {
+        self.named(name)
+            .find_map(|path| Some((path.as_path(), read_ending(path)?)))
     }
 
     /// Of the complete runs that were given this name, deletes all but the one that started last.
@@ -142,7 +148,7 @@ impl EarlierRuns {
             return Ok(());
         }
         let complete = self.named(name).filter(|path| read_ending(path).is_some());
-        let started = |path| Some((read_head(path).ok()?.started, path));
+        let started = |path| Some((read_head(path).ok()?.0.started, path));
         let mut runs: Vec<_> = complete.map(PathBuf::as_path).filter_map(started).collect();
         runs.sort();
         runs.pop();
@@ -158,21 +164,36 @@ impl EarlierRuns {
 
     fn named(&self, name: &str) -> impl Iterator<Item = &PathBuf> {
         let candidates = self.0.get(&file_prefix(name)).into_iter().flatten();
-        candidates
-            .filter(move |path| read_head(path).is_ok_and(|run| run.name_given && run.name == name))
+        candidates.filter(move |path| {
+            read_head(path).is_ok_and(|(run, _)| run.name_given && run.name == name)
+        })
     }
 }
 
-fn read_ending(path: &Path) -> Option<(End, Vec<Failure>)> {
+/// How a complete run ended.
+pub struct Ending {
+    pub end: End,
+    pub failures: Vec<Failure>,
+    pub conclusion: Option<Conclusion>,
+}
+
+fn read_ending(path: &Path) -> Option<Ending> {
     let options = ReadOptions {
         events: false,
         ..ReadOptions::default()
     };
-    let mut failures = Vec::new();
+    let (mut failures, mut conclusion) = (Vec::new(), None);
     for record in TraceReader::open(path, &options).ok()? {
         match record.ok()? {
             Record::Failure(failure) => failures.push(failure),
-            Record::End(end) if end.status != Status::Interrupted => return Some((end, failures)),
+            Record::Conclusion(found) => conclusion = Some(found),
+            Record::End(end) if end.status != Status::Interrupted => {
+                return Some(Ending {
+                    end,
+                    failures,
+                    conclusion,
+                });
+            }
             _ => {}
         }
     }

@@ -11,6 +11,7 @@ mod module;
 mod outline;
 mod reader;
 mod run;
+mod test;
 #[cfg(test)]
 mod tests;
 mod writer;
@@ -20,6 +21,8 @@ pub use error::{Fault, FormatError};
 pub use events::{Event, EventBuffer, Events, Task};
 #[doc(hidden)]
 pub use failure::{Failure, Frame, Tool};
+#[doc(hidden)]
+pub use folder::Ending;
 pub use folder::{
     EarlierRuns, ListedRun, Listing, list_runs, name_in_file_name, number_repeats, trace_files,
 };
@@ -32,4 +35,6 @@ pub use outline::{EncodedOutline, Tallies};
 pub use reader::{ReadOptions, Record, TraceReader};
 pub(crate) use run::path_bytes;
 pub use run::{Counts, End, Input, InputKind, Note, Run, Status, sum_counts};
+#[doc(hidden)]
+pub use test::{Conclusion, Counted, Judgement, Origin, Verdict};
 pub use writer::TraceWriter;

@@ -14,6 +14,7 @@ use super::failure::Failure;
 use super::module::{Module, Numbering, TableCache};
 use super::outline::Tallies;
 use super::run::{Counts, End, Input, Note, Run};
+use super::test::{Conclusion, Origin};
 
 const MALFORMED: &str = "a chunk's content is malformed";
 
@@ -33,6 +34,8 @@ pub enum Record {
     Failure(Failure),
     #[doc(hidden)]
     Tallies(Tallies),
+    #[doc(hidden)]
+    Conclusion(Conclusion),
 }
 
 /// Which records a reader unpacks. It verifies the checksums of the others, and skips them.
@@ -76,6 +79,8 @@ pub struct TraceReader<R = BufReader<File>> {
     chunks: ChunkReader<R>,
     options: ReadOptions,
     run: Run,
+    origin: Option<Origin>,
+    is_concluded: bool,
     total: Numbering,
     /// The payload of the next module's outline.
     outline: Option<Vec<u8>>,
@@ -106,12 +111,14 @@ impl<R: BufRead> TraceReader<R> {
     /// Reads a trace from `source`. Errors name it as `path`.
     pub fn new(source: R, path: &Path, options: &ReadOptions) -> Result<Self, FormatError> {
         let mut chunks = ChunkReader::new(source).map_err(|fault| at(path, fault))?;
-        let run = read_run(&mut chunks).map_err(|fault| at(path, fault))?;
+        let (run, origin) = read_run(&mut chunks).map_err(|fault| at(path, fault))?;
         Ok(Self {
             path: path.to_owned(),
             chunks,
             options: options.clone(),
             run,
+            is_concluded: origin.is_none(),
+            origin,
             total: Numbering::default(),
             outline: None,
             tallies: Vec::new(),
@@ -125,16 +132,31 @@ impl<R: BufRead> TraceReader<R> {
         &self.run
     }
 
+    /// Where the run came from, if it is a project's test.
+    #[doc(hidden)]
+    pub fn origin(&self) -> Option<&Origin> {
+        self.origin.as_ref()
+    }
+
     fn read_record(&mut self) -> Result<Option<Record>, Fault> {
         while let Some(header) = self.chunks.header()? {
             let record = match header.kind {
                 kind::MODULE => Record::Module(self.read_module(&header)?),
                 kind::EVENTS if self.options.events => Record::Events(self.read_events(&header)?),
-                kind::COUNTS => Record::Counts(self.read_counts(&header)?),
+                kind::COUNTS => {
+                    let counts = read_value(&mut self.chunks, &header)?;
+                    self.check_counts(&counts)?;
+                    Record::Counts(counts)
+                }
                 kind::INPUT if self.options.inputs => Record::Input(self.read_input(&header)?),
                 kind::NOTE => Record::Note(read_value(&mut self.chunks, &header)?),
                 kind::FAILURE => Record::Failure(read_value(&mut self.chunks, &header)?),
-                kind::TALLIES => Record::Tallies(self.read_tallies(&header)?),
+                kind::TALLIES => {
+                    let tallies = read_value(&mut self.chunks, &header)?;
+                    self.check_tallies(&tallies)?;
+                    Record::Tallies(tallies)
+                }
+                kind::CONCLUSION => Record::Conclusion(self.read_conclusion(&header)?),
                 kind::OUTLINE => {
                     self.outline = Some(self.chunks.payload(&header, MAX_PAYLOAD)?);
                     continue;
@@ -164,10 +186,19 @@ impl<R: BufRead> TraceReader<R> {
         Ok(module)
     }
 
-    fn read_tallies(&mut self, header: &Header) -> Result<Tallies, Fault> {
-        let tallies: Tallies = read_value(&mut self.chunks, header)?;
+    fn read_conclusion(&mut self, header: &Header) -> Result<Conclusion, Fault> {
+        let conclusion: Conclusion = read_value(&mut self.chunks, header)?;
+        for bound in conclusion.bounds.iter().flatten() {
+            self.check_counts(&bound.counts)?;
+            (bound.tallies.iter()).try_for_each(|tallies| self.check_tallies(tallies))?;
+        }
+        self.is_concluded = true;
+        Ok(conclusion)
+    }
+
+    fn check_tallies(&self, tallies: &Tallies) -> Result<(), Fault> {
         match self.tallies.get(tallies.module as usize) {
-            Some(&total) if tallies.counts.iter().all(|&(number, _)| number < total) => Ok(tallies),
+            Some(&total) if tallies.counts.iter().all(|&(number, _)| number < total) => Ok(()),
             _ => Err(self.chunks.damaged("a count belongs to no module")),
         }
     }
@@ -184,12 +215,11 @@ impl<R: BufRead> TraceReader<R> {
         Ok(events)
     }
 
-    fn read_counts(&mut self, header: &Header) -> Result<Counts, Fault> {
-        let counts: Counts = read_value(&mut self.chunks, header)?;
+    fn check_counts(&self, counts: &Counts) -> Result<(), Fault> {
         let within = |pairs: &[(u32, u64)], total| pairs.iter().all(|&(number, _)| number < total);
         if within(&counts.outcomes, self.total.outcomes) && within(&counts.lines, self.total.lines)
         {
-            Ok(counts)
+            Ok(())
         } else {
             Err(self.chunks.damaged("a count belongs to no module"))
         }
@@ -224,7 +254,10 @@ impl<R: BufRead> Iterator for TraceReader<R> {
         if let State::Reading = self.state {
             self.state = State::Closing(match self.read_record() {
                 Ok(Some(record)) => return Some(Ok(record)),
-                Ok(None) => self.end.ok_or(Fault::Incomplete),
+                Ok(None) => self
+                    .end
+                    .filter(|_| self.is_concluded)
+                    .ok_or(Fault::Incomplete),
                 Err(fault) => Err(fault),
             });
         }
@@ -245,12 +278,16 @@ fn at(path: &Path, fault: Fault) -> FormatError {
     FormatError { path, fault }
 }
 
-fn read_run(chunks: &mut ChunkReader<impl BufRead>) -> Result<Run, Fault> {
+fn read_run(chunks: &mut ChunkReader<impl BufRead>) -> Result<(Run, Option<Origin>), Fault> {
     let header = chunks.header()?.ok_or(Fault::Incomplete)?;
     if header.kind != kind::RUN {
         return Err(chunks.damaged("the first chunk does not describe a run"));
     }
-    read_value(chunks, &header)
+    let payload = chunks.payload(&header, MAX_PAYLOAD)?;
+    let malformed = |_| chunks.damaged(MALFORMED);
+    let (run, rest) = postcard::take_from_bytes(&payload).map_err(malformed)?;
+    let origin = (!rest.is_empty()).then(|| postcard::from_bytes(rest));
+    Ok((run, origin.transpose().map_err(malformed)?))
 }
 
 fn read_value<T: DeserializeOwned>(

@@ -11,6 +11,7 @@ use super::folder::new_file_name;
 use super::module::{EncodedTable, ModuleHead, Numbering};
 use super::outline::{EncodedOutline, Tallies};
 use super::run::{Counts, End, Input, Note, Run};
+use super::test::{Conclusion, Origin};
 
 /// Writes one run. Each call hands its chunk to the operating system before it returns.
 pub struct TraceWriter<W = BufWriter<File>> {
@@ -21,8 +22,18 @@ pub struct TraceWriter<W = BufWriter<File>> {
 impl TraceWriter {
     /// Starts a trace in `folder`, which must exist, under a file name that nobody else would pick.
     pub fn create(folder: &Path, run: &Run) -> io::Result<(Self, PathBuf)> {
+        Self::create_for(folder, run, None)
+    }
+
+    /// As [`Self::create`], for a run that may be a project's test.
+    #[doc(hidden)]
+    pub fn create_for(
+        folder: &Path,
+        run: &Run,
+        origin: Option<&Origin>,
+    ) -> io::Result<(Self, PathBuf)> {
         let path = folder.join(new_file_name(&run.name));
-        let writer = Self::new(BufWriter::new(File::create_new(&path)?), run)?;
+        let writer = Self::start(BufWriter::new(File::create_new(&path)?), run, origin)?;
         Ok((writer, path))
     }
 }
@@ -30,8 +41,13 @@ impl TraceWriter {
 impl<W: Write> TraceWriter<W> {
     /// Starts a trace on `out`.
     pub fn new(out: W, run: &Run) -> io::Result<Self> {
+        Self::start(out, run, None)
+    }
+
+    fn start(out: W, run: &Run, origin: Option<&Origin>) -> io::Result<Self> {
         let mut chunks = ChunkWriter::new(out)?;
-        chunks.store(kind::RUN, &[&encode(run)?])?;
+        let origin = origin.map(encode).transpose()?.unwrap_or_default();
+        chunks.store(kind::RUN, &[&encode(run)?, &origin])?;
         let total = Numbering::default();
         Ok(Self { chunks, total })
     }
@@ -112,6 +128,16 @@ impl<W: Write> TraceWriter<W> {
     #[doc(hidden)]
     pub fn failure(&mut self, failure: &Failure) -> io::Result<()> {
         self.chunks.compress(kind::FAILURE, &[&encode(failure)?])
+    }
+
+    #[doc(hidden)]
+    pub fn conclusion(&mut self, conclusion: &Conclusion) -> io::Result<()> {
+        match conclusion.bounds {
+            Some(_) => self
+                .chunks
+                .compress(kind::CONCLUSION, &[&encode(conclusion)?]),
+            None => self.chunks.store(kind::CONCLUSION, &[&encode(conclusion)?]),
+        }
     }
 
     /// Marks the trace as complete. Children that outlive the program may still add to it.

@@ -1,5 +1,6 @@
 //! Control of other processes through ptrace: starting, stopping, and changing their memory.
 
+mod copy;
 mod install;
 mod memory;
 mod stack;
@@ -8,6 +9,7 @@ mod stopped;
 mod thread;
 mod tracee;
 
+pub(crate) use copy::ThreadRecord;
 pub use libc::user_regs_struct as Registers;
 pub use memory::{Mapping, Memory};
 pub use stack::Unwinder;

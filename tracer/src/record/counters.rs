@@ -42,18 +42,20 @@ impl Meanings {
         self.ends.len()
     }
 
-    /// Adds what `values` stand for to `counts`, for a binary whose numbers start at `first`.
+    /// Adds what the counters in `values` stand for to `counts`, for a binary whose numbers start at `first`.
     /// Returns the tallies, which each binary numbers on its own.
     pub(super) fn add_up(
         &self,
-        values: &[u64],
+        values: impl Iterator<Item = (u32, u64)>,
         first: Numbering,
         counts: &mut Counts,
     ) -> Vec<(u32, u64)> {
-        let (mut start, mut tallies) = (0, Vec::new());
-        for (&end, &value) in self.ends.iter().zip(values) {
-            let items = &self.items[std::mem::replace(&mut start, end) as usize..end as usize];
-            for item in items.iter().filter(|_| value != 0) {
+        let mut tallies = Vec::new();
+        for (counter, value) in values {
+            let start = counter
+                .checked_sub(1)
+                .map_or(0, |last| self.ends[last as usize]);
+            for item in &self.items[start as usize..self.ends[counter as usize] as usize] {
                 match (item % KINDS, item / KINDS) {
                     (LINE, number) => counts.lines.push((first.lines + number, value)),
                     (OUTCOME, number) => counts.outcomes.push((first.outcomes + number, value)),

@@ -12,12 +12,15 @@ mod error;
 mod follow;
 mod foreground;
 mod inputs;
+mod installed;
+mod invocation;
 mod prepare;
 mod probes;
 mod selection;
 mod sink;
 mod slot;
 mod stack;
+mod station;
 mod summary;
 mod table;
 
@@ -31,13 +34,18 @@ use std::{env, fs, io, thread};
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::{End, Failure, Run, TraceWriter};
+use crate::format::{End, Failure, Run};
 use cache::Cache;
 use control::Control;
 pub use error::{RecordError, RecordErrorKind};
+#[doc(hidden)]
+pub use invocation::{Environment, Invocation};
 use selection::Selection;
 pub use selection::find_program;
-use sink::Sink;
+use sink::{Output, Sink};
+use slot::Slots;
+#[doc(hidden)]
+pub use station::{OpenTrace, Running, Station};
 #[doc(hidden)]
 pub use table::table_of;
 
@@ -158,13 +166,13 @@ impl Launch {
 /// ```
 pub struct Recorder {
     options: Options,
-    cache: Cache,
+    cache: Arc<Cache>,
 }
 
 impl Recorder {
     pub fn new(options: Options) -> Self {
         Self {
-            cache: Cache::new(&options),
+            cache: Arc::new(Cache::new(&options)),
             options,
         }
     }
@@ -172,7 +180,11 @@ impl Recorder {
     /// Records one run. Processes that outlive the program get five more seconds, and are then
     /// ended with a warning.
     pub fn record(&self, launch: Launch) -> Result<Recording, RecordError> {
-        self.run(launch, &Control::new(Some(control::GRACE)), &|_| {})
+        self.run(
+            launch,
+            &Arc::new(Control::new(Some(control::GRACE))),
+            &|_| {},
+        )
     }
 
     /// Records one run as if this process were the program: signals are passed on to it, and this
@@ -188,42 +200,31 @@ impl Recorder {
     fn run(
         &self,
         launch: Launch,
-        control: &Control,
+        control: &Arc<Control>,
         notify: &(dyn Fn(Notice) + Sync),
     ) -> Result<Recording, RecordError> {
-        let selection = Selection::new(&self.cache, &launch.program, &self.options.only)?;
+        let selection = Selection::new(self.cache.clone(), &launch.program, &self.options.only)?;
         let run = launch
             .describe(&self.options)
             .map_err(RecordError::system)?;
-        let folder = &self.options.folder;
-        let created = fs::create_dir_all(folder).and_then(|()| TraceWriter::create(folder, &run));
-        let (writer, trace) = created.map_err(|cause| RecordError::writing(folder, &cause))?;
-        let outcome = Sink::new(writer, &trace, &self.options, control, selection.counters)
-            .and_then(|(sink, outbox)| {
-                thread::scope(|scope| {
-                    let follow = || {
-                        follow::follow(
-                            launch.command,
-                            &run,
-                            folder,
-                            &selection,
-                            outbox,
-                            control,
-                            notify,
-                        )
-                    };
-                    let follower = thread::Builder::new()
-                        .spawn_scoped(scope, follow)
-                        .map_err(RecordError::system)?;
-                    let written = sink.run(notify);
-                    follower
-                        .join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-                    written
-                })
-            });
+        let slots = Slots::new(selection.counters, 1).map_err(RecordError::system)?;
+        let output = Output::create(&self.options.folder, &run, None)?;
+        let (sink, outbox) = Sink::new(&output, &self.options, control, Arc::new(slots));
+        let order = follow::Order {
+            command: launch.command,
+            case: None,
+            run,
+            traces: self.options.folder.clone(),
+            control: control.clone(),
+        };
+        let outcome = thread::scope(|scope| {
+            let follow = || follow::follow(order, &selection, outbox, &mut None, notify);
+            let follower = thread::Builder::new().spawn_scoped(scope, follow);
+            follower.map_err(RecordError::system)?;
+            sink.run(notify)
+        });
         if outcome.is_err() && !control.has_started() {
-            _ = fs::remove_file(&trace);
+            _ = fs::remove_file(output.path());
         }
         outcome
     }

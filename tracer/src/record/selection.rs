@@ -2,41 +2,19 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use nix::unistd::{AccessFlags, access};
 use pathlode_binary::Elf;
+use rustc_hash::FxHashMap;
 
 use super::cache::Cache;
+use super::installed::{is_runtime, is_system, may_load_libraries, tool_folders};
 use super::prepare::{Prepared, checks_leaks};
 use super::{RecordError, RecordErrorKind};
-use crate::failure;
 
-/// What is installed here is the system's and not the program's, even with a debug package.
-const SYSTEM_FOLDERS: [&str; 9] = [
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib64",
-    "/usr/bin",
-    "/usr/sbin",
-    "/usr/lib",
-    "/usr/lib64",
-    "/usr/libexec",
-];
-/// The compilers' runtimes, wherever they are installed. A sanitizer's runs before and under
-/// everything else, and the loader's is in use while probes would be put in.
-const RUNTIMES: [&str; 6] = [
-    "ld-",
-    "libc.so",
-    "libm.so",
-    "libgcc_s.",
-    "libstdc++.",
-    "libc++",
-];
-
-pub(super) struct Selection<'a> {
-    cache: &'a Cache,
+pub(super) struct Selection {
+    cache: Arc<Cache>,
     /// The program, or the files of `--only`.
     named: Vec<Named>,
     is_restricted: bool,
@@ -44,6 +22,14 @@ pub(super) struct Selection<'a> {
     pub checks_leaks: bool,
     /// How many the named files have.
     pub counters: usize,
+    tests: Option<Tests>,
+}
+
+/// Where no file is named, since the run is one of a project's tests.
+struct Tests {
+    tool_folders: Vec<PathBuf>,
+    /// For each installed program that has been met, whether it may load the project's libraries.
+    loaders: Mutex<FxHashMap<PathBuf, bool>>,
 }
 
 struct Named {
@@ -71,26 +57,47 @@ pub(super) enum Libraries {
     Own,
 }
 
-impl<'a> Selection<'a> {
+impl Selection {
     /// Prepares the named files now, so that a useless one is refused before anything runs.
     pub(super) fn new(
-        cache: &'a Cache,
+        cache: Arc<Cache>,
         program: &Path,
         only: &[PathBuf],
     ) -> Result<Self, RecordError> {
-        let mut selection = Self {
-            cache,
-            named: Vec::new(),
-            is_restricted: !only.is_empty(),
-            checks_leaks: false,
-            counters: 0,
-        };
+        let mut selection = Self::of_files(cache, only)?;
         if only.is_empty() {
-            let prepared = cache.get(program, program)?;
+            let prepared = selection.cache.get(program, program)?;
             selection.checks_leaks = prepared.checks_leaks;
             selection.counters = prepared.meanings.counters();
             selection.named.extend(Named::new(program, false));
         }
+        Ok(selection)
+    }
+
+    pub(super) fn for_tests(
+        cache: Arc<Cache>,
+        only: &[PathBuf],
+        project: &[PathBuf],
+    ) -> Result<Self, RecordError> {
+        let tests = only.is_empty().then(|| Tests {
+            tool_folders: tool_folders(project),
+            loaders: Mutex::default(),
+        });
+        Ok(Self {
+            tests,
+            ..Self::of_files(cache, only)?
+        })
+    }
+
+    fn of_files(cache: Arc<Cache>, only: &[PathBuf]) -> Result<Self, RecordError> {
+        let mut selection = Self {
+            cache: cache.clone(),
+            named: Vec::new(),
+            is_restricted: !only.is_empty(),
+            checks_leaks: false,
+            counters: 0,
+            tests: None,
+        };
         for path in only {
             let prepared = cache
                 .get(path, path)
@@ -113,9 +120,18 @@ impl<'a> Selection<'a> {
         } else {
             Libraries::None
         };
-        if !is_named && is_system(path) {
+        if !is_named && self.is_installed(path) {
+            let may_load = |tests: &Tests| {
+                let mut known = tests.loaders.lock().unwrap_or_else(PoisonError::into_inner);
+                *known
+                    .entry(path.to_owned())
+                    .or_insert_with(|| may_load_libraries(source, path))
+            };
             return Treatment {
-                libraries: named_libraries,
+                libraries: match self.tests.as_ref().is_some_and(may_load) {
+                    true => Libraries::Own,
+                    false => named_libraries,
+                },
                 ..Treatment::default()
             };
         }
@@ -148,12 +164,17 @@ impl<'a> Selection<'a> {
         path: &Path,
         which: Libraries,
     ) -> Option<Result<Arc<Prepared>, RecordError>> {
-        let name = path.file_name()?.to_string_lossy();
-        let is_runtime =
-            failure::is_runtime(path) || RUNTIMES.iter().any(|runtime| name.starts_with(runtime));
         let is_named = self.is_named(path, path);
-        let is_own = which == Libraries::Own && !is_system(path) && !is_runtime && path.is_file();
+        let is_own = which == Libraries::Own
+            && !self.is_installed(path)
+            && !is_runtime(path)
+            && path.is_file();
         (is_named || is_own).then(|| self.prepare(path, path, is_named))?
+    }
+
+    fn is_installed(&self, path: &Path) -> bool {
+        let mut tools = self.tests.iter().flat_map(|tests| &tests.tool_folders);
+        is_system(path) || tools.any(|folder| path.starts_with(folder))
     }
 
     /// A file that nobody named and that has no debug information is not the program's own.
@@ -171,8 +192,9 @@ impl<'a> Selection<'a> {
 
     /// By path, since a test suite may rebuild the file, and by inode, since it may link to it.
     fn is_named(&self, source: &Path, path: &Path) -> bool {
+        let has_inode = |found| self.named.iter().any(|file| file.inode == found);
         self.named.iter().any(|file| file.path == path)
-            || inode(source).is_some_and(|found| self.named.iter().any(|file| file.inode == found))
+            || !self.named.is_empty() && inode(source).is_some_and(has_inode)
     }
 }
 
@@ -188,10 +210,6 @@ impl Named {
 
 fn inode(path: &Path) -> Option<(u64, u64)> {
     path.metadata().ok().map(|file| (file.dev(), file.ino()))
-}
-
-fn is_system(path: &Path) -> bool {
-    SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
 }
 
 /// The absolute path of the file that a shell would run for `name`.

@@ -6,8 +6,8 @@
 //! The one closed gate is that of the segment which the recorder is reading.
 
 use std::io;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -63,6 +63,11 @@ impl Slot {
             .step_by(SEGMENT as usize)
             .skip(1)
             .for_each(|start| self.open_gate(start));
+    }
+
+    /// Whether no probe has run since it was opened.
+    pub(super) fn is_untouched(&self) -> bool {
+        self.word(CURSOR).load(Acquire) == Reader::START.into()
     }
 
     pub(super) fn word(&self, offset: u32) -> &AtomicU64 {
@@ -166,12 +171,13 @@ impl Reader {
     }
 }
 
-/// The slots of one run.
+/// The slots of one run, or of several in turn.
 pub(super) struct Slots {
     pub first_bank: Arc<SharedMemory>,
     /// How many each slot has room for.
     pub counters: u32,
     pool: Mutex<Pool>,
+    is_spoilt: AtomicBool,
 }
 
 struct Pool {
@@ -180,22 +186,35 @@ struct Pool {
 }
 
 impl Slots {
-    pub(super) fn new(known_counters: usize) -> io::Result<Self> {
+    /// The first bank has `wanted` slots, unless address space is limited.
+    pub(super) fn new(known_counters: usize, wanted: usize) -> io::Result<Self> {
         let enough = (known_counters as u32 + SPARE_COUNTERS).min(MAX_COUNTERS);
-        let counters = crate::limits::address_space().map_or(MAX_COUNTERS, |_| enough);
-        let first_bank = new_bank(1, counters)?;
-        let free = vec![Slot {
+        let limit = crate::limits::address_space();
+        let (counters, last_bank_size) = limit.map_or((MAX_COUNTERS, wanted), |_| (enough, 1));
+        let first_bank = new_bank(last_bank_size, counters)?;
+        let slot = |index: usize| Slot {
             bank: first_bank.clone(),
-            offset: 0,
-        }];
+            offset: (index * slot_size(counters)) as u64,
+        };
+        let free = (0..last_bank_size).rev().map(slot).collect();
         Ok(Self {
             first_bank,
             counters,
             pool: Mutex::new(Pool {
                 free,
-                last_bank_size: 1,
+                last_bank_size,
             }),
+            is_spoilt: AtomicBool::new(false),
         })
+    }
+
+    /// Notes that a process which nobody follows has them, so that no further run may.
+    pub(super) fn spoil(&self) {
+        self.is_spoilt.store(true, Relaxed);
+    }
+
+    pub(super) fn is_spoilt(&self) -> bool {
+        self.is_spoilt.load(Relaxed)
     }
 
     pub(super) fn take(&self) -> io::Result<Slot> {

@@ -112,7 +112,7 @@ fn obstacle(run: &Run) -> Option<&'static str> {
         .skip(1)
         .flat_map(|word| named_paths(word));
     if run.only && !run.has_inputs {
-        Some("it is a whole command, recorded under --only")
+        Some("it is a whole command, recorded under --only or --tests")
     } else if !run.has_inputs {
         Some("it was recorded without its inputs")
     } else if paths.any(is_descriptor) {

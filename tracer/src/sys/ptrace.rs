@@ -98,3 +98,13 @@ impl SignalInfo {
         unsafe { &mut *ptr::from_mut(&mut self.0).cast::<u64>().add(Self::ADDRESS) }
     }
 }
+
+/// The address and the size of the head of a thread's list of robust futexes.
+pub(crate) fn robust_list(id: i32) -> io::Result<[u64; 2]> {
+    let (mut head, mut size) = (0u64, 0u64);
+    // SAFETY: the kernel writes one word through each pointer, and both outlive the call.
+    Errno::result(unsafe {
+        libc::syscall(libc::SYS_get_robust_list, id, &raw mut head, &raw mut size)
+    })?;
+    Ok([head, size])
+}

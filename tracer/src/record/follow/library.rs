@@ -57,6 +57,7 @@ impl Follower<'_> {
         space: &mut Space,
         registers: Registers,
     ) -> io::Result<()> {
+        self.note_loader_stop();
         let rip = space.memory.read_word(ProcessAddress(registers.rsp))?;
         thread.set_registers(&Registers {
             rip,

@@ -10,12 +10,14 @@ mod restart;
 mod signal;
 mod space;
 mod storm;
+mod template;
 
 use std::cell::RefCell;
 use std::io;
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::Command;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use nix::sys::ptrace::Options;
 use pathlode_binary::address::{FileAddress, ProcessAddress};
@@ -31,6 +33,17 @@ use crate::failure::hooks;
 use crate::format::{self, Run, Status};
 use crate::process::{self, Registers, Resume, Stop, Stops, Thread, is_gone};
 use space::{Modules, Space};
+use template::Candidate;
+pub(super) use template::{Case, Template};
+
+/// A run to follow.
+pub(super) struct Order {
+    pub command: Command,
+    pub case: Option<Case>,
+    pub run: Run,
+    pub traces: PathBuf,
+    pub control: Arc<Control>,
+}
 
 struct Task {
     process: Thread,
@@ -46,7 +59,7 @@ struct Task {
 }
 
 struct Follower<'a> {
-    selection: &'a Selection<'a>,
+    selection: &'a Selection,
     outbox: &'a Outbox,
     control: &'a Control,
     notify: &'a dyn Fn(Notice),
@@ -65,53 +78,57 @@ struct Follower<'a> {
     fatal: Option<(i32, FileAddress)>,
     has_ended: bool,
     error: Option<io::Error>,
+    template: &'a mut Option<Template>,
+    /// Until the program is known to be a template's copy, or to become no template.
+    case: Option<Case>,
+    candidate: Option<Candidate>,
 }
 
-/// Runs `command` and returns when its last process has ended.
+/// Returns when the run's last process has ended. `template` is that of this thread's last run.
 pub(super) fn follow(
-    mut command: Command,
-    run: &Run,
-    traces: &Path,
+    order: Order,
     selection: &Selection,
     outbox: Outbox,
-    control: &Control,
+    template: &mut Option<Template>,
     notify: &dyn Fn(Notice),
-) -> Result<(), RecordError> {
-    let is_filtered = run.has_inputs && !selection.checks_leaks;
-    if is_filtered {
-        crate::sys::startup::filter_calls(&mut command, inputs::filter());
-    }
-    let options = Options::PTRACE_O_TRACECLONE
-        | Options::PTRACE_O_TRACEFORK
-        | Options::PTRACE_O_TRACEVFORK
-        | Options::PTRACE_O_TRACESECCOMP;
-    let (program, first_stop) = process::spawn(&mut command, options)?;
-    // It holds the ends of pipes that now belong to the program alone.
-    drop(command);
-    control.add(program);
-    notify(Notice::Started(program.0));
+) {
+    let Order {
+        command,
+        case,
+        run,
+        traces,
+        control,
+    } = order;
+    template.take_if(|_| case.as_ref().is_none_or(|case| case.is_first));
     let mut follower = Follower {
         selection,
         outbox: &outbox,
-        control,
+        control: &control,
         notify,
         stops: Stops::of_all(),
-        program,
-        tasks: FxHashMap::from_iter([(program, Task::new(program))]),
+        program: Thread(0),
+        tasks: FxHashMap::default(),
         unannounced: FxHashMap::default(),
         respites: FxHashMap::default(),
         modules: Modules::default(),
-        inputs: run
-            .has_inputs
-            .then(|| Inputs::new(run, traces, program, &outbox)),
-        is_filtered,
+        inputs: None,
+        is_filtered: run.has_inputs && !selection.checks_leaks,
         is_stopped: false,
         fatal: None,
         has_ended: false,
         error: None,
+        template,
+        case,
+        candidate: None,
     };
-    follower.stops.put_back(program, first_stop);
-    follower.run().map_err(RecordError::system)
+    let followed = follower.start(command).and_then(|()| {
+        let inputs = || Inputs::new(&run, &traces, follower.program, &outbox);
+        follower.inputs = run.has_inputs.then(inputs);
+        follower.run().map_err(RecordError::system)
+    });
+    if let Err(error) = followed {
+        outbox.send(Message::Failed(error));
+    }
 }
 
 impl Task {
@@ -137,6 +154,33 @@ impl Task {
 }
 
 impl Follower<'_> {
+    /// Takes `command`, which holds the ends of pipes that then belong to the program alone.
+    fn start(&mut self, mut command: Command) -> Result<(), RecordError> {
+        match self.start_copy() {
+            Ok(false) => {}
+            Ok(true) => return Ok(()),
+            Err(error) => {
+                self.fail(error);
+                return Ok(());
+            }
+        }
+        if self.is_filtered {
+            crate::sys::startup::filter_calls(&mut command, inputs::filter());
+        }
+        let options = Options::PTRACE_O_TRACECLONE
+            | Options::PTRACE_O_TRACEFORK
+            | Options::PTRACE_O_TRACEVFORK
+            | Options::PTRACE_O_TRACESECCOMP;
+        let (program, first_stop) = process::spawn(&mut command, options)?;
+        drop(command);
+        self.program = program;
+        self.control.add(program);
+        (self.notify)(Notice::Started(program.0));
+        self.tasks.insert(program, Task::new(program));
+        self.stops.put_back(program, first_stop);
+        Ok(())
+    }
+
     fn run(&mut self) -> io::Result<()> {
         while let Some((thread, stop)) = self.stops.next()? {
             self.end_respite(thread);
@@ -151,6 +195,10 @@ impl Follower<'_> {
                     .drain()
                     .filter(|(_, stop)| !stop.is_end())
                     .for_each(|(thread, _)| thread.kill());
+                // The template is a child that never ends.
+                if self.has_ended && self.template.is_some() {
+                    break;
+                }
             }
             self.wait_out_respites()?;
         }
@@ -159,6 +207,10 @@ impl Follower<'_> {
     }
 
     fn handle(&mut self, thread: Thread, stop: Stop) -> io::Result<()> {
+        if let Some(template) = self.template.take_if(|it| stop.is_end() && it.is(thread)) {
+            template.forget();
+            return Ok(());
+        }
         // A program that was let go is no task, but its end still comes here.
         let is_program = thread == self.program && !self.has_ended;
         if !self.tasks.contains_key(&thread) && !is_program && stop != Stop::Exec {
@@ -182,6 +234,9 @@ impl Follower<'_> {
             }
             Stop::Syscall if !thread.is_entering_syscall()? => self.leave_syscall(thread)?,
             Stop::Syscall | Stop::Filtered => self.enter_syscall(thread)?,
+        }
+        if self.candidate.is_some() && signal == 0 {
+            self.keep_as_template(thread)?;
         }
         let Some(task) = self.tasks.get(&thread) else {
             return Ok(());
@@ -285,6 +340,7 @@ impl Follower<'_> {
         self.forget(thread.related()?, None);
         self.forget(thread, None);
         self.tasks.insert(thread, Task::new(thread));
+        self.unpad(thread)?;
         let source = thread.proc_path("exe");
         // A program that its user may not read hides its memory too, and is not the user's own.
         let Ok(path) = source.read_link() else {

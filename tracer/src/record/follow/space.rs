@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pathlode_binary::address::{Bias, FileAddress, ProcessAddress};
@@ -14,7 +14,7 @@ use crate::process::{Memory, Registers, Stopped, Stops, Thread, is_gone};
 use crate::record::RecordError;
 use crate::record::prepare::Prepared;
 use crate::record::selection::Libraries;
-use crate::record::sink::Message;
+use crate::record::sink::{Message, Outbox};
 use crate::record::slot::{Slot, Slots};
 use crate::record::summary;
 use crate::rewrite::{INT3, Placement};
@@ -201,10 +201,25 @@ impl Space {
 }
 
 /// The binaries of a run. Each has the same numbers in all of the run's processes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Modules {
-    known: Vec<(Arc<Prepared>, Numbers)>,
+    known: Vec<(PathBuf, Arc<Prepared>, Numbers)>,
     next: Numbers,
+    /// Why others are not recorded.
+    refusals: Vec<String>,
+}
+
+impl Modules {
+    /// Tells a new run of those that its process has from the start.
+    pub(super) fn announce(&self, outbox: &Outbox) {
+        (self.known.iter()).for_each(|(path, prepared, _)| announce(path, prepared, outbox));
+        self.refusals.iter().for_each(|text| outbox.warn(text));
+    }
+}
+
+fn announce(path: &Path, prepared: &Arc<Prepared>, outbox: &Outbox) {
+    outbox.send(Message::Module(path.to_owned(), prepared.clone()));
+    prepared.warnings.iter().for_each(|text| outbox.warn(text));
 }
 
 #[derive(Clone, Copy, Default)]
@@ -226,7 +241,11 @@ impl Follower<'_> {
         let (prepared, first) = match prepared.and_then(|prepared| self.number(path, prepared)) {
             Ok(numbered) => numbered,
             Err(error) => {
-                self.outbox.warn(format_args!("not recorded: {error}"));
+                let refusal = format!("not recorded: {error}");
+                self.outbox.warn(&refusal);
+                if !self.modules.refusals.contains(&refusal) {
+                    self.modules.refusals.push(refusal);
+                }
                 return Ok(());
             }
         };
@@ -256,12 +275,9 @@ impl Follower<'_> {
         path: &Path,
         prepared: Arc<Prepared>,
     ) -> Result<(Arc<Prepared>, Numbers), RecordError> {
-        let Modules { known, next } = &mut self.modules;
-        if let Some(found) = known
-            .iter()
-            .find(|(known, _)| Arc::ptr_eq(known, &prepared))
-        {
-            return Ok(found.clone());
+        let Modules { known, next, .. } = &mut self.modules;
+        if let Some((.., first)) = known.iter().find(|it| Arc::ptr_eq(&it.1, &prepared)) {
+            return Ok((prepared, *first));
         }
         let first = *next;
         let counter = first.counter + prepared.meanings.counters() as u32;
@@ -278,13 +294,8 @@ impl Follower<'_> {
             function: first.function + prepared.table.size().functions,
             counter,
         };
-        known.push((prepared.clone(), first));
-        self.outbox
-            .send(Message::Module(path.to_owned(), prepared.clone()));
-        prepared
-            .warnings
-            .iter()
-            .for_each(|warning| self.outbox.warn(warning));
+        known.push((path.to_owned(), prepared.clone(), first));
+        announce(path, &prepared, self.outbox);
         Ok((prepared, first))
     }
 }

@@ -7,6 +7,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use pathlode_binary::address::FileAddress;
 
 use crate::format::{Failure, Input, Note, Status, Task};
+use crate::record::RecordError;
 use crate::record::prepare::Prepared;
 use crate::record::slot::{Slot, Slots};
 
@@ -20,6 +21,8 @@ pub(in crate::record) enum Message {
     Input(Input),
     Note(Note),
     Failures(Vec<Failure>),
+    /// The run could not be started, or be followed to its end.
+    Failed(RecordError),
     ProgramEnded {
         status: Status,
         crash_address: Option<FileAddress>,

@@ -1,6 +1,7 @@
 //! Empties the tasks' rings and counters into the trace, and keeps the run's time limits.
 
 mod message;
+mod output;
 mod stream;
 mod totals;
 
@@ -18,9 +19,10 @@ use super::slot::{Reader, Slots};
 use super::stack::CallStack;
 use super::{Notice, Options, RecordError, Recording};
 use crate::failure::from_summary;
-use crate::format::{Counts, End, EventBuffer, Failure, Note, Status, Task, TraceWriter};
+use crate::format::{Counts, End, EventBuffer, Failure, Note, Status, Task};
 pub(super) use message::{Message, Outbox};
-use stream::{Output, Stream};
+pub(super) use output::Output;
+use stream::Stream;
 use totals::Totals;
 
 /// The pause after a round that found events: shorter than a busy program takes to fill its ring.
@@ -28,10 +30,9 @@ const NAP: Duration = Duration::from_micros(150);
 /// How often an idle recorder writes out what it holds, and looks at the time limits.
 const TICK: Duration = Duration::from_millis(100);
 
-pub(super) struct Sink<'a> {
-    options: &'a Options,
-    control: &'a Control,
-    trace: &'a Path,
+pub(super) struct Sink {
+    options: Options,
+    control: Arc<Control>,
     output: Output,
     inbox: Receiver<Message>,
     slots: Arc<Slots>,
@@ -43,28 +44,26 @@ pub(super) struct Sink<'a> {
     warnings: Vec<String>,
     failures: Vec<Failure>,
     end: Option<End>,
+    error: Option<RecordError>,
 }
 
-impl<'a> Sink<'a> {
+impl Sink {
     pub(super) fn new(
-        writer: TraceWriter,
-        trace: &'a Path,
-        options: &'a Options,
-        control: &'a Control,
-        known_counters: usize,
-    ) -> Result<(Self, Outbox), RecordError> {
-        let slots = Arc::new(Slots::new(known_counters).map_err(RecordError::system)?);
+        output: &Output,
+        options: &Options,
+        control: &Arc<Control>,
+        slots: Arc<Slots>,
+    ) -> (Self, Outbox) {
         let (outbox, inbox) = Outbox::new(slots.clone());
-        let (streams, functions, totals, calls, warnings, failures, end) = Default::default();
-        let (output, clock) = (Output::new(writer), Clock::start());
+        let (streams, functions, totals, calls, warnings, failures, end, error) =
+            Default::default();
         let sink = Self {
-            options,
-            control,
-            trace,
-            output,
+            options: options.clone(),
+            control: control.clone(),
+            output: output.clone(),
             inbox,
             slots,
-            clock,
+            clock: Clock::start(),
             streams,
             functions,
             totals,
@@ -72,8 +71,9 @@ impl<'a> Sink<'a> {
             warnings,
             failures,
             end,
+            error,
         };
-        Ok((sink, outbox))
+        (sink, outbox)
     }
 
     /// Works until the [`Outbox`] is dropped.
@@ -102,7 +102,7 @@ impl<'a> Sink<'a> {
                     &self.clock,
                     self.options.times,
                     self.functions,
-                    &mut self.output,
+                    &self.output,
                 );
             }
             self.clock.update();
@@ -162,6 +162,7 @@ impl<'a> Sink<'a> {
                 }
             }
             Message::TaskLetGo(task) => {
+                self.slots.spoil();
                 _ = self
                     .streams
                     .entry(task)
@@ -173,6 +174,7 @@ impl<'a> Sink<'a> {
                 .write(|writer| writer.input_uncompressed(&input)),
             Message::Input(input) => self.output.write(|writer| writer.input(&input)),
             Message::Note(note) => self.note(note),
+            Message::Failed(error) => self.error = Some(error),
             Message::Failures(failures) => failures.into_iter().for_each(|f| self.failure(f)),
             Message::ProgramEnded {
                 status,
@@ -272,7 +274,7 @@ impl<'a> Sink<'a> {
             &self.clock,
             self.options.times,
             self.functions,
-            &mut self.output,
+            &self.output,
         );
         stream.stack.finish(self.clock.now().as_nanos() as u64);
         self.output.flush(&mut stream.stack.events);
@@ -296,12 +298,12 @@ impl<'a> Sink<'a> {
     }
 
     fn result(&self) -> Result<Recording, RecordError> {
-        if let Some(cause) = &self.output.error {
-            return Err(RecordError::writing(self.trace, cause));
-        }
+        self.error
+            .clone()
+            .map_or_else(|| self.output.check(), Err)?;
         let running: u64 = self.streams.values().map(|stream| stream.stack.calls).sum();
         Ok(Recording {
-            trace: self.trace.to_owned(),
+            trace: self.output.path().to_owned(),
             end: self
                 .end
                 .ok_or_else(|| RecordError::system("the program's end was not seen"))?,

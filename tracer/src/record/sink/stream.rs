@@ -1,8 +1,6 @@
 //! Moves one task's records from its ring to the trace file.
 
-use std::io;
-
-use crate::format::{EventBuffer, TraceWriter};
+use super::Output;
 use crate::record::clock::Clock;
 use crate::record::probes::Record;
 use crate::record::slot::Reader;
@@ -20,7 +18,7 @@ impl Stream {
         clock: &Clock,
         has_times: bool,
         functions: u32,
-        output: &mut Output,
+        output: &Output,
     ) {
         let time_of = clock.converter();
         self.reader.read(|records| {
@@ -34,31 +32,5 @@ impl Stream {
                 output.flush(&mut self.stack.events);
             }
         });
-    }
-}
-
-/// The trace file. After a failed write the rings are still emptied, so that the program goes on.
-pub(super) struct Output {
-    writer: TraceWriter,
-    pub error: Option<io::Error>,
-}
-
-impl Output {
-    pub(super) fn new(writer: TraceWriter) -> Self {
-        Self {
-            writer,
-            error: None,
-        }
-    }
-
-    pub(super) fn write<T>(&mut self, write: impl FnOnce(&mut TraceWriter) -> io::Result<T>) {
-        if self.error.is_none() {
-            self.error = write(&mut self.writer).err();
-        }
-    }
-
-    pub(super) fn flush(&mut self, events: &mut EventBuffer) {
-        self.write(|writer| writer.events(events));
-        events.clear();
     }
 }

@@ -1,6 +1,7 @@
 //! Adds up the counters of the tasks that have ended.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::format::{Counts, Numbering, Tallies, sum_counts};
@@ -10,46 +11,58 @@ use crate::record::slot::Slot;
 #[derive(Default)]
 pub(super) struct Totals {
     modules: Vec<Arc<Prepared>>,
-    /// One for each counter of each module, in order.
-    values: Vec<u64>,
+    counters: usize,
+    /// The counters that are not zero, numbered through all modules. A test reaches few.
+    values: Vec<(u32, u64)>,
 }
 
 impl Totals {
     pub(super) fn add_module(&mut self, module: Arc<Prepared>) {
-        self.values
-            .resize(self.values.len() + module.meanings.counters(), 0);
+        self.counters += module.meanings.counters();
         self.modules.push(module);
     }
 
     /// Leaves the slot's counters at zero, for its next task.
     pub(super) fn collect(&mut self, slot: &Slot) {
-        let counters = slot.counters(self.values.len());
-        for (total, counter) in self.values.iter_mut().zip(counters) {
-            if counter.load(Relaxed) != 0 {
-                *total = total.wrapping_add(counter.swap(0, Relaxed));
+        const LINE: usize = 8;
+        let is_used =
+            |line: &[AtomicU64]| line.iter().fold(0, |any, it| any | it.load(Relaxed)) != 0;
+        let lines = slot.counters(self.counters).chunks(LINE).enumerate();
+        for (index, line) in lines.filter(|(_, line)| is_used(line)) {
+            for (number, counter) in ((index * LINE) as u32..).zip(line) {
+                if let value @ 1.. = counter.load(Relaxed) {
+                    counter.store(0, Relaxed);
+                    self.values.push((number, value));
+                }
             }
+        }
+        if self.values.len() > 2 * self.counters {
+            sum_counts(&mut self.values);
         }
     }
 
     /// What has been counted since the last call.
     pub(super) fn take(&mut self) -> (Counts, Vec<Tallies>) {
-        let mut tallies = Vec::new();
-        let (mut counts, mut first) = (Counts::default(), Numbering::default());
+        sum_counts(&mut self.values);
+        let (mut counts, mut tallies) = (Counts::default(), Vec::new());
+        let (mut first, mut first_counter) = (Numbering::default(), 0);
         let mut values = &self.values[..];
         for (number, module) in (0..).zip(&self.modules) {
-            let (own, rest) = values.split_at(module.meanings.counters());
+            let end = first_counter + module.meanings.counters() as u32;
+            let (own, rest) = values.split_at(values.partition_point(|it| it.0 < end));
+            let own = own
+                .iter()
+                .map(|&(counter, value)| (counter - first_counter, value));
             let mut counted = module.meanings.add_up(own, first, &mut counts);
             sum_counts(&mut counted);
             tallies.extend((!counted.is_empty()).then_some(Tallies {
                 module: number,
                 counts: counted,
             }));
-            (values, first) = (
-                rest,
-                first.checked_add(module.table.size()).unwrap_or(first),
-            );
+            (values, first_counter) = (rest, end);
+            first = first.checked_add(module.table.size()).unwrap_or(first);
         }
-        self.values.fill(0);
+        self.values.clear();
         sum_counts(&mut counts.outcomes);
         sum_counts(&mut counts.lines);
         (counts, tallies)

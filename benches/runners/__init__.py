@@ -1,0 +1,1 @@
+"""Real projects under their own test runners."""
