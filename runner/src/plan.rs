@@ -19,8 +19,8 @@ pub struct Plan {
     pub unknown: Vec<String>,
     /// How many at once its runner would run.
     pub(crate) workers: Option<NonZeroUsize>,
-    /// The folders in which nothing counts as installed.
-    pub(crate) project: Vec<PathBuf>,
+    /// The folder in which nothing counts as installed.
+    pub(crate) project: PathBuf,
     pub warnings: Vec<String>,
     /// Holds the files that its jobs need.
     pub(crate) _scratch: Option<Scratch>,

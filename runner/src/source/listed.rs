@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use pathlode_tracer::record::Invocation;
+use pathlode_tracer::process::Invocation;
 
 use crate::plan::Constraints;
 use crate::test::Rules;

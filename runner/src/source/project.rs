@@ -73,7 +73,7 @@ pub fn tests(command: &[OsString]) -> Result<Plan> {
         jobs,
         groups,
         workers: listing.workers,
-        project: vec![folder, origin.project],
+        project: origin.project,
         warnings: listing.warnings,
         _scratch: Some(scratch),
         ..Plan::default()

@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use pathlode_tracer::format::{Judgement, Origin, Status};
-use pathlode_tracer::record::Invocation;
+use pathlode_tracer::process::Invocation;
 
 pub(crate) struct Test {
     pub invocation: Invocation,

@@ -13,7 +13,8 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SIGKILL, killpg};
 use nix::unistd::Pid;
 use pathlode_tracer::format::Status;
-use pathlode_tracer::record::{Invocation, OpenTrace, RecordError, Running};
+use pathlode_tracer::process::Invocation;
+use pathlode_tracer::record::{OpenTrace, RecordError, Running};
 
 use super::{Ran, Rules};
 

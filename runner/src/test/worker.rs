@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use pathlode_tracer::format::{Conclusion, End, Judgement, ReadOptions, Status, Verdict};
-use pathlode_tracer::record::{Invocation, OpenTrace, RecordErrorKind, Recording, Station};
+use pathlode_tracer::process::Invocation;
+use pathlode_tracer::record::{OpenTrace, RecordErrorKind, Recording, Station};
 
 use super::repeats::Repeats;
 use super::{Ran, Rules, Settled, Test, process};

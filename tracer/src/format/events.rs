@@ -41,6 +41,8 @@ pub struct EventBuffer {
 }
 
 impl EventBuffer {
+    pub(crate) const HIGHEST_WORD: u32 = ESCAPE as u32 - 1;
+
     /// Unless `timed`, the times that it is given are ignored.
     pub fn new(task: Task, timed: bool) -> Self {
         Self {
@@ -68,6 +70,12 @@ impl EventBuffer {
     pub fn exit(&mut self, time: u64) {
         self.words.push(EXIT.to_le_bytes());
         self.stamp(time);
+    }
+
+    /// Adds events without times: 0 for an exit, and for an entry its function's number plus one,
+    /// which is at most [`Self::HIGHEST_WORD`].
+    pub(crate) fn extend(&mut self, words: &[Word]) {
+        self.words.extend_from_slice(words);
     }
 
     #[inline(always)]

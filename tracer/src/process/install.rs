@@ -18,21 +18,21 @@ const LOWEST: u64 = 2 << 20;
 const ATTEMPTS: usize = 16;
 
 impl Stopped<'_> {
-    /// Installs `image` for a binary that is loaded at `bias`. `adjust` may change the cache's
-    /// bytes before they are written.
+    /// Installs `image` for a binary that is loaded at `bias`. `shifts` are those of
+    /// [`Image::write_cache`].
     pub(crate) fn install(
         &mut self,
         image: &Image,
         bias: Bias,
-        adjust: impl FnOnce(&mut [u8]),
+        shifts: &[(&[u32], u32)],
     ) -> io::Result<Placement> {
         let place = Placement {
             bias,
             cache: self.map_near(image.extent(bias), image.cache_size())?,
         };
-        let mut code = image.cache_at(place);
-        adjust(&mut code);
-        self.memory.write(place.cache, &code)?;
+        image.write_cache(place, shifts, |address, bytes| {
+            self.memory.write(address, bytes)
+        })?;
         for (address, bytes) in image.patches_at(place) {
             self.memory.write(address, &bytes)?;
         }

@@ -2,8 +2,8 @@
 
 use std::cell::OnceCell;
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
@@ -32,6 +32,7 @@ pub struct Mapping {
     pub writable: bool,
     pub executable: bool,
     pub file_offset: u64,
+    pub inode: u64,
     /// A file, a name such as `[stack]`, or empty.
     pub path: PathBuf,
 }
@@ -40,7 +41,7 @@ impl Memory {
     pub fn open(thread: Thread) -> io::Result<Self> {
         Ok(Self {
             file: Some(open_file(thread)?),
-            auxiliary: fs::read(thread.proc_path("auxv"))?,
+            auxiliary: thread.read_proc("auxv")?,
             syscall_instruction: OnceCell::new(),
         })
     }
@@ -135,9 +136,18 @@ impl Thread {
         format!("/proc/{}/{name}", self.0).into()
     }
 
+    /// These files claim to be empty, so `fs::read` would take them a few bytes at a time.
+    pub(crate) fn read_proc(self, name: impl std::fmt::Display) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(2 * PAGE as usize);
+        File::open(self.proc_path(name))?
+            .take(u64::MAX)
+            .read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
     /// The value on the line that starts with `key` in one of its files in `/proc`.
     pub fn proc_field(self, name: impl std::fmt::Display, key: &str) -> io::Result<String> {
-        let text = fs::read(self.proc_path(name))?;
+        let text = self.read_proc(name)?;
         let text = String::from_utf8_lossy(&text);
         let value = text.lines().find_map(|line| line.strip_prefix(key));
         value
@@ -147,7 +157,7 @@ impl Thread {
 
     /// Its process's mappings, by address.
     pub fn mappings(self) -> io::Result<Vec<Mapping>> {
-        let text = fs::read(self.proc_path("maps"))?;
+        let text = self.read_proc("maps")?;
         Ok(text
             .split(|&byte| byte == b'\n')
             .filter_map(Mapping::parse)
@@ -159,7 +169,7 @@ impl Mapping {
     fn parse(line: &[u8]) -> Option<Self> {
         let hex = |digits: &str| u64::from_str_radix(digits, 16).ok();
         let fields: Vec<_> = line.splitn(6, |&byte| byte == b' ').collect();
-        let [range, access, offset, _device, _inode, path] = fields[..] else {
+        let [range, access, offset, _device, inode, path] = fields[..] else {
             return None;
         };
         let (start, end) = str::from_utf8(range).ok()?.split_once('-')?;
@@ -168,23 +178,30 @@ impl Mapping {
             writable: access.contains(&b'w'),
             executable: access.contains(&b'x'),
             file_offset: hex(str::from_utf8(offset).ok()?)?,
+            inode: str::from_utf8(inode).ok()?.parse().ok()?,
             path: OsStr::from_bytes(path.trim_ascii_start()).into(),
         })
     }
 
     /// Where `library` has been put, given that this is a mapping of its code.
     pub fn bias_of(&self, library: &Elf) -> Option<Bias> {
-        let mut code = library
-            .segments()
-            .iter()
-            .filter(|segment| segment.executable);
-        let segment = code.find(|s| s.file_range.start as u64 / PAGE == self.file_offset / PAGE)?;
-        Some(Bias(
-            self.range
-                .start
-                .wrapping_sub(segment.address.0 / PAGE * PAGE),
-        ))
+        self.bias_among(&code_segments(library))
     }
+
+    /// As [`Self::bias_of`], from the library's [`code_segments`].
+    pub(crate) fn bias_among(&self, segments: &[(u64, FileAddress)]) -> Option<Bias> {
+        let (_, address) = segments
+            .iter()
+            .find(|it| it.0 / PAGE == self.file_offset / PAGE)?;
+        Some(Bias(self.range.start.wrapping_sub(address.0 / PAGE * PAGE)))
+    }
+}
+
+/// The offset in the file and the address of each.
+pub(crate) fn code_segments(file: &Elf) -> Vec<(u64, FileAddress)> {
+    let code = file.segments().iter().filter(|segment| segment.executable);
+    code.map(|it| (it.file_range.start as u64, it.address))
+        .collect()
 }
 
 fn open_file(thread: Thread) -> io::Result<File> {

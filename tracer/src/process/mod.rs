@@ -2,7 +2,9 @@
 
 mod copy;
 mod install;
+mod invocation;
 mod memory;
+mod spawn;
 mod stack;
 mod stop;
 mod stopped;
@@ -10,13 +12,16 @@ mod thread;
 mod tracee;
 
 pub(crate) use copy::ThreadRecord;
+pub use invocation::{Environment, Invocation};
 pub use libc::user_regs_struct as Registers;
+pub(crate) use memory::code_segments;
 pub use memory::{Mapping, Memory};
+pub use spawn::SpawnError;
+pub(crate) use spawn::{spawn, spawn_test};
 pub use stack::Unwinder;
 pub use stop::Stop;
 pub(crate) use stop::Stops;
 pub(crate) use stopped::Stopped;
 pub(crate) use thread::is_gone;
 pub use thread::{Resume, Thread};
-pub(crate) use tracee::spawn;
-pub use tracee::{SpawnError, Tracee};
+pub use tracee::Tracee;

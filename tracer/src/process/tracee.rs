@@ -1,75 +1,14 @@
-//! Starts a program under ptrace, and drives one that is set up once and then let go.
+//! Drives a program that is set up once and then let go.
 
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::io::{self, ErrorKind};
 use std::process::Command;
 
-use nix::sys::ptrace::{Options, seize};
+use nix::sys::ptrace::Options;
 use pathlode_binary::Elf;
 use pathlode_binary::address::{Bias, ProcessAddress};
 
-use super::{Memory, Registers, Resume, Stop, Stopped, Stops, Thread};
+use super::{Memory, Registers, Resume, SpawnError, Stop, Stopped, Stops, Thread, spawn};
 use crate::rewrite::{INT3, Image, Placement};
-use crate::sys::ptrace;
-
-/// A program could not be started under ptrace.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum SpawnError {
-    #[error("cannot execute {}: {cause}", program.display())]
-    Exec { program: PathBuf, cause: io::Error },
-    #[error(
-        "ptrace is not allowed here ({0}). Under Yama, run `sysctl kernel.yama.ptrace_scope=1`; \
-         in a container, start it with `--cap-add=SYS_PTRACE`; and a program that a debugger or \
-         another `trace` is following cannot be traced a second time"
-    )]
-    Forbidden(io::Error),
-    #[error("cannot start the program: {0}")]
-    System(#[from] io::Error),
-}
-
-/// Starts `command` and returns it stopped inside `execve`, or ended if a signal came first.
-///
-/// `Command::spawn` would wait for the `exec`, and `PTRACE_SEIZE` has to come before that.
-pub(crate) fn spawn(command: &mut Command, options: Options) -> Result<(Thread, Stop), SpawnError> {
-    let (mut wait_for_tracer, mut release) = io::pipe()?;
-    let (mut failure, mut report_failure) = io::pipe()?;
-    let parent = std::process::id();
-    let thread = Thread(ptrace::fork_and_run(|| {
-        if ptrace::wait_for_release(parent, &mut wait_for_tracer) {
-            let number = command.exec().raw_os_error().unwrap_or(libc::EINVAL);
-            _ = report_failure.write_all(&number.to_ne_bytes());
-        }
-        0
-    })?);
-    drop(report_failure);
-    let mut stops = Stops::of(thread);
-    let always =
-        Options::PTRACE_O_EXITKILL | Options::PTRACE_O_TRACEEXEC | Options::PTRACE_O_TRACESYSGOOD;
-    if let Err(cause) = seize(thread.pid(), options | always) {
-        thread.kill();
-        while !stops.next_of(thread)?.is_end() {}
-        return Err(SpawnError::Forbidden(cause.into()));
-    }
-    release.write_all(&[0])?;
-    loop {
-        match stops.next_of(thread)? {
-            Stop::Exited(_) => {
-                let mut number = [0; 4];
-                failure.read_exact(&mut number)?;
-                let cause = io::Error::from_raw_os_error(i32::from_ne_bytes(number));
-                return Err(SpawnError::Exec {
-                    program: command.get_program().into(),
-                    cause,
-                });
-            }
-            stop @ (Stop::Exec | Stop::Killed(_)) => return Ok((thread, stop)),
-            Stop::Signal(signal) => thread.resume(Resume::Freely, signal)?,
-            _ => thread.resume(Resume::Freely, 0)?,
-        }
-    }
-}
 
 /// A stopped process whose children and other threads are not traced. Only the thread that
 /// started it can drive it. Dropping it kills it.
@@ -135,7 +74,7 @@ impl Tracee {
 
     /// Maps the image's cache and patches the code of the binary that is loaded at `bias`.
     pub fn install(&mut self, image: &Image, bias: Bias) -> io::Result<Placement> {
-        self.stopped().install(image, bias, |_| {})
+        self.stopped().install(image, bias, &[])
     }
 
     /// Maps `size` bytes for code where a near jump from anywhere in `binary` reaches them.

@@ -13,6 +13,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 use super::prepare::Prepared;
 use super::{Options, RecordError};
 use crate::format::encode;
+use crate::rewrite::Blob;
 
 /// Past this many bytes, the oldest files go.
 const DISK_LIMIT: u64 = 2 << 30;
@@ -73,9 +74,9 @@ impl Cache {
         if let Some(prepared) = file.as_deref().and_then(load) {
             return Ok(prepared);
         }
-        let prepared = Prepared::new(Elf::open_as(source, path)?, self.times, self.branches)?;
+        let mut prepared = Prepared::new(Elf::open_as(source, path)?, self.times, self.branches)?;
         // Without a cache the next run is slower, and no more than that.
-        _ = file.map(|file| store(&file, &prepared));
+        _ = file.map(|file| store(&file, &mut prepared));
         Ok(prepared)
     }
 }
@@ -109,18 +110,27 @@ fn load(path: &Path) -> Option<Prepared> {
     if file.metadata().ok()?.uid() != nix::unistd::geteuid().as_raw() {
         return None;
     }
-    let bytes = pathlode_binary::map_file(&file).ok()?;
-    let (checksum, stored) = bytes.split_first_chunk()?;
-    (u64::from_le_bytes(*checksum) == xxh3_64(stored)).then(|| postcard::from_bytes(stored).ok())?
+    let mut bytes = Blob::new(pathlode_binary::map_file(&file).ok()?);
+    let checksum = bytes.split_off(8)?;
+    (*checksum == xxh3_64(&bytes).to_le_bytes()).then_some(())?;
+    let ((mut prepared, sizes), rest) =
+        postcard::take_from_bytes::<(Prepared, [usize; 2])>(&bytes).ok()?;
+    bytes.split_off(bytes.len() - rest.len())?;
+    for (blob, size) in prepared.image.blobs().into_iter().zip(sizes) {
+        *blob = bytes.split_off(size)?;
+    }
+    Some(prepared)
 }
 
-fn store(path: &Path, prepared: &Prepared) -> io::Result<()> {
+fn store(path: &Path, prepared: &mut Prepared) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     fs::DirBuilder::new()
         .recursive(true)
         .mode(0o700)
         .create(folder)?;
-    let bytes = encode(prepared)?;
+    let blobs = prepared.image.blobs().map(|blob| blob.clone());
+    let mut bytes = encode(&(prepared, blobs.each_ref().map(|blob| blob.len())))?;
+    blobs.iter().for_each(|blob| bytes.extend_from_slice(blob));
     let mut file = tempfile::NamedTempFile::with_suffix_in(format!(".{EXTENSION}"), folder)?;
     file.write_all(&xxh3_64(&bytes).to_le_bytes())?;
     file.write_all(&bytes)?;

@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use super::probes::Record;
 use crate::sys::shared::ticks;
 
 const FRACTION_BITS: u32 = 32;
@@ -41,16 +40,15 @@ impl Clock {
         self.now
     }
 
-    /// A function from a record's ticks to its time, for records within 12 hours of now.
+    /// A function from a record's ticks to its time.
     pub(super) fn converter(&self) -> impl Fn(u64) -> u64 + use<> {
         let (now, ticks_now, rate) = (
             self.now.as_nanos() as u64,
             self.ticks_now,
             self.nanoseconds_per_tick,
         );
-        let unused = u64::BITS - Record::TICK_BITS;
         move |ticks| {
-            let ahead = ((ticks.wrapping_sub(ticks_now) << unused) as i64) >> unused;
+            let ahead = ticks.wrapping_sub(ticks_now).cast_signed();
             now.saturating_add_signed(
                 ((i128::from(ahead) * i128::from(rate)) >> FRACTION_BITS) as i64,
             )

@@ -3,6 +3,8 @@
 //! Every way into straight-line code has a counter, so a line's count is a sum of counters. As in
 //! gcov, a line counts when control comes to it from another line, or loops back within it.
 
+use std::cell::RefCell;
+
 use iced_x86::FlowControl;
 use pathlode_binary::address::FileAddress;
 use pathlode_binary::outline::{ForkKind, InlinedEntries, Outline};
@@ -10,6 +12,7 @@ use pathlode_binary::{Code, Location};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::sums::Sums;
 use super::table::branch_entry;
 use crate::format::{BranchEntry, Counts, LineEntry, Numbering};
 use crate::rewrite::Site;
@@ -50,20 +53,22 @@ impl Meanings {
         first: Numbering,
         counts: &mut Counts,
     ) -> Vec<(u32, u64)> {
-        let mut tallies = Vec::new();
-        for (counter, value) in values {
-            let start = counter
-                .checked_sub(1)
-                .map_or(0, |last| self.ends[last as usize]);
-            for item in &self.items[start as usize..self.ends[counter as usize] as usize] {
-                match (item % KINDS, item / KINDS) {
-                    (LINE, number) => counts.lines.push((first.lines + number, value)),
-                    (OUTCOME, number) => counts.outcomes.push((first.outcomes + number, value)),
-                    (_, number) => tallies.push((number, value)),
+        thread_local!(static SUMS: RefCell<[Sums; KINDS as usize]> = RefCell::default());
+        SUMS.with_borrow_mut(|sums| {
+            for (counter, value) in values {
+                let start = counter
+                    .checked_sub(1)
+                    .map_or(0, |last| self.ends[last as usize]);
+                for item in &self.items[start as usize..self.ends[counter as usize] as usize] {
+                    sums[(item % KINDS) as usize].add(item / KINDS, value);
                 }
             }
-        }
-        tallies
+            let mut tallies = Vec::new();
+            sums[LINE as usize].drain_into(first.lines, &mut counts.lines);
+            sums[OUTCOME as usize].drain_into(first.outcomes, &mut counts.outcomes);
+            sums[TALLY as usize].drain_into(0, &mut tallies);
+            tallies
+        })
     }
 }
 

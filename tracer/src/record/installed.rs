@@ -1,7 +1,6 @@
 //! Tells the programs and libraries that are installed from those of a project.
 
-use std::env;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::failure;
 
@@ -46,22 +45,23 @@ pub(super) fn may_load_libraries(source: &Path, path: &Path) -> bool {
         && pathlode_binary::Elf::open(source).is_ok_and(loads)
 }
 
-/// The folders of the user's other tools: those beside each `bin` on the `PATH`, and rustup's.
-/// None of them lies in one of `project`, or holds one.
-pub(super) fn tool_folders(project: &[PathBuf]) -> Vec<PathBuf> {
-    let search_path = env::var_os("PATH").unwrap_or_default();
-    let prefixes = env::split_paths(&search_path).filter(|folder| folder.ends_with("bin"));
-    let beside =
-        |bin: PathBuf| ["bin", "lib", "lib64", "libexec"].map(|name| bin.with_file_name(name));
-    let rustup = env::var_os("RUSTUP_HOME").map(PathBuf::from);
-    let rustup = rustup.or_else(|| Some(env::home_dir()?.join(".rustup")));
-    let is_apart = |folder: &PathBuf| {
-        let overlaps = |own: &PathBuf| folder.starts_with(own) || own.starts_with(folder);
-        !project.iter().any(overlaps)
+/// Whether the file belongs to another installation, such as `/usr/local`, conda's or rustup's: it
+/// is in the `bin` or `lib` of a folder that has both, and that is no build's.
+pub(super) fn is_in_prefix(path: &Path) -> bool {
+    let has_any =
+        |folder: &Path, names: &[&str]| names.iter().any(|name| folder.join(name).exists());
+    let is_prefix = |folder: &Path| {
+        [&["bin"][..], &["lib"], &["include", "share"]]
+            .iter()
+            .all(|it| has_any(folder, it))
     };
-    let folders = prefixes.flat_map(beside).chain(rustup);
-    folders
-        .filter_map(|it| it.canonicalize().ok())
-        .filter(is_apart)
-        .collect()
+    let parts = path.ancestors().filter(|part| {
+        ["bin", "sbin", "lib", "lib64", "libexec"]
+            .iter()
+            .any(|it| part.ends_with(it))
+    });
+    parts.filter_map(Path::parent).any(is_prefix)
+        && !path
+            .ancestors()
+            .any(|folder| has_any(folder, &["CMakeCache.txt", "build.ninja", "config.status"]))
 }

@@ -13,7 +13,6 @@ mod follow;
 mod foreground;
 mod inputs;
 mod installed;
-mod invocation;
 mod prepare;
 mod probes;
 mod selection;
@@ -22,6 +21,7 @@ mod slot;
 mod stack;
 mod station;
 mod summary;
+mod sums;
 mod table;
 
 use std::ffi::OsString;
@@ -38,8 +38,6 @@ use crate::format::{End, Failure, Run};
 use cache::Cache;
 use control::Control;
 pub use error::{RecordError, RecordErrorKind};
-#[doc(hidden)]
-pub use invocation::{Environment, Invocation};
 use selection::Selection;
 pub use selection::find_program;
 use sink::{Output, Sink};
@@ -211,7 +209,7 @@ impl Recorder {
         let output = Output::create(&self.options.folder, &run, None)?;
         let (sink, outbox) = Sink::new(&output, &self.options, control, Arc::new(slots));
         let order = follow::Order {
-            command: launch.command,
+            start: follow::Start::Command(Box::new(launch.command)),
             case: None,
             run,
             traces: self.options.folder.clone(),

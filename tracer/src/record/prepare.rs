@@ -15,7 +15,8 @@ use super::table::table;
 use crate::failure::{Hook, hooks};
 use crate::format::{EncodedOutline, EncodedTable};
 use crate::limits;
-use crate::rewrite::{Image, add_to_fields, rewrite};
+use crate::process::code_segments;
+use crate::rewrite::{Image, rewrite};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Prepared {
@@ -25,6 +26,8 @@ pub(super) struct Prepared {
     pub meanings: Meanings,
     pub build_id: Vec<u8>,
     pub entry: FileAddress,
+    /// The offset in the file and the address of each segment of code.
+    pub segments: Vec<(u64, FileAddress)>,
     pub checks_leaks: bool,
     pub hooks: Vec<(FileAddress, Hook)>,
     /// What of the binary cannot be recorded.
@@ -61,6 +64,7 @@ impl Prepared {
             meanings: counters.meanings,
             build_id: binary.build_id().to_owned(),
             entry: binary.entry(),
+            segments: code_segments(binary.elf()),
             checks_leaks: checks_leaks(binary.elf()),
             function_fields: probes.function_fields,
             counter_fields: probes.counter_fields,
@@ -80,10 +84,12 @@ impl Prepared {
         self.binary.get_or_init(open).as_ref()
     }
 
-    /// Makes the probes in `cache` use the numbers that the binary has in one run.
-    pub(super) fn renumber(&self, cache: &mut [u8], first_function: u32, first_counter: u32) {
-        add_to_fields(cache, &self.function_fields, first_function * Kind::STEP);
-        add_to_fields(cache, &self.counter_fields, first_counter * 8);
+    /// What makes its probes use the numbers that the binary has in one run.
+    pub(super) fn shifts(&self, first_function: u32, first_counter: u32) -> [(&[u32], u32); 2] {
+        [
+            (&self.function_fields, first_function * Kind::STEP),
+            (&self.counter_fields, first_counter * 8),
+        ]
     }
 }
 

@@ -2,8 +2,6 @@
 //!
 //! They use no stack and change no live flag, and follow the rules in `rewrite::settle`.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use iced_x86::code_asm::*;
 use iced_x86::{Code as Opcode, ConditionCode, Instruction, Register};
 use pathlode_binary::address::FileAddress;
@@ -11,7 +9,7 @@ use pathlode_binary::outline::ForkKind;
 use pathlode_binary::{Branch, Code};
 
 use super::counters::{Counted, Counters};
-use super::slot::{BELL_ADDRESS, COUNTERS, CURSOR, OWN_ADDRESS, RECORD, RawRecord};
+use super::slot::{BELL_ADDRESS, COUNTERS, CURSOR, OWN_ADDRESS};
 use crate::failure::Hook;
 use crate::rewrite::{
     Arrival, Emitter, Label, Probes, RETURN_SLOT, Scratch, Site, flags_are_live, spill_slot,
@@ -27,14 +25,13 @@ const RETURNS_ELSEWHERE: [&str; 6] = [
     "swapcontext",
 ];
 
-/// What a probe writes to the ring. In memory: 6 bytes of stack pointer, the high 2 bytes of the
-/// ticks, 4 bytes for the kind and the function, and the low 4 bytes of the ticks.
+/// What a probe writes to the ring. With `--time`, a word with the time stamp counter follows.
 #[derive(Clone, Copy)]
 pub(super) struct Record {
-    pub kind: Kind,
-    pub stack_pointer: u64,
-    /// The low [`Record::TICK_BITS`] of the time stamp counter.
-    pub ticks: u64,
+    /// Its low half.
+    pub stack_pointer: u32,
+    /// The encoded [`Kind`].
+    pub word: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -59,21 +56,21 @@ impl Kind {
 }
 
 impl Record {
-    pub(super) const TICK_BITS: u32 = 48;
+    #[inline(always)]
+    pub(super) fn decode(raw: u64) -> Self {
+        Self {
+            stack_pointer: raw as u32,
+            word: (raw >> 32) as u32,
+        }
+    }
 
     #[inline(always)]
-    pub(super) fn decode(raw: &RawRecord) -> Self {
-        let (first, second) = (raw[0].load(Relaxed), raw[1].load(Relaxed));
-        let word = second as u32;
-        let function = (word / Kind::STEP).wrapping_sub(1);
-        Self {
-            kind: match word {
-                0 => Kind::Exit,
-                _ if word.is_multiple_of(Kind::STEP) => Kind::Enter(function),
-                _ => Kind::Resume(function),
-            },
-            stack_pointer: first & (u64::MAX >> 16),
-            ticks: first >> 48 << 32 | second >> 32,
+    pub(super) fn kind(self) -> Kind {
+        let function = (self.word / Kind::STEP).wrapping_sub(1);
+        match self.word {
+            0 => Kind::Exit,
+            word if word.is_multiple_of(Kind::STEP) => Kind::Enter(function),
+            _ => Kind::Resume(function),
         }
     }
 }
@@ -122,8 +119,8 @@ impl RecorderProbes {
         spill(out, for_clock);
         out.assemble(|a| {
             a.mov(ecx, dword_ptr(CURSOR).gs())?;
-            a.mov(qword_ptr(rcx).gs(), rsp)?;
-            a.mov(dword_ptr(rcx + 8).gs(), kind.encode())
+            a.mov(dword_ptr(rcx).gs(), esp)?;
+            a.mov(dword_ptr(rcx + 4).gs(), kind.encode())
         });
         if !matches!(kind, Kind::Exit) {
             self.function_fields.push(out.offset() - 4);
@@ -131,10 +128,10 @@ impl RecorderProbes {
         out.assemble(|a| {
             if self.times {
                 a.rdtsc()?;
-                a.mov(word_ptr(rcx + 6).gs(), dx)?;
-                a.mov(dword_ptr(rcx + 12).gs(), eax)?;
+                a.mov(dword_ptr(rcx + 8).gs(), eax)?;
+                a.mov(dword_ptr(rcx + 12).gs(), edx)?;
             }
-            a.lea(ecx, rcx + RECORD)?;
+            a.lea(ecx, rcx + if self.times { 16 } else { 8 })?;
             a.mov(dword_ptr(CURSOR).gs(), ecx)
         });
         restore(out, for_clock);

@@ -9,7 +9,7 @@ use pathlode_binary::Elf;
 use rustc_hash::FxHashMap;
 
 use super::cache::Cache;
-use super::installed::{is_runtime, is_system, may_load_libraries, tool_folders};
+use super::installed::{is_in_prefix, is_runtime, is_system, may_load_libraries};
 use super::prepare::{Prepared, checks_leaks};
 use super::{RecordError, RecordErrorKind};
 
@@ -27,9 +27,21 @@ pub(super) struct Selection {
 
 /// Where no file is named, since the run is one of a project's tests.
 struct Tests {
-    tool_folders: Vec<PathBuf>,
+    /// Nothing in it is installed.
+    project: PathBuf,
+    in_prefix: Known,
     /// For each installed program that has been met, whether it may load the project's libraries.
-    loaders: Mutex<FxHashMap<PathBuf, bool>>,
+    loaders: Known,
+}
+
+#[derive(Default)]
+struct Known(Mutex<FxHashMap<PathBuf, bool>>);
+
+impl Known {
+    fn get(&self, path: &Path, find: impl FnOnce() -> bool) -> bool {
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        *known.entry(path.to_owned()).or_insert_with(find)
+    }
 }
 
 struct Named {
@@ -77,11 +89,12 @@ impl Selection {
     pub(super) fn for_tests(
         cache: Arc<Cache>,
         only: &[PathBuf],
-        project: &[PathBuf],
+        project: &Path,
     ) -> Result<Self, RecordError> {
         let tests = only.is_empty().then(|| Tests {
-            tool_folders: tool_folders(project),
-            loaders: Mutex::default(),
+            project: project.to_owned(),
+            in_prefix: Known::default(),
+            loaders: Known::default(),
         });
         Ok(Self {
             tests,
@@ -121,12 +134,8 @@ impl Selection {
             Libraries::None
         };
         if !is_named && self.is_installed(path) {
-            let may_load = |tests: &Tests| {
-                let mut known = tests.loaders.lock().unwrap_or_else(PoisonError::into_inner);
-                *known
-                    .entry(path.to_owned())
-                    .or_insert_with(|| may_load_libraries(source, path))
-            };
+            let may_load =
+                |tests: &Tests| tests.loaders.get(path, || may_load_libraries(source, path));
             return Treatment {
                 libraries: match self.tests.as_ref().is_some_and(may_load) {
                     true => Libraries::Own,
@@ -173,8 +182,10 @@ impl Selection {
     }
 
     fn is_installed(&self, path: &Path) -> bool {
-        let mut tools = self.tests.iter().flat_map(|tests| &tests.tool_folders);
-        is_system(path) || tools.any(|folder| path.starts_with(folder))
+        let is_foreign = |tests: &Tests| {
+            !path.starts_with(&tests.project) && tests.in_prefix.get(path, || is_in_prefix(path))
+        };
+        is_system(path) || self.tests.as_ref().is_some_and(is_foreign)
     }
 
     /// A file that nobody named and that has no debug information is not the program's own.

@@ -27,7 +27,8 @@ const BELL: u32 = 1024;
 pub(super) const SUMMARY: u32 = 2048;
 pub(super) const SUMMARY_SIZE: u32 = 128;
 
-pub(super) const RECORD: u32 = 16;
+/// The bytes at the start of a segment that hold a gate and no record.
+const GATE: u32 = 16;
 const SEGMENT: u32 = 1 << 16;
 const SEGMENTS: u32 = 16;
 const RING: u32 = SEGMENT;
@@ -40,9 +41,6 @@ const MAX_COUNTERS: u32 = 1 << 22;
 const SPARE_COUNTERS: u32 = 1 << 18;
 /// Banks double in size up to this many slots: a system has only 4096 segments by default.
 const LARGEST_BANK: usize = 16;
-
-/// A record as a probe wrote it: see `probes::Record`.
-pub(super) type RawRecord = [AtomicU64; 2];
 
 #[derive(Clone)]
 pub(super) struct Slot {
@@ -96,7 +94,7 @@ impl Slot {
     }
 
     fn open_gate(&self, start: u32) {
-        self.gate(start).store((start + RECORD).into(), Release);
+        self.gate(start).store((start + GATE).into(), Release);
     }
 }
 
@@ -109,7 +107,7 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    const START: u32 = RING + RECORD;
+    const START: u32 = RING + GATE;
 
     pub(super) fn new(slot: Slot) -> Self {
         Self {
@@ -123,14 +121,14 @@ impl Reader {
     pub(super) fn look(&mut self) -> bool {
         let cursor = self.slot.word(CURSOR).load(Acquire) as u32;
         // A wild write of the program's must not send the reader out of the ring.
-        if (Self::START..=RING_END).contains(&cursor) && cursor.is_multiple_of(RECORD) {
+        if (Self::START..=RING_END).contains(&cursor) && cursor.is_multiple_of(8) {
             self.written = cursor;
         }
         self.written != self.read
     }
 
     /// Passes on what was written by the last [`Self::look`], a segment at a time.
-    pub(super) fn read(&mut self, mut consume: impl FnMut(&[RawRecord])) {
+    pub(super) fn read(&mut self, mut consume: impl FnMut(&[AtomicU64])) {
         let segment_of = |cursor: u32| (cursor - 1) / SEGMENT * SEGMENT;
         loop {
             let start = segment_of(self.read);
@@ -140,11 +138,7 @@ impl Reader {
             } else {
                 start + SEGMENT
             };
-            consume(
-                self.slot.bank.words()[self.slot.index(self.read)..self.slot.index(end)]
-                    .as_chunks()
-                    .0,
-            );
+            consume(&self.slot.bank.words()[self.slot.index(self.read)..self.slot.index(end)]);
             self.read = end;
             if is_last {
                 return;
@@ -152,7 +146,7 @@ impl Reader {
             let next = if end == RING_END { RING } else { end };
             self.slot.gate(next).store(0, Release);
             self.open(start);
-            self.read = next + RECORD;
+            self.read = next + GATE;
         }
     }
 

@@ -3,20 +3,20 @@
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::control::Control;
-use super::follow::{self, Case, Order, Template};
-use super::invocation::Invocation;
+use super::follow::{self, Case, Order, Start, Template};
 use super::selection::Selection;
 use super::sink::{Outbox, Output, Sink};
 use super::slot::Slots;
 use super::{Notice, Options, RecordError, Recorder, Recording};
-use crate::format::{Conclusion, Origin, Run, Status};
+use crate::format::{Conclusion, End, Origin, Run, Status};
+use crate::process::Invocation;
 
 /// How long the processes that tests left running have, once the last test is over.
 const GRACE: Duration = Duration::from_secs(1);
@@ -49,8 +49,7 @@ struct Crew {
 struct Streams {
     first: Invocation,
     readers: Arc<[PipeReader]>,
-    /// Empty unless it is a case.
-    writers: Vec<PipeWriter>,
+    writers: Arc<[PipeWriter]>,
 }
 
 /// A test that has been started.
@@ -74,7 +73,7 @@ impl Recorder {
     /// What it records is all that is built with `-g` and is not installed. Nothing in `project`
     /// counts as installed.
     #[doc(hidden)]
-    pub fn station(&self, project: &[PathBuf]) -> Result<Station, RecordError> {
+    pub fn station(&self, project: &Path) -> Result<Station, RecordError> {
         let selection = Selection::for_tests(self.cache.clone(), &self.options.only, project)?;
         Ok(Station {
             // Time limits are the caller's, since they do not hold for what a test leaves running.
@@ -101,12 +100,12 @@ impl Station {
             Some(crew) => crew,
             none => none.insert(Crew::new(&self.selection).map_err(RecordError::system)?),
         };
-        let (command, case, streams) = crew.connect(invocation).map_err(RecordError::system)?;
+        let (start, case, streams) = crew.connect(invocation).map_err(RecordError::system)?;
         let output = Output::create(&self.options.folder, &run, Some(origin))?;
         let control = Arc::new(Control::new(None));
         let (sink, outbox) = Sink::new(&output, &self.options, &control, crew.slots.clone());
         let order = Order {
-            command,
+            start,
             case,
             run,
             traces: self.options.folder.clone(),
@@ -129,7 +128,7 @@ impl Station {
         name: &str,
         origin: &Origin,
         invocation: &Invocation,
-        end: crate::format::End,
+        end: End,
     ) -> Result<OpenTrace, RecordError> {
         let run = self.describe(name, invocation);
         let output = Output::create(&self.options.folder, &run, Some(origin))?;
@@ -227,7 +226,7 @@ impl Crew {
     fn connect(
         &mut self,
         invocation: &Invocation,
-    ) -> io::Result<(std::process::Command, Option<Case>, Arc<[PipeReader]>)> {
+    ) -> io::Result<(Start, Option<Case>, Arc<[PipeReader]>)> {
         let is_case = invocation.is_case && !invocation.arguments.is_empty();
         let room = |first: &Invocation| first.arguments_size() + SPARE_ROOM;
         let size = invocation.arguments_size();
@@ -244,7 +243,7 @@ impl Crew {
                 Streams {
                     first,
                     readers,
-                    writers,
+                    writers: writers.into(),
                 }
             }
         };
@@ -257,7 +256,7 @@ impl Crew {
             is_first,
         });
         let connected = (
-            padded.command(&streams.writers)?,
+            Start::Test(padded, streams.writers.clone()),
             case,
             streams.readers.clone(),
         );

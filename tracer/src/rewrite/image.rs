@@ -1,18 +1,24 @@
 //! The result of rewriting: the cache, the patches to the old code, and the map between them.
 
+use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use pathlode_binary::address::{Bias, FileAddress, ProcessAddress};
 use serde::{Deserialize, Serialize};
 
+use super::Blob;
+
+/// So much of the cache is adjusted and written at a time, in one buffer that stays in the CPU's cache.
+const PIECE: usize = 48 << 10;
+
 /// A rewritten binary that can be placed in any process.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Image {
     /// The binary's own addresses.
     pub(super) extent: Range<u64>,
-    #[serde(with = "serde_bytes")]
-    pub(super) code: Vec<u8>,
+    #[serde(skip)]
+    pub(super) code: Blob,
     /// The length of the probes' shared routines, with which `code` starts.
     pub(super) shared_size: u32,
     /// Displacements in `code` that lead to the binary.
@@ -66,20 +72,53 @@ impl Image {
         &self.undecodable
     }
 
-    /// The bytes of the cache for one place.
-    pub(crate) fn cache_at(&self, place: Placement) -> Vec<u8> {
-        let mut code = self.code.clone();
-        add_to_fields(&mut code, &self.to_binary, place.distance().wrapping_neg());
-        for &at in &self.pointers {
-            if let Some(field) = code[at as usize..].first_chunk_mut() {
-                *field = place
-                    .bias
-                    .to_process(FileAddress(u64::from_le_bytes(*field)))
-                    .0
-                    .to_le_bytes();
+    /// What its serialised form leaves out.
+    pub(crate) fn blobs(&mut self) -> [&mut Blob; 2] {
+        [&mut self.code, &mut self.points.bytes]
+    }
+
+    /// Passes the cache for one place to `write`, piece by piece. Each of `shifts` is a list of
+    /// 32-bit fields in ascending order, and what to add to them.
+    pub(crate) fn write_cache(
+        &self,
+        place: Placement,
+        shifts: &[(&[u32], u32)],
+        mut write: impl FnMut(ProcessAddress, &[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let (code, mut piece) = (&*self.code, Vec::new());
+        let to_binary = (&self.to_binary[..], place.distance().wrapping_neg());
+        for start in (0..code.len()).step_by(PIECE) {
+            // A field may lie across either end.
+            let (from, end) = (start.saturating_sub(8), code.len().min(start + PIECE));
+            piece.clear();
+            piece.extend_from_slice(&code[from..code.len().min(end + 8)]);
+            let within = |fields: &[u32]| {
+                [from, end].map(|bound| fields.partition_point(|&at| (at as usize) < bound))
+            };
+            for &(fields, amount) in shifts.iter().chain([&to_binary]).filter(|it| it.1 != 0) {
+                let [first, last] = within(fields);
+                add_to_fields(
+                    &mut piece,
+                    fields[first..last].iter().map(|at| at - from as u32),
+                    amount,
+                );
             }
+            let [first, last] = within(&self.pointers);
+            for &at in &self.pointers[first..last] {
+                if let Some(field) = piece[at as usize - from..].first_chunk_mut() {
+                    *field = place
+                        .bias
+                        .to_process(FileAddress(u64::from_le_bytes(*field)))
+                        .0
+                        .to_le_bytes();
+                }
+            }
+            write(
+                place.in_cache(start as u32),
+                &piece[start - from..end - from],
+            )?;
         }
-        code
+        Ok(())
     }
 
     /// What to write over the old code for one place.
@@ -89,7 +128,7 @@ impl Image {
     ) -> impl Iterator<Item = (ProcessAddress, Vec<u8>)> {
         self.patches.iter().map(move |patch| {
             let mut bytes = patch.bytes.clone();
-            add_to_fields(&mut bytes, &patch.to_cache, place.distance());
+            add_to_fields(&mut bytes, patch.to_cache.iter().copied(), place.distance());
             (place.bias.to_process(patch.address), bytes)
         })
     }
@@ -160,8 +199,8 @@ impl Placement {
 }
 
 /// Adds `amount` to each 32-bit field of `bytes` that starts at one of `offsets`.
-pub(crate) fn add_to_fields(bytes: &mut [u8], offsets: &[u32], amount: u32) {
-    for &at in offsets {
+fn add_to_fields(bytes: &mut [u8], offsets: impl Iterator<Item = u32>, amount: u32) {
+    for at in offsets {
         if let Some(field) = bytes[at as usize..].first_chunk_mut() {
             *field = u32::from_le_bytes(*field)
                 .wrapping_add(amount)
@@ -196,8 +235,8 @@ impl Point {
 /// The points by offset. Few runs need them, so they stay as the bytes that were stored.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Points {
-    #[serde(with = "serde_bytes")]
-    bytes: Vec<u8>,
+    #[serde(skip)]
+    bytes: Blob,
     #[serde(skip)]
     copies: OnceLock<Vec<Point>>,
 }
@@ -206,7 +245,7 @@ impl Points {
     pub(super) fn new(points: &[Point]) -> Self {
         let words: Vec<_> = points.iter().map(|point| point.0.to_le_bytes()).collect();
         Self {
-            bytes: words.into_flattened(),
+            bytes: Blob::new(words.into_flattened()),
             copies: OnceLock::new(),
         }
     }

@@ -207,7 +207,8 @@ impl<'a> Linker<'a> {
                 .wrapping_sub(reference.from);
             code[reference.at as usize..][..4].copy_from_slice(&distance.to_le_bytes());
         }
-        image.code = code;
+        image.to_binary.sort_unstable();
+        image.code = super::Blob::new(code);
         Some(())
     }
 

@@ -3,6 +3,7 @@
 //! Return addresses on the stack stay those of the original code, so unwinders, backtraces and
 //! `longjmp` work untouched. `docs/design/tracer.md` gives the reasons.
 
+mod blob;
 mod call;
 mod dispatch;
 mod emitter;
@@ -21,10 +22,10 @@ use iced_x86::Instruction;
 use pathlode_binary::{Binary, FunctionId};
 use rayon::prelude::*;
 
+pub(crate) use blob::Blob;
 pub use dispatch::Scratch;
 pub use emitter::{Emitter, Label};
 pub use flags::flags_are_live;
-pub(crate) use image::add_to_fields;
 pub use image::{Image, Placement};
 pub use probes::{Arrival, Probes, Site};
 pub(crate) use settle::{RETURN_SLOT, SCRATCH_SIZE, spill_slot};

@@ -3,6 +3,7 @@
 
 pub(crate) mod allocator;
 pub(crate) mod confinement;
+pub(crate) mod launch;
 pub(crate) mod ptrace;
 pub(crate) mod shared;
 pub(crate) mod startup;

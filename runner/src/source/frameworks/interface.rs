@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use pathlode_tracer::format::{Judgement, Status};
-use pathlode_tracer::record::{Environment, Invocation};
+use pathlode_tracer::process::{Environment, Invocation};
 use regex::bytes::Regex;
 
 use crate::test::{ByStatus, Ran, Rules, process};

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use pathlode_binary::Elf;
 use pathlode_tracer::format::{Judgement, Status, Verdict};
-use pathlode_tracer::record::Invocation;
+use pathlode_tracer::process::Invocation;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 

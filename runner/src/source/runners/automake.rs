@@ -12,7 +12,7 @@ use std::sync::{Arc, LazyLock};
 
 use pathlode_binary::normalize;
 use pathlode_tracer::format::{Judgement, Status};
-use pathlode_tracer::record::Invocation;
+use pathlode_tracer::process::Invocation;
 use regex::bytes::{NoExpand, Regex};
 use rustc_hash::FxHashMap;
 

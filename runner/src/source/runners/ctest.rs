@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use pathlode_tracer::record::{Environment, Invocation};
+use pathlode_tracer::process::{Environment, Invocation};
 use rustc_hash::FxHashMap;
 
 use super::ctest_rules::{CTestRules, Described, Repetition, Settings, parse};

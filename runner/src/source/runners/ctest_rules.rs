@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use pathlode_tracer::format::{Judgement, Status, Verdict};
-use pathlode_tracer::record::Invocation;
+use pathlode_tracer::process::Invocation;
 use regex::bytes::Regex;
 use serde::Deserialize;
 use serde_json::Value;

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use pathlode_tracer::format::Judgement;
-use pathlode_tracer::record::Invocation;
+use pathlode_tracer::process::Invocation;
 use rustc_hash::FxHashMap;
 
 use super::interface::Request;

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use pathlode_source::is_test_folder;
-use pathlode_tracer::record::{Invocation, find_program};
+use pathlode_tracer::process::Invocation;
+use pathlode_tracer::record::find_program;
 use pathlode_tracer::suite::join_words;
 
 use super::interface::{Request, Runner};

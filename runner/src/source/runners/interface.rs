@@ -6,7 +6,8 @@ use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::sync::Arc;
 
-use pathlode_tracer::record::{Environment, find_program};
+use pathlode_tracer::process::Environment;
+use pathlode_tracer::record::find_program;
 use pathlode_tracer::suite::join_words;
 
 use crate::error::{Result, RunError, cannot};

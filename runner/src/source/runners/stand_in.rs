@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 
-use pathlode_tracer::record::{Environment, Invocation};
+use pathlode_tracer::process::{Environment, Invocation};
 
 use super::interface::Request;
 use crate::error::{Result, cannot};

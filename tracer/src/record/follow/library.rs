@@ -3,15 +3,16 @@
 //! The loader calls the empty function `_dl_debug_state` around each change, for debuggers, and
 //! before any constructor runs. A breakpoint there is the cue to compare the process's mappings.
 
+use std::cell::RefCell;
 use std::io;
 
 use pathlode_binary::Elf;
-use pathlode_binary::address::{Bias, ProcessAddress};
+use pathlode_binary::address::{Bias, FileAddress, ProcessAddress};
 
 use super::Follower;
 use super::space::{LoaderHook, Space};
 use crate::failure::{hooks, is_runtime};
-use crate::process::{Registers, Stopped, Thread};
+use crate::process::{Mapping, Registers, Stopped, Thread};
 use crate::record::selection::Libraries;
 use crate::rewrite::INT3;
 
@@ -24,8 +25,7 @@ impl Space {
         }
         let mappings = thread.mappings()?;
         let loader = mappings.iter().find(|mapping| mapping.range.start == base);
-        let function =
-            loader.and_then(|loader| Elf::open(&loader.path).ok()?.exported("_dl_debug_state"));
+        let function = loader.and_then(debug_state);
         let Some(address) = function.map(|function| Bias(base).to_process(function)) else {
             return Ok(());
         };
@@ -47,6 +47,21 @@ impl Space {
             self.memory.write(hook.address, &hook.original)
         })
     }
+}
+
+/// Where the function is in the loader. Each thread remembers the last that it met.
+fn debug_state(loader: &Mapping) -> Option<FileAddress> {
+    thread_local!(static LAST: RefCell<Option<(Mapping, FileAddress)>> = const { RefCell::new(None) });
+    LAST.with_borrow_mut(|last| {
+        last.take_if(|(known, _)| (known.inode, &known.path) != (loader.inode, &loader.path));
+        if last.is_none() {
+            *last = Some((
+                loader.clone(),
+                Elf::open(&loader.path).ok()?.exported("_dl_debug_state")?,
+            ));
+        }
+        last.as_ref().map(|it| it.1)
+    })
 }
 
 impl Follower<'_> {
@@ -106,9 +121,12 @@ impl Follower<'_> {
                 }
                 continue;
             };
-            let bias = Elf::open(&mapping.path)
-                .ok()
-                .and_then(|elf| mapping.bias_of(&elf));
+            // One that cannot be given probes needs no place, only its warning.
+            let bias = prepared
+                .as_ref()
+                .map_or(Some(Bias(mapping.range.start)), |it| {
+                    mapping.bias_among(&it.segments)
+                });
             if let Some(bias) =
                 bias.filter(|bias| space.loaded.iter().all(|binary| binary.place.bias != *bias))
             {

@@ -31,14 +31,20 @@ use super::slot::Slot;
 use super::{Notice, RecordError};
 use crate::failure::hooks;
 use crate::format::{self, Run, Status};
-use crate::process::{self, Registers, Resume, Stop, Stops, Thread, is_gone};
+use crate::process::{self, Invocation, Registers, Resume, Stop, Stops, Thread, is_gone};
 use space::{Modules, Space};
 use template::Candidate;
 pub(super) use template::{Case, Template};
 
+/// It holds the ends of pipes that are to belong to the program alone.
+pub(super) enum Start {
+    Command(Box<Command>),
+    Test(Invocation, Arc<[io::PipeWriter]>),
+}
+
 /// A run to follow.
 pub(super) struct Order {
-    pub command: Command,
+    pub start: Start,
     pub case: Option<Case>,
     pub run: Run,
     pub traces: PathBuf,
@@ -93,7 +99,7 @@ pub(super) fn follow(
     notify: &dyn Fn(Notice),
 ) {
     let Order {
-        command,
+        start,
         case,
         run,
         traces,
@@ -121,7 +127,7 @@ pub(super) fn follow(
         case,
         candidate: None,
     };
-    let followed = follower.start(command).and_then(|()| {
+    let followed = follower.start(start).and_then(|()| {
         let inputs = || Inputs::new(&run, &traces, follower.program, &outbox);
         follower.inputs = run.has_inputs.then(inputs);
         follower.run().map_err(RecordError::system)
@@ -154,8 +160,7 @@ impl Task {
 }
 
 impl Follower<'_> {
-    /// Takes `command`, which holds the ends of pipes that then belong to the program alone.
-    fn start(&mut self, mut command: Command) -> Result<(), RecordError> {
+    fn start(&mut self, start: Start) -> Result<(), RecordError> {
         match self.start_copy() {
             Ok(false) => {}
             Ok(true) => return Ok(()),
@@ -164,15 +169,19 @@ impl Follower<'_> {
                 return Ok(());
             }
         }
-        if self.is_filtered {
-            crate::sys::startup::filter_calls(&mut command, inputs::filter());
-        }
         let options = Options::PTRACE_O_TRACECLONE
             | Options::PTRACE_O_TRACEFORK
             | Options::PTRACE_O_TRACEVFORK
             | Options::PTRACE_O_TRACESECCOMP;
-        let (program, first_stop) = process::spawn(&mut command, options)?;
-        drop(command);
+        let (program, first_stop) = match start {
+            Start::Command(mut command) => {
+                if self.is_filtered {
+                    crate::sys::startup::filter_calls(&mut command, inputs::filter());
+                }
+                process::spawn(&mut command, options)?
+            }
+            Start::Test(invocation, pipes) => process::spawn_test(&invocation, &pipes, options)?,
+        };
         self.program = program;
         self.control.add(program);
         (self.notify)(Notice::Started(program.0));

@@ -254,10 +254,10 @@ impl Follower<'_> {
             memory: &space.memory,
             stops: &mut self.stops,
         };
-        let renumber = |cache: &mut [u8]| prepared.renumber(cache, first.function, first.counter);
+        let shifts = prepared.shifts(first.function, first.counter);
         let place =
             stopped
-                .install(&prepared.image, bias, renumber)
+                .install(&prepared.image, bias, &shifts)
                 .map_err(|cause| match is_gone(&cause) {
                     true => cause,
                     false => io::Error::new(

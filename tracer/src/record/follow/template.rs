@@ -57,7 +57,7 @@ impl Arguments {
         let total = memory.read_word(ProcessAddress(stack))?;
         let pointers = ProcessAddress(stack + 8 * (1 + total - count as u64));
         let strings = ProcessAddress(memory.read_word(pointers)?);
-        let all = std::fs::read(thread.proc_path("cmdline"))?;
+        let all = thread.read_proc("cmdline")?;
         let first = memory.read_word(ProcessAddress(stack + 8))?;
         let size = all.len().saturating_sub((strings.0 - first) as usize);
         Ok((

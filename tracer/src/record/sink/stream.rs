@@ -1,5 +1,7 @@
 //! Moves one task's records from its ring to the trace file.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::Output;
 use crate::record::clock::Clock;
 use crate::record::probes::Record;
@@ -21,12 +23,15 @@ impl Stream {
         output: &Output,
     ) {
         let time_of = clock.converter();
-        self.reader.read(|records| {
-            let records = records.iter().map(Record::decode);
+        self.reader.read(|words| {
             if has_times {
-                records.for_each(|record| self.stack.add(record, time_of(record.ticks), functions));
+                for [raw, ticks] in words.as_chunks().0 {
+                    let record = Record::decode(raw.load(Relaxed));
+                    self.stack
+                        .add(record, time_of(ticks.load(Relaxed)), functions);
+                }
             } else {
-                records.for_each(|record| self.stack.add(record, 0, functions));
+                self.stack.add_untimed(words, functions);
             }
             if self.stack.events.is_full() {
                 output.flush(&mut self.stack.events);

@@ -43,7 +43,8 @@ impl Totals {
 
     /// What has been counted since the last call.
     pub(super) fn take(&mut self) -> (Counts, Vec<Tallies>) {
-        sum_counts(&mut self.values);
+        // Each task has left an ascending run, which this sort makes use of.
+        self.values.sort_by_key(|it| it.0);
         let (mut counts, mut tallies) = (Counts::default(), Vec::new());
         let (mut first, mut first_counter) = (Numbering::default(), 0);
         let mut values = &self.values[..];
@@ -53,8 +54,7 @@ impl Totals {
             let own = own
                 .iter()
                 .map(|&(counter, value)| (counter - first_counter, value));
-            let mut counted = module.meanings.add_up(own, first, &mut counts);
-            sum_counts(&mut counted);
+            let counted = module.meanings.add_up(own, first, &mut counts);
             tallies.extend((!counted.is_empty()).then_some(Tallies {
                 module: number,
                 counts: counted,
@@ -63,8 +63,6 @@ impl Totals {
             first = first.checked_add(module.table.size()).unwrap_or(first);
         }
         self.values.clear();
-        sum_counts(&mut counts.outcomes);
-        sum_counts(&mut counts.lines);
         (counts, tallies)
     }
 }

@@ -1,12 +1,14 @@
 //! All that a test's process is started with.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, PipeWriter};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+
+use nix::unistd::{AccessFlags, access};
 
 pub type Environment = BTreeMap<OsString, OsString>;
 
@@ -26,7 +28,7 @@ pub struct Invocation {
 impl Invocation {
     /// It has a process group of its own, and writes to the first and the last of `pipes`.
     pub fn command(&self, pipes: &[PipeWriter]) -> io::Result<Command> {
-        let mut command = Command::new(&self.program);
+        let mut command = Command::new(self.executable());
         command.args(&self.arguments).current_dir(&self.folder);
         command.env_clear().envs(&*self.environment);
         command.process_group(0).stdin(Stdio::null());
@@ -34,6 +36,16 @@ impl Invocation {
             command.stdout(out.try_clone()?).stderr(errors.try_clone()?);
         }
         Ok(command)
+    }
+
+    /// A name without a folder is looked for on its own `PATH`.
+    pub(super) fn executable(&self) -> PathBuf {
+        let is_name = !self.program.as_os_str().as_encoded_bytes().contains(&b'/');
+        let search_path = self.environment.get(OsStr::new("PATH")).filter(|_| is_name);
+        let folders = search_path.into_iter().flat_map(std::env::split_paths);
+        let mut candidates = folders.map(|folder| self.folder.join(folder).join(&self.program));
+        let found = candidates.find(|it| it.is_file() && access(it, AccessFlags::X_OK).is_ok());
+        found.unwrap_or_else(|| self.program.clone())
     }
 
     /// Both ends of the pipes for its output.
@@ -44,7 +56,7 @@ impl Invocation {
     }
 
     /// Whether a process that was started for `other` can become this one.
-    pub(super) fn is_like(&self, other: &Self) -> bool {
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
         (&self.program, &self.folder, self.splits_streams)
             == (&other.program, &other.folder, other.splits_streams)
             && self.arguments.len() == other.arguments.len()
@@ -52,7 +64,7 @@ impl Invocation {
     }
 
     /// The bytes that the arguments take up in the process.
-    pub(super) fn arguments_size(&self) -> usize {
+    pub(crate) fn arguments_size(&self) -> usize {
         self.arguments.iter().map(|word| word.len() + 1).sum()
     }
 }

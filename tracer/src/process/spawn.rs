@@ -1,0 +1,127 @@
+//! Starts a program under ptrace.
+
+use std::ffi::{CString, OsStr};
+use std::io::{self, PipeWriter, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use nix::sys::ptrace::{Options, seize};
+
+use super::{Invocation, Resume, Stop, Stops, Thread};
+use crate::sys::launch::Launch;
+use crate::sys::ptrace;
+
+/// A program could not be started under ptrace.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SpawnError {
+    #[error("cannot execute {}: {cause}", program.display())]
+    Exec { program: PathBuf, cause: io::Error },
+    #[error(
+        "ptrace is not allowed here ({0}). Under Yama, run `sysctl kernel.yama.ptrace_scope=1`; \
+         in a container, start it with `--cap-add=SYS_PTRACE`; and a program that a debugger or \
+         another `trace` is following cannot be traced a second time"
+    )]
+    Forbidden(io::Error),
+    #[error("cannot start the program: {0}")]
+    System(#[from] io::Error),
+}
+
+/// Starts `command` and returns it stopped inside `execve`, or ended if a signal came first.
+///
+/// `Command::spawn` would wait for the `exec`, and `PTRACE_SEIZE` has to come before that.
+pub(crate) fn spawn(command: &mut Command, options: Options) -> Result<(Thread, Stop), SpawnError> {
+    let (mut wait_for_tracer, mut release) = io::pipe()?;
+    let (mut failure, mut report_failure) = io::pipe()?;
+    let parent = std::process::id();
+    let thread = Thread(ptrace::fork_and_run(|| {
+        if ptrace::wait_for_release(parent, &mut wait_for_tracer) {
+            let number = command.exec().raw_os_error().unwrap_or(libc::EINVAL);
+            _ = report_failure.write_all(&number.to_ne_bytes());
+        }
+        0
+    })?);
+    drop(report_failure);
+    match attach(thread, options, || release.write_all(&[0]))? {
+        Stop::Exited(_) => {
+            let mut number = [0; 4];
+            failure.read_exact(&mut number)?;
+            Err(SpawnError::Exec {
+                program: command.get_program().into(),
+                cause: io::Error::from_raw_os_error(i32::from_ne_bytes(number)),
+            })
+        }
+        stop => Ok((thread, stop)),
+    }
+}
+
+/// As [`spawn`] for [`Invocation::command`], in a fraction of the time.
+pub(crate) fn spawn_test(
+    invocation: &Invocation,
+    pipes: &[PipeWriter],
+    options: Options,
+) -> Result<(Thread, Stop), SpawnError> {
+    let text = |parts: &[&OsStr]| {
+        CString::new(Vec::from_iter(
+            parts.iter().flat_map(|it| it.as_bytes()).copied(),
+        ))
+    };
+    let failed = |cause| SpawnError::Exec {
+        program: invocation.program.clone(),
+        cause,
+    };
+    let prepare = || -> io::Result<_> {
+        let program = invocation.executable();
+        let words = [program.as_os_str()]
+            .into_iter()
+            .chain(invocation.arguments.iter().map(|it| &**it));
+        let variables = invocation
+            .environment
+            .iter()
+            .map(|(name, value)| text(&[name, "=".as_ref(), value]));
+        Ok((
+            words.map(|word| text(&[word])).collect::<Result<_, _>>()?,
+            variables.collect::<Result<_, _>>()?,
+            text(&[invocation.folder.as_os_str()])?,
+        ))
+    };
+    let (arguments, environment, folder) = prepare().map_err(failed)?;
+    let outputs = [pipes.first(), pipes.last()].map(|pipe| pipe.map_or(-1, AsRawFd::as_raw_fd));
+    let launch = Launch::new(arguments, environment, folder, outputs)?;
+    let thread = Thread(launch.id);
+    let stop = attach(thread, options, || {
+        launch.release();
+        Ok(())
+    })?;
+    match (stop, launch.finish()) {
+        (Stop::Exited(_), cause) => Err(failed(cause)),
+        _ => Ok((thread, stop)),
+    }
+}
+
+/// Traces a child that waits for `release`, until it has called `exec` or has ended.
+fn attach(
+    thread: Thread,
+    options: Options,
+    release: impl FnOnce() -> io::Result<()>,
+) -> Result<Stop, SpawnError> {
+    let mut stops = Stops::of(thread);
+    let always =
+        Options::PTRACE_O_EXITKILL | Options::PTRACE_O_TRACEEXEC | Options::PTRACE_O_TRACESYSGOOD;
+    if let Err(cause) = seize(thread.pid(), options | always) {
+        thread.kill();
+        while !stops.next_of(thread)?.is_end() {}
+        return Err(SpawnError::Forbidden(cause.into()));
+    }
+    release()?;
+    loop {
+        match stops.next_of(thread)? {
+            stop @ (Stop::Exec | Stop::Killed(_) | Stop::Exited(_)) => return Ok(stop),
+            Stop::Signal(signal) => thread.resume(Resume::Freely, signal)?,
+            _ => thread.resume(Resume::Freely, 0)?,
+        }
+    }
+}

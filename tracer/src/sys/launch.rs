@@ -1,0 +1,131 @@
+//! Starts a program from a child that shares this process's memory until then.
+//!
+//! A fork would copy the page tables of every prepared binary, and make each page fault again.
+//! `posix_spawn` does not let a tracer attach before the `exec`.
+
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::os::fd::RawFd;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicI32, AtomicU64};
+use std::time::Duration;
+use std::{io, ptr};
+
+use nix::errno::Errno;
+
+use super::shared::{futex_wait, futex_wake};
+
+const STACK_WORDS: usize = 8 << 10;
+
+/// A child that waits to be released, and then leads a process group and calls `execve`.
+pub(crate) struct Launch {
+    pub id: i32,
+    /// The child uses both, so they are freed only by [`Self::finish`].
+    shared: &'static Shared,
+    stack: *mut [u128],
+}
+
+struct Shared {
+    /// The arguments start with a shell, which `execvp` gives a script without `#!` to.
+    pointers: [Vec<*const c_char>; 2],
+    _strings: [Vec<CString>; 2],
+    folder: CString,
+    outputs: [RawFd; 2],
+    parent: i32,
+    is_released: AtomicU64,
+    error: AtomicI32,
+}
+
+impl Launch {
+    /// The first argument is the program. Its stdin is empty.
+    pub(crate) fn new(
+        mut arguments: Vec<CString>,
+        environment: Vec<CString>,
+        folder: CString,
+        outputs: [RawFd; 2],
+    ) -> io::Result<Self> {
+        arguments.insert(0, c"/bin/sh".into());
+        let pointers = |all: &Vec<CString>| {
+            all.iter()
+                .map(|it| it.as_ptr())
+                .chain([ptr::null()])
+                .collect()
+        };
+        let shared: &Shared = Box::leak(Box::new(Shared {
+            pointers: [&arguments, &environment].map(pointers),
+            _strings: [arguments, environment],
+            folder,
+            outputs,
+            parent: std::process::id().cast_signed(),
+            is_released: AtomicU64::new(0),
+            error: AtomicI32::new(0),
+        }));
+        let stack = Box::into_raw(Box::<[u128]>::new_uninit_slice(STACK_WORDS)) as *mut [u128];
+        // SAFETY: the stack and the argument stay allocated until the child has gone or has other
+        // memory. The child takes no lock and allocates nothing.
+        let id = Errno::result(unsafe {
+            let top = stack.cast::<u128>().add(STACK_WORDS).cast();
+            libc::clone(
+                run,
+                top,
+                libc::CLONE_VM | libc::SIGCHLD,
+                ptr::from_ref(shared).cast_mut().cast(),
+            )
+        })?;
+        Ok(Self { id, shared, stack })
+    }
+
+    /// Until the child stops, this thread must only wait for it: the two have one `errno`.
+    pub(crate) fn release(&self) {
+        self.shared.is_released.store(1, Release);
+        futex_wake(&self.shared.is_released);
+    }
+
+    /// For a child that has called `execve` or has been reaped. Gives the reason, if it failed.
+    pub(crate) fn finish(self) -> io::Error {
+        let error = io::Error::from_raw_os_error(self.shared.error.load(Acquire));
+        // SAFETY: both come from boxes, and the child no longer has this memory.
+        unsafe {
+            drop(Box::from_raw(ptr::from_ref(self.shared).cast_mut()));
+            drop(Box::from_raw(
+                self.stack as *mut [std::mem::MaybeUninit<u128>],
+            ));
+        }
+        error
+    }
+}
+
+extern "C" fn run(shared: *mut c_void) -> c_int {
+    // SAFETY: `Launch::new` passes a `Shared` that outlives this child. Each call is a plain system
+    // call, on strings and arrays that end as it expects.
+    unsafe {
+        let shared = &*shared.cast::<Shared>();
+        if libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) != 0
+            || libc::getppid() != shared.parent
+        {
+            return libc::EXIT_FAILURE;
+        }
+        while shared.is_released.load(Acquire) == 0 {
+            futex_wait(&shared.is_released, 0, Duration::from_secs(60));
+        }
+        libc::prctl(libc::PR_SET_PDEATHSIG, 0);
+        libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+        let empty = libc::syscall(
+            libc::SYS_open,
+            c"/dev/null".as_ptr(),
+            libc::O_RDONLY | libc::O_CLOEXEC,
+        );
+        let [arguments, environment] = &shared.pointers;
+        if libc::dup2(empty as c_int, 0) == 0
+            && libc::dup2(shared.outputs[0], 1) == 1
+            && libc::dup2(shared.outputs[1], 2) == 2
+            && libc::setpgid(0, 0) == 0
+            && libc::chdir(shared.folder.as_ptr()) == 0
+            && libc::execve(arguments[1], arguments[1..].as_ptr(), environment.as_ptr()) != 0
+            && Errno::last() == Errno::ENOEXEC
+        {
+            libc::execve(arguments[0], arguments.as_ptr(), environment.as_ptr());
+        }
+        shared.error.store(Errno::last_raw(), Release);
+    }
+    libc::EXIT_FAILURE
+}
