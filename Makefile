@@ -25,7 +25,7 @@ help: ## List the targets
 	@sed -n 's/^\([a-z%-]*\):.*## /\1\t/p' Makefile | expand -t 12
 	@echo "Benchmark areas: $(AREAS)"
 
-demo: packages-demo confine ## Run the pipeline on gzip and cflow, in target/demo
+demo: packages-demo confine ## Show the commands on jansson, gzip and cflow, in target/demo
 	@PYTHONPATH=benches python3 scripts/demo.py
 
 test: packages-test ## Run all tests

@@ -1,4 +1,4 @@
-"""Runs trace, mine and generate on GNU gzip and cflow, and has gcov check what they claim."""
+"""Reduces jansson's own tests, runs all three commands on gzip and cflow, and asks gcov."""
 
 import os
 import shlex
@@ -17,6 +17,7 @@ from harness import (
     read_suite,
     redundant_suite,
 )
+from runners.projects import JANSSON
 
 FOLDER = REPOSITORY / "target/demo"
 FIRST_RUN = {"gzip": "input", "cflow": "--output=/dev/null input"}
@@ -28,6 +29,19 @@ def show_and_run(line: str, folder: Path) -> None:
     shell = ["bash", "-o", "pipefail", "-c", line]
     if subprocess.call(shell, cwd=folder, env={**os.environ, "PATH": path}):
         raise SystemExit(f"the demo failed in {shlex.quote(str(folder))}")
+
+
+def reduce_a_projects_tests(folder: Path) -> None:
+    print("\n# jansson and its own tests, built by CMake with plain -g")
+    folder.mkdir(parents=True)
+    (folder / "build").symlink_to(JANSSON.build() / "build")
+    for line in (
+        "trace --tests -- ctest --test-dir build 2>&1 | tail -n 1",
+        "trace -r traces --format summary",
+        "mine traces/ | trace --tests --select - --no-record -- ctest --test-dir build"
+        " 2>&1 | tail -n 1",
+    ):
+        show_and_run(line, folder)
 
 
 def run_pipeline(name: str, folder: Path) -> None:
@@ -62,6 +76,7 @@ def report(name: str, folder: Path) -> None:
 
 def main() -> None:
     shutil.rmtree(FOLDER, ignore_errors=True)
+    reduce_a_projects_tests(FOLDER / "jansson")
     for name in FIRST_RUN:
         run_pipeline(name, FOLDER / name)
     print("\n# What it found")

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::path::Path;
 use std::str::FromStr;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use crate::name::bare_name;
 
@@ -13,8 +13,8 @@ pub struct Pattern {
     pub text: String,
     /// Absent for a name such as `operator[]`, which is no valid pattern.
     glob: Option<glob::Pattern>,
-    /// Set by its first match.
-    used: OnceLock<()>,
+    /// Set by the first match of it or of a clone.
+    used: Arc<OnceLock<()>>,
 }
 
 impl FromStr for Pattern {
@@ -24,7 +24,7 @@ impl FromStr for Pattern {
         Ok(Self {
             text: text.to_owned(),
             glob: glob::Pattern::new(text).ok(),
-            used: OnceLock::new(),
+            used: Arc::default(),
         })
     }
 }

@@ -11,6 +11,19 @@ fn commands(page: &str, heading: &str) -> String {
 }
 
 #[test]
+fn the_recipes_for_a_projects_tests_rerun_two_of_three() {
+    for (page, heading) in [("README.md", "Use it"), ("docs/ci.md", "Fewer tests")] {
+        let workspace = Workspace::new();
+        let mut copy = workspace.command("cp");
+        copy.arg("-R").arg(fixture("project/.")).arg(".").succeeds();
+        let build = "cmake -B build -DCMAKE_BUILD_TYPE=Debug; cmake --build build";
+        workspace.shell(build).succeeds();
+        let finished = workspace.shell(&commands(page, heading)).succeeds();
+        finished.says("3 tests: 3 passed").says("2 tests: 2 passed");
+    }
+}
+
+#[test]
 fn the_parallel_recipe_records_every_row_once() {
     let workspace = Workspace::new();
     let rows: String = (0..20).map(|n| format!("t{n:02},{}\n", n - 10)).collect();
@@ -44,7 +57,8 @@ fn the_readmes_pipeline_grows_a_suite_from_one_run() {
     let workspace = Workspace::new();
     let stand_in = workspace.compile("gcc", "stored/first.c", "");
     std::fs::copy(stand_in, workspace.path("gzip")).unwrap();
-    let script = commands("README.md", "Use it").replace("./gzip input", "./gzip input < input");
+    let script = commands("README.md", "Tests for a program")
+        .replace("./gzip input", "./gzip input < input");
     workspace.write("input", "a");
     workspace.shell(&script).succeeds();
     let tests = workspace.rows("generated/suite.csv");

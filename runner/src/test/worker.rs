@@ -5,12 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use pathlode_tracer::format::{Conclusion, End, Judgement, ReadOptions, Status, Verdict};
-use pathlode_tracer::process::Invocation;
 use pathlode_tracer::record::{OpenTrace, RecordErrorKind, Recording, Station};
 
 use super::repeats::Repeats;
 use super::{Ran, Rules, Settled, Test, process};
 use crate::error::{Result, RunError, cannot};
+
+/// How many times its limit a recorded test gets, once it has kept the limit untraced.
+const MOST_SLOWDOWN: u32 = 20;
 
 pub(crate) struct Worker<'a> {
     /// Without one, nothing is recorded.
@@ -48,6 +50,10 @@ impl Round {
             output,
             trace: None,
         }
+    }
+
+    fn not_run(cause: String) -> Self {
+        Self::settled(Judgement::failed(format_args!("not run: {cause}")).into())
     }
 
     fn discard(self) -> Result<()> {
@@ -152,93 +158,123 @@ impl Worker<'_> {
     fn round(&mut self, name: &str, test: &Test, number: u32) -> Result<Round> {
         let mut attempts = 0;
         loop {
-            let (mut invocation, started) = (test.invocation.clone(), Instant::now());
-            let begun = test.rules.begin(&mut invocation, number, self.interrupt);
-            let ran = match begun {
-                Ok(()) => self.attempt(name, test, &invocation)?,
-                Err(settled) => Err(settled),
-            };
-            let (mut ran, trace) = match ran {
-                Ok(ran) => ran,
-                Err(settled) => return Ok(Round::settled(settled)),
-            };
-            let round = Round {
-                duration: started.elapsed(),
-                judgement: test.rules.judge(&mut ran),
-                status: Some(ran.status),
-                output: [ran.output, ran.errors].concat(),
-                trace,
-            };
+            let round = self.fair_attempt(name, test, number)?;
             attempts += 1;
-            if self.interrupt.load(Relaxed)
-                || !test
-                    .rules
-                    .tries_again(attempts, ran.status, &round.judgement)
-            {
+            let again = |status| test.rules.tries_again(attempts, status, &round.judgement);
+            if self.interrupt.load(Relaxed) || !round.status.is_some_and(again) {
                 return Ok(round);
             }
             round.discard()?;
         }
     }
 
-    /// A program that cannot be started fails its test, and no other.
+    /// Recording slows a test, and that must not be why it passes its runner's time limit.
+    fn fair_attempt(&mut self, name: &str, test: &Test, number: u32) -> Result<Round> {
+        let is_late = |round: &Round| round.status == Some(Status::TimedOut);
+        let recorded = self.attempt(name, test, number, Some(1))?;
+        let is_by_user = self.timeout.is_some_and(|limit| recorded.duration >= limit);
+        if !is_late(&recorded) || recorded.trace.is_none() || is_by_user {
+            return Ok(recorded);
+        }
+        let untraced = self.attempt(name, test, number, None)?;
+        if is_late(&untraced) || self.interrupt.load(Relaxed) {
+            return Ok(recorded);
+        }
+        recorded.discard()?;
+        match self.attempt(name, test, number, Some(MOST_SLOWDOWN))? {
+            slow if is_late(&slow) => slow.discard().map(|()| untraced),
+            recorded => Ok(recorded),
+        }
+    }
+
+    /// With a `slowdown`, it is recorded if anything is, and has so many times its limit.
     fn attempt(
         &mut self,
         name: &str,
         test: &Test,
-        invocation: &Invocation,
-    ) -> Result<std::result::Result<(Ran, Option<OpenTrace>), Settled>> {
-        let rules = &Limited(&*test.rules, self.timeout);
-        let not_run = |cause: String| {
-            let folder = &invocation.folder;
-            let cause = if folder.is_dir() {
-                cause
-            } else {
-                format!("its folder {} is missing", folder.display())
-            };
-            Ok(Err(
-                Judgement::failed(format_args!("not run: {cause}")).into()
-            ))
-        };
-        let Some(station) = &mut self.station else {
-            return match process::untraced(invocation, rules, self.interrupt) {
-                Ok(ran) => Ok(Ok((ran, None))),
-                Err(cause) => not_run(format!(
-                    "cannot execute {}: {cause}",
-                    invocation.program.display()
-                )),
-            };
-        };
-        let running = station.start(name, &test.origin, invocation)?;
-        match process::traced(running, rules, self.interrupt) {
-            Ok((ran, trace)) => Ok(Ok((ran, Some(trace)))),
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    RecordErrorKind::NotFound | RecordErrorKind::CannotExecute
-                ) =>
-            {
-                not_run(error.to_string())
-            }
-            Err(error) => Err(RunError::InTest(name.to_owned(), error)),
+        number: u32,
+        slowdown: Option<u32>,
+    ) -> Result<Round> {
+        let (mut invocation, started) = (test.invocation.clone(), Instant::now());
+        if let Err(settled) = test.rules.begin(&mut invocation, number, self.interrupt) {
+            return Ok(Round::settled(settled));
         }
+        let rules = &Limited {
+            rules: &*test.rules,
+            factor: slowdown.unwrap_or(1),
+            most: self.timeout,
+        };
+        let ran = match self.station.as_mut().filter(|_| slowdown.is_some()) {
+            None => process::untraced(&invocation, rules, self.interrupt)
+                .map(|ran| (ran, None))
+                .map_err(|cause| {
+                    format!("cannot execute {}: {cause}", invocation.program.display())
+                }),
+            Some(station) => match process::traced(
+                station.start(name, &test.origin, &invocation)?,
+                rules,
+                self.interrupt,
+            ) {
+                Ok((ran, trace)) => Ok((ran, Some(trace))),
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        RecordErrorKind::NotFound | RecordErrorKind::CannotExecute
+                    ) =>
+                {
+                    Err(error.to_string())
+                }
+                Err(error) => return Err(RunError::InTest(name.to_owned(), error)),
+            },
+        };
+        Ok(match ran {
+            Ok((mut ran, trace)) => Round {
+                duration: started.elapsed(),
+                judgement: test.rules.judge(&mut ran),
+                status: Some(ran.status),
+                output: [ran.output, ran.errors].concat(),
+                trace,
+            },
+            // A program that cannot be started fails its test, and no other.
+            Err(cause) if invocation.folder.is_dir() => Round::not_run(cause),
+            Err(_) => Round::not_run(format!(
+                "its folder {} is missing",
+                invocation.folder.display()
+            )),
+        })
     }
 }
 
-/// A runner's rules, within the user's time limit.
-struct Limited<'a>(&'a dyn Rules, Option<Duration>);
+/// A runner's rules, with its time limits stretched, and then cut to the user's.
+struct Limited<'a> {
+    rules: &'a dyn Rules,
+    factor: u32,
+    most: Option<Duration>,
+}
+
+impl Limited<'_> {
+    fn adjust(&self, limit: Duration) -> Duration {
+        limit
+            .saturating_mul(self.factor)
+            .min(self.most.unwrap_or(Duration::MAX))
+    }
+}
 
 impl Rules for Limited<'_> {
     fn timeout(&self) -> Option<Duration> {
-        self.0.timeout().into_iter().chain(self.1).min()
+        self.rules
+            .timeout()
+            .map(|limit| self.adjust(limit))
+            .or(self.most)
     }
 
     fn timeout_after(&self, lines: &[u8]) -> Option<Duration> {
-        let limit = self.0.timeout_after(lines)?;
-        Some(self.1.map_or(limit, |own| own.min(limit)))
+        self.rules
+            .timeout_after(lines)
+            .map(|limit| self.adjust(limit))
     }
 
     fn judge(&self, ran: &mut Ran) -> Judgement {
-        self.0.judge(ran)
+        self.rules.judge(ran)
     }
 }

@@ -92,7 +92,6 @@ fn likeness(view: &View, leaf: &Leaf, index: u32) -> Option<u32> {
         (_, Origin::Flag) => return leaf.may_be_flag.then_some(1),
         // That jump tests the value of the whole expression.
         (ForkKind::Jump, _) if is_stored => return None,
-
         // Under `NDEBUG` it has no fork, and must not take another's.
         (ForkKind::Jump, _) if leaf.is_asserted => {
             let fails = |&to: &u32| view.flow.block(view.flow.behind_jumps(to)).next.is_empty();

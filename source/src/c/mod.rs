@@ -203,12 +203,26 @@ impl File {
                 .unsure
                 .extend(unsure.map(|&fork| (fork, site.text.clone())));
         }
+        let has_fork = |site: usize| pairs.iter().any(|pair| pair.0 == site);
+        let mut listed = FxHashSet::default();
         for &index in sites.iter().filter(|_| !decided.is_empty()) {
-            if let Some([yes, no]) = outcomes::of(&self.parsed, index, &decided) {
+            if let Some([yes, no]) = outcomes::of(&self.parsed, index, &decided, &has_fork) {
+                listed.extend(yes.iter().chain(&no).map(|way| way.0));
                 let outcomes = vec![(Sense::True, yes), (Sense::False, no)];
                 reading
                     .conditions
                     .push(read(view.text, &self.parsed.sites[index], outcomes));
+            }
+        }
+        // An arm is no condition by itself, but must not vanish with a whole that is not understood.
+        for &(index, forks) in pairs.iter().filter(|it| decided.contains_key(&it.0)) {
+            let site = &self.parsed.sites[index];
+            let is_arm = matches!(&site.kind, Kind::Leaf(leaf) if leaf.is_arm && !leaf.is_asserted);
+            if is_arm
+                && !listed.contains(&forks[0])
+                && !self.is_within_listed(index, sites, &decided)
+            {
+                reading.unsure.push((forks[0], site.text.clone()));
             }
         }
         let taken = FxHashSet::from_iter(pairs.iter().flat_map(|pair| pair.1));
@@ -219,6 +233,14 @@ impl File {
                 reading.unsure.push((*fork, String::new()));
             }
         }
+    }
+
+    /// Whether a site that has `part` among its parts has a fork of its own.
+    fn is_within_listed(&self, part: usize, sites: &[usize], decided: &Decided) -> bool {
+        let holds = |site: &usize| matches!(&self.parsed.sites[*site].kind, Kind::Leaf(leaf) if leaf.parts.contains(&part));
+        sites
+            .iter()
+            .any(|site| holds(site) && decided.contains_key(site))
     }
 
     /// Whether a fork that belongs to no test may still be the source's.

@@ -8,8 +8,14 @@ use crate::reading::Ways;
 /// For each site whose sense is known, its fork and the true way.
 pub(super) type Decided = FxHashMap<usize, (u32, u32)>;
 
-/// Nothing if the site is no condition, or if any of its ways is not known.
-pub(super) fn of(parsed: &Parsed, site: usize, decided: &Decided) -> Option<[Ways; 2]> {
+/// Nothing if the site is no condition, or if any of its ways is not known. `has_fork` says whether
+/// a site was compiled to one.
+pub(super) fn of(
+    parsed: &Parsed,
+    site: usize,
+    decided: &Decided,
+    has_fork: &dyn Fn(usize) -> bool,
+) -> Option<[Ways; 2]> {
     let leaf = |site: usize| match &parsed.sites[site].kind {
         Kind::Leaf(leaf) => Some(leaf),
         Kind::Switch(_) => None,
@@ -44,6 +50,8 @@ pub(super) fn of(parsed: &Parsed, site: usize, decided: &Decided) -> Option<[Way
                     part.parts.start
                 };
             }
+            // The compiler knew which arm of a `?:` it is, as it does in a template's instance.
+            None if !has_fork(next) && part.goals.iter().all(|&it| parsed.goals[it].is_tested) => {}
             None if part.parts.is_empty() && senses != [None; 2] => return None,
             None => {}
         }

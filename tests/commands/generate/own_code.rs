@@ -84,6 +84,14 @@ fn the_instances_of_a_template_share_a_row_that_is_dead_only_if_all_are() {
 
     // Each copy's id stands for all of them, though one is dead.
     let all = search("--list --all-code --file copies.cc");
+    let narrowed = generate(
+        &w,
+        "--list --file copies.cc --exclude-file other.cc",
+        &program,
+    )
+    .succeeds();
+    narrowed.says("other.cc matches no source file");
+    assert!(!narrowed.stderr.contains("copies.cc matches no"));
     let is_copy = |row: &&Row| row["condition"] == "wide > 300" && row["sense"] == "true";
     let copies = Vec::from_iter(all.iter().filter(is_copy).map(|row| &row["target"]));
     assert_eq!((copies.len(), copies[0]), (2, &live["target"]));

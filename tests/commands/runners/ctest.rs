@@ -30,7 +30,7 @@ fn every_property_gives_the_verdict_that_ctest_gives() {
         Some((name.to_owned(), verdict.to_owned()))
     };
     let expected = Verdicts::from_iter(printed.lines().filter_map(result));
-    assert_eq!(expected.len(), 44, "{printed}");
+    assert_eq!(expected.len(), 45, "{printed}");
     assert_agrees(&workspace, CTEST, &expected);
 
     // A library is found by itself, also under a script and in a server that outlives its test.
@@ -41,6 +41,7 @@ fn every_property_gives_the_verdict_that_ctest_gives() {
         )
     };
     assert!(reaching(16).contains(&"script".to_owned()));
+    assert!(reaching(11).contains(&"slow_if_traced".to_owned()));
     assert!(reaching(13).contains(&"starts_server".to_owned()));
     let reasons = reasons(&workspace, "");
     let kept_blindly = ["fails", "skips", "builds", "uses_broken"].map(|name| &reasons[name]);
@@ -74,7 +75,7 @@ fn a_failing_tests_output_is_shown_and_is_in_the_junit_file() {
 fn what_mine_keeps_is_selected_with_what_it_depends_on() {
     let workspace = project();
     verdicts(&workspace, &format!("-- {CTEST} -L good"));
-    let reasons = reasons(&workspace, "--file grade.c");
+    let reasons = reasons(&workspace, "--file grade.c --threshold 0");
     assert_eq!(
         [&reasons["second"], &reasons["first"]],
         ["coverage", "prerequisite"]
@@ -83,7 +84,7 @@ fn what_mine_keeps_is_selected_with_what_it_depends_on() {
     assert!(kept.len() < reasons.len());
     for form in ["csv", "names", "json"] {
         let words = format!(
-            "--select <(mine traces --file grade.c --format {form}) --no-record -- {CTEST}"
+            "--select <(mine traces --file grade.c --threshold 0 --format {form}) --no-record -- {CTEST}"
         );
         let found = verdicts(&workspace, &words);
         assert!(

@@ -82,6 +82,29 @@ fn googletests_cases_are_runs_of_their_own_that_hold_what_each_runs_alone() {
 }
 
 #[test]
+fn a_case_starts_in_the_folder_that_a_fixture_has_made_anew() {
+    let workspace = built("mkdir work");
+    workspace.write("tests/in_folder.cc", "#include <doctest/doctest.h>\n#include <unistd.h>\nTEST_CASE(\"here\") { CHECK(getcwd(nullptr, 0)); }");
+    workspace
+        .shell("g++ -g doctested.cc tests/in_folder.cc -o unit")
+        .succeeds();
+    let tests = format!(
+        "add_test(a {0}/unit -tc=here)\nadd_test(b {0}/unit -tc=here)\nadd_test(c {0}/unit -tc=here)
+        add_test(renew sh -c \"sleep 0.5; rmdir work; mkdir work\")
+        add_test(d {0}/unit -tc=here)\nadd_test(e {0}/unit -tc=here)
+        set_tests_properties(a b c d e PROPERTIES WORKING_DIRECTORY {0}/work)
+        set_tests_properties(renew PROPERTIES DEPENDS \"a;b;c\")
+        set_tests_properties(d e PROPERTIES DEPENDS renew)",
+        workspace.root().display()
+    );
+    workspace.write("CTestTestfile.cmake", tests);
+    workspace
+        .shell("trace --tests -j2 -- ctest")
+        .succeeds()
+        .says("6 passed");
+}
+
+#[test]
 fn catch2s_cases_are_chosen_by_any_name() {
     let workspace = built("g++ -g tests/cases_catch2.cc -lCatch2WithMain -o unit");
     let odd = [

@@ -3,6 +3,7 @@
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -48,8 +49,21 @@ struct Crew {
 
 struct Streams {
     first: Invocation,
+    files: Files,
     readers: Arc<[PipeReader]>,
     writers: Arc<[PipeWriter]>,
+}
+
+/// Tells a program and its folder from those that a fixture may put in their places.
+type Files = [Option<(u64, u64, i64, i64)>; 2];
+
+fn files_of(invocation: &Invocation) -> Files {
+    let program = invocation.folder.join(&invocation.program).metadata().ok();
+    let folder = invocation.folder.metadata().ok();
+    [
+        program.map(|it| (it.dev(), it.ino(), it.mtime(), it.mtime_nsec())),
+        folder.map(|it| (it.dev(), it.ino(), 0, 0)),
+    ]
 }
 
 /// A test that has been started.
@@ -229,11 +243,10 @@ impl Crew {
     ) -> io::Result<(Start, Option<Case>, Arc<[PipeReader]>)> {
         let is_case = invocation.is_case && !invocation.arguments.is_empty();
         let room = |first: &Invocation| first.arguments_size() + SPARE_ROOM;
-        let size = invocation.arguments_size();
-        let known = self
-            .streams
-            .take()
-            .filter(|it| is_case && invocation.is_like(&it.first) && size <= room(&it.first));
+        let (size, files) = (invocation.arguments_size(), files_of(invocation));
+        let known = self.streams.take().filter(|it| {
+            is_case && invocation.is_like(&it.first) && it.files == files && size <= room(&it.first)
+        });
         let is_first = known.is_none();
         let streams = match known {
             Some(known) => known,
@@ -242,6 +255,7 @@ impl Crew {
                 let (first, readers) = (invocation.clone(), readers.into());
                 Streams {
                     first,
+                    files,
                     readers,
                     writers: writers.into(),
                 }
