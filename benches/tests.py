@@ -28,7 +28,9 @@ def verdicts() -> None:
             found = {run["name"]: run["verdict"] for run in runs["runs"]}
             differing.append(len({name for name, _ in expected.items() ^ found.items()}))
         counts = Counter(expected.values())
-        rows.append([project.name, *(counts[it] for it in ("passed", "failed", "skipped")), *differing])
+        rows.append(
+            [project.name, *(counts[it] for it in ("passed", "failed", "skipped")), *differing]
+        )
     columns = ["project", "passed", "failed", "skipped", "differ, recorded", "differ, --no-record"]
     print_table("Verdicts beside the runner's", columns, rows)
 
@@ -39,11 +41,15 @@ def cost_of(project: Project) -> list[object]:
         traces, cache = work / "traces", work / "cache"
 
         def recording(*emptied: Path) -> Contender:
+            def empty() -> None:
+                for path in emptied:
+                    shutil.rmtree(path, ignore_errors=True)
+
             return Contender(
                 trace(project, "-o", traces),
                 folder,
                 environment={"XDG_CACHE_HOME": str(cache)},
-                prepare=lambda: [shutil.rmtree(it, ignore_errors=True) for it in emptied],
+                prepare=empty,
             )
 
         contenders = {
@@ -51,7 +57,7 @@ def cost_of(project: Project) -> list[object]:
             "first": recording(traces, cache),
             "again": recording(traces),
         }
-        alone, first, again = (it.seconds for it in in_turns(contenders, rounds=5).values())
+        alone, first, again = (it.seconds for it in in_turns(contenders, project.rounds).values())
         megabytes = sum(path.stat().st_size for path in traces.iterdir()) / 1e6
     peer = Peer(project).seconds_for_each()
     return [project.name, alone, again / alone, first / alone, peer / alone, megabytes]

@@ -33,7 +33,9 @@ class Peer:
                 tools, raw = rust_llvm(), counts.glob("*.profraw")
                 output(counts, tools / "llvm-profdata", "merge", *raw, "-o", "profile")
                 objects = [self.objects[0], *(f"-object={it}" for it in self.objects[1:])]
-                return output(counts, tools / "llvm-cov", "export", "-instr-profile=profile", *objects)
+                return output(
+                    counts, tools / "llvm-cov", "export", "-instr-profile=profile", *objects
+                )
             files = list(counts.rglob("*.gcda"))
             for notes in (file.with_suffix(".gcno") for file in files):
                 shutil.copy("/" / notes.relative_to(counts), notes)

@@ -41,6 +41,7 @@ class Project(ABC):
     source: str
     own: str
     """A regular expression for the paths of its own files."""
+    rounds = 5
 
     def build(self, with_coverage: bool = False) -> Path:
         """At -O0, in a copy of the source."""
@@ -131,6 +132,8 @@ class Serd(Project):
 class Gzip(Project):
     name = source = "gzip"
     own = r"\w+\.[ch]"
+    # One of its tests compresses 4 GiB.
+    rounds = 1
 
     def compile(self, folder: Path, flags: list[str]) -> None:
         run(folder, "./configure", "--disable-dependency-tracking", f"CFLAGS={' '.join(flags)}")
@@ -141,7 +144,9 @@ class Gzip(Project):
 
     def verdicts(self, folder: Path) -> Verdicts:
         words = {"PASS": "passed", "XFAIL": "passed", "SKIP": "skipped"}
-        results = re.findall(r"(?m)^(X?PASS|X?FAIL|SKIP|ERROR): (.+)", output(folder, *self.alone(folder)))
+        results = re.findall(
+            r"(?m)^(X?PASS|X?FAIL|SKIP|ERROR): (.+)", output(folder, *self.alone(folder))
+        )
         return {name: words.get(result, "failed") for result, name in results}
 
     def singles(self, folder: Path) -> list[Single]:
@@ -228,7 +233,9 @@ class Httparse(Project):
 
     def alone(self, folder: Path) -> list[str]:
         cases = one_process_a_case(self.singles(folder), folder)
-        cargo = shlex.join(["cargo", "test", *(self.targets + ["--no-run"] if self.targets else ["--doc"])])
+        cargo = shlex.join(
+            ["cargo", "test", *(self.targets + ["--no-run"] if self.targets else ["--doc"])]
+        )
         return ["sh", "-c", f"{cargo} && {cases}"]
 
     def verdicts(self, folder: Path) -> Verdicts:

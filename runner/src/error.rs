@@ -22,7 +22,7 @@ pub enum RunError {
     InTest(String, RecordError),
     #[error(
         "{0} is no runner that lists its tests; give `ctest`, `meson test`, `make check`, `cargo test`, \
-         or a GoogleTest, Catch2, doctest or Rust test executable"
+         or a GoogleTest, Catch2, doctest or Rust test executable, and set any variables before `trace`"
     )]
     UnknownRunner(String),
     #[error("--tests cannot be used with {0}; {1}")]

@@ -2,11 +2,12 @@
 
 use std::ffi::OsString;
 use std::num::{NonZeroU32, NonZeroUsize};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 use std::{fs, iter, thread};
 
+use pathlode_binary::Elf;
 use pathlode_tracer::format::{
     EarlierRuns, Ending, Judgement, ReadOptions, list_runs, trace_files,
 };
@@ -98,8 +99,21 @@ impl Request {
                 .filter(|job| !job.is_disabled());
             shard::finish(folder, shard, plan.share(None).len(), own)?;
         }
-        runs.sort_by(|a, b| a.name.cmp(&b.name));
         let left = planned - runs.len();
+        if left > 0 {
+            // A report without them would read as a pass.
+            let ended = FxHashSet::from_iter(runs.iter().map(|run| run.name.clone()));
+            let tests = jobs
+                .iter()
+                .map(|&job| &plan.jobs[job])
+                .filter(|job| !matches!(job.work, Work::Program(_)));
+            runs.extend(
+                tests
+                    .filter(|job| !ended.contains(&job.name))
+                    .map(|job| RunResult::interrupted(&job.name)),
+            );
+        }
+        runs.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(Results {
             runs,
             left,
@@ -123,9 +137,7 @@ impl Shared<'_> {
             let job = &self.plan.jobs[number];
             let is_enough = |ending: &Ending| match &job.work {
                 Work::Program(_) => true,
-                Work::Test(_) => {
-                    (ending.conclusion.as_ref()).is_some_and(|it| it.runs >= self.runs(job))
-                }
+                Work::Test(_) => is_current(ending, self.runs(job)),
                 Work::Disabled => false,
             };
             let ending = self
@@ -282,6 +294,18 @@ pub fn record_in_foreground(launch: Launch, options: Options) -> Result<Recordin
     replace(&earlier, &name, Some(&recording))?;
     keep_latest(&folder, [&*name])?;
     Ok(recording)
+}
+
+/// Whether a test was run so many times, and with the binaries that are there now.
+fn is_current(ending: &Ending, runs: u32) -> bool {
+    let is_same = |(path, id): &(PathBuf, Vec<u8>)| {
+        path.metadata()
+            .and_then(|it| it.modified())
+            .is_ok_and(|at| at <= ending.started)
+            || !id.is_empty() && Elf::open(path).is_ok_and(|now| now.build_id() == *id)
+    };
+    let has_run = ending.conclusion.as_ref().is_some_and(|it| it.runs >= runs);
+    has_run && !ending.binaries.is_empty() && ending.binaries.iter().all(is_same)
 }
 
 fn earlier_runs(folder: &Path) -> Result<EarlierRuns> {

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use pathlode_tracer::format::{Conclusion, Ending, Failure, Judgement, Status, Verdict};
+use pathlode_tracer::format::{Conclusion, End, Ending, Failure, Judgement, Status, Verdict};
 use pathlode_tracer::record::Recording;
 use regex::bytes::Regex;
 use serde::Serialize;
@@ -90,32 +90,30 @@ impl RunResult {
     }
 
     pub(crate) fn new(job: &Job, recording: Recording) -> Self {
-        let ending = Ending {
-            end: recording.end,
-            failures: recording.failures,
-            conclusion: None,
-        };
         Self {
-            recorded_before: false,
             calls: recording.calls,
             warnings: recording.warnings,
-            ..Self::earlier(job, ending)
+            ..Self::of_job(job, recording.end, recording.failures)
         }
     }
 
     /// A run that the folder held already.
     pub(crate) fn earlier(job: &Job, ending: Ending) -> Self {
-        let end = ending.end;
-        let mut run = Self::ended(&job.name, Some(end.status), end.duration, ending.failures);
+        let mut run = Self::of_job(job, ending.end, ending.failures);
         run.recorded_before = true;
-        match (&job.work, ending.conclusion) {
-            (Work::Program(program), _) => {
-                run.expected_status = program.expected_status;
-                run.differs = program
-                    .expected_status
-                    .is_some_and(|it| it != end.status.code());
-            }
-            (_, conclusion) => conclusion.into_iter().for_each(|it| run.conclude(it, &[])),
+        if let (Work::Test(_), Some(conclusion)) = (&job.work, ending.conclusion) {
+            run.conclude(conclusion, &[]);
+        }
+        run
+    }
+
+    fn of_job(job: &Job, end: End, failures: Vec<Failure>) -> Self {
+        let mut run = Self::ended(&job.name, Some(end.status), end.duration, failures);
+        if let Work::Program(program) = &job.work {
+            run.expected_status = program.expected_status;
+            run.differs = program
+                .expected_status
+                .is_some_and(|it| it != end.status.code());
         }
         run
     }
@@ -136,6 +134,10 @@ impl RunResult {
 
     pub(crate) fn disabled(name: &str) -> Self {
         Self::never_run(name, Judgement::skipped("disabled"))
+    }
+
+    pub(crate) fn interrupted(name: &str) -> Self {
+        Self::never_run(name, Judgement::skipped("trace was interrupted"))
     }
 
     /// A selected name that no test has.

@@ -81,7 +81,12 @@ impl Selection {
             .map(|name| name.trim())
             .filter(|name| seen.insert(*name))
         {
-            match jobs.get(name) {
+            // A comment may follow a name, and a doc test moves when lines are added above it.
+            let shorter = |mark| jobs.get(name.rsplit_once(mark)?.0.trim_end());
+            match jobs
+                .get(name)
+                .or_else(|| [" (line ", " # "].into_iter().find_map(shorter))
+            {
                 Some(found) => chosen.extend(found),
                 None => unknown.push(name.to_owned()),
             }

@@ -13,20 +13,30 @@ const TEST_FOLDERS: [&str; 9] = [
     "unit_tests",
     "unit-tests",
 ];
-const FRAMEWORK_FOLDERS: [&str; 6] = [
+const FRAMEWORK_FOLDERS: [&str; 10] = [
     "gtest",
     "gmock",
     "googletest",
     "googlemock",
     "catch2",
     "doctest",
+    "cmocka",
+    "cpputest",
+    "munit",
+    "mutest",
 ];
-const FRAMEWORK_FILES: [&str; 7] = [
+const FRAMEWORK_FILES: [&str; 13] = [
     "catch.hpp",
     "catch_amalgamated.cpp",
     "catch_amalgamated.hpp",
     "doctest.h",
     "gtest.h",
+    "acutest.h",
+    "greatest.h",
+    "minunit.h",
+    "unity.c",
+    "unity.h",
+    "utest.h",
     "gtest-all.cc",
     "gmock-gtest-all.cc",
 ];
@@ -38,14 +48,17 @@ pub fn is_test_folder(name: &str) -> bool {
         .any(|known| name.eq_ignore_ascii_case(known))
 }
 
-/// Whether the path is that of a file of GoogleTest, Catch2 or doctest.
+/// Whether the path is that of a file of a known test framework.
 pub fn is_framework_file(path: &str) -> bool {
     path.split('/').any(is_framework)
 }
 
-/// CMake fetches one into `NAME-src`.
+/// CMake fetches one into `NAME-src`, and an archive unpacks to `NAME-VERSION`.
 fn is_framework(name: &str) -> bool {
-    let stem = name.strip_suffix("-src").unwrap_or(name);
+    let stem = name
+        .split_once('-')
+        .filter(|it| it.1 == "src" || it.1.starts_with(|c: char| c.is_ascii_digit()))
+        .map_or(name, |it| it.0);
     FRAMEWORK_FOLDERS
         .iter()
         .any(|known| stem.eq_ignore_ascii_case(known))

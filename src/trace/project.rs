@@ -24,6 +24,10 @@ pub(super) fn run(arguments: &Arguments, console: &Console) -> anyhow::Result<Ex
         .as_deref()
         .map(Selection::read)
         .transpose()?;
+    if let Some(path) = &arguments.junit {
+        let folder = std::path::absolute(path)?.with_file_name("");
+        (folder.metadata()).with_context(|| format!("cannot write {}", path.display()))?;
+    }
     let started = Instant::now();
     let asking = console.progress("listing", 1);
     asking.set_message(join_words(&arguments.command));
@@ -149,7 +153,7 @@ fn summarise(results: &Results, arguments: &Arguments, started: Instant, console
         results.runs.iter().map(|it| it.calls).sum::<u64>(),
     );
     if !arguments.no_record && calls == 0 && earlier == 0 && !passed.is_empty() {
-        console.warn("no test ran any code that could be recorded; build the project with -g");
+        console.warn("no test ran any code that could be recorded; build the project with -g, or for cargo with `debug = true`, and run it without valgrind");
     }
     if !failed.is_empty() {
         console.note(format_args!("Failed: {}.", some_of(&failed)));

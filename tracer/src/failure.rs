@@ -46,6 +46,8 @@ pub(crate) enum Hook {
     Catch,
     /// Rust's runtime calls `main`, or a thread's function.
     RustMain,
+    /// A test framework asks whether it is traced, and would then break at each failed check.
+    AsksForDebugger,
 }
 
 /// By address.
@@ -74,6 +76,9 @@ fn hook(name: &str) -> Option<Hook> {
         "__ubsan_on_report" => Hook::Report(UndefinedBehaviorSanitizer),
         "__ubsan_get_current_report_data" => Hook::UbsanKind,
         "rust_panic" => Hook::Raise,
+        "_ZN7doctest6detail16isDebuggerActiveEv" | "_ZN5Catch16isDebuggerActiveEv" => {
+            Hook::AsksForDebugger
+        }
         _ if name.starts_with("__msan_warning") => Hook::Report(MemorySanitizer),
         _ if name.starts_with("__ubsan_handle_") && has("_minimal") => {
             Hook::Report(UndefinedBehaviorSanitizer)

@@ -8,7 +8,7 @@ mod ranks;
 mod run;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pathlode_tracer::format::Failure;
 use rustc_hash::FxHashSet;
@@ -166,11 +166,14 @@ impl Model {
         &self.catalogue.points[self.point_ranks.id(rank) as usize]
     }
 
-    /// The functions that no run enters, by file and line.
+    /// The functions that no run enters in any copy of their name, by file and line.
     pub(crate) fn never_entered(&self) -> Vec<&Function> {
         let functions = self.catalogue.functions.iter().zip(0..);
         let unranked = functions.filter(|&(_, id)| !self.function_ranks.contains(id));
         let mut functions: Vec<_> = unranked.map(|(function, _)| function).collect();
+        let entered = (0..self.function_ranks.len()).map(|rank| self.function(rank));
+        let entered = BTreeSet::from_iter(entered.map(|it| (&it.place, &it.name)));
+        functions.retain(|it| it.place.line == 0 || !entered.contains(&(&it.place, &it.name)));
         functions.sort_by_key(|function| &function.place);
         functions
     }

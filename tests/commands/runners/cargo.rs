@@ -55,6 +55,9 @@ fn tests_and_doc_tests_get_cargos_verdicts_and_only_the_library_counts() {
         &format!("trace --tests --list -- {CARGO} --lib -- tests:: --skip panic"),
     );
     assert_eq!(filtered, ["tests::also_low"]);
+    let moved =
+        format!("echo 'src/lib.rs - grade (line 99)' | trace --tests --list --select - -- {CARGO}");
+    assert_eq!(lines(&workspace, &moved).len(), 5);
     let example = format!("trace --tests -- {CARGO} --doc");
     workspace
         .shell(&example)

@@ -159,6 +159,12 @@ fn shards_keep_dependent_tests_together_and_a_resumed_run_repeats_only_the_fixtu
         Vec::from_iter(again.map(|run| &run["name"])),
         ["set_up", "tear_down", "uses"]
     );
+    let rebuild = "sed -i 's/return 1;/__builtin_trap();/' grade.c; cmake --build build";
+    workspace.shell(rebuild).succeeds();
+    assert_eq!(
+        verdicts(&workspace, &format!("--resume -- {command}"))["low"],
+        "failed"
+    );
 }
 
 #[test]

@@ -113,9 +113,16 @@ fn catch2s_cases_are_chosen_by_any_name() {
         "-dash",
         "#hash",
     ];
-    let passed = [&odd[..], &["plain", "should fail", "sized - char"]].concat();
+    let passed = [
+        &odd[..],
+        &["plain", "should fail", "sized - char", "exclude:me"],
+    ]
+    .concat();
     let all = verdicts(&workspace, "-- ./unit");
-    assert_eq!(all, expect([&passed, &["fails", "sized - int"], &[]]));
+    assert_eq!(
+        all,
+        expect([&passed, &["fails", "sized - int", "twin, Twin"], &[]])
+    );
     let tagged = verdicts(&workspace, "-- ./unit --order lex '[b],hidden'");
     assert_eq!(tagged, expect([&odd, &["hidden"], &[]]));
 }
@@ -123,11 +130,19 @@ fn catch2s_cases_are_chosen_by_any_name() {
 #[test]
 fn doctests_cases_are_told_apart_and_their_bodies_do_not_count() {
     let workspace = built("g++ -g doctested.cc -o unit");
-    let expected = expect([&["one, *", "unit/twin"], &["unit/twin-2"], &["off"]]);
+    let expected = expect([
+        &["one, *", "known", "unit/twin"],
+        &["unit/twin-2"],
+        &["off"],
+    ]);
     assert_agrees(&workspace, "./unit", &expected);
     let counted = lines(
         &workspace,
         "trace -r traces --format lcov | sed -n 's/^DA:\\([0-9]*\\),.*/\\1/p'",
     );
     assert_eq!(counted, ["4", "5", "6"]);
+    // doctest breaks at a failed check if it finds a tracer.
+    workspace
+        .shell("clang++ -g -O2 doctested.cc -o fast; trace ./fast -tc=known")
+        .succeeds();
 }

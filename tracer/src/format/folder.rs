@@ -3,12 +3,15 @@
 use std::fs::{self, File};
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::SystemTime;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::error::FormatError;
 use super::failure::Failure;
+use super::module::TableCache;
 use super::reader::{ReadOptions, Record, TraceReader};
 use super::run::{End, Run, Status};
 use super::test::{Conclusion, Origin};
@@ -175,16 +178,24 @@ pub struct Ending {
     pub end: End,
     pub failures: Vec<Failure>,
     pub conclusion: Option<Conclusion>,
+    pub started: SystemTime,
+    /// The path and the build id of each module.
+    pub binaries: Vec<(PathBuf, Vec<u8>)>,
 }
 
 fn read_ending(path: &Path) -> Option<Ending> {
+    static TABLES: LazyLock<TableCache> = LazyLock::new(TableCache::default);
     let options = ReadOptions {
         events: false,
+        tables: TABLES.clone(),
         ..ReadOptions::default()
     };
     let (mut failures, mut conclusion) = (Vec::new(), None);
-    for record in TraceReader::open(path, &options).ok()? {
+    let reader = TraceReader::open(path, &options).ok()?;
+    let (started, mut binaries) = (reader.run().started, Vec::new());
+    for record in reader {
         match record.ok()? {
+            Record::Module(module) => binaries.push((module.path, module.build_id)),
             Record::Failure(failure) => failures.push(failure),
             Record::Conclusion(found) => conclusion = Some(found),
             Record::End(end) if end.status != Status::Interrupted => {
@@ -192,6 +203,8 @@ fn read_ending(path: &Path) -> Option<Ending> {
                     end,
                     failures,
                     conclusion,
+                    started,
+                    binaries,
                 });
             }
             _ => {}

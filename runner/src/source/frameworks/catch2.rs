@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use pathlode_tracer::format::Judgement;
 use regex::bytes::Regex;
+use rustc_hash::FxHashMap;
 
 use super::interface::{Executable, Framework, ListedCase, missing, pattern, skipped};
 use crate::source::options::{groups, is_option, name_of, with};
@@ -85,12 +86,22 @@ impl Framework for Catch2 {
         };
         let (listing, running) = (without(&OUTPUT, true), without(&CHOICE, false));
         let names = version_2(executable, &listing).or_else(|| version_3(executable, &listing))?;
-        let case = |name: String| ListedCase {
-            arguments: with(&running, [literal(&name)]),
-            name,
-            is_disabled: false,
-        };
-        Some(names.into_iter().map(case).collect())
+        // A specification cannot tell names apart by letter case, so such cases are one run.
+        let (mut cases, mut places) = (Vec::<ListedCase>::new(), FxHashMap::default());
+        for name in names {
+            let place = *places
+                .entry(name.to_ascii_lowercase())
+                .or_insert(cases.len());
+            match cases.get_mut(place) {
+                Some(twin) => twin.name += &format!(", {name}"),
+                None => cases.push(ListedCase {
+                    arguments: with(&running, [literal(&name)]),
+                    name,
+                    is_disabled: false,
+                }),
+            }
+        }
+        Some(cases)
     }
 
     fn names_one_case(&self, arguments: &[OsString]) -> bool {
@@ -170,10 +181,13 @@ fn version_3(executable: &Executable, arguments: &[OsString]) -> Option<Vec<Stri
 /// A test specification for this name alone. Escaping its first character keeps it from being taken
 /// for an option or an exclusion.
 fn literal(name: &str) -> String {
+    // No escape keeps this word from being read as an exclusion.
+    if name.starts_with("exclude:") {
+        return format!("*{}", literal(&name[1..]));
+    }
     let mut text = String::new();
     for (at, character) in name.char_indices() {
-        let is_odd_start =
-            at == 0 && (!character.is_alphanumeric() || name.starts_with("exclude:"));
+        let is_odd_start = at == 0 && !character.is_alphanumeric();
         text.extend((is_odd_start || r#"\,[]""#.contains(character)).then_some('\\'));
         text.push(character);
     }

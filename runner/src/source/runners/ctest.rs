@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::ctest_rules::{CTestRules, Described, Repetition, Settings, parse};
 use super::interface::{Request, Runner};
-use crate::error::{Result, RunError};
+use crate::error::{Result, RunError, cannot};
 use crate::plan::Constraints;
 use crate::source::listed::{Listed, Listing};
 use crate::source::options::{given, value, with, workers};
@@ -26,6 +26,9 @@ impl Runner for CTest {
     fn list(&self, request: &Request) -> Result<Listing> {
         refuse_what_no_list_shows(request)?;
         let arguments = request.arguments();
+        if let Some(folder) = value(arguments, &["--test-dir"]) {
+            fs::read_dir(folder).map_err(cannot("open the build folder", folder.as_ref()))?;
+        }
         let listing = with(arguments, ["--show-only=json-v1"]);
         let mut runner = request.runner()?;
         let text = request.ask(runner.args(&listing))?;

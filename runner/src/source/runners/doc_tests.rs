@@ -64,6 +64,9 @@ pub(super) fn listed<'a>(
             invocation.clone(),
             Arc::new(DocTest(name.to_owned(), batches.clone())),
         );
+        test.alias = name
+            .rsplit_once(" (line ")
+            .map(|(item, _)| item.trim_end().to_owned());
         test.constraints.is_alone = true;
         test
     };

@@ -4,7 +4,8 @@
 use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::process::Command;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use pathlode_tracer::format::{Judgement, Status, Verdict};
@@ -95,6 +96,12 @@ impl Runner for Meson {
         );
         let multiplier =
             value(arguments, &["-t", "--timeout-multiplier"]).and_then(|it| it.parse().ok());
+        let oracle = Arc::new(Oracle {
+            meson: runner.get_program().into(),
+            arguments: arguments.to_owned(),
+            scratch: request.scratch.to_owned(),
+            results: Mutex::default(),
+        });
         let (mut tests, mut unused) = (Vec::new(), Vec::from_iter(described.iter().enumerate()));
         for logged in serde_json::Deserializer::from_slice(&log).into_iter::<Logged>() {
             let logged = logged.map_err(|cause| request.unreadable(cause))?;
@@ -129,7 +136,7 @@ impl Runner for Meson {
             let (place, test) = unused.remove(found);
             tests.push((
                 (-test.priority, place),
-                listed(test, logged, note, multiplier.unwrap_or(1.0)),
+                listed(test, logged, note, multiplier.unwrap_or(1.0), &oracle),
             ));
         }
         tests.sort_by_key(|it| it.0);
@@ -165,14 +172,22 @@ fn read<T: DeserializeOwned>(request: &Request, path: PathBuf) -> Result<T> {
     serde_json::from_slice(&bytes).map_err(|cause| unreadable(&cause))
 }
 
-fn listed(test: &Described, logged: Logged, note: Note, multiplier: f64) -> Listed {
+fn listed(
+    test: &Described,
+    logged: Logged,
+    note: Note,
+    multiplier: f64,
+    oracle: &Arc<Oracle>,
+) -> Listed {
     let seconds = test.timeout.filter(|it| *it > 0.0 && multiplier > 0.0);
     let rules = MesonRules {
         timeout: seconds.and_then(|it| Duration::try_from_secs_f64(it * multiplier).ok()),
-        should_fail: logged.result == "UNEXPECTEDPASS",
+        should_fail: ["UNEXPECTEDPASS", "EXPECTEDFAIL"].contains(&&*logged.result),
+        oracle: (["FAIL", "EXPECTEDFAIL"].contains(&&*logged.result))
+            .then(|| (oracle.clone(), logged.name.clone())),
         is_tap: test.protocol == "tap",
     };
-    let is_divisible = !rules.should_fail && !rules.is_tap;
+    let is_divisible = !rules.should_fail && !rules.is_tap && rules.oracle.is_none();
     let mut invocation = note.invocation();
     invocation.splits_streams = rules.is_tap;
     let listed = Listed {
@@ -190,7 +205,54 @@ fn listed(test: &Described, logged: Logged, note: Note, multiplier: f64) -> List
     }
 }
 
+/// Asks Meson what it makes of an exit status, for a test whose `expected_exitcode` it does not tell.
+struct Oracle {
+    meson: PathBuf,
+    arguments: Vec<OsString>,
+    scratch: PathBuf,
+    /// By status, the log of a run in which every test ended with it.
+    results: Mutex<FxHashMap<u8, Vec<Logged>>>,
+}
+
+impl Oracle {
+    fn judge(&self, name: &str, code: u8) -> Judgement {
+        let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
+        let logged = results.entry(code).or_insert_with(|| {
+            let (mut meson, log) = (
+                Command::new(&self.meson),
+                self.scratch.join(format!("status-{code}")),
+            );
+            meson
+                .args(&self.arguments)
+                .args(["--no-rebuild", "--logbase"])
+                .arg(&log);
+            _ = meson
+                .arg(format!("--wrapper=sh -c 'exit {code}' sh"))
+                .output();
+            let log =
+                fs::read(self.scratch.join(format!("status-{code}-sh.json"))).unwrap_or_default();
+            serde_json::Deserializer::from_slice(&log)
+                .into_iter()
+                .map_while(|it| it.ok())
+                .collect()
+        });
+        match logged
+            .iter()
+            .find(|it| it.name == name)
+            .map(|it| &*it.result)
+        {
+            Some("OK" | "EXPECTEDFAIL") => Judgement::passed(),
+            Some("SKIP") => Judgement::skipped(Status::Exited(code)),
+            _ => Judgement::failed(format_args!(
+                "exit status {code}, which is not what it expects"
+            )),
+        }
+    }
+}
+
 struct MesonRules {
+    /// With its name there, if status 0 is not what passes it.
+    oracle: Option<(Arc<Oracle>, String)>,
     timeout: Option<Duration>,
     should_fail: bool,
     is_tap: bool,
@@ -202,6 +264,9 @@ impl Rules for MesonRules {
     }
 
     fn judge(&self, ran: &mut Ran) -> Judgement {
+        if let (Some((oracle, name)), Status::Exited(code)) = (&self.oracle, ran.status) {
+            return oracle.judge(name, code);
+        }
         let judgement = match (ran.status, self.is_tap) {
             (Status::Exited(0), true) => match tap::read(&ran.output) {
                 Stream::Judged(judgement) => judgement,

@@ -148,6 +148,15 @@ impl Follower<'_> {
                     .found
                     .extend(fatal.map(|panic| panic.failure(space)));
             }
+            Hook::AsksForDebugger => {
+                let (rip, rsp) = (memory.read_word(ProcessAddress(at.rsp))?, at.rsp + 8);
+                return thread.set_registers(&Registers {
+                    rip,
+                    rsp,
+                    rax: 0,
+                    ..at
+                });
+            }
             Hook::RustMain if is_main => {
                 space.rust_main.get_or_insert(at.rsp);
                 // Every new thread would stop there too, perhaps with SIGTRAP blocked.
