@@ -1,7 +1,7 @@
 //! The whole method from end to end: read the runs, then choose among them.
 
 use std::cmp::Reverse;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::error::MineError;
 use crate::model::{Model, Run};
@@ -62,6 +62,14 @@ impl Reduction {
         programs
             .min_by_key(|&build| Reverse(kept[build]))
             .unwrap_or(0)
+    }
+
+    /// The program that suite.csv is for, as its runs started it.
+    #[doc(hidden)]
+    pub fn suite_program(&self) -> Option<&Path> {
+        let program = Some(self.program());
+        let run = self.kept().find(|run| run.program() == program)?;
+        Some(&run.source.recorded()?.program)
     }
 
     /// Why a run was kept or dropped, in one word.

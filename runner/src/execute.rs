@@ -136,7 +136,7 @@ impl Shared<'_> {
         let recorded = |&number: &usize| {
             let job = &self.plan.jobs[number];
             let is_enough = |ending: &Ending| match &job.work {
-                Work::Program(_) => true,
+                Work::Program(program) => program.is_settled_by(ending),
                 Work::Test(_) => is_current(ending, self.runs(job)),
                 Work::Disabled => false,
             };
@@ -238,7 +238,7 @@ impl Shared<'_> {
                 return Ok(Some(RunResult::disabled(name)));
             }
             (Work::Program(program), _) => {
-                let recording =
+                let (recording, differences) =
                     program.record(name, &self.recorder, &request.program, request.sandbox)?;
                 // The program may have caught Ctrl-C and exited as if nothing had happened.
                 if request.is_interrupted() {
@@ -247,7 +247,7 @@ impl Shared<'_> {
                     return Ok(None);
                 }
                 replace(&self.earlier, name, Some(&recording))?;
-                return Ok(Some(RunResult::new(job, recording)));
+                return Ok(Some(RunResult::new(job, recording, differences)));
             }
             (Work::Test(test), Some(failed)) => {
                 let reason = format!("not run, since its fixture {} failed", failed.name);

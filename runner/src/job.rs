@@ -1,14 +1,18 @@
 //! One run of a plan: its name, and what is run.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use pathlode_tracer::format::{Conclusion, Ending, Judgement, Verdict, conclude};
 use pathlode_tracer::record::{Launch, Recorder, Recording};
 use pathlode_tracer::sandbox::{Limits, Sandbox, Scratch};
+use pathlode_tracer::suite::{self, Expected, contents};
 
-use crate::error::{Result, RunError};
+use crate::error::{Result, RunError, cannot};
+use crate::expect::compare::{Difference, differences};
 use crate::test::Test;
+use crate::test::process::capture;
 
 /// Gives a command its arguments and inputs. The path is the empty folder for its copies, if any.
 type SetUp = dyn Fn(&mut Command, &Path) -> Result<()> + Sync;
@@ -35,6 +39,8 @@ pub(crate) struct Program {
     /// Whether it runs on copies of its inputs, which is what the sandbox needs.
     pub runs_on_copies: bool,
     pub set_up: Box<SetUp>,
+    /// Its row, if that states results which are to be checked.
+    pub checked: Option<Box<suite::Test>>,
 }
 
 impl Job {
@@ -53,13 +59,14 @@ impl Job {
 }
 
 impl Program {
+    /// Also says how the run differs from what its row expects of its output.
     pub(crate) fn record(
         &self,
         name: &str,
         recorder: &Recorder,
         program: &OsStr,
         use_sandbox: bool,
-    ) -> Result<Recording> {
+    ) -> Result<(Recording, Vec<Difference>)> {
         let mut launch = Launch::new(program)?;
         launch.name = Some(name.to_owned());
         launch.command.stdout(Stdio::null()).stderr(Stdio::null());
@@ -67,15 +74,73 @@ impl Program {
         let scratch = scratch.map_err(RunError::Scratch)?;
         let folder = scratch.as_ref().map_or(Path::new(""), Scratch::path);
         (self.set_up)(&mut launch.command, folder)?;
-        if !(self.runs_on_copies && use_sandbox) {
-            return Ok(recorder.record(launch)?);
-        }
-        let sandbox = Sandbox::new(folder, Limits::default())?;
-        sandbox.confine(&mut launch.command);
-        let mut recording = recorder.record(launch)?;
-        let breach = sandbox.take_breach();
+        let sandbox =
+            (self.runs_on_copies && use_sandbox).then(|| Sandbox::new(folder, Limits::default()));
+        let sandbox = sandbox.transpose()?;
+        sandbox
+            .iter()
+            .for_each(|sandbox| sandbox.confine(&mut launch.command));
+        let (mut recording, differences) = match &self.checked {
+            None => (recorder.record(launch)?, Vec::new()),
+            Some(test) => record_and_compare(launch, recorder, test, folder, program.as_ref())?,
+        };
+        let breach = sandbox.and_then(|sandbox| sandbox.take_breach());
         let warning = breach.map(|breach| format!("it {breach}, and the sandbox ended it"));
         recording.warnings.extend(warning);
-        Ok(recording)
+        Ok((recording, differences))
     }
+
+    /// Whether a run that ended so need not be repeated. It must have printed what is expected now.
+    pub(crate) fn is_settled_by(&self, ending: &Ending) -> bool {
+        let is_older = |path: &PathBuf| {
+            path.metadata()
+                .and_then(|it| it.modified())
+                .is_ok_and(|at| at <= ending.started)
+        };
+        let has_passed =
+            (ending.conclusion.iter()).any(|it| it.judgement.verdict == Verdict::Passed);
+        (self.checked.as_ref())
+            .is_none_or(|test| has_passed && test.expected.iter().flatten().all(is_older))
+    }
+}
+
+fn record_and_compare(
+    mut launch: Launch,
+    recorder: &Recorder,
+    test: &suite::Test,
+    folder: &Path,
+    program: &Path,
+) -> Result<(Recording, Vec<Difference>)> {
+    let expected = Expected::read(test)?;
+    let command = std::mem::replace(&mut launch.command, Command::new(program));
+    let record = |command| {
+        launch.command = command;
+        recorder.record(launch)
+    };
+    let (recording, _, streams) = capture(command, None, record).map_err(RunError::Worker)?;
+    let before = test
+        .dir
+        .as_deref()
+        .filter(|_| expected.files.is_some())
+        .map(contents)
+        .transpose()?;
+    // A pipe or a device among what it left is as wrong as any other file that should not be there.
+    let after = before.as_ref().map(|_| contents(folder));
+    let folders = before
+        .as_ref()
+        .zip(after.as_ref().and_then(|it| it.as_ref().ok()));
+    let mut found = differences(&expected, &streams, folders.map(Into::into), program);
+    found.extend(after.and_then(|it| it.err()).map(|cause| Difference {
+        what: "its folder cannot be compared".into(),
+        details: format!("{cause}\n"),
+    }));
+    let recording = recording?;
+    if found.is_empty() {
+        let concluded = conclude(
+            &recording.trace,
+            &Conclusion::of_one_run(Judgement::passed()),
+        );
+        concluded.map_err(cannot("write", &recording.trace))?;
+    }
+    Ok((recording, found))
 }

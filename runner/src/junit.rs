@@ -61,10 +61,7 @@ fn details(run: &RunResult) -> String {
         .first()
         .map(|first| format!(" type=\"{}\"", xml_text(&first.kind)));
     let stacks = String::from_iter(run.failures.iter().map(|failure| format!("{failure:#}\n")));
-    let output = run
-        .test
-        .as_ref()
-        .map_or(String::new(), |test| xml_text(&test.output));
+    let output = xml_text(&run.output);
     let start = format!("<failure message=\"{message}\"{}", kind.unwrap_or_default());
     match (xml_text(&stacks), output.is_empty()) {
         (stacks, true) if stacks.is_empty() => format!("{start}/>"),

@@ -6,6 +6,7 @@
 
 mod error;
 mod execute;
+mod expect;
 mod job;
 mod junit;
 mod plan;
@@ -18,6 +19,7 @@ mod test;
 
 pub use error::RunError;
 pub use execute::{Progress, Request, record_in_foreground};
+pub use expect::{Stored, Update};
 pub use junit::write_junit;
 pub use plan::Plan;
 pub use results::{Results, RunResult, TestResult};

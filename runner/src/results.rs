@@ -8,6 +8,7 @@ use pathlode_tracer::record::Recording;
 use regex::bytes::Regex;
 use serde::Serialize;
 
+use crate::expect::compare::Difference;
 use crate::job::{Job, Work};
 use crate::test::worker::Outcome;
 
@@ -39,6 +40,12 @@ pub struct RunResult {
     pub seconds: f64,
     pub recorded_before: bool,
     pub failures: Vec<Failure>,
+    /// What of its output is not as its row expects.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub differences: Vec<String>,
+    /// To show with its problem: a failing test's output, or the differences in full.
+    #[serde(skip)]
+    pub output: String,
     #[serde(flatten)]
     pub test: Option<TestResult>,
     #[serde(skip)]
@@ -60,9 +67,6 @@ pub struct TestResult {
     pub verdict_varies: bool,
     /// Each as `FILE:LINE`.
     pub varying_lines: Vec<String>,
-    /// Empty unless it failed.
-    #[serde(skip)]
-    pub output: String,
 }
 
 impl RunResult {
@@ -82,6 +86,8 @@ impl RunResult {
             seconds: duration.as_secs_f64(),
             recorded_before: false,
             failures,
+            differences: Vec::new(),
+            output: String::new(),
             test: None,
             calls: 0,
             warnings: Vec::new(),
@@ -89,11 +95,18 @@ impl RunResult {
         }
     }
 
-    pub(crate) fn new(job: &Job, recording: Recording) -> Self {
+    pub(crate) fn new(job: &Job, recording: Recording, differences: Vec<Difference>) -> Self {
+        let run = Self::of_job(job, recording.end, recording.failures);
+        let detailed = differences.iter().filter(|it| !it.details.is_empty());
         Self {
+            differs: run.differs || !differences.is_empty(),
+            output: detailed
+                .map(|it| format!("{} {}", it.what, it.details))
+                .collect(),
+            differences: differences.into_iter().map(|it| it.what).collect(),
             calls: recording.calls,
             warnings: recording.warnings,
-            ..Self::of_job(job, recording.end, recording.failures)
+            ..run
         }
     }
 
@@ -164,27 +177,34 @@ impl RunResult {
             flaky: conclusion.verdict_varies || lines.len() > 0,
             verdict_varies: conclusion.verdict_varies,
             varying_lines: lines.map(|(file, line)| format!("{file}:{line}")).collect(),
-            output: if self.differs {
-                readable(output)
-            } else {
-                String::new()
-            },
         });
+        if self.differs {
+            self.output = readable(output);
+        }
+    }
+
+    /// Whether its row has another exit status.
+    pub fn has_other_status(&self) -> bool {
+        self.expected_status
+            .is_some_and(|it| Some(it) != self.status)
     }
 
     /// What is wrong with the run. For a test, that is why it failed. Otherwise it is another status
-    /// than its row has, a signal or time-out that no row expects, or a failure, whatever the status.
+    /// or output than its row has, a signal or time-out that no row expects, or a failure, whatever the status.
     pub fn problem(&self) -> Option<String> {
         let ending = match (&self.test, self.expected_status) {
             (Some(test), _) => self.differs.then(|| test.reason.clone())?,
-            (_, Some(expected)) if self.differs => {
+            (_, Some(expected)) if self.has_other_status() => {
                 format!("{}, but the suite has status {expected}", self.ending?)
             }
             (_, None) if self.crashed || self.timed_out => self.ending?.to_string(),
-            _ if self.failures.is_empty() => return None,
+            _ if self.failures.is_empty() => {
+                return Some(self.differences.join(", ")).filter(|it| !it.is_empty());
+            }
             _ => self.ending?.to_string(),
         };
-        Some(ending + &Failure::in_brief(&self.failures))
+        let differences = String::from_iter(self.differences.iter().map(|it| format!("; {it}")));
+        Some(ending + &Failure::in_brief(&self.failures) + &differences)
     }
 }
 

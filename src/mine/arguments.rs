@@ -116,6 +116,10 @@ pub struct Arguments {
     #[arg(long, default_value = "csv", value_parser = one_of(FORMS))]
     pub(super) format: Form,
 
+    /// Replay the kept tests, and store their output and files in the suite as expected results
+    #[arg(long)]
+    pub(super) expect: bool,
+
     /// Also write similarity.csv, with a row for every pair of runs
     #[arg(long)]
     matrix: bool,

@@ -9,7 +9,8 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 pub use arguments::Arguments;
-use pathlode_miner::{Reduction, Replays};
+use pathlode_miner::{MineError, Reduction, Replays};
+use pathlode_runner::Update;
 
 use crate::console::{self, Console, counted, printable};
 
@@ -54,8 +55,18 @@ fn mine(arguments: &Arguments) -> anyhow::Result<()> {
         console::interrupt::catch()?;
         let output = begin(folder)?;
         let replays = reduction.write(&output, arguments.extras(), &console::interrupt::flag())?;
+        let omissions = match reduction.suite_program().filter(|_| replays.tests > 0) {
+            Some(program) if arguments.expect => expect(output.staging(), program, arguments)?,
+            None if arguments.expect => {
+                vec!["No kept run can be replayed, so --expect has nothing to store".into()]
+            }
+            _ => Vec::new(),
+        };
         output.commit()?;
         summarise(&reduction, &replays, folder, &console);
+        omissions
+            .iter()
+            .for_each(|line| console.note(format_args!("{line}.")));
     }
     if explanation.is_none() {
         reduction.check_form(arguments.format)?;
@@ -70,6 +81,27 @@ fn mine(arguments: &Arguments) -> anyhow::Result<()> {
     }
     .and_then(|()| stdout.flush())
     .context("cannot print to stdout")
+}
+
+/// Stores the results of the suite in `folder`, and says what it left out.
+fn expect(folder: &Path, program: &Path, arguments: &Arguments) -> anyhow::Result<Vec<String>> {
+    let update = Update {
+        suite: folder,
+        program,
+        sandbox: true,
+        timeout: Update::PATIENCE,
+        accepts_status: false,
+        workers: arguments.jobs,
+        deadline: None,
+        interrupt: &console::interrupt::flag(),
+    };
+    let stored = update
+        .run()
+        .context("--expect cannot replay the kept tests")?;
+    match console::interrupt::requested() {
+        true => Err(MineError::Interrupted.into()),
+        false => Ok(stored.omissions()),
+    }
 }
 
 fn reduce(arguments: &Arguments, console: &Console) -> anyhow::Result<Reduction> {

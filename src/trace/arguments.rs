@@ -28,7 +28,7 @@ Examples:
   trace -r traces/ --format calls           count the calls of each function
 
 Exit status: the program's, or 128+n for signal n; 124 timed out, 125 trace itself failed,
-126 cannot execute, 127 not found. With --suite or --corpus: 0, or 1 if a status differs.
+126 cannot execute, 127 not found. With --suite or --corpus: 0, or 1 if a result differs.
 With --tests: 0, 1 if a test failed or a selected one does not exist, 125 if there are none.";
 
 /// Record which functions and branches a program runs, from an ordinary -g binary
@@ -128,6 +128,19 @@ pub struct Arguments {
         conflicts_with = "read"
     )]
     pub(super) suite: Option<PathBuf>,
+
+    /// Store each row's status, output and files as its expected results, as far as they repeat
+    #[arg(long, help_heading = "Many runs", requires = "suite", conflicts_with_all = ["shard", "resume"])]
+    pub(super) update: bool,
+
+    /// Check each row's status, and not its output or files
+    #[arg(
+        long,
+        help_heading = "Many runs",
+        requires = "suite",
+        conflicts_with = "update"
+    )]
+    pub(super) status_only: bool,
 
     /// Record one run for each file in this folder: a copy of it is @@ in ARGS, or else stdin
     #[arg(

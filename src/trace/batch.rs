@@ -2,11 +2,14 @@
 
 use std::io::{self, Write};
 use std::num::NonZeroU32;
+use std::path::Path;
 use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::bail;
-use pathlode_runner::{Progress, Request, Results, RunResult, merge_shards, source, write_junit};
+use pathlode_runner::{
+    Progress, Request, Results, RunResult, Update, merge_shards, source, write_junit,
+};
 
 use super::arguments::Arguments;
 use crate::console::{Console, Usage, counted, interrupt, survive_file_limit};
@@ -19,14 +22,22 @@ pub(super) fn record(arguments: &Arguments, console: &Console) -> anyhow::Result
             "with --suite the arguments come from the file; put trace's options, such as {}, before the program",
             extra[0].display()
         ))),
-        (Some(path), _) => source::suite(path)?,
+        (Some(path), _) => {
+            if arguments.update {
+                update(path, arguments, console)?;
+            }
+            source::suite(path, !arguments.status_only)?
+        }
         (None, folder) => source::corpus(folder.as_deref().unwrap_or(".".as_ref()), extra)?,
     };
     let bar = console.progress("recording", 0);
     let results = request(arguments)?.run(&plan, move |progress| match progress {
         Progress::Planned(count) => bar.set_length(count as u64),
         Progress::Finished(run) => {
-            for warning in run.warnings.iter().chain(&run.problem()) {
+            let problem = run
+                .problem()
+                .map(|problem| problem + &indented(&run.output));
+            for warning in run.warnings.iter().chain(&problem) {
                 console.warn(format_args!("{}: {warning}", run.name));
             }
             bar.inc(1);
@@ -34,7 +45,40 @@ pub(super) fn record(arguments: &Arguments, console: &Console) -> anyhow::Result
         }
     })?;
     console.note(summary(&results.runs, arguments, started));
+    if results.runs.iter().any(|run| !run.differences.is_empty()) {
+        console.note("If the new results are right, --update stores them.");
+    }
     finish(&results, arguments, console)
+}
+
+fn update(suite: &Path, arguments: &Arguments, console: &Console) -> anyhow::Result<()> {
+    interrupt::catch()?;
+    let update = Update {
+        suite,
+        program: arguments.command[0].as_ref(),
+        sandbox: !arguments.no_sandbox,
+        timeout: arguments.timeout.unwrap_or(Update::PATIENCE),
+        accepts_status: true,
+        workers: arguments.jobs,
+        deadline: None,
+        interrupt: &interrupt::flag(),
+    };
+    let stored = update.run()?;
+    console.note(format_args!(
+        "Stored new results for {} of {}.",
+        stored.changed,
+        counted(stored.tests, "test")
+    ));
+    stored
+        .omissions()
+        .iter()
+        .for_each(|line| console.note(format_args!("{line}.")));
+    Ok(())
+}
+
+/// Lines that go beneath a message.
+pub(super) fn indented(text: &str) -> String {
+    text.lines().map(|line| format!("\n    {line}")).collect()
 }
 
 /// From now on, Ctrl-C ends the runs and not the command.
@@ -93,8 +137,12 @@ fn summary(runs: &[RunResult], arguments: &Arguments, started: Instant) -> Strin
         ),
         (count(|run| run.timed_out), "timed out"),
         (
-            count(|run| run.differs),
+            count(RunResult::has_other_status),
             "with another status than the suite has",
+        ),
+        (
+            count(|run| !run.differences.is_empty()),
+            "with other output or files than the suite has",
         ),
     ];
     let remarks = remarks.iter().filter(|(count, _)| *count > 0);

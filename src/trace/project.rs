@@ -90,7 +90,7 @@ fn report(run: &RunResult, test: &TestResult, place: &str, console: &Console) {
     let name = one_line(&run.name);
     match run.problem() {
         Some(problem) => {
-            let output = String::from_iter(test.output.lines().map(|line| format!("\n    {line}")));
+            let output = batch::indented(&run.output);
             let when = if run.recorded_before {
                 " when it was recorded"
             } else {

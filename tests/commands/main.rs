@@ -2,6 +2,7 @@
 
 mod batches;
 mod dataflow;
+mod expected;
 mod functions;
 mod generate;
 mod install;

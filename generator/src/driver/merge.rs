@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use pathlode_miner::wording::counted;
 use pathlode_tracer::output::OutputFolder;
-use pathlode_tracer::suite::{Case, Suite, SuiteWriter};
+use pathlode_tracer::suite::{Case, Expected, Suite, SuiteEdit, SuiteWriter};
 use pathlode_tracer::table::Table;
 
 use super::earlier::Earlier;
@@ -190,7 +190,7 @@ fn join_suites(
 ) -> Result<usize> {
     let mut suite = SuiteWriter::create(output.staging())?;
     let mut written: HashMap<Vec<OsString>, Vec<(Case, String)>> = HashMap::new();
-    let mut names = HashSet::new();
+    let (mut names, mut originals) = (HashSet::new(), Vec::new());
     for (part, renamed) in parts.iter_mut().zip(new_names) {
         for test in Suite::read(&part.folder)?.tests {
             let mut case = Case::load(&test)?;
@@ -207,6 +207,7 @@ fn join_suites(
                     alike.push((case.clone(), name.clone()));
                     case.name.clone_from(&name);
                     suite.add(&case)?;
+                    originals.push(test.clone());
                     name
                 }
             };
@@ -218,6 +219,11 @@ fn join_suites(
         }
     }
     suite.flush()?;
+    let mut edit = SuiteEdit::open(output.staging())?;
+    for (row, test) in originals.iter().enumerate() {
+        edit.store(row, &Expected::read(test)?, test.input_time)?;
+    }
+    edit.save()?;
     Ok(names.len())
 }
 

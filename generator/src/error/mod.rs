@@ -48,6 +48,9 @@ pub enum Error {
     Request(#[from] RequestError),
     #[doc(hidden)]
     #[error(transparent)]
+    Replay(#[from] pathlode_runner::RunError),
+    #[doc(hidden)]
+    #[error(transparent)]
     Function(#[from] FunctionError),
     #[doc(hidden)]
     #[error(transparent)]

@@ -48,6 +48,7 @@ pub fn corpus(folder: &Path, arguments: &[OsString]) -> Result<Plan> {
             Program {
                 expected_status: None,
                 runs_on_copies: true,
+                checked: None,
                 set_up: Box::new(move |command, scratch| {
                     set_up(&path, &arguments, command, scratch).map_err(cannot("copy", &path))
                 }),

@@ -9,7 +9,7 @@ use crate::job::{Job, Program};
 use crate::plan::Plan;
 
 /// One job a row. A row without a `dir` runs where the user is, and so outside the sandbox.
-pub fn suite(path: &Path) -> Result<Plan> {
+pub fn suite(path: &Path, checks_results: bool) -> Result<Plan> {
     let tests = Suite::read(path)?.tests;
     if tests.is_empty() {
         return Err(RunError::EmptySuite(path.into()));
@@ -20,6 +20,8 @@ pub fn suite(path: &Path) -> Result<Plan> {
             Program {
                 expected_status: test.status,
                 runs_on_copies: test.dir.is_some(),
+                checked: (checks_results && test.expected.iter().any(Option::is_some))
+                    .then(|| Box::new(test.clone())),
                 set_up: Box::new(move |command, scratch| Ok(test.set_up(command, scratch)?)),
             },
         )

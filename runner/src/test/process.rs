@@ -3,6 +3,7 @@
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
@@ -12,11 +13,11 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SIGKILL, killpg};
 use nix::unistd::Pid;
-use pathlode_tracer::format::Status;
+use pathlode_tracer::format::{Judgement, Status};
 use pathlode_tracer::process::Invocation;
 use pathlode_tracer::record::{OpenTrace, RecordError, Running};
 
-use super::{Ran, Rules};
+use super::{ByStatus, Ran, Rules};
 
 /// How often the interrupt is looked at.
 const TICK: Duration = Duration::from_millis(100);
@@ -24,6 +25,48 @@ const TICK: Duration = Duration::from_millis(100);
 const LINGER: Duration = Duration::from_secs(1);
 /// Of a longer output, the start and the end are kept.
 const MOST_OUTPUT: usize = 128 << 20;
+/// An output that is no longer than this has lost nothing.
+pub(crate) const LONGEST_WHOLE_OUTPUT: usize = MOST_OUTPUT / 2;
+
+/// The rule of a process that has so much time, and passes by its status.
+pub(crate) struct Within(pub Duration);
+
+impl Rules for Within {
+    fn timeout(&self) -> Option<Duration> {
+        Some(self.0)
+    }
+
+    fn judge(&self, ran: &mut Ran) -> Judgement {
+        ByStatus.judge(ran)
+    }
+}
+
+/// The limits of a process, and what ends it.
+type Watch<'a> = (&'a dyn Rules, &'a AtomicBool, &'a dyn Fn());
+
+/// Gives `command` pipes for its output, and reads them while `run` runs it on another thread.
+/// Returns what that gave, why it was ended if it was, and its stdout and stderr.
+pub(crate) fn capture<T: Send>(
+    mut command: Command,
+    watch: Option<Watch>,
+    run: impl FnOnce(Command) -> T + Send,
+) -> io::Result<(T, Option<Status>, [Vec<u8>; 2])> {
+    let ((out, to_out), (errors, to_errors), (ended, until_then)) =
+        (io::pipe()?, io::pipe()?, io::pipe()?);
+    command.stdout(to_out).stderr(to_errors);
+    let (mut output, never) = (Collector::new([out, errors].into()), AtomicBool::new(false));
+    let (rules, interrupt, end) = watch.unwrap_or((&ByStatus, &never, &|| ()));
+    thread::scope(|scope| {
+        let runner = thread::Builder::new()
+            .spawn_scoped(scope, move || (run(command), drop(until_then)).0)?;
+        let ended_as = output.watch(ended.as_fd(), rules, interrupt, &|_| end());
+        let result = runner
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let ran = output.finish(Status::Exited(0), true);
+        Ok((result, ended_as, [ran.output, ran.errors]))
+    })
+}
 
 pub(crate) fn traced(
     running: Running,

@@ -68,6 +68,11 @@ impl<W: Write> ChunkWriter<W> {
         Ok(Self { out })
     }
 
+    /// For a file that has its signature.
+    pub(super) fn continuing(out: W) -> Self {
+        Self { out }
+    }
+
     /// Writes the concatenation of `parts` as it is.
     pub(super) fn store(&mut self, kind: u8, parts: &[&[u8]]) -> io::Result<()> {
         frame(&mut self.out, kind, STORED, parts, checked_size(parts)?)

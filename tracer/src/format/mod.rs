@@ -38,3 +38,5 @@ pub use run::{Counts, End, Input, InputKind, Note, Run, Status, sum_counts};
 #[doc(hidden)]
 pub use test::{Conclusion, Counted, Judgement, Origin, Verdict};
 pub use writer::TraceWriter;
+#[doc(hidden)]
+pub use writer::conclude;

@@ -38,6 +38,12 @@ impl TraceWriter {
     }
 }
 
+/// Adds a conclusion to a trace that nobody is writing any more.
+pub fn conclude(trace: &Path, conclusion: &Conclusion) -> io::Result<()> {
+    let out = BufWriter::new(File::options().append(true).open(trace)?);
+    ChunkWriter::continuing(out).store(kind::CONCLUSION, &[&encode(conclusion)?])
+}
+
 impl<W: Write> TraceWriter<W> {
     /// Starts a trace on `out`.
     pub fn new(out: W, run: &Run) -> io::Result<Self> {

@@ -45,6 +45,19 @@ impl Manifest {
         Err(OutputError::Taken { folder, owner })
     }
 
+    /// That of any command, if the folder has one.
+    pub(super) fn of_owner(folder: &Path) -> Option<Self> {
+        let text = fs::read_to_string(folder.join(FILE)).ok()?;
+        Self::read(folder, text.lines().nth(1)?).ok()
+    }
+
+    /// In the place of the old one.
+    pub(super) fn replace(&self, folder: &Path) -> std::io::Result<()> {
+        let staging = tempfile::tempdir_in(folder)?;
+        self.write(staging.path(), folder)
+            .map_err(std::io::Error::other)
+    }
+
     pub(super) fn write(&self, staging: &Path, folder: &Path) -> Result<(), OutputError> {
         let mut text = format!("{FORMAT}\n{}\n", self.command);
         text.extend(self.lines.iter().flat_map(|line| [line, "\n"]));

@@ -125,6 +125,38 @@ impl OutputFolder {
     }
 }
 
+/// If `folder` holds a command's results, counts `paths` among them, so that they are not in the way
+/// of its next ones.
+pub(crate) fn adopt<'a>(
+    folder: &Path,
+    paths: impl IntoIterator<Item = &'a PathBuf>,
+) -> io::Result<()> {
+    let folder = &std::path::absolute(folder.join("."))?;
+    let Some(mut manifest) = Manifest::of_owner(folder) else {
+        return Ok(());
+    };
+    let mut pending = paths
+        .into_iter()
+        .map(std::path::absolute)
+        .collect::<io::Result<Vec<_>>>()?;
+    while let Some(path) = pending.pop() {
+        let Ok(inner) = path.strip_prefix(folder) else {
+            continue;
+        };
+        let is_folder = path.symlink_metadata()?.is_dir();
+        manifest.add(inner, is_folder);
+        let above = inner
+            .ancestors()
+            .skip(1)
+            .filter(|it| !it.as_os_str().is_empty());
+        above.for_each(|above| manifest.add(above, true));
+        if is_folder {
+            pending.extend(fs::read_dir(&path)?.flatten().map(|entry| entry.path()));
+        }
+    }
+    manifest.replace(folder)
+}
+
 impl Drop for Destination {
     fn drop(&mut self) {
         if self.is_new {

@@ -1,5 +1,6 @@
 //! Control of other processes through ptrace: starting, stopping, and changing their memory.
 
+mod clock;
 mod copy;
 mod install;
 mod invocation;
@@ -11,6 +12,7 @@ mod stopped;
 mod thread;
 mod tracee;
 
+pub use clock::run_with_other_clocks;
 pub(crate) use copy::ThreadRecord;
 pub use invocation::{Environment, Invocation};
 pub use libc::user_regs_struct as Registers;

@@ -52,9 +52,17 @@ impl Case {
             .as_deref()
             .map(|path| files::read_stdin(path, kind));
         let files = test.dir.as_deref().map(files::read_folder);
+        let (mut stdin, mut files) = (stdin.transpose()?, files.transpose()?.unwrap_or_default());
+        if let Some(seconds) = test.input_time {
+            let time = UNIX_EPOCH + Duration::from_secs(seconds);
+            stdin
+                .iter_mut()
+                .chain(&mut files)
+                .for_each(|input| input.modified = time);
+        }
         Ok(Self {
-            stdin: stdin.transpose()?,
-            files: files.transpose()?.unwrap_or_default(),
+            stdin,
+            files,
             status: test.status,
             flaky: test.flaky,
             ..Self::new(&test.name, test.arguments.clone())

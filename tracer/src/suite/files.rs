@@ -46,7 +46,7 @@ pub(super) fn read_folder(root: &Path) -> Result<Vec<Input>, SuiteError> {
     Ok(inputs)
 }
 
-fn list(root: &Path) -> Result<Vec<Input>, SuiteError> {
+pub(super) fn list(root: &Path) -> Result<Vec<Input>, SuiteError> {
     let (mut inputs, mut size) = (Vec::new(), 0);
     let mut folders = vec![PathBuf::new()];
     while let Some(folder) = folders.pop() {

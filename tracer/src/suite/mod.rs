@@ -5,7 +5,9 @@
 
 mod argument;
 mod case;
+mod edit;
 mod error;
+mod expected;
 mod files;
 mod reader;
 mod recorded;
@@ -18,7 +20,11 @@ mod writer;
 
 pub use argument::named_paths;
 pub use case::Case;
+#[doc(hidden)]
+pub use edit::SuiteEdit;
 pub use error::SuiteError;
+#[doc(hidden)]
+pub use expected::{Contents, Expected, ExpectedFiles, Rest, Stored, contents};
 pub use reader::Suite;
 pub use test::{Test, open_stdin};
 pub use words::{join_words, split_words};

@@ -8,6 +8,18 @@ use super::error::{SuiteError, reading};
 use super::{Test, split_words};
 use crate::table::{Column, Row, Table, TableError};
 
+pub(super) const REQUIRED: [&str; 2] = ["name", "args"];
+pub(super) const EXPECTATIONS: [&str; 3] = ["expect_stdout", "expect_stderr", "expect_files"];
+
+/// `path` itself, or the `suite.csv` in it if it is a folder.
+pub(super) fn file_of(path: &Path) -> PathBuf {
+    if path.is_dir() {
+        path.join("suite.csv")
+    } else {
+        path.to_owned()
+    }
+}
+
 /// The tests of a `suite.csv`, in its order.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -25,17 +37,16 @@ struct Layout {
     dir: Column,
     status: Column,
     flaky: Column,
+    expected: [Column; 3],
+    program_name: Column,
+    input_time: Column,
 }
 
 impl Suite {
     /// Reads a suite file, or the `suite.csv` in a folder.
     pub fn read(path: &Path) -> Result<Self, SuiteError> {
-        let path = &if path.is_dir() {
-            path.join("suite.csv")
-        } else {
-            path.to_owned()
-        };
-        let mut table = Table::open(path, &["name", "args"])?;
+        let path = &file_of(path);
+        let mut table = Table::open(path, &REQUIRED)?;
         let layout = Layout {
             folder: std::path::absolute(path)
                 .map_err(reading(path))?
@@ -47,6 +58,9 @@ impl Suite {
             dir: table.column("dir"),
             status: table.column("status"),
             flaky: table.column("flaky"),
+            expected: EXPECTATIONS.map(|name| table.column(name)),
+            program_name: table.column("program_name"),
+            input_time: table.column("input_time"),
         };
         let (mut tests, mut lines) = (Vec::new(), HashMap::new());
         while let Some(row) = table.next_row()? {
@@ -80,7 +94,18 @@ impl Layout {
                 )));
             }
         };
+        let expected =
+            |kind: usize| self.existing(row, self.expected[kind], EXPECTATIONS[kind], kind == 2);
+        if row.get(self.dir).is_empty() && expected(2)?.is_some() {
+            return Err(
+                row.error("`expect_files` is about the test's own folder: give the test a `dir`")
+            );
+        }
+        let input_time: Option<u32> = row.parse(self.input_time, "seconds since 1970, or empty")?;
         Ok(Test {
+            expected: [expected(0)?, expected(1)?, expected(2)?],
+            program_name: row.get(self.program_name).to_owned(),
+            input_time: input_time.map(u64::from),
             flaky: row.get(self.flaky).eq_ignore_ascii_case("true"),
             name: name.to_owned(),
             arguments,

@@ -6,9 +6,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::error::{SuiteError, reading};
 use super::files;
+use crate::format::InputKind;
 
 /// A test whose inputs are on disk. Its paths are absolute.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,14 +31,27 @@ pub struct Test {
     pub status: Option<u8>,
     /// Its result differed between two replays when it was generated.
     pub flaky: bool,
+    /// Its `expect_stdout`, `expect_stderr` and `expect_files`.
+    #[doc(hidden)]
+    pub expected: [Option<PathBuf>; 3],
+    #[doc(hidden)]
+    pub program_name: String,
+    /// The modification time that all its inputs get, in seconds since 1970.
+    #[doc(hidden)]
+    pub input_time: Option<u64>,
 }
 
 impl Test {
     /// Gives `command` the test's arguments, stdin and working folder. If the test has a `dir`,
     /// that is copied into the empty folder `scratch`, and the caller must confine the command.
     pub fn set_up(&self, command: &mut Command, scratch: &Path) -> Result<(), SuiteError> {
+        let time = self
+            .input_time
+            .map(|seconds| UNIX_EPOCH + Duration::from_secs(seconds));
         if let Some(dir) = &self.dir {
-            files::write_folder(&files::read_folder(dir)?, scratch)?;
+            let mut inputs = files::read_folder(dir)?;
+            (inputs.iter_mut()).for_each(|input| input.modified = time.unwrap_or(input.modified));
+            files::write_folder(&inputs, scratch)?;
         }
         let folder = if self.dir.is_some() {
             scratch
@@ -44,6 +59,11 @@ impl Test {
             &self.suite_folder
         };
         let stdin = match &self.stdin {
+            Some(path)
+                if let Some(time) = time.filter(|_| !self.stdin_is_pipe && path.is_file()) =>
+            {
+                copy_with_time(path, time).map_err(reading(path))?.into()
+            }
             Some(path) => open_stdin(path, self.stdin_is_pipe).map_err(reading(path))?,
             None => Stdio::null(),
         };
@@ -51,6 +71,36 @@ impl Test {
         command.current_dir(folder).env("PWD", folder);
         Ok(())
     }
+
+    /// The second in which all its input files were last changed, if there is one.
+    #[doc(hidden)]
+    pub fn common_input_time(&self) -> Result<Option<u64>, SuiteError> {
+        let inputs = self
+            .dir
+            .as_deref()
+            .map(files::list)
+            .transpose()?
+            .unwrap_or_default();
+        let files = inputs
+            .iter()
+            .filter(|it| it.kind == InputKind::File)
+            .map(|it| Some(it.modified));
+        let stdin = self.stdin.iter().filter(|_| !self.stdin_is_pipe);
+        let times = files.chain(stdin.map(|path| path.metadata().ok()?.modified().ok()));
+        let mut seconds =
+            times.map(|time| u32::try_from(time?.duration_since(UNIX_EPOCH).ok()?.as_secs()).ok());
+        let first = seconds.next().flatten();
+        Ok(first
+            .filter(|_| seconds.all(|other| other == first))
+            .map(u64::from))
+    }
+}
+
+fn copy_with_time(path: &Path, time: SystemTime) -> io::Result<File> {
+    let mut copy = tempfile::NamedTempFile::new()?;
+    io::copy(&mut File::open(path)?, copy.as_file_mut())?;
+    copy.as_file().set_modified(time)?;
+    File::open(copy.path())
 }
 
 /// A file as a command's stdin, directly or through a pipe.

@@ -44,7 +44,7 @@ impl SuiteWriter {
 
     /// Adds a test, whose name must be new.
     pub fn add(&mut self, case: &Case) -> Result<(), SuiteError> {
-        let dir = format!("inputs/{}", self.fresh_stem(&case.name));
+        let dir = format!("inputs/{}", fresh_stem(&mut self.stems, &case.name));
         let root = self.folder.join(&dir);
         case.write_files(&root)?;
         files::keep_empty_folders(&case.files, &root)?;
@@ -81,20 +81,20 @@ impl SuiteWriter {
             if case.flaky { "true" } else { "" },
         ])
     }
+}
 
-    /// A file name like the test's. It has no dot, so it cannot be another test's stdin.
-    fn fresh_stem(&mut self, name: &str) -> String {
-        let safe = |c: char| {
-            if c.is_ascii_alphanumeric() || c == '-' {
-                c
-            } else {
-                '_'
-            }
-        };
-        let mut stem: String = name.chars().map(safe).take(LONGEST_FOLDER_NAME).collect();
-        while stem.is_empty() || !self.stems.insert(stem.to_lowercase()) {
-            stem = format!("{stem}-{}", self.stems.len());
+/// A file name like the test's. It has no dot, so it cannot be another test's stdin.
+pub(super) fn fresh_stem(stems: &mut HashSet<String>, name: &str) -> String {
+    let safe = |c: char| {
+        if c.is_ascii_alphanumeric() || c == '-' {
+            c
+        } else {
+            '_'
         }
-        stem
+    };
+    let mut stem: String = name.chars().map(safe).take(LONGEST_FOLDER_NAME).collect();
+    while stem.is_empty() || !stems.insert(stem.to_lowercase()) {
+        stem = format!("{stem}-{}", stems.len());
     }
+    stem
 }

@@ -5,6 +5,7 @@ mod formula;
 mod header;
 mod quotes;
 mod reader;
+mod sheet;
 #[cfg(test)]
 mod tests;
 mod writer;
@@ -12,4 +13,5 @@ mod writer;
 pub use error::TableError;
 pub(crate) use formula::is_error_value;
 pub use reader::{Column, Row, Table};
+pub(crate) use sheet::Sheet;
 pub use writer::TableWriter;

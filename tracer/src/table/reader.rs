@@ -24,6 +24,8 @@ const END_MARK: &str = "\0end\0";
 /// bars; and have title rows, blank rows, and a header in any letter case.
 pub struct Table<'a> {
     path: PathBuf,
+    /// The text up to the first row.
+    head: Vec<u8>,
     columns: Vec<String>,
     reader: csv::Reader<Recorded<'a>>,
     separator: char,
@@ -74,6 +76,7 @@ impl<'a> Table<'a> {
         let rows = Cursor::new(rows).chain(text).chain(Cursor::new(end_mark));
         let table = Self {
             path: path.to_owned(),
+            head,
             columns: header.names,
             reader: header::dialect(header.separator, line_end).from_reader(Recorded::new(rows)),
             separator: header.separator.into(),
@@ -83,6 +86,11 @@ impl<'a> Table<'a> {
             ended: false,
         };
         table.check_columns().map(|()| table)
+    }
+
+    /// The text up to the first row, the separator, and the names of the columns.
+    pub(super) fn into_header(self) -> (Vec<u8>, u8, Vec<String>) {
+        (self.head, self.separator as u8, self.columns)
     }
 
     fn check_columns(&self) -> Result<(), TableError> {
@@ -190,6 +198,10 @@ impl<'t> Row<'t> {
     pub(crate) fn verbatim(&self, column: Column) -> &'t str {
         let cell = column.0.and_then(|index| self.record.get(index));
         cell.unwrap_or_default().trim_end_matches('\r')
+    }
+
+    pub(super) fn cells(&self) -> impl Iterator<Item = &'t str> {
+        (0..self.columns.len()).map(|index| self.verbatim(Column(Some(index))))
     }
 
     /// Fails if a spreadsheet has put an error value in the place of this cell's text.

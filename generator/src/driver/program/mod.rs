@@ -250,6 +250,11 @@ impl SubjectKind for WholeProgram<'_> {
                 counted(flaky, "test")
             ));
         }
+        generated.notes.extend(
+            search
+                .subject
+                .store_expected_results(folder, &search.settings)?,
+        );
         for failure in write_failures(path, &failures, &folder.join("crashes"))? {
             (generated.summary.failures).push(format!("{}: {}", failure.name, failure.what));
             generated.exhibits.failures.push(failure);

@@ -10,7 +10,7 @@ use pathlode_tracer::format::{Judgement, Status};
 use pathlode_tracer::process::{Environment, Invocation};
 use regex::bytes::Regex;
 
-use crate::test::{ByStatus, Ran, Rules, process};
+use crate::test::process;
 
 /// How long an executable may take to list its cases.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -62,7 +62,12 @@ impl Executable<'_> {
             splits_streams: true,
             ..(self.invocation)(arguments)
         };
-        let ran = process::untraced(&invocation, &Patient, &AtomicBool::new(false)).ok()?;
+        let ran = process::untraced(
+            &invocation,
+            &process::Within(PATIENCE),
+            &AtomicBool::new(false),
+        )
+        .ok()?;
         let Status::Exited(code) = ran.status else {
             return None;
         };
@@ -80,18 +85,6 @@ impl Executable<'_> {
     /// The path of the report behind `prefix`.
     pub(super) fn report_option(&self, prefix: &str) -> OsString {
         OsString::from_iter([prefix.as_ref(), self.report.as_os_str()])
-    }
-}
-
-struct Patient;
-
-impl Rules for Patient {
-    fn timeout(&self) -> Option<Duration> {
-        Some(PATIENCE)
-    }
-
-    fn judge(&self, ran: &mut Ran) -> Judgement {
-        ByStatus.judge(ran)
     }
 }
 

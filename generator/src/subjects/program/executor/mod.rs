@@ -66,6 +66,10 @@ pub(crate) struct Executor {
 }
 
 impl Executor {
+    pub(crate) fn workers(&self) -> usize {
+        self.workers.len()
+    }
+
     pub(crate) fn new(launcher: Arc<Launcher>, workers: usize, limits: Limits) -> Result<Self> {
         let threads = ThreadPoolBuilder::new().num_threads(workers).build()?;
         Ok(Self {
