@@ -142,7 +142,7 @@ def accuracy() -> None:
 
 
 def hazards() -> None:
-    wide.run_hazards(further_builds=5)
+    wide.run_hazards(further_builds=15)
 
 
 def signatures() -> None:
@@ -161,6 +161,9 @@ def quick() -> None:
     """The slice that the tests run."""
     soundness("Proofs", range(2, 2 + len(campaign.BUILDS)), 5, {"proofs alone": ["--no-search"]})
     conditions([6], 5)
+    wide.run_hazards(further_builds=0)
+    wide.run_signatures(range(8))
+    wide.run_programs(range(4))
 
 
 if __name__ == "__main__":

@@ -74,6 +74,12 @@ impl Code {
             .ok()
     }
 
+    /// Whether `address` is a byte of some instruction.
+    pub fn covers(&self, address: FileAddress) -> bool {
+        let after = (self.instructions).partition_point(|it| it.ip() <= address.0);
+        (self.instructions[..after].last()).is_some_and(|it| address.0 < it.next_ip())
+    }
+
     /// The place of the instruction that lies right behind the one at `index`.
     pub fn following(&self, index: usize) -> Option<usize> {
         let next = self.instructions[index].next_ip();

@@ -21,8 +21,16 @@ fn the_judge_fails_on_a_false_verdict_an_unmatched_row_and_on_nothing() {
 }
 
 #[test]
-fn no_random_function_gets_a_false_proof() {
-    assert!(python("symbolic quick").stdout.contains("no false proof"));
+fn no_hazard_and_no_random_function_or_program_gets_a_false_proof() {
+    let printed = python("symbolic quick").stdout;
+    for table in [
+        "no false proof",
+        "| hazards",
+        "| random signatures",
+        "| random programs",
+    ] {
+        assert!(printed.contains(table), "{printed}");
+    }
 }
 
 #[test]

@@ -116,7 +116,9 @@ impl Routine {
         let indices = known
             .chain(possible)
             .filter_map(|&address| code.index_of(address));
+        // Code that only such an address leads to has not been decoded.
         let is_anywhere = sides.has_outside_pads
+            || sides.possible.iter().any(|&address| !code.covers(address))
             || sides
                 .certain
                 .iter()

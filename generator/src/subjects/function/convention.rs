@@ -44,7 +44,9 @@ pub(super) fn doubt(
     }));
     // An optimiser may call a static function as it likes.
     let is_free = LazyCell::new(|| {
-        !signature.function.external && unoptimised_locals(binary, declared).is_none()
+        let is_optimised = entrance.parameters.iter().any(lacks_a_slot)
+            || unoptimised_locals(binary, declared).is_none();
+        !signature.function.external && is_optimised
     });
     let may_hide = |root: &Root| abi::may_hide_a_member(types, root.ty, false);
 
@@ -59,7 +61,7 @@ pub(super) fn doubt(
         traced.iter().flatten().any(|&pair| pair == (found, found))
             || places.any(|place| place == found)
                 && !parameters.iter().any(|(root, _)| may_hide(root))
-                && !*is_free
+                && (signature.function.external || !*is_free && !traced.iter().any(Vec::is_empty))
     };
     let mut unconfirmed = Vec::new();
     for (&(root, arrival), sources) in parameters.iter().zip(&traced) {
@@ -87,6 +89,14 @@ pub(super) fn doubt(
         "neither its code nor its debug information shows how {} is passed",
         root.name
     ))
+}
+
+/// Without optimisation, a parameter has a place on the stack. A small function shows no other sign.
+fn lacks_a_slot(arrival: &Arrival) -> bool {
+    match arrival {
+        Arrival::At { parts, .. } => parts.iter().any(|it| matches!(it.1, Spot::Register(_))),
+        Arrival::Unrecorded | Arrival::Constant => true,
+    }
 }
 
 /// Where the ABI passes the eight bytes of a parameter that begin at `byte`.
