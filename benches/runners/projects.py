@@ -240,7 +240,9 @@ class Httparse(Project):
 
     def verdicts(self, folder: Path) -> Verdicts:
         words = {"ok": "passed", "ignored": "skipped", "FAILED": "failed"}
-        results = re.findall(r"(?m)^test (.+) \.\.\. (\w+)", output(folder, *self.command()))
+        # A run, unlike a listing, says how a test is judged after its name.
+        line = r"(?m)^test (.+?)(?: - compile| - compile fail| - should panic)? \.\.\. (\w+)"
+        results = re.findall(line, output(folder, *self.command()))
         return {name: words[result] for name, result in results}
 
     def executables(self, folder: Path) -> list[str]:
