@@ -2,9 +2,10 @@
 
 use crate::support::*;
 
-const STEADY: [&str; 5] = ["sum", "name", "age", "long", "move"];
-const UNSTEADY: [&str; 8] = [
-    "year", "child", "took", "pid", "folder", "path", "self", "address",
+const STEADY: [&str; 7] = ["sum", "name", "path", "locale", "age", "long", "move"];
+const UNSTEADY: [&str; 12] = [
+    "year", "child", "took", "pid", "folder", "self", "address", "width", "umask", "mode",
+    "changed", "coin",
 ];
 
 fn build(workspace: &Workspace, name: &str, compiler: &str, flags: &str) {
@@ -17,7 +18,7 @@ fn updated() -> (Workspace, Finished) {
     let workspace = Workspace::new();
     build(&workspace, "speaks", "gcc", "");
     workspace.write("tests/files/in", "12");
-    let verbs = STEADY.iter().chain(&UNSTEADY).chain(&["log"]);
+    let verbs = STEADY.iter().chain(&UNSTEADY).chain(&["log", "git"]);
     let rows =
         String::from_iter(verbs.map(|verb| format!("{verb};{verb};files/in;files;\"a; b\"\r\n")));
     workspace.write(
@@ -34,8 +35,8 @@ fn updated() -> (Workspace, Finished) {
 fn only_what_repeats_is_stored_and_another_build_passes_after_a_checkout() {
     let (workspace, finished) = updated();
     finished
-        .says("does not check stdout of 8 tests")
-        .says("some files of 1 test (log): not repeatable");
+        .says("does not check stdout of 12 tests")
+        .says("some files of 2 tests (log, git): not repeatable");
     let text = workspace.read("tests/suite.csv");
     assert!(
         text.starts_with("My tests\r\nName;Args;Stdin;Dir;Remark;status;"),
@@ -60,12 +61,15 @@ fn only_what_repeats_is_stored_and_another_build_passes_after_a_checkout() {
     );
 
     build(&workspace, "speaks-O2", "clang", "-O2");
-    let elsewhere = "cp -R tests copy; find copy -exec touch -d 2001-02-03 {} +; trace --suite copy ./speaks-O2";
+    let elsewhere = "git init -q; echo '*.log' > .gitignore; git add tests
+        git -c user.name=a -c user.email=a@example.org commit -qm suite; umask 077; git clone -q . copy
+        find copy/tests -exec touch -d 2001-02-03 {} +
+        for locale in C C.UTF-8; do LC_ALL=$locale trace --suite copy/tests ./speaks-O2 || exit; done";
     workspace.shell(elsewhere).succeeds();
     let again = workspace
         .shell("trace --suite tests --update ./speaks")
         .succeeds();
-    again.says("Stored new results for 0 of 14 tests");
+    again.says("Stored new results for 0 of 21 tests");
     assert_eq!(workspace.read("tests/suite.csv"), text);
 }
 
@@ -87,11 +91,11 @@ fn each_wrong_result_fails_the_suite_with_its_difference_until_it_is_accepted() 
             .says(fault)
             .says("1 with other output");
         assert!(workspace.read("out.xml").contains("failures=\"1\""));
-        replay("--resume").exits_with(1).says("13 recorded before");
+        replay("--resume").exits_with(1).says("20 recorded before");
         replay("--status-only").succeeds();
     }
     let accept = "trace --suite tests --update ./speaks; trace --suite tests ./speaks";
-    workspace.shell(accept).succeeds().says("for 1 of 14");
+    workspace.shell(accept).succeeds().says("for 1 of 21");
     assert_eq!(workspace.read("tests/expected/move.files/out"), "12more");
 }
 
@@ -115,6 +119,16 @@ fn an_update_keeps_to_the_suites_columns_and_never_writes_over_an_input() {
         [workspace.read("in"), workspace.read("own")],
         ["12", "sum\n-2\nend\n"]
     );
+    workspace.write(
+        "linked.csv",
+        "name,args,status,expect_stdout\nc,name,3,link\nd,pid,0,own\n",
+    );
+    workspace
+        .shell("ln -s in link; trace --suite linked.csv --update ./speaks")
+        .succeeds()
+        .says("status of 1 test (c from 3 to 0)")
+        .says("emptied an expect_ cell of 1 test (d)");
+    assert_eq!(workspace.read("in"), "12");
     let rows = workspace.rows("suite.csv");
     assert_eq!(rows[0]["expect_stdout"], "expected/a.stdout");
     assert!(!rows[0].contains_key("expect_stderr") && !rows[0].contains_key("status"));

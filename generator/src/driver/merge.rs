@@ -221,7 +221,7 @@ fn join_suites(
     suite.flush()?;
     let mut edit = SuiteEdit::open(output.staging())?;
     for (row, test) in originals.iter().enumerate() {
-        edit.store(row, &Expected::read(test)?, test.input_time)?;
+        edit.store(row, &Expected::read(test)?, test)?;
     }
     edit.save()?;
     Ok(names.len())

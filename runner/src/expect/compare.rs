@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
+use bstr::ByteSlice;
 use pathlode_tracer::format::InputKind;
 use pathlode_tracer::suite::{Contents, Expected, ExpectedFiles, Stored};
 use regex::bytes::{NoExpand, Regex};
@@ -33,8 +34,9 @@ pub(crate) fn differences(
         let Some(stored) = stored.as_ref().filter(|it| !it.matches(printed)) else {
             continue;
         };
-        let renamed = renamed(printed, program, &expected.program_name);
-        if !stored.matches(&renamed) {
+        let printed = without_path(printed, program, &expected.program_name);
+        let renamed = renamed(&printed, program, &expected.program_name);
+        if !stored.matches(&printed) && !stored.matches(&renamed) {
             found.push(Difference {
                 what: format!("{name} differs"),
                 details: diff(stored, &renamed),
@@ -52,7 +54,15 @@ pub(crate) fn differences(
     found
 }
 
-/// What the program would have printed under its earlier file name.
+/// What a program that was started as `path` would have printed if it had been started as `name`.
+pub(super) fn without_path(printed: &[u8], path: &Path, name: &str) -> Vec<u8> {
+    match path.as_os_str().as_encoded_bytes() {
+        path if path.contains(&b'/') && !name.is_empty() => printed.replace(path, name),
+        _ => printed.to_owned(),
+    }
+}
+
+/// The same for a program that prints only its file name.
 fn renamed(printed: &[u8], program: &Path, earlier: &str) -> Vec<u8> {
     let now = program.file_name().unwrap_or_default().to_string_lossy();
     match Regex::new(&format!(r"(?-u:\b){}(?-u:\b)", regex::escape(&now))) {
@@ -120,7 +130,7 @@ fn of_files(expected: &ExpectedFiles, before: &Contents, after: &Contents) -> Ve
 fn diff(stored: &Stored, found: &[u8]) -> String {
     let Some(expected) = stored.bytes() else {
         return format!(
-            "it has {} bytes now, and only a digest is stored\n",
+            "from its stored digest, and has {} bytes now\n",
             found.len()
         );
     };
@@ -168,7 +178,8 @@ fn diff(stored: &Stored, found: &[u8]) -> String {
             let (body, end) = line
                 .strip_suffix(b"\n")
                 .map_or((*line, " (no line end)"), |body| (body, ""));
-            let shown = String::from_utf8_lossy(&body[start..body.len().min(start + WIDTH)]);
+            let shown = String::from_utf8_lossy(&body[start..body.len().min(start + WIDTH)])
+                .replace('\r', "\\r");
             let [before, after] =
                 [start > 0, body.len() > start + WIDTH].map(|is_cut| if is_cut { "…" } else { "" });
             _ = writeln!(text, "{sign} {before}{shown}{after}{end}");

@@ -1,6 +1,8 @@
 //! Runs a suite's test untraced, as it is or in other circumstances, and keeps all that it does.
 
+use std::fs::{self, Permissions};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,16 +13,21 @@ use std::time::Duration;
 use nix::sys::signal::{SIGKILL, killpg};
 use nix::unistd::Pid;
 use pathlode_tracer::format::Status;
-use pathlode_tracer::process::run_with_other_clocks;
+use pathlode_tracer::process::run_elsewhere;
 use pathlode_tracer::record::RecordError;
 use pathlode_tracer::sandbox::{Limits, Sandbox, Scratch};
 use pathlode_tracer::suite::{Contents, Test, contents};
 
+use super::compare::without_path;
 use crate::error::{Result, RunError, cannot};
 use crate::test::process::{Within, capture};
 
 /// The leak check cannot run under ptrace, which the clocks need.
-const OTHER_VARIABLES: [(&str, &str); 6] = [
+const OTHER_VARIABLES: [(&str, &str); 10] = [
+    ("COLUMNS", "53"),
+    ("LINES", "17"),
+    ("TERM", "vt52"),
+    ("SHELL", "/bin/sh"),
     ("TZ", "XYZ-7:30"),
     ("HOME", "/nonexistent"),
     ("USER", "somebody-else"),
@@ -30,6 +37,8 @@ const OTHER_VARIABLES: [(&str, &str); 6] = [
 ];
 /// For inputs whose times the suite does not fix, as a checkout would change them.
 const OTHER_INPUT_TIME: u64 = 1_234_567_890;
+/// What another file system must have free for a replay.
+const ROOM: u64 = 32 << 20;
 
 pub(super) struct Replayer<'a> {
     /// Absolute.
@@ -41,18 +50,31 @@ pub(super) struct Replayer<'a> {
 
 pub(super) struct Replay {
     pub status: Status,
+    /// With the program's file name in place of its path.
     pub streams: [Vec<u8>; 2],
     /// What it left, if it has a `dir` and that can be read.
     pub folder: Option<Contents>,
+    /// Whether a replay elsewhere has seen a way for chance to decide the rest.
+    pub has_chance: bool,
 }
 
 impl Replayer<'_> {
-    /// `elsewhere` changes the clocks, the length of the folder's path, the program's path, and
-    /// the variables of the user. Process ids and addresses differ in any case.
-    pub(super) fn run(&self, test: &Test, elsewhere: bool) -> Result<Replay> {
-        let (scratch, mut test) = (Scratch::new().map_err(RunError::Scratch)?, test.clone());
+    /// With a `round`, it runs elsewhere: with other clocks, folder, program path, modes and
+    /// variables of the user. Process ids and addresses differ in any case.
+    pub(super) fn run(&self, test: &Test, round: Option<u64>) -> Result<Replay> {
+        let inputs = test
+            .dir
+            .as_deref()
+            .filter(|_| round.is_some())
+            .map(contents)
+            .transpose()?;
+        let size = |inputs: &Contents| inputs.values().map(|it| it.1.len() as u64).sum::<u64>();
+        let scratch = inputs
+            .as_ref()
+            .map_or_else(Scratch::new, |it| Scratch::elsewhere(ROOM + 4 * size(it)));
+        let (scratch, mut test) = (scratch.map_err(RunError::Scratch)?, test.clone());
         let (mut command, mut folder) = (Command::new(self.program), scratch.path().to_owned());
-        if elsewhere {
+        if round.is_some() {
             let link = scratch
                 .path()
                 .join(self.program.file_name().unwrap_or_default());
@@ -62,7 +84,13 @@ impl Replayer<'_> {
             command.envs(OTHER_VARIABLES);
             test.input_time.get_or_insert(OTHER_INPUT_TIME);
         }
+        let path = PathBuf::from(command.get_program());
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
         test.set_up(&mut command, &folder)?;
+        for path in inputs.iter().flat_map(Contents::keys) {
+            let path = folder.join(path);
+            change_mode(&path).map_err(cannot("write", &path))?;
+        }
         let is_confined = self.sandbox && test.dir.is_some();
         let sandbox = is_confined
             .then(|| Sandbox::new(&folder, Limits::default()))
@@ -80,27 +108,39 @@ impl Replayer<'_> {
                 .for_each(|&id| _ = killpg(Pid::from_raw(id), SIGKILL)),
         };
         let failed = |cause: io::Error| cannot("run", self.program)(cause);
-        let run = |mut command: Command| -> Result<Status> {
-            if elsewhere {
+        let run = |mut command: Command| -> Result<(Status, bool)> {
+            if let Some(round) = round {
                 let started = |id| _ = group.set(id);
-                return Ok(run_with_other_clocks(command, started).map_err(RecordError::from)?);
+                return Ok(run_elsewhere(command, round, started).map_err(RecordError::from)?);
             }
             let mut child = command.spawn().map_err(failed)?;
             drop(command);
             _ = group.set(child.id().cast_signed());
             let status = child.wait().map_err(failed)?;
             let signalled = || Status::Signalled(status.signal().unwrap_or(0) as u8);
-            Ok(status
-                .code()
-                .map_or_else(signalled, |code| Status::Exited(code as u8)))
+            let exited = |code| Status::Exited(code as u8);
+            Ok((status.code().map_or_else(signalled, exited), false))
         };
         let watch = (&Within(self.timeout) as _, self.interrupt, &end as _);
-        let (status, ended_as, streams) = capture(command, Some(watch), run).map_err(failed)?;
+        let (ending, ended_as, streams) = capture(command, Some(watch), run).map_err(failed)?;
         drop(sandbox);
+        let (status, has_chance) = ending?;
         Ok(Replay {
-            status: ended_as.unwrap_or(status?),
-            streams,
+            status: ended_as.unwrap_or(status),
+            has_chance,
+            streams: streams.map(|stream| without_path(&stream, &path, &name)),
             folder: test.dir.and_then(|_| contents(&folder).ok()),
         })
+    }
+}
+
+/// As a checkout under another umask would.
+fn change_mode(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata()? {
+        link if link.is_symlink() => Ok(()),
+        file => fs::set_permissions(
+            path,
+            Permissions::from_mode(file.permissions().mode() ^ 0o024),
+        ),
     }
 }

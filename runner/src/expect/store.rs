@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use bstr::ByteSlice;
 use pathlode_tracer::format::{InputKind, Status};
 use pathlode_tracer::record::find_program;
 use pathlode_tracer::sandbox::Sandbox;
@@ -22,6 +23,11 @@ use crate::test::process::LONGEST_WHOLE_OUTPUT;
 
 /// A test that changes more files than this has none stored.
 const MOST_FILES: usize = 200;
+/// The replays of a test that chance has a way into, as far as they fit in this time.
+const MOST_REPLAYS: u64 = 20;
+const TIME_FOR_CHANCE: Duration = Duration::from_secs(3);
+/// All replays are held in memory, so larger results get three.
+const LARGEST_FOR_CHANCE: usize = 8 << 20;
 /// So many tests are named for each reason.
 const NAMED: usize = 3;
 
@@ -48,15 +54,18 @@ pub struct Stored {
     pub changed: usize,
     /// By what was left out and why, the names of the tests.
     left_out: BTreeMap<(&'static str, &'static str), Vec<String>>,
+    /// The tests that expected more before.
+    weakened: Vec<String>,
+    /// Each test whose status was replaced, with the old and the new one.
+    new_statuses: Vec<String>,
 }
 
 /// What to store for one test.
 #[derive(Default)]
 struct Observed {
-    /// `None` leaves the row as it is.
-    expected: Option<Expected>,
+    /// With the test as it was run. `None` leaves the row as it is.
+    expected: Option<(Expected, Test)>,
     status: Option<Option<u8>>,
-    input_time: Option<u64>,
     left_out: Vec<(&'static str, &'static str)>,
 }
 
@@ -83,23 +92,47 @@ impl Update<'_> {
         let pool = pool
             .build()
             .map_err(|cause| RunError::Worker(std::io::Error::other(cause)))?;
+        let locale = if edit.wants_locale {
+            portable_locale()
+        } else {
+            ""
+        };
         let tests = edit.tests.par_iter().with_max_len(1);
-        let observed: Result<Vec<_>> =
-            pool.install(|| tests.map(|test| self.observe(test, &replayer)).collect());
+        let observed: Result<Vec<_>> = pool.install(|| {
+            tests
+                .map(|test| self.observe(test, locale, &replayer))
+                .collect()
+        });
         let (mut stored, wanted) = (Stored::default(), edit.wanted());
         for (row, observed) in observed?.into_iter().enumerate() {
-            let has_new_status = observed
-                .status
-                .is_some_and(|it| edit.tests[row].status.is_some_and(|old| Some(old) != it));
-            observed
-                .status
-                .into_iter()
-                .for_each(|status| edit.set_status(row, status));
-            let has_new_results = observed
-                .expected
-                .map(|it| edit.store(row, &it, observed.input_time));
-            stored.changed +=
-                usize::from(has_new_results.transpose()? == Some(true) || has_new_status);
+            let (old, mut is_changed) = (edit.tests[row].clone(), false);
+            if let Some(status) = observed.status {
+                edit.set_status(row, status);
+                if let Some(was) = old.status.filter(|&was| Some(was) != status) {
+                    let now = status.map_or("none".into(), |it| it.to_string());
+                    stored
+                        .new_statuses
+                        .push(format!("{} from {was} to {now}", old.name));
+                    is_changed = true;
+                }
+            }
+            if let Some((new, found_with)) = &observed.expected {
+                let has = [
+                    new.streams[0].is_some(),
+                    new.streams[1].is_some(),
+                    new.files.is_some(),
+                ];
+                if old
+                    .expected
+                    .iter()
+                    .zip(has)
+                    .any(|(had, has)| had.is_some() && !has)
+                {
+                    stored.weakened.push(old.name.clone());
+                }
+                is_changed |= edit.store(row, new, found_with)?;
+            }
+            stored.changed += usize::from(is_changed);
             stored.tests += 1;
             let is_wanted = |what: &str| {
                 STREAMS
@@ -108,14 +141,14 @@ impl Update<'_> {
                     .map_or(wanted[2] || what == ALL, |it| wanted[it])
             };
             for reason in observed.left_out.into_iter().filter(|it| is_wanted(it.0)) {
-                (stored.left_out.entry(reason).or_default()).push(edit.tests[row].name.clone());
+                (stored.left_out.entry(reason).or_default()).push(old.name.clone());
             }
         }
         edit.save()?;
         Ok(stored)
     }
 
-    fn observe(&self, test: &Test, replayer: &Replayer) -> Result<Observed> {
+    fn observe(&self, test: &Test, locale: &str, replayer: &Replayer) -> Result<Observed> {
         let nothing = |why| Observed {
             left_out: vec![(ALL, why)],
             ..Observed::default()
@@ -124,15 +157,34 @@ impl Update<'_> {
             || self.interrupt.load(Relaxed) || self.deadline.is_some_and(|at| Instant::now() >= at);
         let mut test = test.clone();
         test.input_time = test.input_time.or(test.common_input_time()?);
-        let mut replays = Vec::new();
-        // A third replay gives a result that is a matter of chance another way to show it.
-        for elsewhere in [false, true, false] {
+        if test.locale.is_empty() {
+            test.locale = locale.into();
+        }
+        let (mut replays, started) = (Vec::<Replay>::new(), Instant::now());
+        for round in 0..MOST_REPLAYS {
+            if round > 2 && (!replays[1].has_chance || started.elapsed() > TIME_FOR_CHANCE) {
+                break;
+            }
             if is_over() {
                 return Ok(nothing("there was no time to replay it"));
             }
+            let elsewhere = Some(round).filter(|round| ![0, 2].contains(round));
             let replay = replays.push_mut(replayer.run(&test, elsewhere)?);
-            if replay.status == Status::TimedOut && !elsewhere {
+            if replay.status == Status::TimedOut && elsewhere.is_none() {
                 return Ok(nothing("it timed out"));
+            }
+            let size = replay
+                .streams
+                .iter()
+                .chain(
+                    replay
+                        .folder
+                        .iter()
+                        .flat_map(|it| it.values().map(|it| &it.1)),
+                )
+                .map(Vec::len);
+            if round >= 2 && size.sum::<usize>() > LARGEST_FOR_CHANCE {
+                break;
             }
         }
         let statuses = Vec::from_iter(replays.iter().map(|replay| replay.status));
@@ -143,27 +195,28 @@ impl Update<'_> {
         if !self.accepts_status && test.status != status {
             return Ok(nothing("its status is not the suite's"));
         }
-        let mut observed = Observed {
-            expected: Some(Expected::default()),
-            status: Some(status),
-            input_time: test.input_time,
-            left_out: Vec::new(),
-        };
-        match statuses[..] {
-            [Status::Signalled(_), ..] => observed.left_out.push((ALL, "it crashes")),
-            [first, second, third] if first != second || first != third => {
-                observed.left_out.push((ALL, VARIES))
-            }
-            _ => {
-                observed.expected = Some(agreed(
-                    &test,
-                    &replays,
-                    replayer.program,
-                    &mut observed.left_out,
-                )?)
-            }
+        let (mut expected, mut left_out) = (Expected::default(), Vec::new());
+        match statuses[0] {
+            Status::Signalled(_) => left_out.push((ALL, "it crashes")),
+            first if statuses.iter().any(|&it| it != first) => left_out.push((ALL, VARIES)),
+            _ => expected = agreed(&test, &replays, replayer.program, &mut left_out)?,
         }
-        Ok(observed)
+        Ok(Observed {
+            expected: Some((expected, test)),
+            status: Some(status),
+            left_out,
+        })
+    }
+}
+
+/// Of the two locales that every system has, the one with the user's kind of characters.
+fn portable_locale() -> &'static str {
+    let mut names = ["LC_ALL", "LC_CTYPE", "LANG"]
+        .into_iter()
+        .flat_map(std::env::var);
+    match names.find(|name| !name.is_empty()) {
+        Some(name) if name.to_lowercase().contains(".utf") => "C.UTF-8",
+        _ => "C",
     }
 }
 
@@ -180,7 +233,7 @@ fn agreed(
         .flatten()
         .filter(|it| it.components().count() > 2);
     let places = Vec::from_iter(places.map(|it| it.as_os_str().as_encoded_bytes()));
-    let is_portable = |bytes: &[u8]| !places.iter().any(|place| holds(bytes, place));
+    let is_portable = |bytes: &[u8]| !places.iter().any(|place| bytes.contains_str(place));
     let mut expected = Expected::default();
     let name = program.file_name().unwrap_or_default().to_string_lossy();
     for (stream, what) in STREAMS.into_iter().enumerate() {
@@ -189,7 +242,7 @@ fn agreed(
             left_out.push((what, "too long"));
         } else if replays.iter().all(|it| it.streams[stream] == *first) && is_portable(first) {
             expected.streams[stream] = Some(suite::Stored::of(first));
-            if holds(first, name.as_bytes()) {
+            if first.contains_str(&*name) {
                 expected.program_name = name.to_string();
             }
         } else {
@@ -222,13 +275,6 @@ fn agreed(
     Ok(expected)
 }
 
-fn holds(bytes: &[u8], part: &[u8]) -> bool {
-    !part.is_empty()
-        && bytes
-            .windows(part.len())
-            .any(|it| it[0] == part[0] && it == part)
-}
-
 fn agreed_files(
     before: &Contents,
     after: &[&Contents],
@@ -247,7 +293,9 @@ fn agreed_files(
                 _ = rest.varying.insert(path.clone())
             }
             [first, ..] if before.get(path) == Some(first) => {}
-            [(_, bytes), ..] if !is_portable(bytes) => _ = rest.varying.insert(path.clone()),
+            [(_, bytes), ..] if !is_portable(bytes) || !ExpectedFiles::can_hold(path) => {
+                _ = rest.varying.insert(path.clone())
+            }
             [(kind, bytes), ..] => {
                 // The stored folder has them in any case.
                 for folder in path
@@ -271,16 +319,28 @@ fn agreed_files(
 }
 
 impl Stored {
-    /// One sentence for each thing that was left out, without its full stop.
+    /// One sentence for each thing that the suite does not check, or no longer, without its full stop.
     pub fn omissions(&self) -> Vec<String> {
-        let sentence = |((what, why), names): (&(&str, &str), &Vec<String>)| {
+        let some = |names: &[String]| {
             let more = if names.len() > NAMED { ", …" } else { "" };
-            let some = names[..names.len().min(NAMED)].join(", ");
-            format!(
-                "The suite does not check {what} of {} ({some}{more}): {why}",
-                counted(names.len(), "test")
-            )
+            let first = names[..names.len().min(NAMED)].join(", ");
+            format!("{} ({first}{more})", counted(names.len(), "test"))
         };
-        self.left_out.iter().map(sentence).collect()
+        let mut sentences = Vec::from_iter(self.left_out.iter().map(|((what, why), names)| {
+            format!("The suite does not check {what} of {}: {why}", some(names))
+        }));
+        if !self.weakened.is_empty() {
+            sentences.push(format!(
+                "It emptied an expect_ cell of {}, and kept the files",
+                some(&self.weakened)
+            ));
+        }
+        if !self.new_statuses.is_empty() {
+            sentences.push(format!(
+                "It changed the status of {}",
+                some(&self.new_statuses)
+            ));
+        }
+        sentences
     }
 }

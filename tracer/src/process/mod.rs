@@ -1,7 +1,7 @@
 //! Control of other processes through ptrace: starting, stopping, and changing their memory.
 
-mod clock;
 mod copy;
+mod elsewhere;
 mod install;
 mod invocation;
 mod memory;
@@ -12,8 +12,8 @@ mod stopped;
 mod thread;
 mod tracee;
 
-pub use clock::run_with_other_clocks;
 pub(crate) use copy::ThreadRecord;
+pub use elsewhere::run_elsewhere;
 pub use invocation::{Environment, Invocation};
 pub use libc::user_regs_struct as Registers;
 pub(crate) use memory::code_segments;

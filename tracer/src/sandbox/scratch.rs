@@ -31,13 +31,27 @@ impl Scratch {
     /// as in a container, or the user has set `TMPDIR`.
     pub fn in_memory() -> io::Result<Self> {
         let memory = Path::new(MEMORY);
-        let is_large = nix::sys::statvfs::statvfs(memory)
-            .is_ok_and(|space| space.blocks_available() * space.fragment_size() >= 2 << 30);
-        if is_large && std::env::var_os("TMPDIR").is_none() {
+        if room(memory) >= 2 << 30 && std::env::var_os("TMPDIR").is_none() {
             Self::within(memory).or_else(|_| Self::new())
         } else {
             Self::new()
         }
+    }
+
+    /// Makes one on another file system than `new` does, if one has room for `bytes`.
+    #[doc(hidden)]
+    pub fn elsewhere(bytes: u64) -> io::Result<Self> {
+        let usual = std::env::temp_dir().metadata()?.dev();
+        let is_fit = |parent: &&Path| {
+            parent.metadata().is_ok_and(|it| it.dev() != usual) && room(parent) >= bytes
+        };
+        let mut parents = [MEMORY, "/var/tmp"]
+            .map(Path::new)
+            .into_iter()
+            .filter(is_fit);
+        parents
+            .find_map(|parent| Self::within(parent).ok())
+            .map_or_else(Self::new, Ok)
     }
 
     fn within(parent: &Path) -> io::Result<Self> {
@@ -87,6 +101,10 @@ impl Drop for Scratch {
             }
         }
     }
+}
+
+fn room(folder: &Path) -> u64 {
+    nix::sys::statvfs::statvfs(folder).map_or(0, |it| it.blocks_available() * it.fragment_size())
 }
 
 fn whole(kind: i32) -> libc::flock {

@@ -15,6 +15,8 @@ const FOLDER: &str = "expected";
 /// What most tests expect is stored once.
 const EMPTY: &str = "empty";
 const UNCHANGED: &str = "unchanged";
+/// Git must neither skip nor convert what is expected.
+const FOR_GIT: [(&str, &str); 2] = [(".gitignore", "!*\n"), (".gitattributes", "* -text\n")];
 const EXTENSIONS: [&str; 3] = ["stdout", "stderr", "files"];
 
 pub struct SuiteEdit {
@@ -24,6 +26,7 @@ pub struct SuiteEdit {
     /// Which of the three columns are filled: those that the suite has, or all if it has none.
     wanted: [bool; 3],
     wants_status: bool,
+    pub wants_locale: bool,
     /// How many cells name each path.
     uses: HashMap<PathBuf, usize>,
     stems: HashSet<String>,
@@ -49,6 +52,7 @@ impl SuiteEdit {
         Ok(Self {
             wanted: present.map(|has| has || is_bare),
             wants_status: is_bare || sheet.has("status"),
+            wants_locale: is_bare || sheet.has("expect_locale"),
             stems: taken
                 .filter_map(|it| Some(it.path().file_stem()?.to_str()?.to_lowercase()))
                 .collect(),
@@ -75,12 +79,12 @@ impl SuiteEdit {
         }
     }
 
-    /// Says whether the row expected anything else before. `input_time` is what it was found with.
+    /// Says whether the row expected anything else before. `found_with` is how it was run.
     pub fn store(
         &mut self,
         row: usize,
         new: &Expected,
-        input_time: Option<u64>,
+        found_with: &Test,
     ) -> Result<bool, SuiteError> {
         let old = Expected::read(&self.tests[row])?;
         let differs = [
@@ -124,18 +128,20 @@ impl SuiteEdit {
             self.write(&path, new, kind)?;
         }
         self.sheet.set(row, "program_name", &new.program_name);
-        self.sheet.set(
-            row,
-            "input_time",
-            &input_time.map(|it| it.to_string()).unwrap_or_default(),
-        );
+        if !kinds.is_empty() {
+            let time = found_with.input_time.map(|it| it.to_string());
+            self.sheet.set(row, "input_time", &time.unwrap_or_default());
+        }
+        self.sheet.set(row, "expect_locale", &found_with.locale);
         Ok(!kinds.is_empty())
     }
 
     /// What the row's cell names, if that may be written over: no other cell names it or a folder
-    /// above it, and a folder is one of ours.
+    /// above it, it is no link, and a folder is one of ours.
     fn own_path(&self, row: usize, kind: usize) -> Option<PathBuf> {
-        let path = self.tests[row].expected[kind].clone()?;
+        let path = self.tests[row].expected[kind]
+            .clone()
+            .filter(|it| !it.is_symlink())?;
         let (place, ours) = (real(&path), real(&self.path.with_file_name(FOLDER)));
         let uses: usize = place.ancestors().filter_map(|it| self.uses.get(it)).sum();
         let is_ours = place.parent() == Some(&ours);
@@ -157,7 +163,14 @@ impl SuiteEdit {
         if !self.written.insert(path.to_owned()) {
             return Ok(());
         }
-        fs::create_dir_all(path.with_file_name("")).map_err(writing(path))?;
+        let folder = path.with_file_name("");
+        if !folder.exists() {
+            fs::create_dir(&folder).map_err(writing(&folder))?;
+            for (file, text) in FOR_GIT.map(|(name, text)| (folder.join(name), text)) {
+                fs::write(&file, text).map_err(writing(&file))?;
+                self.written.insert(file);
+            }
+        }
         match (new.streams.get(kind), &new.files) {
             (Some(Some(stream)), _) => fs::write(path, &stream.0).map_err(writing(path))?,
             (None, Some(files)) => {

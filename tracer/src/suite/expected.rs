@@ -76,6 +76,12 @@ pub struct Rest {
 }
 
 impl ExpectedFiles {
+    /// Whether a file of that path can be stored. Some names mean something to git, or to us.
+    pub fn can_hold(path: &Path) -> bool {
+        let is_special = |name: &[u8]| name.starts_with(b".git") || name.starts_with(b".pathlode-");
+        !path.iter().any(|name| is_special(name.as_encoded_bytes()))
+    }
+
     pub(super) fn read(folder: &Path) -> Result<Self, SuiteError> {
         let mut entries = contents(folder)?;
         let wrong = |line: &str| {

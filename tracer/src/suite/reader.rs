@@ -40,6 +40,7 @@ struct Layout {
     expected: [Column; 3],
     program_name: Column,
     input_time: Column,
+    locale: Column,
 }
 
 impl Suite {
@@ -61,6 +62,7 @@ impl Suite {
             expected: EXPECTATIONS.map(|name| table.column(name)),
             program_name: table.column("program_name"),
             input_time: table.column("input_time"),
+            locale: table.column("expect_locale"),
         };
         let (mut tests, mut lines) = (Vec::new(), HashMap::new());
         while let Some(row) = table.next_row()? {
@@ -106,6 +108,7 @@ impl Layout {
             expected: [expected(0)?, expected(1)?, expected(2)?],
             program_name: row.get(self.program_name).to_owned(),
             input_time: input_time.map(u64::from),
+            locale: row.get(self.locale).to_owned(),
             flaky: row.get(self.flaky).eq_ignore_ascii_case("true"),
             name: name.to_owned(),
             arguments,

@@ -39,6 +39,9 @@ pub struct Test {
     /// The modification time that all its inputs get, in seconds since 1970.
     #[doc(hidden)]
     pub input_time: Option<u64>,
+    /// What it gets as `LC_ALL`, unless that is empty.
+    #[doc(hidden)]
+    pub locale: String,
 }
 
 impl Test {
@@ -68,6 +71,9 @@ impl Test {
             None => Stdio::null(),
         };
         command.args(&self.arguments).stdin(stdin);
+        if !self.locale.is_empty() {
+            command.env("LC_ALL", &self.locale).env_remove("LANGUAGE");
+        }
         command.current_dir(folder).env("PWD", folder);
         Ok(())
     }

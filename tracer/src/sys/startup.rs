@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use nix::errno::Errno;
 use nix::sys::signal::SigSet;
+use nix::sys::stat::{Mode, umask};
 
 static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 static WAS_CLOSED: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
@@ -43,6 +44,16 @@ pub(crate) fn pass_on_start(command: &mut Command, blocked: SigSet) {
     };
     // SAFETY: the closure only makes system calls.
     unsafe { command.pre_exec(restore) };
+}
+
+/// Makes `command` run with these bits of its umask the other way round.
+pub(crate) fn flip_umask(command: &mut Command, bits: libc::mode_t) {
+    let flip = move || {
+        umask(umask(Mode::empty()) ^ Mode::from_bits_truncate(bits));
+        Ok(())
+    };
+    // SAFETY: the closure only makes system calls.
+    unsafe { command.pre_exec(flip) };
 }
 
 /// Makes `command` run under a seccomp filter.
