@@ -15,6 +15,7 @@ mod schedule;
 mod selection;
 mod shard;
 pub mod source;
+mod summary;
 mod test;
 
 pub use error::RunError;

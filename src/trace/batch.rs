@@ -7,9 +7,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::bail;
-use pathlode_runner::{
-    Progress, Request, Results, RunResult, Update, merge_shards, source, write_junit,
-};
+use pathlode_runner::{Progress, Request, Results, Update, merge_shards, source, write_junit};
 
 use super::arguments::Arguments;
 use crate::console::{Console, Usage, counted, interrupt, survive_file_limit};
@@ -44,7 +42,7 @@ pub(super) fn record(arguments: &Arguments, console: &Console) -> anyhow::Result
             bar.set_message(run.name.clone());
         }
     })?;
-    console.note(summary(&results.runs, arguments, started));
+    console.note(results.summary_of_runs(&arguments.output, started.elapsed()));
     if results.runs.iter().any(|run| !run.differences.is_empty()) {
         console.note("If the new results are right, --update stores them.");
     }
@@ -121,36 +119,6 @@ pub(super) fn finish(
     }
     let differs = results.runs.iter().any(|run| run.differs);
     Ok(ExitCode::from(u8::from(differs)))
-}
-
-fn summary(runs: &[RunResult], arguments: &Arguments, started: Instant) -> String {
-    let count = |is: fn(&RunResult) -> bool| runs.iter().filter(|run| is(run)).count();
-    let remarks = [
-        (count(|run| run.recorded_before), "recorded before"),
-        (
-            count(|run| run.crashed && run.failures.is_empty()),
-            "ended by a signal",
-        ),
-        (
-            count(|run| !run.failures.is_empty()),
-            "crashed with a sanitizer's report or a panic",
-        ),
-        (count(|run| run.timed_out), "timed out"),
-        (
-            count(RunResult::has_other_status),
-            "with another status than the suite has",
-        ),
-        (
-            count(|run| !run.differences.is_empty()),
-            "with other output or files than the suite has",
-        ),
-    ];
-    let remarks = remarks.iter().filter(|(count, _)| *count > 0);
-    let remarks = String::from_iter(remarks.map(|(count, what)| format!("; {count} {what}")));
-    let calls = counted(runs.iter().map(|run| run.calls).sum::<u64>(), "call");
-    let runs = counted(count(|run| !run.recorded_before), "run");
-    let (folder, seconds) = (arguments.output.display(), started.elapsed().as_secs_f64());
-    format!("Recorded {runs} with {calls} into {folder} in {seconds:.1} s{remarks}.")
 }
 
 pub(super) fn merge(arguments: &Arguments, console: &Console) -> anyhow::Result<ExitCode> {

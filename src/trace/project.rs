@@ -5,17 +5,14 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::Context;
-use pathlode_runner::{Plan, Progress, Results, RunResult, Selection, TestResult, source};
+use pathlode_runner::{Plan, Progress, RunResult, Selection, TestResult, source};
 use pathlode_tracer::format::Verdict;
 use pathlode_tracer::suite::join_words;
 use pathlode_tracer::wording::one_line;
 
 use super::arguments::Arguments;
 use super::batch;
-use crate::console::{Console, counted};
-
-/// So many names or lines are given in one sentence.
-const NAMED: usize = 10;
+use crate::console::Console;
 
 pub(super) fn run(arguments: &Arguments, console: &Console) -> anyhow::Result<ExitCode> {
     // `mine` may be writing it, from the folder that is about to be recorded into.
@@ -65,7 +62,13 @@ pub(super) fn run(arguments: &Arguments, console: &Console) -> anyhow::Result<Ex
                 .for_each(|test| report(run, test, &place, console));
         }
     })?;
-    summarise(&results, arguments, started, console);
+    let folder = Some(&*arguments.output).filter(|_| !arguments.no_record);
+    for warning in results.warnings_of_tests(folder) {
+        console.warn(warning);
+    }
+    for line in results.summary_of_tests(folder, started.elapsed()) {
+        console.note(line);
+    }
     batch::finish(&results, arguments, console)
 }
 
@@ -114,72 +117,5 @@ fn report(run: &RunResult, test: &TestResult, place: &str, console: &Console) {
         console.warn(format_args!(
             "{name} does not fail, yet crashed with {failure}"
         ));
-    }
-}
-
-fn summarise(results: &Results, arguments: &Arguments, started: Instant, console: &Console) {
-    let tests = Vec::from_iter(
-        results
-            .runs
-            .iter()
-            .filter_map(|run| Some((run, run.test.as_ref()?))),
-    );
-    for (run, test) in tests.iter().filter(|it| it.1.flaky) {
-        let verdict = test.verdict_varies.then(|| "its result varies".to_owned());
-        let lines = (!test.varying_lines.is_empty())
-            .then(|| format!("its coverage varies at {}", some_of(&test.varying_lines)));
-        let what = Vec::from_iter(verdict.into_iter().chain(lines)).join(", and ");
-        console.warn(format_args!("{} is flaky: {what}", run.name));
-    }
-    let folder = arguments.output.display();
-    if !results.strangers.is_empty() {
-        console.warn(format_args!(
-            "{folder} still holds {} that the command no longer lists ({}); record into an empty folder, so that mine does not rely on them",
-            counted(results.strangers.len(), "test"),
-            some_of(&results.strangers)
-        ));
-    }
-    let with = |verdict| {
-        Vec::from_iter(
-            tests
-                .iter()
-                .filter(|it| it.1.verdict == verdict)
-                .map(|it| &it.0.name),
-        )
-    };
-    let [passed, failed, skipped] = [Verdict::Passed, Verdict::Failed, Verdict::Skipped].map(with);
-    let (earlier, calls) = (
-        results.runs.iter().filter(|it| it.recorded_before).count(),
-        results.runs.iter().map(|it| it.calls).sum::<u64>(),
-    );
-    if !arguments.no_record && calls == 0 && earlier == 0 && !passed.is_empty() {
-        console.warn("no test ran any code that could be recorded; build the project with -g, or for cargo with `debug = true`, and run it without valgrind");
-    }
-    if !failed.is_empty() {
-        console.note(format_args!("Failed: {}.", some_of(&failed)));
-    }
-    let recorded = match (arguments.no_record, earlier) {
-        (true, _) => String::new(),
-        (false, 0) => format!(" Recorded {} into {folder}.", counted(calls, "call")),
-        (false, _) => format!(
-            " Recorded {} into {folder}, which held {earlier} of the tests already.",
-            counted(calls, "call")
-        ),
-    };
-    console.note(format_args!(
-        "{}: {} passed, {} failed, {} skipped, in {:.1} s.{recorded}",
-        counted(tests.len(), "test"),
-        passed.len(),
-        failed.len(),
-        skipped.len(),
-        started.elapsed().as_secs_f64()
-    ));
-}
-
-fn some_of(names: &[impl AsRef<str>]) -> String {
-    let shown = Vec::from_iter(names.iter().take(NAMED).map(AsRef::as_ref)).join(", ");
-    match names.len().saturating_sub(NAMED) {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
     }
 }

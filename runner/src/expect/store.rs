@@ -19,6 +19,7 @@ use rayon::prelude::*;
 use super::compare::STREAMS;
 use super::replay::{Replay, Replayer};
 use crate::error::{Result, RunError, cannot};
+use crate::summary::some_of;
 use crate::test::process::LONGEST_WHOLE_OUTPUT;
 
 /// A test that changes more files than this has none stored.
@@ -28,8 +29,6 @@ const MOST_REPLAYS: u64 = 20;
 const TIME_FOR_CHANCE: Duration = Duration::from_secs(3);
 /// All replays are held in memory, so larger results get three.
 const LARGEST_FOR_CHANCE: usize = 8 << 20;
-/// So many tests are named for each reason.
-const NAMED: usize = 3;
 
 /// A request to store the expected results of a suite.
 pub struct Update<'a> {
@@ -321,11 +320,8 @@ fn agreed_files(
 impl Stored {
     /// One sentence for each thing that the suite does not check, or no longer, without its full stop.
     pub fn omissions(&self) -> Vec<String> {
-        let some = |names: &[String]| {
-            let more = if names.len() > NAMED { ", …" } else { "" };
-            let first = names[..names.len().min(NAMED)].join(", ");
-            format!("{} ({first}{more})", counted(names.len(), "test"))
-        };
+        let some =
+            |names: &[String]| format!("{} ({})", counted(names.len(), "test"), some_of(names));
         let mut sentences = Vec::from_iter(self.left_out.iter().map(|((what, why), names)| {
             format!("The suite does not check {what} of {}: {why}", some(names))
         }));
