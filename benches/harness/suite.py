@@ -6,14 +6,23 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import NamedTuple
 
 from harness.programs import confined, scratch
 
 TIMEOUT_SECONDS = 10
 LARGEST_FILE = 256 << 20
+
+
+class Outcome(NamedTuple):
+    status: int
+    stdout: bytes
+    stderr: bytes
+    files: dict[Path, bytes]
+    """What it leaves in the copy of its folder."""
 
 
 @dataclass(frozen=True)
@@ -33,28 +42,41 @@ class Test:
         prefix: Sequence[str | Path],
         environment: Mapping[str, str],
         sandbox: Path | None = None,
-    ) -> None:
-        """Runs `prefix` with the test's arguments, and discards the output.
+        seconds: float = TIMEOUT_SECONDS,
+    ) -> Outcome | None:
+        """Runs `prefix` with the test's arguments. `None` is a time-out.
 
         A generated test needs a `sandbox`: the one folder that it may write in.
         """
         guard = confined(sandbox) if sandbox else ["prlimit", f"--fsize={LARGEST_FILE}", "--core=0"]
-        with scratch(sandbox) as copy, open(self.stdin or os.devnull, "rb") as stdin:
+        with (
+            scratch(sandbox) as copy,
+            open(self.stdin or os.devnull, "rb") as stdin,
+            TemporaryFile() as stdout,
+            TemporaryFile() as stderr,
+        ):
             if self.needs_copy:
                 ignore = shutil.ignore_patterns(".pathlode-keep")
                 shutil.copytree(self.folder, copy, symlinks=True, ignore=ignore, dirs_exist_ok=True)
-            with suppress(subprocess.TimeoutExpired):
-                subprocess.run(
+            try:
+                status = subprocess.run(
                     [*guard, *prefix, *self.arguments],
                     cwd=copy if self.needs_copy else self.folder,
                     env={**os.environ, "LC_ALL": "C", "TZ": "UTC", **environment},
                     stdin=None if self.stdin_is_pipe else stdin,
                     input=stdin.read() if self.stdin_is_pipe else None,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    timeout=TIMEOUT_SECONDS,
+                    stdout=stdout,
+                    stderr=stderr,
+                    timeout=seconds,
                     check=False,
-                )
+                ).returncode
+            except subprocess.TimeoutExpired:
+                return None
+            stdout.seek(0)
+            stderr.seek(0)
+            left = filter(lambda path: path.is_file() and os.access(path, os.R_OK), copy.rglob("*"))
+            files = {path.relative_to(copy): path.read_bytes() for path in left}
+            return Outcome(status, stdout.read(), stderr.read(), files)
 
 
 def read_rows(path: Path) -> list[dict[str, str]]:
