@@ -17,6 +17,7 @@ mod shard;
 pub mod source;
 mod summary;
 mod test;
+mod wording;
 
 pub use error::RunError;
 pub use execute::{Progress, Request, record_in_foreground};

@@ -7,9 +7,7 @@ use pathlode_tracer::format::Verdict;
 use pathlode_tracer::wording::counted;
 
 use crate::results::{Results, RunResult};
-
-/// So many names or lines are given in one sentence.
-const NAMED: usize = 10;
+use crate::wording::some_of;
 
 impl Results {
     /// For a suite or a corpus that was recorded into `folder`.
@@ -113,12 +111,4 @@ fn flakiness(run: &RunResult) -> Option<String> {
         .then(|| format!("its coverage varies at {}", some_of(&test.varying_lines)));
     let what = Vec::from_iter(verdict.into_iter().chain(lines)).join(", and ");
     Some(format!("{} is flaky: {what}", run.name))
-}
-
-pub(crate) fn some_of(names: &[impl AsRef<str>]) -> String {
-    let shown = Vec::from_iter(names.iter().take(NAMED).map(AsRef::as_ref)).join(", ");
-    match names.len().saturating_sub(NAMED) {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
-    }
 }

@@ -19,8 +19,8 @@ use rayon::prelude::*;
 use super::compare::STREAMS;
 use super::replay::{Replay, Replayer};
 use crate::error::{Result, RunError, cannot};
-use crate::summary::some_of;
 use crate::test::process::LONGEST_WHOLE_OUTPUT;
+use crate::wording::some_of;
 
 /// A test that changes more files than this has none stored.
 const MOST_FILES: usize = 200;
