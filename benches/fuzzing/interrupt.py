@@ -10,7 +10,7 @@ from fuzzing.contenders import generate
 from fuzzing.subjects import BUILDS, Subject, in_each_build
 from harness import print_table, read_rows, scratch
 
-MOMENTS = [0.01, 0.05, 0.2, 0.5]
+MOMENTS = [0.01, 0.05, 0.1, 0.2, 0.5]
 """When the key is pressed, as parts of the search's time."""
 TARGET_SECONDS = 2
 PATIENCE_SECONDS = 30
@@ -33,6 +33,9 @@ def seconds_to_end(subject: Subject, seconds: int, moment: float) -> float:
                 os.killpg(search.pid, signal.SIGKILL)
                 return float("inf")
             taken = time.perf_counter() - start
+        # While it still reads the binary, the signal itself ends it, and there is nothing to keep.
+        if search.returncode == -signal.SIGINT and not (folder / "generated").exists():
+            return taken
         if search.returncode != INTERRUPTED or not read_rows(folder / "generated/targets.csv"):
             raise SystemExit(f"{line} ended with {search.returncode}, or left no results")
         return taken
