@@ -160,6 +160,8 @@ def real() -> None:
 def quick() -> None:
     """The slice that the tests run."""
     soundness("Proofs", range(2, 2 + len(campaign.BUILDS)), 5, {"proofs alone": ["--no-search"]})
+    # This batch shows a comparison of ranges that is off by one.
+    soundness("Proofs", range(121, 122), BATCH, {"proofs alone": ["--no-search"]})
     conditions([6], 5)
     wide.run_hazards(further_builds=0)
     wide.run_signatures(range(8))
