@@ -299,9 +299,7 @@ pub fn record_in_foreground(launch: Launch, options: Options) -> Result<Recordin
 /// Whether a test was run so many times, and with the binaries that are there now.
 fn is_current(ending: &Ending, runs: u32) -> bool {
     let is_same = |(path, id): &(PathBuf, Vec<u8>)| {
-        path.metadata()
-            .and_then(|it| it.modified())
-            .is_ok_and(|at| at <= ending.started)
+        ending.is_newer_than(path)
             || !id.is_empty() && Elf::open(path).is_ok_and(|now| now.build_id() == *id)
     };
     let has_run = ending.conclusion.as_ref().is_some_and(|it| it.runs >= runs);

@@ -92,11 +92,7 @@ impl Program {
 
     /// Whether a run that ended so need not be repeated. It must have printed what is expected now.
     pub(crate) fn is_settled_by(&self, ending: &Ending) -> bool {
-        let is_older = |path: &PathBuf| {
-            path.metadata()
-                .and_then(|it| it.modified())
-                .is_ok_and(|at| at <= ending.started)
-        };
+        let is_older = |path: &PathBuf| ending.is_newer_than(path);
         let has_passed =
             (ending.conclusion.iter()).any(|it| it.judgement.verdict == Verdict::Passed);
         (self.checked.as_ref())

@@ -15,6 +15,20 @@ pub fn counted(count: impl Display, noun: &str) -> String {
     format!("{count} {noun}{ending}")
 }
 
+/// The first `limit` items, and how many more there are.
+pub fn listed(items: impl IntoIterator<Item: Display>, limit: usize) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items
+        .by_ref()
+        .take(limit)
+        .map(|item| item.to_string())
+        .collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
 /// Names come from files and binaries, and must not be able to command the terminal.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

@@ -136,11 +136,7 @@ fn diff(stored: &Stored, found: &[u8]) -> String {
     };
     let is_text = |bytes: &[u8]| !bytes.contains(&0) && str::from_utf8(bytes).is_ok();
     if !is_text(expected) || !is_text(found) {
-        let same = expected
-            .iter()
-            .zip(found)
-            .take_while(|(a, b)| a == b)
-            .count();
+        let same = alike(expected, found);
         let piece = |bytes: &[u8]| {
             bytes[same..bytes.len().min(same + 24)]
                 .escape_ascii()
@@ -152,18 +148,14 @@ fn diff(stored: &Stored, found: &[u8]) -> String {
     }
     let [old, new] =
         [expected, found].map(|bytes| Vec::from_iter(bytes.split_inclusive(|&byte| byte == b'\n')));
-    let same = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+    let same = alike(&old, &new);
     let (old, new) = (&old[same..], &new[same..]);
-    let tail = old
-        .iter()
-        .rev()
-        .zip(new.iter().rev())
-        .take_while(|(a, b)| a == b)
-        .count();
+    let tail = alike(old.iter().rev(), new.iter().rev());
     // In a long line, the place of the difference must still be seen.
-    let column = old.first().zip(new.first()).map_or(0, |(a, b)| {
-        a.iter().zip(*b).take_while(|(a, b)| a == b).count()
-    });
+    let column = old
+        .first()
+        .zip(new.first())
+        .map_or(0, |(a, b)| alike(*a, *b));
     let mut text = format!("at line {}:\n", same + 1);
     for (sign, lines) in [
         ('-', &old[..old.len() - tail]),
@@ -189,4 +181,11 @@ fn diff(stored: &Stored, found: &[u8]) -> String {
         }
     }
     text
+}
+
+/// How many items the two have in common at their start.
+fn alike<I: IntoIterator<Item: PartialEq>>(one: I, other: I) -> usize {
+    std::iter::zip(one, other)
+        .take_while(|(a, b)| a == b)
+        .count()
 }

@@ -178,9 +178,17 @@ pub struct Ending {
     pub end: End,
     pub failures: Vec<Failure>,
     pub conclusion: Option<Conclusion>,
-    pub started: SystemTime,
+    started: SystemTime,
     /// The path and the build id of each module.
     pub binaries: Vec<(PathBuf, Vec<u8>)>,
+}
+
+impl Ending {
+    /// Whether the file is known not to have changed since the run began.
+    pub fn is_newer_than(&self, file: &Path) -> bool {
+        let modified = file.metadata().and_then(|it| it.modified());
+        modified.is_ok_and(|at| at <= self.started)
+    }
 }
 
 fn read_ending(path: &Path) -> Option<Ending> {

@@ -7,7 +7,6 @@ use std::process::Command;
 use std::time::UNIX_EPOCH;
 
 use libc::{stat, statx};
-use nix::sys::ptrace::Options;
 use pathlode_binary::address::ProcessAddress;
 
 use super::{Memory, Registers, Resume, SpawnError, Stop, Stops, Thread, spawn};
@@ -51,11 +50,7 @@ pub fn run_elsewhere(
     crate::sys::startup::flip_umask(&mut command, 0o024);
     let rules = BTreeMap::from_iter(calls.map(|call| (call, Rule::from(Action::Trace))));
     crate::sys::startup::filter_calls(&mut command, seccomp::compile(&rules, Action::Allow));
-    let options = Options::PTRACE_O_TRACECLONE
-        | Options::PTRACE_O_TRACEFORK
-        | Options::PTRACE_O_TRACEVFORK
-        | Options::PTRACE_O_TRACESECCOMP;
-    let (program, first) = spawn(&mut command, options)?;
+    let (program, first) = spawn(&mut command, super::FOLLOW_ALL)?;
     drop(command);
     started(program.0);
     let (mut stops, mut status, mut has_chance) = (Stops::of_all(), Status::Interrupted, false);

@@ -19,7 +19,7 @@ pub use libc::user_regs_struct as Registers;
 pub(crate) use memory::code_segments;
 pub use memory::{Mapping, Memory};
 pub use spawn::SpawnError;
-pub(crate) use spawn::{spawn, spawn_test};
+pub(crate) use spawn::{FOLLOW_ALL, spawn, spawn_test};
 pub use stack::Unwinder;
 pub use stop::Stop;
 pub(crate) use stop::Stops;

@@ -14,6 +14,12 @@ use super::{Invocation, Resume, Stop, Stops, Thread};
 use crate::sys::launch::Launch;
 use crate::sys::ptrace;
 
+/// For a tracer that follows every thread and process, and stops at the calls that a filter names.
+pub(crate) const FOLLOW_ALL: Options = Options::PTRACE_O_TRACECLONE
+    .union(Options::PTRACE_O_TRACEFORK)
+    .union(Options::PTRACE_O_TRACEVFORK)
+    .union(Options::PTRACE_O_TRACESECCOMP);
+
 /// A program could not be started under ptrace.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

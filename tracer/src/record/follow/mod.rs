@@ -19,7 +19,6 @@ use std::process::Command;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use nix::sys::ptrace::Options;
 use pathlode_binary::address::{FileAddress, ProcessAddress};
 use rustc_hash::FxHashMap;
 
@@ -169,18 +168,16 @@ impl Follower<'_> {
                 return Ok(());
             }
         }
-        let options = Options::PTRACE_O_TRACECLONE
-            | Options::PTRACE_O_TRACEFORK
-            | Options::PTRACE_O_TRACEVFORK
-            | Options::PTRACE_O_TRACESECCOMP;
         let (program, first_stop) = match start {
             Start::Command(mut command) => {
                 if self.is_filtered {
                     crate::sys::startup::filter_calls(&mut command, inputs::filter());
                 }
-                process::spawn(&mut command, options)?
+                process::spawn(&mut command, process::FOLLOW_ALL)?
             }
-            Start::Test(invocation, pipes) => process::spawn_test(&invocation, &pipes, options)?,
+            Start::Test(invocation, pipes) => {
+                process::spawn_test(&invocation, &pipes, process::FOLLOW_ALL)?
+            }
         };
         self.program = program;
         self.control.add(program);
