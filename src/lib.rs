@@ -6,6 +6,7 @@
 pub mod console;
 pub mod generate;
 pub mod mine;
+pub mod mutate;
 mod own_code;
 pub mod toolkit;
 pub mod trace;

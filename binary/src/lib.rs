@@ -5,6 +5,7 @@
 pub mod address;
 mod branch;
 mod calls;
+mod change;
 mod code;
 mod contents;
 mod debug;
@@ -33,6 +34,7 @@ use rustc_hash::FxHashMap;
 
 use crate::address::FileAddress;
 pub use branch::{Branch, BranchKind, Route};
+pub use change::Change;
 pub use code::Code;
 use debug::DebugInfo;
 pub use elf::{Elf, Segment, Symbol};
@@ -153,6 +155,12 @@ impl Binary {
     /// The source line of the instruction at `address`; for inlined code, the inlined line.
     pub fn location(&self, address: FileAddress) -> Option<Location> {
         self.lines.location(address)
+    }
+
+    /// The start of `code`, and each address in it at which the source position may change.
+    pub fn rows(&self, code: std::ops::Range<FileAddress>) -> impl Iterator<Item = FileAddress> {
+        let rows = std::iter::successors(Some(code.start), |&at| self.lines.next_row(at));
+        rows.take_while(move |at| *at < code.end)
     }
 
     /// The source files that [`Location::file`] indexes.

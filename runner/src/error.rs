@@ -49,6 +49,8 @@ pub enum RunError {
     },
     #[error("cannot make a temporary folder: {0}")]
     Scratch(io::Error),
+    #[error("cannot give a worker its own view of the files: {0}")]
+    View(io::Error),
     #[error("cannot start a worker: {0}")]
     Worker(io::Error),
     #[error("{0} has no tests; add a row for each")]

@@ -15,7 +15,7 @@ use crate::test::Test;
 use crate::test::process::capture;
 
 /// Gives a command its arguments and inputs. The path is the empty folder for its copies, if any.
-type SetUp = dyn Fn(&mut Command, &Path) -> Result<()> + Sync;
+type SetUp = dyn Fn(&mut Command, &Path) -> Result<()> + Send + Sync;
 
 pub(crate) struct Job {
     /// Unique in its plan.

@@ -10,6 +10,7 @@ mod expect;
 mod job;
 mod junit;
 mod plan;
+pub mod rerun;
 mod results;
 mod schedule;
 mod selection;

@@ -1,5 +1,6 @@
 //! The jobs of a suite, a corpus or a runner, and which of them are to run.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -116,6 +117,22 @@ impl Plan {
             }
         }
         chains
+    }
+
+    /// The jobs that `job` brings or follows and that come before it, and then itself.
+    pub(crate) fn leading_to(&self, job: usize) -> Vec<usize> {
+        let (mut needed, mut pending) = (BTreeSet::new(), vec![self.jobs[job].group]);
+        while let Some(group) = pending.pop() {
+            let constraints = &self.groups[group];
+            let others = constraints
+                .follows()
+                .chain(constraints.brings.iter().copied());
+            pending.extend(others.filter(|&other| needed.insert(other)));
+        }
+        needed.remove(&self.jobs[job].group);
+        let earlier = (0..job).take_while(|_| !needed.is_empty());
+        let earlier = earlier.filter(|&it| needed.contains(&self.jobs[it].group));
+        earlier.chain([job]).collect()
     }
 
     /// `wanted` with the fixtures and prerequisites that they bring, in order.

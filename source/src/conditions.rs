@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use pathlode_binary::outline::{Body, Fork, ForkKind, Language, Origin, Test};
 use pathlode_tracer::format::BranchEntry;
@@ -23,14 +23,14 @@ use crate::text::Text;
 /// What the readers keep from one binary to the next.
 #[derive(Default)]
 pub(crate) struct Readers {
-    c: c::Reader,
+    pub c: c::Reader,
     pub rust: rust::Reader,
 }
 
 pub(crate) fn find(program: &Program, readers: &Readers, scope: &Scope) -> Vec<Condition> {
-    let folders = program.outline.iter().flat_map(|outline| &outline.folders);
-    let folders = folders.map(|it| scope.moved(Path::new(it)).unwrap_or_else(|| it.into()));
-    let folders = Vec::from_iter(folders);
+    let folders = program
+        .outline
+        .map_or(Vec::new(), |it| scope.header_folders(it));
     let by_file = Vec::from_iter(forks_by_file(program));
     let found = (by_file.par_iter())
         .flat_map_iter(|(file, all)| in_file(program, readers, &folders, *file, all));
@@ -121,8 +121,15 @@ fn in_file(
         let body = forks.body;
         let reading = mapped.text().and_then(|text| match body.language {
             Language::C | Language::Cpp => {
-                let parse =
-                    || (readers.c).parse(&mapped.path, text, body.language, folders, &lines);
+                let parse = || {
+                    readers.c.parse(c::Compiled {
+                        path: &mapped.path,
+                        text,
+                        language: body.language,
+                        folders,
+                        code: &lines,
+                    })
+                };
                 let parsed = parsed.entry(body.language).or_insert_with(parse);
                 Some(parsed.as_ref()?.read(text, file, forks))
             }

@@ -22,6 +22,7 @@ mod rust;
 mod scope;
 mod sources;
 mod stack;
+pub mod statement;
 mod test_code;
 mod text;
 

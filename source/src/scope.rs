@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use pathlode_binary::normalize;
+use pathlode_binary::outline::Outline;
 
 use crate::diff::Diff;
 use crate::pattern::{Pattern, any_matches};
@@ -51,6 +52,12 @@ impl Scope {
             let unused = patterns.iter().filter(|pattern| !pattern.is_used());
             unused.map(move |pattern| (option, &*pattern.text))
         })
+    }
+
+    /// Where the project's headers are now.
+    pub(crate) fn header_folders(&self, outline: &Outline) -> Vec<PathBuf> {
+        let now = |it: &String| self.moved(Path::new(it)).unwrap_or_else(|| it.into());
+        outline.folders.iter().map(now).collect()
     }
 
     /// Where the map with the longest `OLD` puts `path`.

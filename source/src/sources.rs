@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use pathlode_binary::outline::{Content, Outline, locate};
+use pathlode_binary::outline::{Content, Language, Outline, locate};
 use pathlode_binary::{Binary, is_toolchain_file};
 use pathlode_tracer::format::{Module, Origin, Table};
 use pathlode_tracer::record::table_of;
@@ -20,6 +20,7 @@ use crate::name::{is_fragment, last_name};
 use crate::pattern::Pattern;
 use crate::program::Program;
 use crate::scope::Scope;
+use crate::statement::Statement;
 use crate::test_code::{Projects, is_asked_for, is_named_as_test};
 use crate::text::Text;
 use crate::{c, rust};
@@ -40,6 +41,7 @@ pub struct Sources {
     /// By the path without symbolic links: the name under which the file was first seen.
     files: Memo<PathBuf, (Arc<str>, Option<Arc<OnDisk>>)>,
     readers: Readers,
+    rust_statements: Memo<Arc<str>, Option<Arc<Vec<Statement>>>>,
     /// Present if test code is left out.
     projects: Option<Projects>,
     /// By path: the lines of its cases, or nothing if all of it is test code.
@@ -52,6 +54,7 @@ impl Sources {
             scope,
             files: Memo::default(),
             readers: Readers::default(),
+            rust_statements: Memo::default(),
             projects: None,
             cases: Memo::default(),
         }
@@ -79,12 +82,45 @@ impl Sources {
 
     /// It has no lines, and its counters are those that a trace of the binary would have.
     pub fn map_binary(&self, binary: &Binary) -> SourceMap {
-        let (table, (outline, _)) = (table_of(binary), Outline::of(binary));
+        self.map_outlined(binary, &Outline::of(binary).0)
+    }
+
+    /// The statements of a file of the outlined binary, in the order in which they start. `code`
+    /// has the file's lines that have code, sorted.
+    pub fn statements(
+        &self,
+        file: &MappedFile,
+        language: Language,
+        outline: &Outline,
+        code: &[u32],
+    ) -> Option<Arc<Vec<Statement>>> {
+        let (path, text) = (&file.path, file.text()?);
+        match language {
+            Language::C | Language::Cpp => {
+                let folders = &self.scope.header_folders(outline);
+                self.readers.c.statements(c::Compiled {
+                    path,
+                    text,
+                    language,
+                    folders,
+                    code,
+                })
+            }
+            Language::Rust => {
+                (self.rust_statements).get(path.clone(), || rust::statements(text).map(Arc::new))
+            }
+            Language::Other => None,
+        }
+    }
+
+    /// As [`Self::map_binary`], for one whose outline is at hand.
+    pub fn map_outlined(&self, binary: &Binary, outline: &Outline) -> SourceMap {
+        let table = table_of(binary);
         let built = binary.path().metadata().and_then(|facts| facts.modified());
         let built = built.unwrap_or(SystemTime::UNIX_EPOCH);
         self.map_table(
             &table,
-            Some(&outline),
+            Some(outline),
             binary.path(),
             built,
             Detail::Conditions,

@@ -46,7 +46,7 @@ impl Text {
     }
 
     /// A column of 0, which is unknown, is that of the line's first word.
-    pub(crate) fn offset(&self, line: u32, column: u32) -> usize {
+    pub fn offset(&self, line: u32, column: u32) -> usize {
         let range = self.line_range(line);
         match column {
             0 => range.end - self.bytes[range].trim_ascii_start().len(),
@@ -54,7 +54,7 @@ impl Text {
         }
     }
 
-    pub(crate) fn position(&self, offset: usize) -> (u32, u32) {
+    pub fn position(&self, offset: usize) -> (u32, u32) {
         let line = self.starts.partition_point(|&start| start <= offset);
         (line as u32, (offset - self.starts[line - 1]) as u32 + 1)
     }

@@ -5,7 +5,7 @@ mod exit;
 pub mod interrupt;
 mod limits;
 mod message;
-mod seconds;
+mod numbers;
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal};
@@ -17,9 +17,10 @@ pub use exit::{Usage, finish};
 pub(crate) use limits::survive_file_limit;
 pub use limits::{out_of_memory, within_limits};
 use message::Level;
+pub(crate) use numbers::percentage;
+pub use numbers::seconds;
 pub use pathlode_tracer::shard::Shard;
 pub use pathlode_tracer::wording::{counted, printable};
-pub use seconds::seconds;
 
 /// A command's stderr.
 #[derive(Clone)]

@@ -52,7 +52,7 @@ pub struct Arguments {
     pub(super) quiet: bool,
 
     /// Exit with 1 if less than this percentage of the targets is covered or proved infeasible
-    #[arg(long, value_name = "PERCENT", value_parser = percentage, conflicts_with = "list")]
+    #[arg(long, value_name = "PERCENT", value_parser = crate::console::percentage, conflicts_with = "list")]
     pub(super) fail_under: Option<f64>,
 
     /// Exit with 1 if a crash or a hang is found
@@ -179,11 +179,4 @@ pub(super) enum StrategyChoice {
     Linear,
     Symbolic,
     Random,
-}
-
-fn percentage(text: &str) -> Result<f64, String> {
-    let number = text.trim().trim_end_matches('%').parse().ok();
-    number
-        .filter(|n| (0.0..=100.0).contains(n))
-        .ok_or("give a percentage from 0 to 100".into())
 }

@@ -63,7 +63,7 @@ fn installed_commands() -> Vec<Command> {
     let toolkit = super::Arguments::command();
     let standalone = toolkit
         .get_subcommands()
-        .filter(|command| command.get_name() != "extras");
+        .filter(|command| !matches!(command.get_name(), "extras" | "mutate"));
     std::iter::once(&toolkit)
         .chain(standalone)
         .cloned()

@@ -1,4 +1,4 @@
-//! The `pathlode` command: the other three under a name that no other package uses.
+//! The `pathlode` command: `mutate`, and the other three under a name that no other package uses.
 
 mod extras;
 
@@ -6,13 +6,14 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::{console, generate, mine, trace};
+use crate::{console, generate, mine, mutate, trace};
 
 const EXAMPLES: &str = "\
 Examples:
   pathlode trace ./gzip input             record a run into traces/
   pathlode mine traces/ --threshold 0.8   keep the runs that differ, into mined/
   pathlode generate --max-iter 250        find inputs for what they miss, into generated/
+  pathlode mutate traces/                 find the bugs that the runs would miss, into mutants/
   pathlode extras ~/.local/share          install the man pages and shell completions";
 
 /// Trace what tests run, drop the redundant ones, and generate the missing ones
@@ -28,6 +29,7 @@ enum Command {
     Trace(Box<trace::Arguments>),
     Mine(Box<mine::Arguments>),
     Generate(Box<generate::Arguments>),
+    Mutate(Box<mutate::Arguments>),
     Extras(extras::Arguments),
 }
 
@@ -37,6 +39,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
         Command::Trace(arguments) => trace::run(*arguments),
         Command::Mine(arguments) => mine::run(*arguments),
         Command::Generate(arguments) => generate::run(*arguments),
+        Command::Mutate(arguments) => mutate::run(&arguments),
         Command::Extras(arguments) => {
             console::finish(extras::write(&arguments).map(|()| ExitCode::SUCCESS), 1)
         }

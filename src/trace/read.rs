@@ -54,7 +54,7 @@ pub(super) struct Arguments {
     depth: Option<NonZeroUsize>,
 
     /// Exit with 1 if fewer of the lines ran
-    #[arg(long, value_name = "PERCENT", value_parser = percentage, requires = "read")]
+    #[arg(long, value_name = "PERCENT", value_parser = crate::console::percentage, requires = "read")]
     fail_under: Option<f64>,
 
     /// Print the names of the runs that reach this line or function
@@ -68,16 +68,6 @@ pub(super) struct Arguments {
 
     #[command(flatten)]
     code: OwnCode,
-}
-
-fn percentage(text: &str) -> Result<f64, &'static str> {
-    let number = text
-        .trim()
-        .trim_end_matches('%')
-        .replace(',', ".")
-        .parse()
-        .ok();
-    (number.filter(|number| (0.0..=100.0).contains(number))).ok_or("give a number from 0 to 100")
 }
 
 impl Arguments {

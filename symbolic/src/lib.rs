@@ -27,7 +27,8 @@ mod x86;
 
 #[doc(hidden)]
 pub use engine::{
-    Approximation, Assumption, Definitions, Engine, Executed, Origin, Setup, State, Stub, Writer,
+    Approximation, Assumption, Definitions, Engine, Equivalence, Executed, Origin, Returned, Setup,
+    State, Stub, Writer,
 };
 #[doc(hidden)]
 pub use explain::{Explanation, Refutation};

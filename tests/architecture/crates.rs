@@ -6,13 +6,14 @@ use std::process::Command;
 use serde_json::Value;
 
 /// From the bottom up. Crates of one layer do not use each other.
-const LAYERS: [&[&str]; 8] = [
+const LAYERS: [&[&str]; 9] = [
     &["pathlode-binary"],
     &["pathlode-tracer"],
     &["pathlode-source"],
     &["pathlode-coverage", "pathlode-runner"],
     &["pathlode-miner"],
     &["pathlode-symbolic"],
+    &["pathlode-mutation"],
     &["pathlode-generator"],
     &["pathlode"],
 ];

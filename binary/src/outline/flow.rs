@@ -188,7 +188,7 @@ pub fn callee_name<'a>(binary: &'a Binary, code: &Code, call: &Instruction) -> &
         .unwrap_or_default()
 }
 
-fn never_returns(binary: &Binary, code: &Code, instruction: &Instruction) -> bool {
+pub fn never_returns(binary: &Binary, code: &Code, instruction: &Instruction) -> bool {
     is_call(instruction) && {
         let name = callee_name(binary, code, instruction);
         libc::facts(name).control.never_returns()

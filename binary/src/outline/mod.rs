@@ -15,7 +15,7 @@ use crate::address::FileAddress;
 use crate::{Binary, Code, Function, FunctionId, Location};
 pub use files::locate;
 use flow::Flow;
-pub use flow::callee_name;
+pub use flow::{callee_name, never_returns};
 pub use model::{
     Block, Body, Compiler, Content, FileFacts, Fork, ForkKind, Inlined, Language, Origin, Outline,
     Place, Relation, Test,
@@ -25,8 +25,27 @@ use units::{Described, Units};
 /// Where the inlined copies begin, each with its function in [`Outline::inlined`].
 pub type InlinedEntries = Vec<(FileAddress, u32)>;
 
+/// Which code of each function is inlined.
+pub struct Copies(FxHashMap<FileAddress, Described>);
+
+impl Copies {
+    /// The number of the innermost copy around `address`, which is above those of the copies around
+    /// that, and its function in [`Outline::inlined`]. The function's own code is copy 0.
+    pub fn at(&self, function: &Function, address: FileAddress) -> (u32, Option<u32>) {
+        let described = self.0.get(&function.address);
+        described
+            .and_then(|it| it.copy_at(address))
+            .unwrap_or_default()
+    }
+}
+
 impl Outline {
     pub fn of(binary: &Binary) -> (Self, InlinedEntries) {
+        let (outline, entries, _) = Self::with_copies(binary);
+        (outline, entries)
+    }
+
+    pub fn with_copies(binary: &Binary) -> (Self, InlinedEntries, Copies) {
         let units = Units::read(binary);
         let files = files::facts(binary, &units.further_files);
         let is_own = Vec::from_iter(files.iter().map(|f| !crate::is_toolchain_file(&f.path)));
@@ -50,7 +69,7 @@ impl Outline {
             inlined: units.inlined,
             added_lines,
         };
-        (outline, units.entries)
+        (outline, units.entries, Copies(units.functions))
     }
 }
 
@@ -131,7 +150,8 @@ fn addresses<'a>(code: &'a Code, block: &flow::Block) -> impl Iterator<Item = Fi
     instructions.map(|instruction| FileAddress(instruction.ip()))
 }
 
-fn place(binary: &Binary, address: FileAddress) -> Option<Place> {
+/// Where in the source the instruction at `address` comes from.
+pub fn place(binary: &Binary, address: FileAddress) -> Option<Place> {
     let Location { file, line } = binary.location(address)?;
     let column = binary.lines.column(address);
     Some(Place { file, line, column })
@@ -139,8 +159,7 @@ fn place(binary: &Binary, address: FileAddress) -> Option<Place> {
 
 fn has_own_code(binary: &Binary, function: &Function, is_own: &[bool]) -> bool {
     function.parts.iter().any(|part| {
-        let rows = std::iter::successors(Some(part.start), |&at| binary.lines.next_row(at));
-        (rows.take_while(|at| *at < part.end))
+        (binary.rows(part.clone()))
             .filter_map(|at| binary.location(at))
             .any(|at| is_own[at.file as usize])
     })

@@ -4,8 +4,8 @@ use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -14,8 +14,9 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SIGKILL, killpg};
 use nix::unistd::Pid;
 use pathlode_tracer::format::{Judgement, Status};
-use pathlode_tracer::process::Invocation;
+use pathlode_tracer::process::{Invocation, Patches, SpawnError};
 use pathlode_tracer::record::{OpenTrace, RecordError, Running};
+use pathlode_tracer::sandbox::Sandbox;
 
 use super::{ByStatus, Ran, Rules};
 
@@ -82,6 +83,37 @@ pub(crate) fn traced(
         output.finish(trace.recording.end.status, trace.is_outlived),
         trace,
     ))
+}
+
+/// Nothing that it starts outlives it.
+pub(crate) fn patched(
+    invocation: &Invocation,
+    patches: Patches,
+    sandbox: Option<&Sandbox>,
+    rules: &dyn Rules,
+    interrupt: &AtomicBool,
+) -> Result<Ran, SpawnError> {
+    let ((readers, writers), (ended, until_then)) = (invocation.pipes()?, io::pipe()?);
+    let (mut output, group) = (Collector::new(readers.into()), OnceLock::new());
+    let end = |_| {
+        group
+            .get()
+            .into_iter()
+            .for_each(|&id| _ = killpg(Pid::from_raw(id), SIGKILL))
+    };
+    thread::scope(|scope| {
+        let watch = || output.watch(ended.as_fd(), rules, interrupt, &end);
+        let watcher = thread::Builder::new().spawn_scoped(scope, watch)?;
+        let status = Sandbox::run_patched(sandbox, patches, invocation, writers, |id| {
+            _ = group.set(id)
+        });
+        drop(until_then);
+        let ended_as = watcher
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        status.map(|status| ended_as.unwrap_or(status))
+    })
+    .map(|status| output.finish(status, false))
 }
 
 pub(crate) fn untraced(

@@ -11,6 +11,7 @@ mod outcomes;
 mod preprocess;
 mod sense;
 mod spelling;
+mod statements;
 mod switch;
 mod syntax;
 mod tokens;
@@ -31,6 +32,7 @@ use crate::memo::Memo;
 use crate::name::last_name;
 use crate::reading::{Forks, Read, Reading, Ways};
 use crate::stack::on_large_stack;
+use crate::statement::Statement;
 use crate::text::Text;
 use align::Pair;
 use model::{Kind, Parsed, Site};
@@ -43,9 +45,12 @@ use view::View;
 #[derive(Default)]
 pub(crate) struct Reader {
     headers: Headers,
-    /// By path, language, and a hash of the expanded text.
-    files: Memo<(Arc<str>, Language, u64), Option<Arc<File>>>,
+    files: Parses<File>,
+    statements: Parses<Vec<Statement>>,
 }
+
+/// By path, language, and a hash of the expanded text.
+type Parses<T> = Memo<(Arc<str>, Language, u64), Option<Arc<T>>>;
 
 pub(crate) struct File {
     parsed: Parsed,
@@ -54,36 +59,53 @@ pub(crate) struct File {
     lacks_header: bool,
 }
 
+/// A file, with what it takes to expand it as the compiler did.
+#[derive(Clone, Copy)]
+pub(crate) struct Compiled<'a> {
+    pub path: &'a Arc<str>,
+    pub text: &'a Text,
+    pub language: Language,
+    /// They have the project's headers.
+    pub folders: &'a [PathBuf],
+    /// Its lines that have code, sorted.
+    pub code: &'a [u32],
+}
+
 impl Reader {
-    /// `folders` have the project's headers, and `code` the file's lines that have code, sorted.
-    pub(crate) fn parse(
+    pub(crate) fn parse(&self, file: Compiled) -> Option<Arc<File>> {
+        self.read(file, &self.files, |spelling, lacks_header| {
+            Some(File::new(
+                syntax::parse(spelling, file.language)?,
+                lacks_header,
+            ))
+        })
+    }
+
+    pub(crate) fn statements(&self, file: Compiled) -> Option<Arc<Vec<Statement>>> {
+        self.read(file, &self.statements, |spelling, _| {
+            Some(statements::statements(
+                &syntax::tree(spelling, file.language)?,
+                spelling,
+            ))
+        })
+    }
+
+    fn read<T: Send + Sync>(
         &self,
-        path: &Arc<str>,
-        text: &Text,
-        language: Language,
-        folders: &[PathBuf],
-        code: &[u32],
-    ) -> Option<Arc<File>> {
-        let parse = || {
-            let expanded = preprocess::expand(
-                Path::new(&**path),
-                text,
-                language,
-                (&self.headers, folders),
-                code,
-            );
-            let spelling = Spelling::new(text, &expanded.tokens);
-            let key = (
-                path.clone(),
-                language,
-                FxBuildHasher.hash_one(spelling.expanded()),
-            );
-            self.files.get(key, || {
-                let parsed = syntax::parse(&spelling, language)?;
-                Some(Arc::new(File::new(parsed, expanded.lacks_header)))
+        file: Compiled,
+        known: &Parses<T>,
+        parse: impl FnOnce(&Spelling, bool) -> Option<T> + Send,
+    ) -> Option<Arc<T>> {
+        on_large_stack(|| {
+            let (path, headers) = (Path::new(&**file.path), (&self.headers, file.folders));
+            let expanded = preprocess::expand(path, file.text, file.language, headers, file.code);
+            let spelling = Spelling::new(file.text, &expanded.tokens);
+            let hash = FxBuildHasher.hash_one(spelling.expanded());
+            let key = (file.path.clone(), file.language, hash);
+            known.get(key, || {
+                parse(&spelling, expanded.lacks_header).map(Arc::new)
             })
-        };
-        on_large_stack(parse)
+        })
     }
 }
 

@@ -68,6 +68,12 @@ impl<'a> Spelling<'a> {
         self.shares_site(first) || self.shares_site(first + 1)
     }
 
+    /// Whether it shares the use of no macro with what stands around it.
+    pub(super) fn is_whole(&self, node: Node) -> bool {
+        let tokens = self.tokens_in(&node.byte_range());
+        !self.shares_site(tokens.start) && !self.shares_site(tokens.end)
+    }
+
     /// The first of some ranges of the expanded text that the file spells out, or else the first.
     pub(super) fn text(&self, ranges: &[Range<usize>]) -> String {
         let mut all = ranges.iter().map(|range| self.tokens_in(range));

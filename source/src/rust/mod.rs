@@ -13,9 +13,11 @@ mod lines;
 mod model;
 mod modules;
 mod sites;
+mod statements;
 mod syntax;
 mod tokens;
 mod view;
 
 pub(crate) use complete::complete;
 pub(crate) use file::Reader;
+pub(crate) use statements::statements;

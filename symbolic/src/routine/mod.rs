@@ -1,7 +1,7 @@
 //! One function, decoded and annotated for symbolic execution.
 
 mod order;
-mod slots;
+pub(crate) mod slots;
 
 use iced_x86::{Instruction, Mnemonic, Register};
 use pathlode_binary::address::FileAddress;

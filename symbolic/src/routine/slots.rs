@@ -12,7 +12,7 @@ use pathlode_binary::{Binary, Function};
 const FRAME_HEADER: i64 = 16;
 
 /// Their offsets from `rbp`. `start` is the code from the function's entry on.
-pub(super) fn private(
+pub(crate) fn private(
     binary: &Binary,
     function: &Function,
     start: &[Instruction],

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, PipeWriter};
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -15,7 +16,11 @@ pub type Environment = BTreeMap<OsString, OsString>;
 #[derive(Clone, Debug, Default)]
 pub struct Invocation {
     pub program: PathBuf,
+    /// Its `argv[0]`, if that is not the program.
+    pub name: Option<OsString>,
     pub arguments: Vec<OsString>,
+    /// Without it, stdin is empty.
+    pub stdin: Option<Arc<OwnedFd>>,
     pub folder: PathBuf,
     /// The whole of it.
     pub environment: Arc<Environment>,
@@ -31,7 +36,13 @@ impl Invocation {
         let mut command = Command::new(self.executable());
         command.args(&self.arguments).current_dir(&self.folder);
         command.env_clear().envs(&*self.environment);
-        command.process_group(0).stdin(Stdio::null());
+        let stdin = self.stdin.as_ref().map(|it| it.try_clone()).transpose()?;
+        command
+            .process_group(0)
+            .stdin(stdin.map_or_else(Stdio::null, Stdio::from));
+        if let Some(name) = &self.name {
+            command.arg0(name);
+        }
         if let (Some(out), Some(errors)) = (pipes.first(), pipes.last()) {
             command.stdout(out.try_clone()?).stderr(errors.try_clone()?);
         }

@@ -7,10 +7,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 
 use nix::sys::ptrace::{Options, seize};
 
 use super::{Invocation, Resume, Stop, Stops, Thread};
+use crate::sys::confinement::Confinement;
 use crate::sys::launch::Launch;
 use crate::sys::ptrace;
 
@@ -69,6 +71,7 @@ pub(crate) fn spawn_test(
     invocation: &Invocation,
     pipes: &[PipeWriter],
     options: Options,
+    confinement: Option<Arc<Confinement>>,
 ) -> Result<(Thread, Stop), SpawnError> {
     let text = |parts: &[&OsStr]| {
         CString::new(Vec::from_iter(
@@ -81,7 +84,8 @@ pub(crate) fn spawn_test(
     };
     let prepare = || -> io::Result<_> {
         let program = invocation.executable();
-        let words = [program.as_os_str()]
+        let name = invocation.name.as_deref().unwrap_or(program.as_os_str());
+        let words = [name]
             .into_iter()
             .chain(invocation.arguments.iter().map(|it| &**it));
         let variables = invocation
@@ -91,12 +95,20 @@ pub(crate) fn spawn_test(
         Ok((
             words.map(|word| text(&[word])).collect::<Result<_, _>>()?,
             variables.collect::<Result<_, _>>()?,
-            text(&[invocation.folder.as_os_str()])?,
+            [
+                text(&[program.as_os_str()])?,
+                text(&[invocation.folder.as_os_str()])?,
+            ],
         ))
     };
-    let (arguments, environment, folder) = prepare().map_err(failed)?;
+    let (arguments, environment, paths) = prepare().map_err(failed)?;
     let outputs = [pipes.first(), pipes.last()].map(|pipe| pipe.map_or(-1, AsRawFd::as_raw_fd));
-    let launch = Launch::new(arguments, environment, folder, outputs)?;
+    let streams = [
+        invocation.stdin.as_ref().map_or(-1, AsRawFd::as_raw_fd),
+        outputs[0],
+        outputs[1],
+    ];
+    let launch = Launch::new(arguments, environment, paths, streams, confinement)?;
     let thread = Thread(launch.id);
     let stop = attach(thread, options, || {
         launch.release();

@@ -112,6 +112,11 @@ impl Emitter {
         self.jump_to(code, Target::Label(label));
     }
 
+    /// Adds a near jump to an instruction of the program, and so through its probes.
+    pub fn jump_into_program(&mut self, code: Code, address: FileAddress) {
+        self.jump_to(code, Target::Moved(address));
+    }
+
     /// Loads a label's address into a 64-bit register.
     pub fn load_address(&mut self, register: Register, label: Label) {
         self.with_operand_at(label, |place| {

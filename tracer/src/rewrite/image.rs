@@ -4,6 +4,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use pathlode_binary::Elf;
 use pathlode_binary::address::{Bias, FileAddress, ProcessAddress};
 use serde::{Deserialize, Serialize};
 
@@ -119,6 +120,20 @@ impl Image {
             )?;
         }
         Ok(())
+    }
+
+    /// A byte of the old code that is another wherever the image is placed, and what it was.
+    pub(crate) fn first_change(&self, elf: &Elf) -> Option<(FileAddress, u8)> {
+        self.patches.iter().find_map(|patch| {
+            let mut old = elf
+                .bytes_at(patch.address)
+                .iter()
+                .zip(&patch.bytes)
+                .zip(0..);
+            let is_fixed = |at: u32| !patch.to_cache.iter().any(|&it| (it..it + 4).contains(&at));
+            let ((&byte, _), at) = old.find(|&((old, new), at)| old != new && is_fixed(at))?;
+            Some((FileAddress(patch.address.0 + u64::from(at)), byte))
+        })
     }
 
     /// What to write over the old code for one place.

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::thread;
 
@@ -51,14 +51,14 @@ impl Kernel {
         self.landlock_version >= 6
     }
 
-    /// A Landlock ruleset that allows changes only beneath `scratch`.
-    pub(super) fn ruleset(self, scratch: &Path) -> io::Result<OwnedFd> {
-        self.build_ruleset(File::open(scratch)?)
+    /// A Landlock ruleset that allows changes only beneath `folders`.
+    pub(super) fn ruleset(self, folders: &[PathBuf]) -> io::Result<OwnedFd> {
+        self.build_ruleset(folders.iter().map(File::open).collect::<io::Result<_>>()?)
             .map_err(|cause| io::Error::new(io::ErrorKind::Unsupported, cause))?
             .ok_or_else(|| io::ErrorKind::Unsupported.into())
     }
 
-    fn build_ruleset(self, scratch: File) -> Result<Option<OwnedFd>, RulesetError> {
+    fn build_ruleset(self, folders: Vec<File>) -> Result<Option<OwnedFd>, RulesetError> {
         // Later versions add rights over ioctls and sockets, which the filter refuses anyway.
         let changes = AccessFs::from_write(match self.landlock_version {
             1 => ABI::V1,
@@ -74,7 +74,11 @@ impl Kernel {
         let inside = changes & !(AccessFs::MakeChar | AccessFs::MakeBlock);
         Ok(ruleset
             .create()?
-            .add_rule(PathBeneath::new(scratch, inside))?
+            .add_rules(
+                folders
+                    .into_iter()
+                    .map(|it| Ok::<_, RulesetError>(PathBeneath::new(it, inside))),
+            )?
             .add_rules(path_beneath_rules(SINKS, AccessFs::WriteFile))?
             .into())
     }

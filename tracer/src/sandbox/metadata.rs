@@ -1,7 +1,7 @@
-//! Changes a file's mode, owner, times or length for a confined program, if it is in scratch.
+//! Changes a file's mode, owner, times or length for a confined program, if it is its own.
 
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use libc::{AT_FDCWD, AT_SYMLINK_NOFOLLOW};
 use nix::errno::Errno;
@@ -22,7 +22,7 @@ enum Change {
 /// Makes a referred call in the caller's stead.
 pub(super) fn perform(
     call: &libc::seccomp_notif,
-    scratch: &Path,
+    folders: &[PathBuf],
     file_size: u64,
 ) -> nix::Result<()> {
     let (file, change) = Caller::of(call).decode(&call.data)?;
@@ -31,7 +31,7 @@ pub(super) fn perform(
     let place = PathBuf::from(fcntl::readlink(&name)?);
     if !place
         .parent()
-        .is_some_and(|parent| parent.starts_with(scratch))
+        .is_some_and(|parent| folders.iter().any(|it| parent.starts_with(it)))
     {
         return Err(Errno::EPERM);
     }

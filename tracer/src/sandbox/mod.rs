@@ -29,6 +29,7 @@ mod supervisor;
 mod tests;
 mod unnamed;
 mod usage;
+mod view;
 
 use std::io;
 use std::os::fd::RawFd;
@@ -37,6 +38,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
+use crate::format::Status;
+use crate::process::{Invocation, Patches, SpawnError};
 use crate::seccomp::{self, Action};
 use crate::sys::confinement::{self, Confinement};
 use kernel::Kernel;
@@ -44,6 +47,8 @@ pub use limits::{Breach, Limits};
 pub(crate) use policy::may_be_referred;
 pub use scratch::Scratch;
 use supervisor::Supervisor;
+#[doc(hidden)]
+pub use view::View;
 
 /// Why there can be no sandbox.
 #[derive(Debug, thiserror::Error)]
@@ -89,24 +94,42 @@ impl Sandbox {
 
     /// Makes a sandbox for the folder `scratch`, which may be emptied but not replaced.
     pub fn new(scratch: &Path, limits: Limits) -> Result<Self, SandboxError> {
-        Self::with_kernel(scratch, limits, Kernel::probe()?).map_err(|cause| SandboxError::Setup {
-            scratch: scratch.to_owned(),
-            cause,
+        Self::with_folders(scratch, Vec::new(), limits)
+    }
+
+    /// A sandbox in which the `folders` of a [`View`] can be changed too.
+    #[doc(hidden)]
+    pub fn with_folders(
+        scratch: &Path,
+        folders: Vec<PathBuf>,
+        limits: Limits,
+    ) -> Result<Self, SandboxError> {
+        Self::with_kernel(scratch, folders, limits, Kernel::probe()?).map_err(|cause| {
+            SandboxError::Setup {
+                scratch: scratch.to_owned(),
+                cause,
+            }
         })
     }
 
-    fn with_kernel(scratch: &Path, limits: Limits, kernel: Kernel) -> io::Result<Self> {
+    fn with_kernel(
+        scratch: &Path,
+        mut folders: Vec<PathBuf>,
+        limits: Limits,
+        kernel: Kernel,
+    ) -> io::Result<Self> {
         let scratch = scratch.canonicalize()?;
+        folders.insert(0, scratch.clone());
         let (ours, theirs) = UnixStream::pair()?;
         let confinement = Confinement {
-            ruleset: kernel.ruleset(&scratch)?,
+            ruleset: kernel.ruleset(&folders)?,
             filter: seccomp::compile(&policy::rules(kernel), Action::Refuse(libc::ENOSYS)),
             file_size: limits.file_size,
             supervisor: theirs,
         };
         Ok(Self {
             confinement: Arc::new(confinement),
-            supervisor: Supervisor::start(ours, scratch.clone(), limits)?,
+            supervisor: Supervisor::start(ours, folders, limits)?,
             scratch,
         })
     }
@@ -125,6 +148,24 @@ impl Sandbox {
             command.env("TMPDIR", &self.scratch);
         }
         confinement::confine(command, self.confinement.clone(), shared.to_vec());
+    }
+
+    /// Runs a test with `patches`, inside `sandbox` if there is one, and calls `started` with the id
+    /// of its process group. The calling thread must have no other children.
+    #[doc(hidden)]
+    pub fn run_patched(
+        sandbox: Option<&Self>,
+        patches: Patches,
+        invocation: &Invocation,
+        pipes: Vec<io::PipeWriter>,
+        started: impl FnOnce(i32),
+    ) -> Result<Status, SpawnError> {
+        patches.run(
+            invocation,
+            pipes,
+            sandbox.map(|it| it.confinement.clone()),
+            started,
+        )
     }
 
     /// Kills every process inside. The sandbox can be used again.

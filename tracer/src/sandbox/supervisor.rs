@@ -30,7 +30,8 @@ pub(super) struct Supervisor {
 
 struct Watch {
     arrivals: UnixStream,
-    scratch: PathBuf,
+    /// Those that may be changed, the scratch folder first.
+    folders: Vec<PathBuf>,
     limits: Limits,
     state: Mutex<State>,
 }
@@ -56,12 +57,12 @@ impl Supervisor {
     /// Supervises each child that announces itself on `arrivals`.
     pub(super) fn start(
         arrivals: UnixStream,
-        scratch: PathBuf,
+        folders: Vec<PathBuf>,
         limits: Limits,
     ) -> io::Result<Self> {
         let watch = Arc::new(Watch {
             arrivals,
-            scratch,
+            folders,
             limits,
             state: Mutex::default(),
         });
@@ -163,9 +164,9 @@ impl Watch {
         let result = if on_process {
             group.check_target(call.data.args[0] as i32).map(|()| None)
         } else if matches!(number, libc::SYS_open | libc::SYS_openat) {
-            unnamed::open(group.listener.as_fd(), &call, &self.scratch)
+            unnamed::open(group.listener.as_fd(), &call, &self.folders[0])
         } else {
-            metadata::perform(&call, &self.scratch, self.limits.file_size).map(|()| Some(0))
+            metadata::perform(&call, &self.folders, self.limits.file_size).map(|()| Some(0))
         };
         let (val, error, flags) = match result {
             Ok(Some(value)) => (value.into(), 0, 0),
@@ -185,7 +186,7 @@ impl Watch {
     fn enforce_limits(&self, groups: &[Arc<Group>]) -> Instant {
         let start = Instant::now();
         for group in groups {
-            if let Some(breach) = usage::breach(group, &self.scratch, &self.limits) {
+            if let Some(breach) = usage::breach(group, &self.folders[0], &self.limits) {
                 let mut state = self.state();
                 // A group that was stopped meanwhile must not get its successor blamed.
                 if state.remove(group) {

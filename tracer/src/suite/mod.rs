@@ -26,6 +26,8 @@ pub use error::SuiteError;
 #[doc(hidden)]
 pub use expected::{Contents, Expected, ExpectedFiles, Rest, Stored, contents};
 pub use reader::Suite;
+#[doc(hidden)]
+pub use test::stdin_descriptor;
 pub use test::{Test, open_stdin};
 pub use words::{join_words, split_words};
 pub use writer::SuiteWriter;

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread;
@@ -111,6 +112,11 @@ fn copy_with_time(path: &Path, time: SystemTime) -> io::Result<File> {
 
 /// A file as a command's stdin, directly or through a pipe.
 pub fn open_stdin(path: &Path, as_pipe: bool) -> io::Result<Stdio> {
+    stdin_descriptor(path, as_pipe).map(Stdio::from)
+}
+
+#[doc(hidden)]
+pub fn stdin_descriptor(path: &Path, as_pipe: bool) -> io::Result<OwnedFd> {
     let mut file = File::open(path)?;
     if !as_pipe {
         return Ok(file.into());

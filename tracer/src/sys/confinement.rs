@@ -22,20 +22,24 @@ pub(crate) struct Confinement {
     pub supervisor: UnixStream,
 }
 
-/// Makes the children of `command` confine themselves, and inherit only `shared` and stdio.
-pub(crate) fn confine(command: &mut Command, confinement: Arc<Confinement>, shared: Vec<RawFd>) {
-    let enter = move || {
+impl Confinement {
+    /// For a new child. It only makes system calls: it neither allocates nor takes a lock.
+    pub(super) fn enter(&self, shared: &[RawFd]) -> nix::Result<()> {
         let group = setsid()?;
-        lower_limit(Resource::RLIMIT_FSIZE, confinement.file_size)?;
+        lower_limit(Resource::RLIMIT_FSIZE, self.file_size)?;
         // Unlike 0, a limit of 1 also stops dumps that are piped to a crash reporter.
         lower_limit(Resource::RLIMIT_CORE, 1)?;
-        inherit_only(&shared)?;
+        inherit_only(shared)?;
         drop_capabilities()?;
         nix::sys::prctl::set_no_new_privs()?;
-        restrict_self(&confinement.ruleset)?;
-        let listener = install_filter(&confinement.filter)?;
-        Ok(send_listener(&confinement.supervisor, group, &listener)?)
-    };
+        restrict_self(&self.ruleset)?;
+        send_listener(&self.supervisor, group, &install_filter(&self.filter)?)
+    }
+}
+
+/// Makes the children of `command` confine themselves, and inherit only `shared` and stdio.
+pub(crate) fn confine(command: &mut Command, confinement: Arc<Confinement>, shared: Vec<RawFd>) {
+    let enter = move || Ok(confinement.enter(&shared)?);
     // SAFETY: the closure only makes system calls: it neither allocates nor takes a lock.
     unsafe { command.pre_exec(enter) };
 }

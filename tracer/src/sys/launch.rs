@@ -5,6 +5,7 @@
 
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::os::fd::RawFd;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicI32, AtomicU64};
 use std::time::Duration;
@@ -12,6 +13,7 @@ use std::{io, ptr};
 
 use nix::errno::Errno;
 
+use super::confinement::Confinement;
 use super::shared::{futex_wait, futex_wake};
 
 const STACK_WORDS: usize = 8 << 10;
@@ -28,20 +30,23 @@ struct Shared {
     /// The arguments start with a shell, which `execvp` gives a script without `#!` to.
     pointers: [Vec<*const c_char>; 2],
     _strings: [Vec<CString>; 2],
-    folder: CString,
-    outputs: [RawFd; 2],
+    /// The program and its folder.
+    paths: [CString; 2],
+    streams: [RawFd; 3],
+    confinement: Option<Arc<Confinement>>,
     parent: i32,
     is_released: AtomicU64,
     error: AtomicI32,
 }
 
 impl Launch {
-    /// The first argument is the program. Its stdin is empty.
+    /// `paths` are the program and its folder. If the first of `streams` is -1, stdin is empty.
     pub(crate) fn new(
         mut arguments: Vec<CString>,
         environment: Vec<CString>,
-        folder: CString,
-        outputs: [RawFd; 2],
+        paths: [CString; 2],
+        streams: [RawFd; 3],
+        confinement: Option<Arc<Confinement>>,
     ) -> io::Result<Self> {
         arguments.insert(0, c"/bin/sh".into());
         let pointers = |all: &Vec<CString>| {
@@ -53,8 +58,9 @@ impl Launch {
         let shared: &Shared = Box::leak(Box::new(Shared {
             pointers: [&arguments, &environment].map(pointers),
             _strings: [arguments, environment],
-            folder,
-            outputs,
+            paths,
+            streams,
+            confinement,
             parent: std::process::id().cast_signed(),
             is_released: AtomicU64::new(0),
             error: AtomicI32::new(0),
@@ -109,18 +115,23 @@ extern "C" fn run(shared: *mut c_void) -> c_int {
         }
         libc::prctl(libc::PR_SET_PDEATHSIG, 0);
         libc::signal(libc::SIGPIPE, libc::SIG_DFL);
-        let empty = libc::syscall(
-            libc::SYS_open,
-            c"/dev/null".as_ptr(),
-            libc::O_RDONLY | libc::O_CLOEXEC,
-        );
-        let [arguments, environment] = &shared.pointers;
-        if libc::dup2(empty as c_int, 0) == 0
-            && libc::dup2(shared.outputs[0], 1) == 1
-            && libc::dup2(shared.outputs[1], 2) == 2
-            && libc::setpgid(0, 0) == 0
-            && libc::chdir(shared.folder.as_ptr()) == 0
-            && libc::execve(arguments[1], arguments[1..].as_ptr(), environment.as_ptr()) != 0
+        let flags = libc::O_RDONLY | libc::O_CLOEXEC;
+        let stdin = match shared.streams[0] {
+            -1 => libc::syscall(libc::SYS_open, c"/dev/null".as_ptr(), flags) as c_int,
+            given => given,
+        };
+        let ([arguments, environment], [program, folder]) = (&shared.pointers, &shared.paths);
+        if libc::dup2(stdin, 0) == 0
+            && libc::dup2(shared.streams[1], 1) == 1
+            && libc::dup2(shared.streams[2], 2) == 2
+            && libc::chdir(folder.as_ptr()) == 0
+            && (shared.confinement.as_ref())
+                .map_or_else(|| libc::setpgid(0, 0) == 0, |it| it.enter(&[]).is_ok())
+            && libc::execve(
+                program.as_ptr(),
+                arguments[1..].as_ptr(),
+                environment.as_ptr(),
+            ) != 0
             && Errno::last() == Errno::ENOEXEC
         {
             libc::execve(arguments[0], arguments.as_ptr(), environment.as_ptr());

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// Apostrophes are looked past, so that escaping can be undone without doubt.
-fn needs_escape(text: &str) -> bool {
+pub fn needs_escape(text: &str) -> bool {
     let risky = |first: char| "=+-@".contains(first) || first.is_whitespace();
     text.trim_start_matches('\'').starts_with(risky) && !is_number(text)
 }

@@ -12,6 +12,7 @@ mod writer;
 
 pub use error::TableError;
 pub(crate) use formula::is_error_value;
+pub use formula::needs_escape;
 pub use reader::{Column, Row, Table};
 pub(crate) use sheet::Sheet;
 pub use writer::TableWriter;

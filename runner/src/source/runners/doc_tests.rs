@@ -55,7 +55,7 @@ pub(super) fn listed<'a>(
         folder: request.folder.to_owned(),
         environment: request.environment.clone(),
         splits_streams: true,
-        is_case: false,
+        ..Invocation::default()
     };
     let batches = Arc::new(Batches::default());
     let test = |name: &str| {

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use pathlode_binary::outline::Language;
 use rustc_hash::FxHashMap;
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, Parser, Tree};
 
 use super::expression::{declared_name, field, is_assertion, is_logical, unwrapped};
 use super::model::{Goal, Kind, Parsed, Site};
@@ -29,14 +29,18 @@ const INERT: [&str; 9] = [
     "requires_expression",
 ];
 
-pub(super) fn parse(spelling: &Spelling, language: Language) -> Option<Parsed> {
+pub(super) fn tree(spelling: &Spelling, language: Language) -> Option<Tree> {
     let mut parser = Parser::new();
     let grammar = match language {
         Language::Cpp => tree_sitter_cpp::LANGUAGE,
         _ => tree_sitter_c::LANGUAGE,
     };
     parser.set_language(&grammar.into()).ok()?;
-    let tree = parser.parse(spelling.expanded(), None)?;
+    parser.parse(spelling.expanded(), None)
+}
+
+pub(super) fn parse(spelling: &Spelling, language: Language) -> Option<Parsed> {
+    let tree = tree(spelling, language)?;
     let mut walk = Walk {
         spelling,
         parsed: Parsed {

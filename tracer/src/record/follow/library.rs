@@ -1,18 +1,16 @@
 //! Puts probes into shared libraries as the dynamic loader maps them.
 //!
-//! The loader calls the empty function `_dl_debug_state` around each change, for debuggers, and
-//! before any constructor runs. A breakpoint there is the cue to compare the process's mappings.
+//! A breakpoint in the loader is the cue to compare the process's mappings.
 
-use std::cell::RefCell;
 use std::io;
 
 use pathlode_binary::Elf;
-use pathlode_binary::address::{Bias, FileAddress, ProcessAddress};
+use pathlode_binary::address::Bias;
 
 use super::Follower;
 use super::space::{LoaderHook, Space};
 use crate::failure::{hooks, is_runtime};
-use crate::process::{Mapping, Registers, Stopped, Thread};
+use crate::process::{Registers, Stopped, Thread};
 use crate::record::selection::Libraries;
 use crate::rewrite::INT3;
 
@@ -24,9 +22,7 @@ impl Space {
             return Ok(());
         }
         let mappings = thread.mappings()?;
-        let loader = mappings.iter().find(|mapping| mapping.range.start == base);
-        let function = loader.and_then(debug_state);
-        let Some(address) = function.map(|function| Bias(base).to_process(function)) else {
+        let Some(address) = self.memory.loader_hook(&mappings) else {
             return Ok(());
         };
         let mut original = [0];
@@ -49,21 +45,6 @@ impl Space {
     }
 }
 
-/// Where the function is in the loader. Each thread remembers the last that it met.
-fn debug_state(loader: &Mapping) -> Option<FileAddress> {
-    thread_local!(static LAST: RefCell<Option<(Mapping, FileAddress)>> = const { RefCell::new(None) });
-    LAST.with_borrow_mut(|last| {
-        last.take_if(|(known, _)| (known.inode, &known.path) != (loader.inode, &loader.path));
-        if last.is_none() {
-            *last = Some((
-                loader.clone(),
-                Elf::open(&loader.path).ok()?.exported("_dl_debug_state")?,
-            ));
-        }
-        last.as_ref().map(|it| it.1)
-    })
-}
-
 impl Follower<'_> {
     /// Answers the breakpoint.
     pub(super) fn libraries_changed(
@@ -73,12 +54,7 @@ impl Follower<'_> {
         registers: Registers,
     ) -> io::Result<()> {
         self.note_loader_stop();
-        let rip = space.memory.read_word(ProcessAddress(registers.rsp))?;
-        thread.set_registers(&Registers {
-            rip,
-            rsp: registers.rsp + 8,
-            ..registers
-        })?;
+        space.memory.leave_loader_hook(thread, registers)?;
 
         let mut mappings = thread.mappings()?;
         mappings.retain(|mapping| mapping.executable && mapping.path.is_absolute());

@@ -1,0 +1,1 @@
+"""Makes mutants the slow way, by editing the source and building it, to judge `pathlode mutate`."""
