@@ -4,6 +4,7 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
+use std::sync::atomic::AtomicU64;
 
 use memmap2::MmapMut;
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
@@ -39,6 +40,12 @@ impl SharedMemory {
 
     pub(crate) fn bytes(&self) -> &[u8] {
         &self.map
+    }
+
+    pub(crate) fn words(&self) -> &[AtomicU64] {
+        let bytes = self.bytes();
+        // SAFETY: the mapping is writable and page-aligned, and atomics may be written through `&`.
+        unsafe { std::slice::from_raw_parts(self.map.as_ptr().cast(), bytes.len() / 8) }
     }
 
     pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {

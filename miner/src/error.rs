@@ -13,6 +13,11 @@ use crate::fold::MAX_PATTERNS;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum MineError {
+    /// A run that has killed a mutant is not among those given.
+    #[error(
+        "{0} has killed a mutant, but is not among these runs; run `pathlode mutate` on them again"
+    )]
+    UnknownKiller(String),
     #[error("cannot read {}: {source}; name a folder that `trace` recorded into, or trace or event files", path.display())]
     Unreadable { path: PathBuf, source: io::Error },
     #[error("{} holds no traces (*.trace) or event files (*.csv); record some with `trace -o {} PROGRAM`", .0.display(), .0.display())]

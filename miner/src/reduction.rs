@@ -30,13 +30,26 @@ impl Reduction {
         }
         let model = crate::read::read(paths, settings, progress)?;
         check(&model, settings)?;
-        let pinned = settings
-            .pins
+        let pins = settings.pins.iter().map(|name| model.find(name));
+        let pinned = pins.collect::<Result<Vec<_>, _>>()?;
+        let killer = |name: &String| {
+            model
+                .find(name)
+                .map_err(|_| MineError::UnknownKiller(name.clone()))
+        };
+        let killers = settings
+            .killers
             .iter()
-            .map(|name| model.find(name))
-            .collect::<Result<_, _>>()?;
+            .map(killer)
+            .collect::<Result<Vec<_>, _>>()?;
         let vectors = Vectors::new(&model);
-        let selection = Reducer::new(&model, &vectors, settings, pinned).select(settings.preserve);
+        let reducer = Reducer::new(&model, &vectors, settings, [&pinned[..], &killers].concat());
+        let mut selection = reducer.select(settings.preserve);
+        for run in killers.into_iter().filter(|run| !pinned.contains(run)) {
+            if selection.fates[run] == Fate::Pinned {
+                selection.fates[run] = Fate::Killer;
+            }
+        }
         Ok(Self {
             settings: settings.clone(),
             model,
@@ -77,6 +90,7 @@ impl Reduction {
         match (&self.model.runs[run].blindness, self.selection.fates[run]) {
             (Some(blindness), _) => blindness.name(),
             (_, Fate::Pinned) => "pinned",
+            (_, Fate::Killer) => "mutant",
             (_, Fate::Coverage) => "coverage",
             (_, Fate::Occasional) => "flaky",
             (_, Fate::Prerequisite) => "prerequisite",

@@ -77,6 +77,9 @@ pub struct Settings {
     pub program: Option<String>,
     /// Whether all copies of a function or condition are one, such as the instances of a template.
     pub merge_copies: bool,
+    /// The names of the runs that have killed mutants, which are kept too.
+    #[doc(hidden)]
+    pub killers: Vec<String>,
     /// Which code counts.
     #[doc(hidden)]
     pub scope: Scope,
@@ -89,6 +92,7 @@ impl Default for Settings {
             over: Over::default(),
             preserve: Preserve::default(),
             pins: Vec::new(),
+            killers: Vec::new(),
             program: None,
             merge_copies: false,
             scope: Scope::default(),
@@ -112,6 +116,7 @@ impl fmt::Display for Settings {
             (patterns.iter()).try_for_each(|pattern| write!(f, " {flag} {}", pattern.text))?;
         }
         let flags = [
+            (!self.killers.is_empty(), " --mutants"),
             (scope.diff.is_some(), " --diff"),
             (scope.all_code, " --all-code"),
             (self.merge_copies, " --merge-copies"),

@@ -30,15 +30,15 @@ pub enum MutationError {
     #[error("{0} has been rebuilt since its tests were recorded; record them again")]
     Rebuilt(PathBuf),
     #[error(
-        "there are no mutants, since {0} is optimised; build with -O0 -g, or cargo's dev profile, and record again"
+        "there are no mutants, since {0} is optimised; build with -O0 -g, or with cargo's dev profile"
     )]
     Optimised(String),
     #[error(
-        "there are no mutants, since {0} is not here as it was compiled; rebuild and record again, or give --path-map"
+        "there are no mutants, since {0} is not here as it was compiled; rebuild, or give --path-map"
     )]
     Stale(String),
     #[error(
-        "no recorded binary has code of the project's own to mutate; check --file and --exclude-file, or give --all-code"
+        "there is no code of the project's own to mutate; check --file and --exclude-file, or give --all-code"
     )]
     NothingToMutate,
     #[error("no test passes without a mutant, so none can kill one: {0}")]

@@ -75,25 +75,7 @@ impl Request {
         for (option, text) in sources.scope().unused() {
             warn(format!("{option} {text} matches no source file"));
         }
-        let [optimised, stale] =
-            [&mutants.optimised, &mutants.stale].map(|it| (!it.is_empty()).then(|| listed(it, 3)));
-        match (mutants.all.is_empty(), optimised, stale) {
-            (true, Some(files), _) => return Err(MutationError::Optimised(files)),
-            (true, _, Some(files)) => return Err(MutationError::Stale(files)),
-            (true, ..) if self.scope.diff.is_none() => return Err(MutationError::NothingToMutate),
-            (_, optimised, stale) => {
-                optimised.into_iter().for_each(|it| {
-                    warn(format!(
-                        "optimised code gets no mutants, in {it}; build with -O0"
-                    ))
-                });
-                stale.into_iter().for_each(|it| {
-                    warn(format!(
-                        "no mutants are made in {it}: missing, or changed since the build"
-                    ))
-                });
-            }
-        }
+        mutants.check(&self.scope)?.into_iter().for_each(warn);
         let mut hasher = Xxh3Default::new();
         binaries
             .iter()
@@ -232,7 +214,7 @@ impl Request {
             .into_par_iter()
             .filter(|_| !deadline.has_passed())
             .for_each(|(finding, mutant)| {
-                if let Some(reason) = prove(&mutants.plantings, mutant, PROOF_WORK, &deadline) {
+                if let Some(reason) = prove(&mutants.plantings, mutant, PROOF_WORK, &deadline).0 {
                     (finding.verdict, finding.reason) = (Verdict::Equivalent, reason);
                 }
                 observer(Event::Step);

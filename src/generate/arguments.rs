@@ -82,6 +82,15 @@ pub struct Arguments {
     )]
     pub(super) cover: Cover,
 
+    /// With --cover mutants, only those that `pathlode mutate` has found to be missed
+    #[arg(
+        long,
+        value_name = "DIR",
+        conflicts_with = "merge",
+        help_heading = "Targets"
+    )]
+    pub(super) mutants: Option<PathBuf>,
+
     /// Print the targets, and search for none
     #[arg(long, help_heading = "Targets")]
     pub(super) list: bool,
@@ -170,6 +179,7 @@ pub(super) enum Cover {
     AllDefs,
     AllUses,
     AllDuPaths,
+    Mutants,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

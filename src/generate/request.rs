@@ -21,9 +21,13 @@ impl Arguments {
         let cover = match (self.flow_criterion()?, self.cover) {
             (Some(criterion), _) => driver::Cover::DataFlow(criterion),
             (_, Cover::Paths) => driver::Cover::Paths(self.function.bounds()),
+            (_, Cover::Mutants) => driver::Cover::Mutants,
             (_, Cover::EdgePairs) => driver::Cover::EdgePairs,
             _ => driver::Cover::Branches,
         };
+        if self.mutants.is_some() && self.cover != Cover::Mutants {
+            bail!(Usage("--mutants goes with --cover mutants".into()));
+        }
         let cores = || std::thread::available_parallelism().ok();
         let by_default = self.max_time.is_none().then_some(DEFAULT_ITERATIONS);
         Ok(Request {
@@ -34,6 +38,7 @@ impl Arguments {
             output: self.output.clone(),
             resume: self.resume,
             cover,
+            mutants: self.mutants.clone(),
             scope: self.code.scope()?,
             targets: self.targets.clone(),
             shard: self.shard,

@@ -1,10 +1,11 @@
 //! The command line of `mine`.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use pathlode_miner::{Extras, Form, Over, Preserve, Settings};
-use pathlode_source::DiffError;
+use pathlode_mutation::read_table;
 
 use crate::console::one_of;
 use crate::own_code::OwnCode;
@@ -104,6 +105,10 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME")]
     pin: Vec<String>,
 
+    /// Also keep a killer of each mutant that `pathlode mutate` has killed
+    #[arg(long, value_name = "DIR")]
+    mutants: Option<PathBuf>,
+
     /// Where the traces are of several programs or builds, take only the runs of this one
     #[arg(long, value_name = "FILE|BUILD-ID")]
     program: Option<String>,
@@ -145,12 +150,23 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn settings(&self) -> Result<Settings, DiffError> {
+    pub(super) fn settings(&self) -> anyhow::Result<Settings> {
         let mut settings = Settings::default();
         settings.threshold = self.threshold;
         settings.over = self.over;
         settings.preserve = self.preserve;
         settings.pins = self.pin.clone();
+        let rows = self
+            .mutants
+            .as_deref()
+            .map(read_table)
+            .transpose()?
+            .into_iter()
+            .flatten();
+        let killers = rows
+            .filter(|it| it.verdict.is_caught())
+            .map(|it| it.killed_by);
+        settings.killers = Vec::from_iter(BTreeSet::from_iter(killers));
         settings.program = self.program.clone();
         settings.merge_copies = self.merge_copies;
         settings.scope = self.own_code.scope()?;

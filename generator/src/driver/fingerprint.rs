@@ -1,6 +1,7 @@
 //! Tells whether what an earlier search found still holds for this one.
 
 use pathlode_binary::{Binary, Elf};
+use pathlode_mutation::read_table;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::request::{Request, SubjectRequest};
@@ -31,10 +32,20 @@ impl Fingerprint {
             request.cover,
             own.grouping()
         ));
-        let targets = match &request.targets {
+        let mut targets = match &request.targets {
             Some(path) => std::fs::read(path).map_err(RequestError::file("read", path))?,
             None => Vec::new(),
         };
+        for row in request
+            .mutants
+            .as_deref()
+            .map(read_table)
+            .transpose()?
+            .into_iter()
+            .flatten()
+        {
+            targets.extend(row.key.bytes().filter(|_| row.verdict.is_missed()));
+        }
         let task = (
             request.method,
             request.shard,

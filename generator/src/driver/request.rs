@@ -9,15 +9,18 @@ use std::time::{Duration, Instant};
 
 use pathlode_binary::Binary;
 use pathlode_miner::Mined;
-use pathlode_source::Scope;
+use pathlode_miner::wording::counted;
+use pathlode_mutation::{Mutants, read_table};
+use pathlode_source::{Scope, Sources};
 use pathlode_tracer::shard::Shard;
 
 use crate::Result;
 use crate::error::RequestError;
 use crate::goals::cover::Cover;
 use crate::model::OwnCode;
-use crate::search::{Execution, Progress, Settings};
+use crate::search::{Execution, Progress, Search, Settings, Strategy, Subject};
 use crate::strategies::cut_points::Order;
+use crate::strategies::killing::Killer;
 use crate::strategies::path_ga::Genetics;
 use crate::subjects::function::InputSpecification;
 
@@ -28,6 +31,8 @@ pub struct Request {
     /// Go on from what the output folder holds.
     pub resume: bool,
     pub cover: Cover,
+    /// For [`Cover::Mutants`], the results of `mutate` whose missed mutants are the only ones.
+    pub mutants: Option<PathBuf>,
     /// Which code counts.
     pub scope: Scope,
     /// A file that names the only targets to search for.
@@ -56,6 +61,19 @@ pub enum Method {
     /// Symbolic execution that runs no input.
     ProofsOnly,
     Random,
+}
+
+impl Method {
+    /// The strategy for mutants, in generations of `population`.
+    pub(super) fn killer<S: Subject>(
+        self,
+        search: &Search<S>,
+        population: usize,
+    ) -> Option<Box<dyn Strategy<S>>> {
+        let proves = matches!(self, Self::Auto | Self::Symbolic | Self::ProofsOnly);
+        let killer = Killer::new(search, population, self != Self::ProofsOnly, proves);
+        (!search.trails.is_empty()).then(|| Box::new(killer) as _)
+    }
 }
 
 /// A whole program.
@@ -160,6 +178,36 @@ impl<'a> Context<'a> {
             ));
         }
         own
+    }
+
+    /// Those of `binary`, if they are the targets.
+    pub(super) fn mutants(self, binary: &Arc<Binary>) -> Result<Option<Arc<Mutants>>> {
+        if !matches!(self.request.cover, Cover::Mutants) {
+            return Ok(None);
+        }
+        let mut mutants = Mutants::find(
+            std::slice::from_ref(binary),
+            &Sources::new(self.request.scope.clone()),
+        );
+        mutants
+            .check(&self.request.scope)?
+            .iter()
+            .for_each(|it| self.warn(it));
+        if let Some(path) = &self.request.mutants {
+            let rows = read_table(path)?
+                .into_iter()
+                .filter(|it| it.verdict.is_missed());
+            let mut missed = BTreeSet::from_iter(rows.map(|it| it.key));
+            mutants.retain(|_, it| missed.remove(&it.key()));
+            if !missed.is_empty() {
+                let (count, binary) = (
+                    counted(missed.len(), "missed mutant"),
+                    binary.path().display(),
+                );
+                self.warn(format!("{count} of {} will not be searched for: outside the chosen code of {binary}, or of other sources", path.display()));
+            }
+        }
+        Ok(Some(Arc::new(mutants)))
     }
 
     pub(super) fn note(self, text: impl Display) {

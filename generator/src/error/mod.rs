@@ -14,6 +14,9 @@ pub use request::RequestError;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
+    #[error(transparent)]
+    #[doc(hidden)]
+    Mutation(#[from] pathlode_mutation::MutationError),
     #[error("cannot {action}: {source}")]
     System {
         action: &'static str,

@@ -5,6 +5,7 @@ mod operands;
 
 use pathlode_binary::FunctionId;
 
+use pathlode_mutation::switches::Setting;
 use rustc_hash::FxHashSet;
 
 use crate::model::{BlockId, ComparisonId, Model, OutcomeId};
@@ -21,6 +22,8 @@ pub(crate) struct Detail {
     pub operands: bool,
     /// With neither of those, the feedback of a run that did nothing new may be left empty.
     pub news_only: bool,
+    /// Whether a mutant runs, or the mutants are observed.
+    pub mutation: Setting,
 }
 
 impl Detail {
@@ -28,27 +31,42 @@ impl Detail {
         decisions: false,
         operands: false,
         news_only: false,
+        mutation: Setting::Original,
     };
     pub(crate) const DECISIONS: Self = Self {
         decisions: true,
         operands: false,
         news_only: false,
+        mutation: Setting::Original,
     };
     pub(crate) const OPERANDS: Self = Self {
         decisions: false,
         operands: true,
         news_only: false,
+        mutation: Setting::Original,
     };
     pub(crate) const ALL: Self = Self {
         decisions: true,
         operands: true,
         news_only: false,
+        mutation: Setting::Original,
     };
 
     pub(crate) const NEWS: Self = Self {
         news_only: true,
         ..Self::COUNTS
     };
+
+    pub(crate) fn of(mutation: Setting) -> Self {
+        Self {
+            mutation,
+            ..Self::COUNTS
+        }
+    }
+
+    pub(crate) fn is_of_mutant(self) -> bool {
+        matches!(self.mutation, Setting::Mutant(_))
+    }
 
     pub(crate) fn is_filtered(self) -> bool {
         self == Self::NEWS
@@ -60,6 +78,7 @@ impl Detail {
             decisions: self.decisions || other.decisions,
             operands: self.operands || other.operands,
             news_only: self.news_only || other.news_only,
+            mutation: self.mutation.max(other.mutation),
         }
     }
 }
@@ -131,6 +150,18 @@ pub(crate) struct Feedback {
     pub truncated: bool,
     /// What it cost apart from its branches, as for a process of its own, in ordinary runs.
     pub overhead: u32,
+    /// If the mutants are observed, the last run of each batch has the marks of them all.
+    pub mutants: Option<Box<Marks>>,
+}
+
+/// What a run has to do with the mutants, each list in ascending order.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Marks {
+    pub reached: Vec<u32>,
+    /// Those that would have changed a value.
+    pub infected: Vec<u32>,
+    /// Those of them that have been tried, and on which its test would fail.
+    pub killed: Vec<u32>,
 }
 
 impl Feedback {

@@ -9,6 +9,7 @@ use super::branches::Branches;
 use super::data_flow::{Coverage, FlowCriterion, Plan, Scope};
 use super::edge_pairs::EdgePairs;
 use super::mined::MinedPaths;
+use super::mutants::Mutants;
 use super::paths::{Bounds, Paths};
 use super::{Criterion, GoalTable, Role, Row, Target, TargetKind};
 use crate::Result;
@@ -24,6 +25,8 @@ pub enum Cover {
     Paths(Bounds),
     EdgePairs,
     DataFlow(FlowCriterion),
+    /// Those of the model.
+    Mutants,
 }
 
 /// The targets of one search.
@@ -48,7 +51,9 @@ impl Targets {
     pub(crate) fn new(model: Arc<Model>, scope: Scope, cover: Cover) -> Result<Self> {
         let flows = match (cover, scope) {
             (Cover::DataFlow(criterion), _) => Some(Plan::new(&model, scope, criterion)?),
-            (Cover::Branches, _) | (_, Scope::Function { callees: false, .. }) => None,
+            (Cover::Branches | Cover::Mutants, _) | (_, Scope::Function { callees: false, .. }) => {
+                None
+            }
             (_, Scope::Function { .. }) => return Err(RequestError::Callees.into()),
             (_, Scope::Program) => return Err(RequestError::NeedsFunction.into()),
         };
@@ -62,7 +67,9 @@ impl Targets {
             overrides_scope: false,
             nodes: Vec::new(),
         };
-        if !matches!(cover, Cover::Paths(_)) && !targets.model.own_code().all_code {
+        if matches!(cover, Cover::Mutants)
+            || !matches!(cover, Cover::Paths(_)) && !targets.model.own_code().all_code
+        {
             targets.guides = targets.outcomes().collect();
         }
         Ok(targets)
@@ -97,6 +104,7 @@ impl Targets {
         if let Scope::Function { root, .. } = self.scope
             && targets.is_empty()
             && self.flows.is_none()
+            && model.mutants().is_none()
             && self.outcomes().all(|it| model.in_source(it).is_none())
         {
             targets.extend(Some(Branches::straight(model, root)).filter(counts));
@@ -116,6 +124,15 @@ impl Targets {
             (_, Cover::EdgePairs, Scope::Function { root, .. }) => {
                 outcomes.chain(EdgePairs::list(model, root)).collect()
             }
+            (
+                _,
+                Cover::Mutants,
+                Scope::Function {
+                    root,
+                    callees: false,
+                },
+            ) => Mutants::list(model, |it| it == root),
+            (_, Cover::Mutants, _) => Mutants::list(model, |_| true),
             _ => outcomes.collect(),
         }
     }
@@ -195,6 +212,9 @@ impl Targets {
             if goals.has(|target| target.kind == TargetKind::EdgePair) {
                 criteria.push(Box::new(EdgePairs::new(root, &goals, self.grows())));
             }
+        }
+        if self.model.mutants().is_some() {
+            criteria.push(Box::new(Mutants::new(&goals)));
         }
         if !self.nodes.is_empty() {
             criteria.push(Box::new(MinedPaths::new(

@@ -7,6 +7,7 @@ pub(crate) mod data_flow;
 pub(crate) mod decisions;
 pub(crate) mod edge_pairs;
 pub(crate) mod mined;
+pub(crate) mod mutants;
 pub(crate) mod notation;
 pub(crate) mod paths;
 mod row;
@@ -78,10 +79,11 @@ pub enum TargetKind {
     ComputationUse,
     PredicateUse,
     DefUsePath,
+    Mutant,
 }
 
 impl TargetKind {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Mined,
         Self::Branch,
         Self::Path,
@@ -90,6 +92,7 @@ impl TargetKind {
         Self::ComputationUse,
         Self::PredicateUse,
         Self::DefUsePath,
+        Self::Mutant,
     ];
 
     pub(crate) fn is_data_flow(self) -> bool {
@@ -111,6 +114,7 @@ impl fmt::Display for TargetKind {
             Self::ComputationUse => "c-use",
             Self::PredicateUse => "p-use",
             Self::DefUsePath => "du-path",
+            Self::Mutant => "mutant",
         })
     }
 }

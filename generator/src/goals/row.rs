@@ -1,5 +1,6 @@
 //! What is reported of one target: a row of targets.csv.
 
+use super::mutants::Killing;
 use super::{Reason, StrategyName, Target, TargetKind, Verdict, Wording};
 use crate::model::{Model, SourceOutcomeId};
 
@@ -28,9 +29,9 @@ pub struct Row {
     pub obstacle: Option<Obstacle>,
     /// Where on its line the condition starts: from 1, in bytes.
     pub column: Option<u32>,
-    /// The condition's source text.
+    /// The condition's source text, or the text that a mutant replaces.
     pub condition: Option<String>,
-    /// `true`, `false`, or the label of a `switch`.
+    /// `true`, `false`, the label of a `switch`, or a mutant's replacement.
     pub sense: Option<String>,
     /// The second test of a target that takes a pair of them.
     pub other_test: Option<String>,
@@ -78,6 +79,7 @@ impl Row {
             copies: it.jumps.len() + it.hidden.len(),
             is_unprovable: it.hidden.iter().any(|&it| model.has_function(it)),
         });
+        let mutant = target.goal.opaque::<Killing>().map(|it| &it.mutant);
         let is_on_line = source.map(|it| it.location) == location;
         Self {
             target: target.id.clone(),
@@ -98,9 +100,16 @@ impl Row {
             executions: 0,
             reasons: Vec::new(),
             obstacle: None,
-            column: source.and_then(|it| it.column).filter(|_| is_on_line),
-            condition: source.and_then(|it| Some(it.text.as_ref()?.to_string())),
-            sense: source.and_then(|it| Some(it.sense.as_ref()?.to_string())),
+            column: source
+                .and_then(|it| it.column)
+                .filter(|_| is_on_line)
+                .or(mutant.map(|it| it.column)),
+            condition: source
+                .and_then(|it| Some(it.text.as_ref()?.to_string()))
+                .or(mutant.map(|it| it.original.clone())),
+            sense: source
+                .and_then(|it| Some(it.sense.as_ref()?.to_string()))
+                .or(mutant.map(|it| it.replacement.clone())),
             other_test: None,
             original,
         }

@@ -2,11 +2,13 @@
 
 use std::os::fd::RawFd;
 
+use pathlode_mutation::switches::{Panel, Setting};
+
 use super::NoveltyFilter;
 use super::harness::shadow::FLOW_RECORD;
 use super::harness::{put_words, quad, word};
 use super::layout::*;
-use crate::feedback::{Compared, ComparedBytes, Decision, Detail, End, Feedback, Operands};
+use crate::feedback::{Compared, ComparedBytes, Decision, Detail, End, Feedback, Marks, Operands};
 use crate::model::{ComparisonId, ComparisonKind, Model, OutcomeId};
 use crate::sys::SharedMemory;
 use crate::{Error, Result};
@@ -96,6 +98,17 @@ impl Channel {
             watch.copy_from_slice(&self.watched);
         }
         bytes[offset(slots)..offset(log)].fill(0);
+        self.panel()
+            .into_iter()
+            .for_each(|it| it.set(detail.mutation));
+    }
+
+    fn panel(&self) -> Option<Panel<'_>> {
+        let layout = self.layout.panel?;
+        Some(Panel {
+            layout,
+            words: &self.memory.words()[offset(layout.address) / 8..],
+        })
     }
 
     /// Does from outside, for a subject that is stopped, what its `begin_run` does after a reset.
@@ -121,6 +134,26 @@ impl Channel {
 
     /// The same, but a run's feedback is empty if it is no news to the novelty filter given for its position.
     pub(crate) fn read_novel<'s>(
+        &mut self,
+        model: &Model,
+        novelty: impl Fn(usize) -> Option<&'s NoveltyFilter>,
+    ) -> Vec<Feedback> {
+        let mut runs = self.read_log(model, novelty);
+        if let Some((last, panel)) = runs
+            .last_mut()
+            .zip(self.panel())
+            .filter(|_| self.detail.mutation == Setting::Observe)
+        {
+            last.mutants = Some(Box::new(Marks {
+                reached: panel.reached(),
+                infected: panel.infected(),
+                killed: Vec::new(),
+            }));
+        }
+        runs
+    }
+
+    fn read_log<'s>(
         &mut self,
         model: &Model,
         novelty: impl Fn(usize) -> Option<&'s NoveltyFilter>,

@@ -6,6 +6,7 @@
 //! between runs, and reading a run costs only as much as it did.
 
 use pathlode_binary::FunctionId;
+use pathlode_mutation::switches;
 
 use crate::model::{ComparisonId, Model, OutcomeId};
 
@@ -69,6 +70,7 @@ pub(super) struct Layout {
     first_function: u32,
     first_comparison: u32,
     pub sites: u32,
+    pub panel: Option<switches::Layout>,
     pub slots: u32,
     pub log: u32,
 }
@@ -79,12 +81,18 @@ impl Layout {
         let first_function = 1 + model.outcomes().len() as u32;
         let first_comparison = first_function + model.functions().len() as u32;
         let sites = first_comparison + comparisons;
-        let slots = (WATCH + comparisons).next_multiple_of(64);
+        let address = (WATCH + comparisons).next_multiple_of(64);
+        let panel = model.mutants().map(|it| switches::Layout {
+            address,
+            mutants: it.all.len(),
+        });
+        let slots = (address + panel.map_or(0, |it| it.bytes() as u32)).next_multiple_of(64);
         let log = (slots + 4 * sites).next_multiple_of(64);
         Self {
             first_function,
             first_comparison,
             sites,
+            panel,
             slots,
             log,
         }

@@ -13,6 +13,7 @@ use iced_x86::{Code, IcedError, Instruction};
 pub(crate) use novelty::NoveltyFilter;
 use pathlode_binary::Branch;
 use pathlode_binary::address::{Bias, FileAddress, ProcessAddress};
+use pathlode_mutation::switches::Switches;
 use pathlode_tracer::process::Tracee;
 use pathlode_tracer::rewrite::{
     Arrival, Emitter, Image, Placement, Probes, Site, flags_are_live, rewrite,
@@ -47,6 +48,8 @@ pub(crate) fn instrument(model: &Model, shadow: Option<Shadow>) -> Result<Instru
             .map(|(position, id)| (id.0, layout.function(position)))
             .collect(),
         routines: None,
+        switches: (model.mutants().zip(layout.panel))
+            .map(|(it, panel)| Switches::new(&it.plantings[0], panel, true)),
         flows: shadow.as_ref().map(|shadow| FlowProbes::new(model, shadow)),
     };
     let image = rewrite(model.binary(), model.functions(), &mut writer)?;
@@ -95,6 +98,7 @@ struct ProbeWriter<'a> {
     entries: FxHashMap<u32, u32>,
     routines: Option<Result<Routines, IcedError>>,
     flows: Option<FlowProbes<'a>>,
+    switches: Option<Switches<'a>>,
 }
 
 impl Probes for ProbeWriter<'_> {
@@ -132,17 +136,26 @@ impl Probes for ProbeWriter<'_> {
         if let Some(flows) = &mut self.flows {
             flows.before(out, site, instruction);
         }
+        self.switches
+            .iter()
+            .for_each(|it| it.write(out, instruction, false));
     }
 
     fn after(&mut self, out: &mut Emitter, site: Site, instruction: &Instruction) {
         if let Some(flows) = &mut self.flows {
             flows.after(out, site, instruction);
         }
+        self.switches
+            .iter()
+            .for_each(|it| it.write(out, instruction, true));
     }
 
     fn arrival(&mut self, out: &mut Emitter, site: Site, arrival: Arrival) {
         if let Some(flows) = &mut self.flows {
             flows.arrival(out, site, arrival);
+        }
+        if let (Some(switches), Arrival::Return(call)) = (&self.switches, arrival) {
+            switches.write(out, call, true);
         }
     }
 }

@@ -15,6 +15,7 @@ use std::sync::{Arc, OnceLock};
 
 use pathlode_binary::address::FileAddress;
 use pathlode_binary::{Binary, BranchKind, Code, FunctionId, Location};
+use pathlode_mutation::Mutants;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -97,6 +98,7 @@ struct Body {
 pub(crate) struct Model {
     binary: Arc<Binary>,
     own_code: Arc<OwnCode>,
+    mutants: Option<Arc<Mutants>>,
     functions: Vec<FunctionId>,
     bodies: FxHashMap<FunctionId, Body>,
     blocks: Vec<Block>,
@@ -110,6 +112,15 @@ pub(crate) struct Model {
 }
 
 impl Model {
+    /// They must be of its binary alone. Its probes can then switch each of them on.
+    pub(crate) fn with_mutants(self, mutants: Option<Arc<Mutants>>) -> Self {
+        Self { mutants, ..self }
+    }
+
+    pub(crate) fn mutants(&self) -> Option<&Arc<Mutants>> {
+        self.mutants.as_ref()
+    }
+
     /// Analyses `functions`. Calls of any other function count as calls to the outside.
     pub(crate) fn new(
         binary: Arc<Binary>,
@@ -125,6 +136,7 @@ impl Model {
         let mut model = Self {
             binary: binary.clone(),
             own_code,
+            mutants: None,
             functions: codes.iter().map(|(function, _)| *function).collect(),
             bodies: FxHashMap::default(),
             blocks: Vec::new(),

@@ -138,13 +138,9 @@ impl<S: Subject> Search<S> {
                 if own.is_empty() {
                     continue;
                 }
-                input = self.shrink(input, shrink_budget, deadline, |search, run| {
-                    let covered = search.targets_of(run, false);
-                    own.iter()
-                        .all(|target| covered.binary_search(target).is_ok())
-                })?;
+                input = self.shrink(input, shrink_budget, deadline, &own)?;
             }
-            tests.extend(self.confirm(input, name.clone(), &mut confirmed)?);
+            tests.extend(self.confirm(input, name.clone(), targets, &mut confirmed)?);
         }
         let mut tried = vec![false; contenders.len()];
         for target in self.goals.ids().take(confirmed.len()) {
@@ -156,7 +152,12 @@ impl<S: Subject> Search<S> {
             });
             for (index, spare) in spares.take(SPARE_TESTS) {
                 if !confirmed[target.index()] && !std::mem::replace(&mut tried[index], true) {
-                    tests.extend(self.confirm(spare.entry.input.clone(), None, &mut confirmed)?);
+                    tests.extend(self.confirm(
+                        spare.entry.input.clone(),
+                        None,
+                        &spare.targets,
+                        &mut confirmed,
+                    )?);
                 }
             }
         }
@@ -183,7 +184,7 @@ impl<S: Subject> Search<S> {
     }
 
     /// The targets, in ascending order, that a test with this run would count for.
-    fn targets_of(&mut self, run: &Feedback, pinned: bool) -> Vec<u32> {
+    pub(super) fn targets_of(&mut self, run: &Feedback, pinned: bool) -> Vec<u32> {
         let mut found = Vec::new();
         self.find_covered(run, &mut found);
         found.retain(|&target| {
@@ -206,9 +207,15 @@ impl<S: Subject> Search<S> {
         &mut self,
         input: S::Input,
         name: Option<String>,
+        expected: &[u32],
         confirmed: &mut Vec<bool>,
     ) -> Result<Option<Test<S::Input>>> {
-        let feedback = self.subject.replay(&input, self.detail)?;
+        let mut feedback = self.subject.replay(&input, self.detail)?;
+        let open = expected
+            .iter()
+            .copied()
+            .filter(|&it| confirmed.get(it as usize) != Some(&true));
+        self.add_kills(&input, &mut feedback, &Vec::from_iter(open), false)?;
         if !feedback.end.is_failure() {
             let mut found = Vec::new();
             self.find_covered(&feedback, &mut found);
@@ -243,7 +250,10 @@ impl<S: Subject> Search<S> {
             }
         };
         let undecided = matches!(verdict, Verdict::LikelyInfeasible | Verdict::Unknown);
-        let note = account.note.clone().filter(|_| undecided);
+        let note = account
+            .note
+            .clone()
+            .filter(|_| undecided != (account.target.kind == TargetKind::Mutant));
         let restated = test.and_then(|test| {
             self.criteria
                 .iter()
@@ -261,6 +271,7 @@ impl<S: Subject> Search<S> {
             },
             reasons: reason
                 .into_iter()
+                .chain(self.survival(id).filter(|_| undecided))
                 .chain(note)
                 .chain(account.disproved.clone())
                 .collect(),
@@ -274,10 +285,16 @@ impl<S: Subject> Search<S> {
     /// The verdict on a target that has no test.
     fn judge(&self, id: TargetId, unfinished: &Reason) -> (Verdict, Reason) {
         let account = self.goals.account(id);
+        let is_mutant = account.target.kind == TargetKind::Mutant;
         let reason = match (&account.state, &account.feasible) {
             (State::Covered, _) => Reason::NotReproduced,
             (_, Some(feasible)) => feasible.clone(),
             (State::Infeasible(proof), _) => return (Verdict::Infeasible, proof.clone()),
+            (State::GivenUp, _) if is_mutant && self.survival(id) != Some(Reason::NeverReached) => {
+                let spent = format!("not killed in {} iterations", account.iterations);
+                return (Verdict::LikelyInfeasible, Reason::Remark(spent));
+            }
+            _ if is_mutant => unfinished.clone(),
             _ if !self.is_in_reach(id) => Reason::NeverReached,
             _ if account.iterations > 0 && self.never_moved(id) => Reason::NeverMoved,
             (State::GivenUp, _) => {

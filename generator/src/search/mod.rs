@@ -8,14 +8,18 @@ mod scheduler;
 mod shrink;
 mod strategy;
 mod subject;
+mod trials;
 
 pub(crate) use strategy::{Step, Strategy};
 pub use subject::Execution;
-pub(crate) use subject::Subject;
+pub(crate) use subject::{Kill, Subject, loops_of_mutant};
+pub(crate) use trials::Effect;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
+
+use pathlode_mutation::switches::Setting;
 
 use crate::feedback::{Detail, Distance, End, Feedback};
 use crate::goals::{Criterion, Reason, Standing, StrategyName, TargetId, TargetKind};
@@ -56,6 +60,8 @@ pub(crate) struct Search<S: Subject> {
     pub archive: Archive<S::Input>,
     pub goals: GoalTable,
     pub settings: Settings,
+    /// Empty unless the targets are mutants.
+    pub trails: trials::Trails<S::Input>,
     criteria: Vec<Box<dyn Criterion>>,
     /// What the criteria need of every run.
     detail: Detail,
@@ -79,6 +85,7 @@ impl<S: Subject> Search<S> {
     ) -> Self {
         Self {
             archive: Archive::new(&model),
+            trails: trials::trails(&goals),
             detail: criteria
                 .iter()
                 .fold(Detail::COUNTS, |detail, c| detail.and(c.detail())),
@@ -119,8 +126,26 @@ impl<S: Subject> Search<S> {
                 continue;
             }
             self.observe(input, feedback, detail, &mut found);
+            if self.strategy == StrategyName::Seed && !feedback.end.is_failure() {
+                self.attack(input, None)?;
+            }
         }
         Ok(feedback)
+    }
+
+    /// Runs inputs on a mutant. Nothing is learnt from that of the subject.
+    pub(crate) fn run_mutant(&mut self, inputs: &[S::Input], mutant: u32) -> Result<Vec<Feedback>> {
+        let runs = self
+            .subject
+            .run(inputs, Detail::of(Setting::Mutant(mutant)))?;
+        self.executions += runs.len() as u64;
+        self.cost += runs.iter().map(|it| self.subject.cost(it)).sum::<u64>();
+        Ok(runs)
+    }
+
+    /// Says who gets the credit from now on, and gives who had it.
+    pub(crate) fn credit_to(&mut self, strategy: StrategyName) -> StrategyName {
+        std::mem::replace(&mut self.strategy, strategy)
     }
 
     /// Runs an input that is to be a test as it is, like a mined run. Even if it crashes, it covers

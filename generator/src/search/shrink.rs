@@ -4,20 +4,19 @@ use std::time::Instant;
 
 use super::{Search, Subject};
 use crate::Result;
-use crate::feedback::Feedback;
 
 /// Candidates run together. It is fixed, so that the number of workers cannot change the result.
 const BATCH: usize = 8;
 
 impl<S: Subject> Search<S> {
-    /// Takes [`Subject::simpler`] inputs for as long as one is still `good`, within a `budget` of
+    /// Takes [`Subject::simpler`] inputs for as long as one still covers `targets`, within a `budget` of
     /// ordinary runs and until `deadline`. These runs cover nothing and are not counted.
     pub(crate) fn shrink(
         &mut self,
         mut input: S::Input,
         mut budget: u64,
         deadline: Option<Instant>,
-        mut good: impl FnMut(&mut Self, &Feedback) -> bool,
+        targets: &[u32],
     ) -> Result<S::Input> {
         // After a success the same position is tried again, since the candidates before it failed.
         let (mut position, mut pass_helped) = (0, false);
@@ -34,9 +33,19 @@ impl<S: Subject> Search<S> {
                 (position, candidates) = (0, self.subject.simpler(&input));
                 continue;
             }
-            let runs = self.subject.run(&batch, self.detail)?;
+            let mut runs = self.subject.run(&batch, self.detail)?;
             budget = budget.saturating_sub(runs.iter().map(|run| self.subject.cost(run)).sum());
-            match runs.iter().position(|run| good(self, run)) {
+            let mut good = None;
+            for (index, run) in runs.iter_mut().enumerate() {
+                budget =
+                    budget.saturating_sub(self.add_kills(&batch[index], run, targets, true)?);
+                let covered = self.targets_of(run, false);
+                if targets.iter().all(|it| covered.binary_search(it).is_ok()) {
+                    good = Some(index);
+                    break;
+                }
+            }
+            match good {
                 Some(index) => {
                     input = batch.swap_remove(index);
                     (position, pass_helped) = (position + index, true);

@@ -6,6 +6,11 @@ use crate::{Random, Result};
 /// A way to run inputs, and to make new ones.
 pub(crate) trait Subject {
     type Input: Clone + Send + Sync;
+    /// What the test of an input would check.
+    type Expectation;
+    /// What trying a mutant costs in ordinary runs, and how often that is done before it gets rarer.
+    const TRIAL_COST: u64;
+    const TRIALS: u32;
 
     /// Runs each input from the same initial state, and returns their feedback in the same order.
     /// It may leave out the last of them, if runs hang or the search must stop.
@@ -14,6 +19,17 @@ pub(crate) trait Subject {
 
     /// Runs one input in a process that has run nothing else.
     fn replay(&mut self, input: &Self::Input, detail: Detail) -> Result<Feedback>;
+
+    /// Runs one input with the mutants observed. Nothing if that makes no test.
+    fn expectation(&mut self, input: &Self::Input)
+    -> Result<Option<(Feedback, Self::Expectation)>>;
+
+    fn try_mutant(
+        &mut self,
+        input: &Self::Input,
+        expectation: &Self::Expectation,
+        mutant: u32,
+    ) -> Result<Kill>;
 
     /// Says, for each comparison of the model, whether later runs must report its operands.
     fn watch(&mut self, comparisons: &[bool]);
@@ -45,6 +61,24 @@ pub(crate) trait Subject {
     fn has_fixed_surroundings(&self) -> bool {
         false
     }
+}
+
+/// Whether a test fails on a mutant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kill {
+    No,
+    Yes,
+    ByHang,
+    /// The mutant oversteps one of the test's arrays, which by itself need not show.
+    ByOverrun,
+}
+
+/// A mutant hangs if it takes one outcome more often than this, for such a run of the original.
+pub(crate) fn loops_of_mutant(original: &Feedback) -> u32 {
+    let most = original.counts.iter().map(|it| it.1).max().unwrap_or(0);
+    most.saturating_mul(20)
+        .saturating_add(1 << 20)
+        .min(i32::MAX as u32)
 }
 
 /// How the processes of a subject are run.

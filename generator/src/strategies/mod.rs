@@ -3,6 +3,7 @@
 pub(crate) mod cut_points;
 mod descent;
 pub(crate) mod evolve;
+pub(crate) mod killing;
 pub(crate) mod linear;
 pub(crate) mod operands;
 pub(crate) mod path_ga;

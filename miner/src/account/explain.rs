@@ -43,6 +43,7 @@ impl Reduction {
             (_, Fate::Occasional) => {
                 "it sometimes reaches a line that no kept run always does".to_owned()
             }
+            (_, Fate::Killer) => "it kills a mutant".to_owned(),
             (_, Fate::Prerequisite) => "a kept test depends on it".to_owned(),
             (_, Fate::Coverage) if sole.is_empty() => {
                 "it was picked for coverage, before the threshold added runs that cover the same"

@@ -24,6 +24,8 @@ const TIES_COMPARED: usize = 64;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Fate {
     Pinned,
+    /// Kept because it has killed a mutant.
+    Killer,
     /// Kept because its trace does not show all that it covers. It stands for no other run.
     Blind,
     /// Kept to preserve features.

@@ -13,11 +13,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use pathlode_binary::{Binary, Change, FunctionId};
-use pathlode_source::{MappedFile, Sources};
+use pathlode_source::{MappedFile, Scope, Sources};
 use pathlode_symbolic::Returned;
+use pathlode_tracer::wording::listed;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use crate::error::{MutationError, Result};
 use crate::mutant::Mutant;
 use edit::Edit;
 use survey::Survey;
@@ -29,9 +31,9 @@ pub struct Mutants {
     /// One for each binary.
     pub plantings: Vec<Planting>,
     /// The files that have optimised code, and so few mutants or none.
-    pub optimised: BTreeSet<Arc<str>>,
+    optimised: BTreeSet<Arc<str>>,
     /// The files that are not here as they were compiled.
-    pub stale: BTreeSet<Arc<str>>,
+    stale: BTreeSet<Arc<str>>,
 }
 
 /// The mutants' changes in one binary.
@@ -132,6 +134,25 @@ impl Mutants {
             plantings,
             optimised,
             stale,
+        }
+    }
+
+    /// Says what the user may miss among them, and fails if there are none for such a reason.
+    pub fn check(&self, scope: &Scope) -> Result<Vec<String>> {
+        let [optimised, stale] =
+            [&self.optimised, &self.stale].map(|it| (!it.is_empty()).then(|| listed(it, 3)));
+        match (self.all.is_empty(), optimised, stale) {
+            (true, Some(files), _) => Err(MutationError::Optimised(files)),
+            (true, _, Some(files)) => Err(MutationError::Stale(files)),
+            (true, ..) if scope.diff.is_none() => Err(MutationError::NothingToMutate),
+            (_, optimised, stale) => {
+                let optimised = optimised
+                    .map(|it| format!("optimised code gets no mutants, in {it}; build with -O0"));
+                let stale = stale.map(|it| {
+                    format!("no mutants are made in {it}: missing, or changed since the build")
+                });
+                Ok(optimised.into_iter().chain(stale).collect())
+            }
         }
     }
 

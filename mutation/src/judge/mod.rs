@@ -5,7 +5,7 @@ mod workers;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use pathlode_runner::rerun::{Isolation, Reruns};
 use pathlode_tracer::wording::counted;
@@ -20,8 +20,11 @@ use workers::{Worker, Workers};
 
 /// So many neighbours go to one worker, which tries their killers first on each other.
 const GROUP: usize = 32;
-/// How often a test that has killed must pass again, and one whose failure has not repeated.
-const RECHECKS: [usize; 2] = [3, 30];
+/// A test's first failures count only if they repeat.
+const REPEATED_FAILURES: u32 = 32;
+/// How often a test that has killed must pass again in the end, and one whose failures have not all
+/// been seen to repeat.
+const RECHECKS: [usize; 2] = [3, 32];
 /// Tests with less work than this all cost about the start of their processes.
 const LITTLE_WORK: i64 = 1 << 18;
 
@@ -35,6 +38,7 @@ pub(crate) struct Judge<'a> {
     order: Vec<usize>,
     /// By run, whether it has failed with a mutant and then passed with the same.
     is_suspect: Vec<AtomicBool>,
+    failures: Vec<AtomicU32>,
 }
 
 /// Is told of each finding, also of one that replaces an earlier one.
@@ -76,6 +80,7 @@ impl<'a> Judge<'a> {
         order.sort_unstable();
         Ok(Self {
             is_suspect: runs.iter().map(|_| AtomicBool::new(false)).collect(),
+            failures: runs.iter().map(|_| AtomicU32::new(0)).collect(),
             order: order.into_iter().map(|it| it.3).collect(),
             mutants,
             runs,
@@ -174,7 +179,9 @@ impl<'a> Judge<'a> {
             let Ok(baseline) = &self.baselines[test] else {
                 return Ok(Vec::new());
             };
-            let runs = 0..RECHECKS[usize::from(self.is_suspect[test].load(Relaxed))];
+            let is_unproven = self.is_suspect[test].load(Relaxed)
+                || self.failures[test].load(Relaxed) > REPEATED_FAILURES;
+            let runs = 0..RECHECKS[usize::from(is_unproven)];
             runs.map(|_| worker.run(test, Setting::Original, baseline.limits()))
                 .collect()
         })?;
@@ -248,8 +255,10 @@ impl<'a> Judge<'a> {
                 )?))
             };
             let mut difference = run()?;
-            // A failure counts only if it repeats.
-            if matches!(difference, Some(Difference::Fails(_))) {
+            let is_new = || self.failures[test].fetch_add(1, Relaxed) < REPEATED_FAILURES;
+            if matches!(difference, Some(Difference::Fails(_)))
+                && (is_new() || self.is_suspect[test].load(Relaxed))
+            {
                 difference = run()?;
                 self.is_suspect[test].fetch_or(difference.is_none(), Relaxed);
             }

@@ -14,8 +14,9 @@ pub struct Layout {
 }
 
 /// What a run is to do.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Setting {
+    #[default]
     Original,
     /// The original, with a mark for each mutant that it reaches, and each that would differ.
     Observe,

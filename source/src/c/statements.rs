@@ -75,7 +75,12 @@ impl Reader<'_> {
             }
             _ => return None,
         };
-        (!node.has_error()).then(|| (self.spelling.range(node), role, self.read(inner, 0)))
+        let mut span = self.spelling.range(node);
+        // A compiler may put the jump at the keyword.
+        if matches!(parent.kind(), "if_statement" | "while_statement") && part == "condition" {
+            span.start = self.spelling.range(parent).start;
+        }
+        (!node.has_error()).then(|| (span, role, self.read(inner, 0)))
     }
 
     fn initialisation(&mut self, node: Node, declaration: Node) -> Option<Expression> {

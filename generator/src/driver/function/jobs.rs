@@ -52,14 +52,17 @@ pub(super) fn plan(
     }
     let (interfaces, refused) = interfaces(context, wanted, source)?;
     check_used(&wanted.inputs, &interfaces)?;
-    let mut jobs = Vec::new();
+    let (mut jobs, mutants) = (Vec::new(), context.mutants(&source.binary)?);
     for interface in interfaces {
         context.check_interrupt()?;
-        let model = Arc::new(Model::new(
-            source.binary.clone(),
-            own_code.clone(),
-            &interface.functions,
-        ));
+        let model = Arc::new(
+            Model::new(
+                source.binary.clone(),
+                own_code.clone(),
+                &interface.functions,
+            )
+            .with_mutants(mutants.clone()),
+        );
         let scope = Scope::Function {
             root: interface.function,
             callees: wanted.callees,
@@ -92,7 +95,10 @@ fn select(request: &Request, mut jobs: Vec<Job>) -> Result<Vec<Job>> {
             return Ok(request.deal(jobs));
         }
     }
-    let chosen = request.targets.as_ref().filter(|_| !is_data_flow);
+    let chosen = request
+        .targets
+        .as_ref()
+        .filter(|_| !is_data_flow && !matches!(request.cover, Cover::Mutants));
     let chosen = chosen.map(|path| choose(&jobs, path)).transpose()?;
     let mut all = Vec::from_iter(jobs.iter_mut().map(|job| &mut job.targets));
     match chosen {

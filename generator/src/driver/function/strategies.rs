@@ -45,7 +45,18 @@ pub(super) fn choose(
             );
             strategies
         }
-        _ => for_decisions(search, method, wanted.genetics),
+        _ => {
+            let population = if search.subject.interface.isolated {
+                POPULATION_IN_ISOLATION
+            } else {
+                POPULATION
+            } / 4;
+            let killer = method.killer(search, population);
+            for_decisions(search, method, wanted.genetics)
+                .into_iter()
+                .chain(killer)
+                .collect()
+        }
     }
 }
 

@@ -44,7 +44,7 @@ pub(super) fn plan(
         context.note(
             "`mine` may drop the only run that covers a pair; --suite FILE takes a whole suite",
         );
-    } else {
+    } else if targets.model.mutants().is_none() {
         spared = covered_by(&targets, mined);
         let ways = mined.runs.iter().flat_map(|run| &run.outcomes);
         let ways = Vec::from_iter(ways.copied());

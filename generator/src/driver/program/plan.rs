@@ -74,9 +74,10 @@ pub(super) fn targets_of(context: Context, binary: Binary) -> Result<Targets> {
     if !is_executable {
         return Err(RequestError::Library(binary.path().into()).into());
     }
-    let own_code = context.own_code(&binary);
+    let (own_code, binary) = (context.own_code(&binary), Arc::new(binary));
+    let mutants = context.mutants(&binary)?;
     Targets::new(
-        Arc::new(Model::whole(Arc::new(binary), own_code)),
+        Arc::new(Model::whole(binary, own_code).with_mutants(mutants)),
         Scope::Program,
         context.request.cover,
     )

@@ -47,5 +47,6 @@ pub(super) fn choose(
         }
         _ => {}
     }
+    strategies.extend(method.killer(search, population / 8));
     strategies
 }

@@ -14,6 +14,7 @@ use super::{Case, TestFile};
 use crate::Result;
 use crate::emit::report::{CTest, Reproduced, place_of};
 use crate::emit::summary::Generated;
+use crate::goals::mutants::Killing;
 use crate::goals::{Reason, Target, TargetKind, Verdict, Wording};
 use crate::model::Model;
 use crate::search::{Conclusion, Search};
@@ -267,7 +268,14 @@ fn comment(model: &Model, targets: &[&Target]) -> Vec<String> {
     let mut lines = vec!["Covers".to_owned()];
     for target in targets.iter().rev().take(NAMED_TARGETS).rev() {
         let Some(outcome) = target.goal.outcome() else {
-            lines.push(format!("  {} {}", target.kind, target.id));
+            lines.push(match target.goal.opaque::<Killing>() {
+                Some(it) => format!(
+                    "  the mutant in line {}: {:.100}",
+                    it.mutant.line,
+                    it.mutant.edit()
+                ),
+                None => format!("  {} {}", target.kind, target.id),
+            });
             continue;
         };
         let condition = model.in_source(outcome).and_then(|it| {

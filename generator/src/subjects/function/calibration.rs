@@ -194,8 +194,8 @@ impl Calibration<'_> {
             self.interface,
             first,
             Detail::COUNTS,
-            Guard::After,
-            true,
+            (Guard::After, true),
+            HANG_LIMITS,
         )?;
         if ending != Ending::Hung {
             let limits = &mut self.executor.limits;

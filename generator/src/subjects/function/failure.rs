@@ -244,8 +244,13 @@ impl Investigation<'_> {
     }
 
     fn confirm(&mut self, input: &Input, guard: Guard) -> Result<Option<Failure>> {
-        let (run, ending) =
-            (self.executor).call_alone(self.interface, input, Detail::COUNTS, guard, true)?;
+        let (run, ending) = (self.executor).call_alone(
+            self.interface,
+            input,
+            Detail::COUNTS,
+            (guard, true),
+            HANG_LIMITS,
+        )?;
         let state = self.executor.post_call(guard);
         let report = state.as_ref().and_then(|state| state.sanitizer_report());
         let is_by_a_block = |fault: Fault| {

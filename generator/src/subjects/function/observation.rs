@@ -60,7 +60,37 @@ pub(crate) enum Expected {
     Inside(usize, usize),
 }
 
+impl Expected {
+    /// Whether a check for it passes on a value of which `found` is known.
+    fn is_met_by(&self, found: &Self) -> bool {
+        match (self, found) {
+            (Self::Numbers(_, _, own), Self::Numbers(_, _, found)) => found.starts_with(own),
+            (Self::Bytes(own), Self::Bytes(found)) => found.starts_with(own),
+            (Self::Bytes(own), Self::String(found)) => found
+                .iter()
+                .chain(std::iter::repeat(&0))
+                .zip(own)
+                .all(|(a, b)| a == b),
+            (Self::String(own), Self::Bytes(found)) => {
+                found.split(|it| *it == 0).next() == Some(own)
+            }
+            (Self::NotNull, Self::Element(..) | Self::Inside(..)) => true,
+            _ => self == found,
+        }
+    }
+}
+
 impl Observation {
+    /// Whether its test may pass on a call that has left `found`.
+    pub(super) fn is_met_by(&self, found: &Self) -> bool {
+        let passes = |check: &Check| {
+            let mut same = found.checks.iter().filter(|it| it.output == check.output);
+            same.clone().count() == MAX_CHECKS
+                || same.any(|it| it.path == check.path && check.expected.is_met_by(&it.expected))
+        };
+        self.exit == found.exit && (!self.asked.is_empty() || self.checks.iter().all(passes))
+    }
+
     /// Checks the result, the data that the inputs point to, and the globals that changed.
     pub(super) fn new(
         interface: &Interface,

@@ -5,23 +5,26 @@ use std::sync::atomic::AtomicBool;
 
 use iced_x86::{Instruction, Mnemonic};
 use pathlode_binary::libc::{StateUse, facts};
+use pathlode_mutation::switches::Setting;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::executor::{Ending, Executor};
+use super::executor::{Ending, Executor, HANG_LIMITS, Limits};
 use super::failure::{Failure, Investigation, Suspects};
 use super::input::Input;
-use super::input::placement::Guard;
+use super::input::placement::{Guard, slot_at};
 use super::observation::Observation;
 use super::signature::Signature;
 use super::{Interface, calibration};
 use crate::feedback::{Detail, End, Feedback};
 use crate::goals::cover::Targets;
 use crate::model::Model;
-use crate::search::{Execution, Subject};
+use crate::search::{Execution, Kill, Subject, loops_of_mutant};
 use crate::{Random, Result};
 
 /// About how many branches take as long as the rest of an ordinary call.
 const STEPS_PER_CALL: u64 = 256;
+/// The clock ends a mutant whose loop has no outcome left to count.
+const MUTANT_NANOSECONDS: u64 = 50_000_000;
 
 pub(crate) struct Function {
     pub interface: Interface,
@@ -102,7 +105,7 @@ impl Function {
     fn call(&mut self, inputs: &[Input], detail: Detail, guard: Guard) -> Result<Vec<Feedback>> {
         let calls = self.executor.call(&self.interface, inputs, detail, guard)?;
         for ((input, run), ending) in inputs.iter().zip(&calls.runs).zip(calls.endings) {
-            if run.end.is_failure() {
+            if run.end.is_failure() && !detail.is_of_mutant() {
                 (self.suspects).note(&self.signature, input, run, ending, guard);
             }
         }
@@ -115,13 +118,59 @@ impl Function {
         input: &Input,
         detail: Detail,
         guard: Guard,
+        limits: Limits,
     ) -> Result<(Feedback, Ending, Observation)> {
-        let (interface, fresh) = (&self.interface, guard == Guard::After);
-        let (run, ending) = (self.executor).call_alone(interface, input, detail, guard, fresh)?;
+        // Trials are many, and a replay follows.
+        let (interface, fresh) = (
+            &self.interface,
+            guard == Guard::After && detail.mutation == Setting::Original,
+        );
+        let (run, ending) =
+            (self.executor).call_alone(interface, input, detail, (guard, fresh), limits)?;
         let state = self.executor.post_call(guard);
         let state = state.filter(|_| !run.end.is_failure());
         let observation = state.map(|state| Observation::new(interface, input, ending, &state));
         Ok((run, ending, observation.unwrap_or_default()))
+    }
+
+    /// Calls twice, with other addresses and other garbage in uninitialised memory. Only what both
+    /// calls did counts, and only what both left behind is checked by the test.
+    fn call_twice(
+        &mut self,
+        input: &Input,
+        detail: Detail,
+    ) -> Result<(Feedback, Option<Observation>)> {
+        let (mut run, ending, mut observation) =
+            self.observe(input, detail, Guard::After, HANG_LIMITS)?;
+        if self.rejected.contains(input) {
+            run.end = End::Crashed(libc::SIGABRT);
+        }
+        if run.end.is_failure() {
+            return Ok((run, None));
+        }
+        let (again, second_ending, second) =
+            self.observe(input, detail, Guard::Before, HANG_LIMITS)?;
+        if again.end.is_failure() {
+            return Ok((again, None));
+        }
+        if second_ending != ending {
+            return Ok((
+                Feedback {
+                    truncated: true,
+                    ..Feedback::default()
+                },
+                None,
+            ));
+        }
+        observation
+            .checks
+            .retain(|check| second.checks.contains(check));
+        observation.asked = self.asked(&run);
+        run.counts.retain(|&(outcome, _)| again.took(outcome));
+        let mut flows = again.flows;
+        flows.sort_unstable();
+        run.flows.retain(|key| flows.binary_search(key).is_ok());
+        Ok((run, Some(observation)))
     }
 
     /// The calls and instructions of a run whose results differ from one day or machine to the next.
@@ -171,10 +220,13 @@ impl Function {
 
 impl Subject for Function {
     type Input = Input;
+    type Expectation = (Observation, Limits);
+    const TRIAL_COST: u64 = 40;
+    const TRIALS: u32 = 64;
 
     fn run(&mut self, inputs: &[Input], detail: Detail) -> Result<Vec<Feedback>> {
         let mut runs = self.call(inputs, detail, Guard::After)?;
-        if !self.signature.shapes[0].pointers.is_empty() {
+        if !self.signature.shapes[0].pointers.is_empty() && !detail.is_of_mutant() {
             self.vet(inputs, &mut runs)?;
         }
         if !self.rejected.is_empty() {
@@ -190,36 +242,44 @@ impl Subject for Function {
         Ok(runs)
     }
 
-    /// Calls twice, with other addresses and other garbage in uninitialised memory. Only what both
-    /// calls did counts, and only what both left behind is checked by the test.
     fn replay(&mut self, input: &Input, detail: Detail) -> Result<Feedback> {
-        let (mut run, ending, mut observation) = self.observe(input, detail, Guard::After)?;
-        if self.rejected.contains(input) {
-            run.end = End::Crashed(libc::SIGABRT);
-        }
-        if run.end.is_failure() {
-            return Ok(run);
-        }
-        let (again, second_ending, second) = self.observe(input, detail, Guard::Before)?;
-        if again.end.is_failure() {
-            return Ok(again);
-        }
-        if second_ending != ending {
-            return Ok(Feedback {
-                truncated: true,
-                ..Feedback::default()
-            });
-        }
-        observation
-            .checks
-            .retain(|check| second.checks.contains(check));
-        observation.asked = self.asked(&run);
-        run.counts.retain(|&(outcome, _)| again.took(outcome));
-        let mut flows = again.flows;
-        flows.sort_unstable();
-        run.flows.retain(|key| flows.binary_search(key).is_ok());
-        self.observations.insert(input.clone(), observation);
+        let (run, observation) = self.call_twice(input, detail)?;
+        self.observations
+            .extend(observation.map(|it| (input.clone(), it)));
         Ok(run)
+    }
+
+    fn expectation(&mut self, input: &Input) -> Result<Option<(Feedback, Self::Expectation)>> {
+        let (run, observation) = self.call_twice(input, Detail::of(Setting::Observe))?;
+        let limits = Limits {
+            loops: loops_of_mutant(&run),
+            nanoseconds: MUTANT_NANOSECONDS + 200 * run.steps(),
+        };
+        Ok(observation.map(|it| (run, (it, limits))))
+    }
+
+    /// What depends on addresses or on garbage must differ both ways.
+    fn try_mutant(
+        &mut self,
+        input: &Input,
+        (expected, limits): &Self::Expectation,
+        mutant: u32,
+    ) -> Result<Kill> {
+        for guard in [Guard::After, Guard::Before] {
+            let (run, ending, found) =
+                self.observe(input, Detail::of(Setting::Mutant(mutant)), guard, *limits)?;
+            match (run.end, ending) {
+                (End::Hung, _) => return Ok(Kill::ByHang),
+                (_, Ending::Crashed { fault, .. })
+                    if fault.is_page_fault && slot_at(fault.address).is_some() =>
+                {
+                    return Ok(Kill::ByOverrun);
+                }
+                (End::Exited(_), _) if expected.is_met_by(&found) => return Ok(Kill::No),
+                _ => {}
+            }
+        }
+        Ok(Kill::Yes)
     }
 
     fn watch(&mut self, comparisons: &[bool]) {

@@ -15,12 +15,13 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use mutators::Mutator;
+use pathlode_mutation::switches::Setting;
 use pathlode_tracer::process::Tracee;
 use rustc_hash::FxHashMap;
 
 use crate::feedback::{Detail, End, Feedback};
 use crate::goals::cover::Targets;
-use crate::search::{Execution, Subject};
+use crate::search::{Execution, Kill, Subject, loops_of_mutant};
 use crate::{Random, Result, instrument};
 use executor::{Behaviour, Cancellation, Executor, Fresh, Launcher, Limits, Run};
 pub(crate) use failures::{Failure, triage};
@@ -190,6 +191,10 @@ impl Program {
 
 impl Subject for Program {
     type Input = ProgramInput;
+    /// How it ends, a hash of its output, and how often a mutant may take one outcome.
+    type Expectation = (End, u64, u32);
+    const TRIAL_COST: u64 = 40;
+    const TRIALS: u32 = 6;
 
     fn run(&mut self, inputs: &[ProgramInput], detail: Detail) -> Result<Vec<Feedback>> {
         let runs = self.executor.run(inputs, detail)?.into_iter().zip(inputs);
@@ -216,6 +221,42 @@ impl Subject for Program {
                 ..Feedback::default()
             }
         }))
+    }
+
+    fn expectation(
+        &mut self,
+        input: &ProgramInput,
+    ) -> Result<Option<(Feedback, Self::Expectation)>> {
+        let ran = self.trial(input, Setting::Observe, self.executor.limits.loops)?;
+        Ok(ran
+            .filter(|it| !it.0.end.is_failure())
+            .map(|(run, printed)| {
+                let expectation = (run.end, printed, loops_of_mutant(&run));
+                (run, expectation)
+            }))
+    }
+
+    fn try_mutant(
+        &mut self,
+        input: &ProgramInput,
+        &(end, printed, loops): &Self::Expectation,
+        mutant: u32,
+    ) -> Result<Kill> {
+        let Some((run, found)) = self.trial(input, Setting::Mutant(mutant), loops)? else {
+            return Ok(Kill::No);
+        };
+        // Output that varies by itself is not stored.
+        let mut repeats = || {
+            Result::<bool>::Ok(
+                self.trial(input, Setting::Observe, loops)?
+                    .is_some_and(|it| it.1 == printed),
+            )
+        };
+        Ok(match run.end {
+            End::Hung => Kill::ByHang,
+            other if other != end || found != printed && repeats()? => Kill::Yes,
+            _ => Kill::No,
+        })
     }
 
     fn watch(&mut self, comparisons: &[bool]) {

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use pathlode_mutation::switches::Setting;
 use pathlode_runner::Update;
 use rustc_hash::FxHashSet;
 
@@ -52,6 +53,17 @@ impl Program {
             run.end = End::Reported;
         }
         Ok(Some(run))
+    }
+
+    /// A run for a mutant or for its comparison, with a hash of all that a stored test checks.
+    pub(super) fn trial(
+        &mut self,
+        input: &ProgramInput,
+        mutation: Setting,
+        loops: u32,
+    ) -> Result<Option<(Feedback, u64)>> {
+        let limit = SLOWDOWN * self.executor.limits.hang_time;
+        self.fresh.probed(input, Detail::of(mutation), loops, limit)
     }
 
     /// What the recorder makes of `input`, unless that is cancelled.

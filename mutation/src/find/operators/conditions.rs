@@ -29,12 +29,9 @@ impl Site<'_> {
     /// The forks of the condition that the expression is, if it is one.
     pub(super) fn test(&self, expression: &Expression) -> Option<Vec<Fork>> {
         let bare = |text: &[u8]| {
-            Vec::from_iter(
-                text.iter()
-                    .copied()
-                    .filter(|it| !b"()\\ \t\r\n".contains(it)),
-            )
+            Vec::from_iter(text.iter().copied().filter(|it| !b"\\ \t\r\n".contains(it)))
         };
+        let own = bare(&self.text.bytes()[expression.span.clone()]);
         let find = |start| {
             let place = self.text.position(start);
             let first = self
@@ -44,7 +41,11 @@ impl Site<'_> {
                 .iter()
                 .take_while(|it| (it.key.line, it.key.column) == place);
             let is_it = |it: &&Condition| {
-                bare(it.text.as_bytes()) == bare(&self.text.bytes()[expression.span.clone()])
+                let text = bare(it.text.as_bytes());
+                std::iter::successors(Some(&text[..]), |it| {
+                    it.strip_prefix(b"(")?.strip_suffix(b")")
+                })
+                .any(|it| it == own)
             };
             only(here.filter(is_it))
         };

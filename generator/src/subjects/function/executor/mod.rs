@@ -135,23 +135,23 @@ impl Executor {
         self.run(interface, inputs, detail, conditions, self.limits.loops)
     }
 
-    /// Calls the function once, with patience, so that the post-call state is of this call.
+    /// Calls the function once, so that the post-call state is of this call.
     pub(crate) fn call_alone(
         &mut self,
         interface: &Interface,
         input: &Input,
         detail: Detail,
-        guard: Guard,
-        fresh: bool,
+        (guard, fresh): (Guard, bool),
+        limits: Limits,
     ) -> Result<(Feedback, Ending)> {
         let conditions = Conditions {
             fresh,
             fill: if guard == Guard::After { 0xa5 } else { 0x5a },
             guard,
-            nanoseconds: HANG_LIMITS.nanoseconds,
+            nanoseconds: limits.nanoseconds,
         };
         let inputs = std::slice::from_ref(input);
-        let mut calls = self.run(interface, inputs, detail, conditions, HANG_LIMITS.loops)?;
+        let mut calls = self.run(interface, inputs, detail, conditions, limits.loops)?;
         Ok((calls.runs.swap_remove(0), calls.endings[0]))
     }
 

@@ -2,13 +2,17 @@
 //! cancelled gives nothing.
 
 use std::fs::File;
+use std::hash::{Hash, Hasher};
 use std::io::{self, Read, Seek};
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
+use pathlode_mutation::switches::Setting;
 use pathlode_tracer::process::{Resume, Stop, Tracee};
 use pathlode_tracer::sandbox::Breach;
+use pathlode_tracer::suite::contents;
+use xxhash_rust::xxh3::Xxh3Default;
 
 use super::judge::{Judge, Report};
 use super::launch::{Cell, Cut, Launcher, Process};
@@ -70,7 +74,8 @@ impl Fresh {
             .0)
     }
 
-    /// Runs the program with probes. The number is a hash of its stdout.
+    /// Runs the program with probes. The number is a hash of its stdout, and in a mutant's trial also
+    /// of its stderr and its files.
     pub(crate) fn probed(
         &mut self,
         input: &ProgramInput,
@@ -78,7 +83,15 @@ impl Fresh {
         loops: u32,
         limit: Duration,
     ) -> Result<Option<(Feedback, u64)>> {
-        let (command, printed) = self.command_for(input)?;
+        let (mut command, printed) = self.command_for(input)?;
+        let is_trial = detail.mutation != Setting::Original;
+        if is_trial {
+            command.stderr(
+                printed
+                    .try_clone()
+                    .map_err(Error::system("keep the program's output"))?,
+            );
+        }
         let launcher = &self.cell.launcher;
         let mut process = (self.cell).spawn(command, &[self.channel.descriptor()], false)?;
         self.channel.limit_loops(loops);
@@ -99,7 +112,18 @@ impl Fresh {
             None if breach.is_none() => end.map_err(Error::system("follow the program"))?,
             _ => End::Hung,
         };
-        Ok(Some((feedback, digest(printed)?)))
+        let mut hasher = Xxh3Default::new();
+        for (path, (_, bytes)) in is_trial
+            .then(|| contents(&self.cell.folders.folder(0)).ok())
+            .flatten()
+            .unwrap_or_default()
+        {
+            (path, bytes).hash(&mut hasher);
+        }
+        Ok(Some((
+            feedback,
+            digest(printed)? ^ if is_trial { hasher.finish() } else { 0 },
+        )))
     }
 
     /// Runs the original program, at random addresses as a user would.
