@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a `trace` or `generate` command in shards under GNU parallel, one core each.
+# Runs a `trace`, `generate` or `pathlode mutate` command in shards under GNU parallel, one core each.
 # usage: parallel.sh SHARDS FOLDER COMMAND [ARGUMENTS...]
 #
 # Shard K goes to FOLDER/K. Run the same line again to redo the shards that failed or were killed.

@@ -79,14 +79,14 @@ class Crate:
 
 Project = CMake | Crate
 
+CLANG, SHARED = ("clang", "clang++"), ("-DBUILD_SHARED_LIBS=ON",)
 SEMVER = Crate("semver")
-TINYXML2 = ("-DBUILD_SHARED_LIBS=ON",)
-PROJECTS: dict[str, Project] = {
-    "c": CMake("jansson", tuple(JANSSON.options)),
-    "c++": CMake("tinyxml2", TINYXML2, ("clang", "clang++")),
-    "rust": SEMVER,
-}
-OTHER_COMPILERS: dict[str, Project] = {
-    "c": CMake("jansson", tuple(JANSSON.options), ("clang", "clang++")),
-    "c++": CMake("tinyxml2", TINYXML2),
-}
+PROJECTS: list[Project] = [
+    CMake("jansson", tuple(JANSSON.options)),
+    CMake("tinyxml2", SHARED, CLANG),
+    SEMVER,
+]
+OTHER_COMPILERS: list[Project] = [
+    CMake("jansson", tuple(JANSSON.options), CLANG),
+    CMake("tinyxml2", SHARED),
+]

@@ -1,4 +1,4 @@
-"""Whether rebuilding gives the verdicts that `pathlode mutate` does, and how much longer it takes."""
+"""Whether rebuilding gives the verdicts of `pathlode mutate`, and how much longer it takes."""
 
 import json
 import os
@@ -17,7 +17,9 @@ from runners.projects import CORES
 from source_coverage.builds import cached
 from source_coverage.projects import run
 
-SAMPLE = int(os.environ.get("SAMPLE", "100"))
+SAMPLE = 100
+TEST_CODE = ["--exclude-file", "xmltest.cpp"]
+"""The tests of tinyxml2 lie beside its sources."""
 CARGO_MUTANTS = "27.1.0"
 PEER_SHARDS = 5
 """cargo-mutants runs one of so many shards."""
@@ -28,7 +30,7 @@ def mutate(project: Project, folder: Path) -> tuple[list[dict[str, str]], float]
     project.set_up(folder)
     started = time.monotonic()
     run(folder, command("trace"), "--tests", "-o", "../traces", "--", *project.runner())
-    run(folder, command("pathlode"), "mutate", "../traces", "-o", "../mutants")
+    run(folder, command("pathlode"), "mutate", "../traces", "-o", "../mutants", *TEST_CODE)
     seconds = time.monotonic() - started
     rows = read_rows(folder.parent / "mutants/mutants.csv")
     return [row for row in rows if row["verdict"] != "uncovered"], seconds
@@ -87,13 +89,20 @@ def against_cargo_mutants() -> None:
         rows, seconds = mutate(SEMVER, folder)
         shutil.rmtree(folder / "target")
         options = [f"--shard=0/{PEER_SHARDS}", "--sharding=round-robin", f"--jobs={CORES}"]
-        peer = [cargo_mutants(), "mutants", *options, "--timeout=2", "--", "--tests"]
+        peer = [str(cargo_mutants()), "mutants", *options, "--timeout=2", "--", "--tests"]
         home = {"CARGO_HOME": str(parent / "home")}
         subprocess.run([*confined(parent), *peer], cwd=folder, env=os.environ | home)
         outcomes = json.loads((folder / "mutants.out/outcomes.json").read_text())["outcomes"]
     times = sorted(sum(phase["duration"] for phase in it["phase_results"]) for it in outcomes[1:])
     later = times[: 1 - CORES or None]
     rates = [len(rows) / seconds, CORES * len(later) / sum(later)]
-    columns = ["crate", "reached mutants", "a second", "cargo-mutants' mutants", "a second", "ratio"]
+    columns = [
+        "crate",
+        "reached mutants",
+        "a second",
+        "cargo-mutants' mutants",
+        "a second",
+        "ratio",
+    ]
     row = [SEMVER.name, len(rows), rates[0], len(later), rates[1], rates[0] / rates[1]]
     print_table("Against cargo-mutants", columns, [row])

@@ -45,6 +45,8 @@ pub enum MutationError {
     NoTests(String),
     #[error("{0} holds no results of `pathlode mutate`; run that first")]
     NoResults(PathBuf),
+    #[error("{0} has version {1}, and this release reads up to version {2}; upgrade Pathlode")]
+    Newer(PathBuf, u32, u32),
     #[error("cannot merge {0}: {1}")]
     Merge(PathBuf, String),
     #[error("cannot {action} {path}: {cause}")]

@@ -59,8 +59,8 @@ impl Request {
         Ok(self.plan(observer)?.1.all)
     }
 
-    /// With the fingerprint of the builds, the sources and the tests.
-    fn plan(&self, observer: Observer) -> Result<(Vec<Recorded>, Mutants, String)> {
+    /// With the fingerprints of the builds and the tests, and of the mutants of all shards.
+    fn plan(&self, observer: Observer) -> Result<(Vec<Recorded>, Mutants, [String; 2])> {
         let warn = |text| observer(Event::Warning(text));
         let runs = Recorded::read(find_runs(
             &self.traces,
@@ -82,8 +82,17 @@ impl Request {
             .for_each(|it| it.build_id().hash(&mut hasher));
         runs.iter()
             .for_each(|it| (&it.listed.name, it.listed.path.file_name()).hash(&mut hasher));
+        let fingerprint = hasher.finish();
+        mutants
+            .all
+            .iter()
+            .for_each(|it| (&it.id, &it.replacement).hash(&mut hasher));
         mutants.retain(|position, _| self.shard.is_none_or(|it| it.holds(position)));
-        Ok((runs, mutants, format!("{:016x}", hasher.finish())))
+        Ok((
+            runs,
+            mutants,
+            [fingerprint, hasher.finish()].map(|it| format!("{it:016x}")),
+        ))
     }
 
     /// After an interrupt, the results lack the mutants that were not judged.
@@ -92,14 +101,14 @@ impl Request {
             Sandbox::check().map_err(MutationError::NoSandbox)?;
         }
         drop(Results::begin(&self.output)?);
-        let (runs, mutants, fingerprint) = self.plan(observer)?;
+        let (runs, mutants, [fingerprint, selection]) = self.plan(observer)?;
         let reaching = recorded::reaching(&runs, &mutants.plantings);
         let reruns = Reruns::of(
             &Vec::from_iter(reaching.iter().map(|it| &it.listed)),
             self.isolation.has_views,
         )?;
         let kept = self.kept();
-        let known = self.earlier(&fingerprint, observer);
+        let known = self.earlier(&fingerprint, observer)?;
         let mut findings =
             Vec::from_iter(mutants.all.iter().map(|it| known.get(&it.key()).cloned()));
 
@@ -155,6 +164,7 @@ impl Request {
                 .count(),
             left_out,
             fingerprint,
+            selection,
         };
         results.save(output)?;
         journal.remove().map(|()| results)
@@ -170,19 +180,25 @@ impl Request {
         })
     }
 
-    fn earlier(&self, fingerprint: &str, observer: Observer) -> Findings {
+    fn earlier(&self, fingerprint: &str, observer: Observer) -> Result<Findings> {
         if !self.resume {
-            return Findings::default();
+            return Ok(Findings::default());
         }
         let mut known = Findings::default();
         match Results::open(&self.output) {
             Ok(earlier) if earlier.fingerprint == fingerprint => {
-                known.extend(earlier.rows.into_iter().map(|it| (it.0.key(), it.1)))
+                // A test that was left out may run now.
+                let rows = earlier
+                    .rows
+                    .into_iter()
+                    .filter(|it| earlier.left_out.is_empty() || !it.1.verdict.is_missed());
+                known.extend(rows.map(|it| (it.0.key(), it.1)))
             }
             Ok(_) => observer(Event::Note(
                 "The earlier results are of other builds or traces, so none is kept.".to_owned(),
             )),
-            Err(_) => {}
+            Err(MutationError::NoResults(_)) => {}
+            Err(error) => return Err(error),
         }
         known.extend(Journal::read(&self.output, fingerprint));
         if !known.is_empty() {
@@ -191,7 +207,7 @@ impl Request {
                 counted(known.len(), "verdict")
             )));
         }
-        known
+        Ok(known)
     }
 
     fn prove_survivors(
@@ -229,17 +245,17 @@ pub fn merge(folders: &[PathBuf], output: &Path) -> Result<Results> {
         .map(|it| Ok((it, Results::open(it)?)))
         .collect::<Result<Vec<_>>>()?;
     parts.sort_by_key(|it| it.1.shard);
-    parts.dedup_by(|a, b| (a.1.shard, &a.1.fingerprint) == (b.1.shard, &b.1.fingerprint));
+    parts.dedup_by(|a, b| (a.1.shard, &a.1.selection) == (b.1.shard, &b.1.selection));
     let (first, mut all) = parts.remove(0);
     let count = all.shard.map_or(1, |it| it.1);
     let refuse = |folder: &PathBuf, why: String| Err(MutationError::Merge(folder.clone(), why));
     let mut indices = vec![all.shard.map_or(0, |it| it.0)];
     for (folder, part) in parts {
-        if part.fingerprint != all.fingerprint || part.shard.map(|it| it.1) != Some(count) {
+        if part.selection != all.selection || part.shard.map(|it| it.1) != Some(count) {
             return refuse(
                 folder,
                 format!(
-                    "it is of other builds, traces or shards than {}",
+                    "it is of other builds, traces, code or shards than {}",
                     first.display()
                 ),
             );

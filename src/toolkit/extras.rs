@@ -46,6 +46,16 @@ pub(super) fn write(arguments: &Arguments) -> anyhow::Result<()> {
         }
         let page = arguments.folder.join(format!("man/man1/{name}.1"));
         save(&page, &man_page(&command, &names)?)?;
+        if let Some(mutate) = command.find_subcommand("mutate") {
+            let mutate = mutate
+                .clone()
+                .display_name("pathlode-mutate")
+                .bin_name("pathlode mutate");
+            save(
+                &page.with_file_name("pathlode-mutate.1"),
+                &man_page(&mutate, &names)?,
+            )?;
+        }
         for (shell, folder) in COMPLETION_FOLDERS {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut command, name, &mut script);

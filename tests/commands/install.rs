@@ -49,6 +49,10 @@ fn each_command_is_also_a_subcommand() {
 fn man_pages_and_completions_know_every_option() {
     let workspace = Workspace::new();
     workspace.shell("pathlode extras share").succeeds();
+    let page = workspace
+        .shell("man --nh -M share/man pathlode-mutate")
+        .succeeds();
+    assert!(page.stdout.contains("[TRACES]") && page.stdout.contains("--fail-under"));
     for name in commands() {
         let page = workspace
             .shell(&format!("man --warnings --nh -M share/man {name}"))

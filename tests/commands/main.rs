@@ -8,6 +8,7 @@ mod generate;
 mod install;
 mod manual;
 mod mine;
+mod mutate;
 mod proofs;
 mod runners;
 mod soundness;

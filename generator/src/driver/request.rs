@@ -18,9 +18,10 @@ use crate::Result;
 use crate::error::RequestError;
 use crate::goals::cover::Cover;
 use crate::model::OwnCode;
-use crate::search::{Execution, Progress, Search, Settings, Strategy, Subject};
+use crate::search::{Execution, Progress, Search, Settings, Strategy};
 use crate::strategies::cut_points::Order;
 use crate::strategies::killing::Killer;
+use crate::strategies::operands::Boundaries;
 use crate::strategies::path_ga::Genetics;
 use crate::subjects::function::InputSpecification;
 
@@ -65,13 +66,14 @@ pub enum Method {
 
 impl Method {
     /// The strategy for mutants, in generations of `population`.
-    pub(super) fn killer<S: Subject>(
+    pub(super) fn killer<S: Boundaries>(
         self,
         search: &Search<S>,
         population: usize,
     ) -> Option<Box<dyn Strategy<S>>> {
         let proves = matches!(self, Self::Auto | Self::Symbolic | Self::ProofsOnly);
-        let killer = Killer::new(search, population, self != Self::ProofsOnly, proves);
+        let mut killer = Killer::new(search, population, self != Self::ProofsOnly, proves);
+        killer.is_blind = self == Self::Random;
         (!search.trails.is_empty()).then(|| Box::new(killer) as _)
     }
 }

@@ -24,11 +24,13 @@ pub(crate) trait Subject {
     fn expectation(&mut self, input: &Self::Input)
     -> Result<Option<(Feedback, Self::Expectation)>>;
 
+    /// With `is_replay`, in a process that has run nothing else.
     fn try_mutant(
         &mut self,
         input: &Self::Input,
         expectation: &Self::Expectation,
         mutant: u32,
+        is_replay: bool,
     ) -> Result<Kill>;
 
     /// Says, for each comparison of the model, whether later runs must report its operands.

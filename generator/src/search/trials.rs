@@ -126,7 +126,10 @@ impl<S: Subject> Search<S> {
                 continue;
             }
             (self.cost, self.executions) = (self.cost + S::TRIAL_COST, self.executions + 1);
-            match self.subject.try_mutant(input, &expectation, mutant)? {
+            match self
+                .subject
+                .try_mutant(input, &expectation, mutant, false)?
+            {
                 Kill::No => {}
                 Kill::ByOverrun if !trail.accepts_overrun => trail.overrun = Some(shared.clone()),
                 _ => marks.killed.push(mutant),
@@ -184,7 +187,9 @@ impl<S: Subject> Search<S> {
             return Ok(cost);
         };
         for mutant in mutants {
-            let kill = self.subject.try_mutant(input, &expectation, mutant)?;
+            let kill = self
+                .subject
+                .try_mutant(input, &expectation, mutant, !needs_all)?;
             cost += if kill == Kill::ByHang {
                 50 * S::TRIAL_COST
             } else {

@@ -1,10 +1,11 @@
 //! Searches for inputs that kill mutants, and proves those equivalent that it cannot kill.
 //!
 //! The other strategies bring runs to each mutant's code. This one breeds from the inputs that carry
-//! its fault furthest: to another value, and then to another path.
+//! its fault furthest: to another value, and then to another path. It also tries its boundaries.
 
 use std::sync::Arc;
 
+use pathlode_binary::address::FileAddress;
 use pathlode_mutation::prove;
 use pathlode_mutation::switches::Setting;
 use pathlode_symbolic::Deadline;
@@ -12,6 +13,7 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rustc_hash::FxHashMap;
 
+use super::operands::Boundaries;
 use crate::feedback::{Detail, Feedback};
 use crate::goals::{Reason, StrategyName, TargetId};
 use crate::search::{Effect, Search, Step, Strategy, Subject};
@@ -20,6 +22,7 @@ use crate::{Random, Result};
 /// So many mutants have their turn in one step, and so many of a turn's inputs are tried in full.
 const MUTANTS_A_STEP: usize = 16;
 const TRIALS_A_TURN: usize = 3;
+const TRIALS_AT_BOUNDARIES: usize = 8;
 /// After so many turns, a proof is tried with so much of the engine's work.
 const PROOFS: [(u64, u64); 2] = [(2, 2_000_000), (40, 400_000_000)];
 /// After so many, overstepping an array counts.
@@ -35,6 +38,8 @@ pub(crate) struct Killer {
     /// The mutant whose turn is next, or one after it.
     next: u32,
     runs: bool,
+    /// Whether it makes random inputs only.
+    pub is_blind: bool,
     /// By mutant, how many of [`PROOFS`] have failed. None if it is to prove nothing.
     attempts: Option<FxHashMap<u32, usize>>,
 }
@@ -52,12 +57,18 @@ impl Killer {
             tried: 0,
             next: 0,
             runs,
+            is_blind: false,
             attempts: proves.then(FxHashMap::default),
         }
     }
 
     fn offspring<S: Subject>(&mut self, search: &Search<S>, mutant: u32) -> Vec<S::Input> {
-        let (pool, random) = (&search.trails[&mutant].pool, &mut self.random);
+        let pool = if self.is_blind {
+            &[]
+        } else {
+            &search.trails[&mutant].pool[..]
+        };
+        let random = &mut self.random;
         let mut child = || {
             let mut input = match (
                 random.random_range(0..8),
@@ -74,9 +85,61 @@ impl Killer {
         (0..self.population).map(|_| child()).collect()
     }
 
+    /// For some execution of a comparison in a block that the mutant changes.
+    fn boundaries<S: Boundaries>(
+        &mut self,
+        search: &mut Search<S>,
+        mutant: u32,
+    ) -> Result<Vec<S::Input>> {
+        let model = search.model.clone();
+        let variants = model
+            .mutants()
+            .into_iter()
+            .flat_map(|it| it.plantings[0].variants_of(mutant));
+        let blocks = variants
+            .flat_map(|it| &it.changes)
+            .filter_map(|it| model.block_at(it.at));
+        let comparisons = Vec::from_iter(
+            blocks
+                .flat_map(|it| model.instructions(it))
+                .filter_map(|it| model.comparison_at(FileAddress(it.ip()))),
+        );
+        let Some(parent) = search.trails[&mutant]
+            .pool
+            .choose(&mut self.random)
+            .filter(|_| !comparisons.is_empty())
+            .cloned()
+        else {
+            return Ok(Vec::new());
+        };
+        let runs = search.run_with(std::slice::from_ref(&*parent), Detail::OPERANDS)?;
+        let compared = runs
+            .iter()
+            .flat_map(|it| &it.compared)
+            .filter(|it| comparisons.contains(&it.comparison));
+        let compared = Vec::from_iter(compared);
+        let chosen = Vec::from_iter(compared.sample(&mut self.random, TRIALS_A_TURN));
+        let inputs = chosen.into_iter().flat_map(|it| {
+            search.subject.boundaries(
+                &parent,
+                (model.comparison(it.comparison), &it.operands),
+                &mut self.random,
+            )
+        });
+        Ok(inputs.collect())
+    }
+
     /// Whole batches show cheaply whether any input infects the mutant, and which change its path.
-    fn take_turn<S: Subject>(&mut self, search: &mut Search<S>, mutant: u32) -> Result<()> {
-        let inputs = self.offspring(search, mutant);
+    fn try_batch<S: Subject>(
+        &mut self,
+        search: &mut Search<S>,
+        mutant: u32,
+        inputs: Vec<S::Input>,
+        trials: usize,
+    ) -> Result<()> {
+        if inputs.is_empty() {
+            return Ok(());
+        }
         let runs = search.run_with(&inputs, Detail::of(Setting::Observe))?;
         let infects = |run: &Feedback| {
             run.mutants
@@ -103,8 +166,11 @@ impl Killer {
             .iter()
             .find(|&&at| mutated[at].end != runs[at].end);
         let chosen = departing
-            .sample(&mut self.random, TRIALS_A_TURN - 1)
-            .chain(others.choose(&mut self.random));
+            .sample(&mut self.random, trials - 1)
+            .chain(others.sample(
+                &mut self.random,
+                trials.saturating_sub(departing.len()).max(1),
+            ));
         for &at in failing.into_iter().chain(chosen) {
             if search.is_alive(mutant) {
                 search.attack(&inputs[at], Some(mutant))?;
@@ -140,9 +206,13 @@ impl Killer {
     }
 }
 
-impl<S: Subject> Strategy<S> for Killer {
+impl<S: Boundaries> Strategy<S> for Killer {
     fn name(&self) -> StrategyName {
-        StrategyName::Ga
+        if self.is_blind {
+            StrategyName::Random
+        } else {
+            StrategyName::Ga
+        }
     }
 
     fn step(&mut self, search: &mut Search<S>) -> Result<Step> {
@@ -182,7 +252,12 @@ impl<S: Subject> Strategy<S> for Killer {
                 search.trails[&mutant].effect > Effect::Unreached,
             );
             if self.runs && (is_reached || search.archive.corpus().is_empty()) {
-                self.take_turn(search, mutant)?;
+                let offspring = self.offspring(search, mutant);
+                self.try_batch(search, mutant, offspring, TRIALS_A_TURN)?;
+                if !self.is_blind && (turns + 1).is_power_of_two() && search.is_alive(mutant) {
+                    let boundaries = self.boundaries(search, mutant)?;
+                    self.try_batch(search, mutant, boundaries, TRIALS_AT_BOUNDARIES)?;
+                }
             }
             extra_cost += 1 + self.prove(search, mutant, if self.runs { turns } else { u64::MAX });
             if turns >= TURNS_TO_OVERRUN && search.is_alive(mutant) {

@@ -112,7 +112,8 @@ impl Site<'_> {
             }
             // It has become a float.
             (Form::Number(_), Source::Load(at)) => {
-                possible(self.routine.at(at).is_ip_rel_memory_operand())
+                let is_float = self.routine.at(user).op0_register().is_xmm();
+                possible(is_float && self.routine.at(at).is_ip_rel_memory_operand())
             }
             (Form::Number(_), _) => None,
             (Form::Name(name), _) if self.values.variable(value, name).is_some() => Some(Fit::Sure),

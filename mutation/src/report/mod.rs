@@ -14,7 +14,7 @@ use pathlode_tracer::output::OutputFolder;
 use pathlode_tracer::table::TableWriter;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{MutationError, Result};
+use crate::error::{MutationError, Result, cannot};
 use crate::mutant::{Finding, Mutant, Verdict};
 pub use table::{StoredRow, read_table, write_table};
 
@@ -34,6 +34,8 @@ pub(crate) type Row = (Mutant, Finding);
 pub struct Results {
     /// Tells the builds and the traces from others.
     pub(crate) fingerprint: String,
+    /// The same with the choice of mutants, before they were dealt to shards.
+    pub(crate) selection: String,
     pub(crate) shard: Option<(usize, usize)>,
     /// How many rows there are unless it was interrupted.
     pub planned: usize,
@@ -83,13 +85,19 @@ impl Results {
     }
 
     pub(crate) fn open(folder: &Path) -> Result<Self> {
-        let bytes = fs::read(folder.join(STORED)).unwrap_or_default();
-        let stored = serde_json::from_slice::<Stored<Self>>(&bytes)
-            .ok()
-            .filter(|it| it.version <= VERSION);
-        stored
-            .map(|it| it.results)
-            .ok_or_else(|| MutationError::NoResults(folder.into()))
+        let path = folder.join(STORED);
+        if !path.exists() {
+            return Err(MutationError::NoResults(folder.into()));
+        }
+        let bytes = fs::read(&path).map_err(cannot("read", &path))?;
+        let damaged = |cause: serde_json::Error| cannot("read", &path)(cause.into());
+        match serde_json::from_slice::<Stored<()>>(&bytes)
+            .map_err(damaged)?
+            .version
+        {
+            ..=VERSION => serde_json::from_slice(&bytes).map_err(damaged),
+            found => Err(MutationError::Newer(path, found, VERSION)),
+        }
     }
 
     pub(crate) fn begin(folder: &Path) -> Result<OutputFolder> {

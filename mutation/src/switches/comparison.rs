@@ -53,11 +53,16 @@ impl Trial {
         let faults = |it: &Instruction| {
             matches!(it.mnemonic(), Mnemonic::Div | Mnemonic::Idiv) || it.is_stack_instruction()
         };
-        // Both sides spill alike, from registers that are compared anyway.
+        // Both sides spill alike, from a register that keeps its value and is compared anyway.
         let is_spill = |it: &&Instruction| {
+            let mut stays = |side: &Vec<Instruction>| {
+                let later = side.iter().position(|other| other == *it);
+                let source = uses(it).0;
+                later.is_some_and(|at| side[at..].iter().all(|it| uses(it).1 & source == 0))
+            };
             it.mnemonic() == Mnemonic::Mov
                 && it.op0_kind() == OpKind::Memory
-                && sides[1].contains(it)
+                && sides.iter().all(&mut stays)
         };
         let spills = Vec::from_iter(sides[0].iter().filter(is_spill).copied());
         sides

@@ -5,9 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use pathlode_tracer::sandbox::{Limits, Sandbox};
 use tempfile::TempDir;
 
-use super::{Row, Run, fixture, repository, rows};
+use super::{Finished, Row, Run, fixture, repository, rows};
 
 /// A folder that is removed when the test ends.
 pub struct Workspace {
@@ -105,6 +106,14 @@ impl Workspace {
         command
     }
 
+    /// A bash script in the sandbox, which may write only in this folder.
+    pub fn confined(&self, script: &str) -> impl Run + use<> {
+        let mut command = self.command("bash");
+        let sandbox = Sandbox::new(self.root(), Limits::default()).unwrap();
+        sandbox.confine(command.args(["-c", script]));
+        (command, sandbox)
+    }
+
     /// Writes the redundant suites `suites/gzip/suite.csv` and `suites/cflow/suite.csv`.
     pub fn make_suites(&self, tests: usize) {
         let mut command = self.command("python3");
@@ -118,4 +127,11 @@ impl Workspace {
 fn commands_folder() -> PathBuf {
     let this_test = std::env::current_exe().unwrap();
     this_test.ancestors().nth(2).unwrap().to_owned()
+}
+
+/// The sandbox must outlive the run.
+impl Run for (Command, Sandbox) {
+    fn finish(&mut self) -> Finished {
+        self.0.finish()
+    }
 }

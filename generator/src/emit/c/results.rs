@@ -129,6 +129,16 @@ impl<'a> Results<'a> {
                 (row.verdict, row.strategy, row.reasons) =
                     (Some(Verdict::Unknown), None, vec![Reason::TestFails]);
             }
+            let is_unsure = |test: &mut String| {
+                row.kind == TargetKind::Mutant && verified.weakened.contains(test)
+            };
+            if let Some(test) = row.test.take_if(is_unsure) {
+                let why = format!(
+                    "{test} killed it, but has lost a check that does not hold in every build"
+                );
+                (row.verdict, row.strategy, row.reasons) =
+                    (Some(Verdict::Unknown), None, vec![Reason::Remark(why)]);
+            }
         }
         generated.summary.tests -= verified.dropped.len();
         let write =

@@ -32,6 +32,8 @@ pub(super) struct Verified {
     pub recipes: Vec<Recipe>,
     /// The names of the tests that were left out.
     pub dropped: HashSet<String>,
+    /// Those that have lost a check.
+    pub weakened: HashSet<String>,
     pub notes: Vec<String>,
 }
 
@@ -128,7 +130,7 @@ pub(super) fn verify(
             Err(cause) => causes.push(cause),
         }
     }
-    let dropped_checks = prune(functions, &all, causes.is_empty());
+    let (dropped_checks, weakened) = prune(functions, &all, causes.is_empty());
     let dropped: HashSet<String> = all
         .failed_tests
         .iter()
@@ -159,6 +161,7 @@ pub(super) fn verify(
         file,
         recipes,
         dropped,
+        weakened,
         notes,
     }
 }
@@ -216,9 +219,13 @@ fn builds(source: &Source, functions: &mut [Tested]) -> Vec<Build> {
 }
 
 /// Takes out the checks that failed, and all those of a test that asks something changeable, unless
-/// it `was_checked` with other answers. Says how many.
-fn prune(functions: &mut [Tested], findings: &Findings, was_checked: bool) -> usize {
-    let mut dropped = 0;
+/// it `was_checked` with other answers. Says how many, and of which tests.
+fn prune(
+    functions: &mut [Tested],
+    findings: &Findings,
+    was_checked: bool,
+) -> (usize, HashSet<String>) {
+    let (mut dropped, mut weakened) = (0, HashSet::new());
     for Case {
         name, observation, ..
     } in functions
@@ -242,6 +249,7 @@ fn prune(functions: &mut [Tested], findings: &Findings, was_checked: bool) -> us
             is_kept
         });
         dropped += before - observation.checks.len();
+        weakened.extend((before > observation.checks.len()).then(|| name.clone()));
     }
-    dropped
+    (dropped, weakened)
 }

@@ -117,14 +117,10 @@ impl Function {
         &mut self,
         input: &Input,
         detail: Detail,
-        guard: Guard,
+        (guard, is_replay): (Guard, bool),
         limits: Limits,
     ) -> Result<(Feedback, Ending, Observation)> {
-        // Trials are many, and a replay follows.
-        let (interface, fresh) = (
-            &self.interface,
-            guard == Guard::After && detail.mutation == Setting::Original,
-        );
+        let (interface, fresh) = (&self.interface, guard == Guard::After && is_replay);
         let (run, ending) =
             (self.executor).call_alone(interface, input, detail, (guard, fresh), limits)?;
         let state = self.executor.post_call(guard);
@@ -140,8 +136,12 @@ impl Function {
         input: &Input,
         detail: Detail,
     ) -> Result<(Feedback, Option<Observation>)> {
-        let (mut run, ending, mut observation) =
-            self.observe(input, detail, Guard::After, HANG_LIMITS)?;
+        let (mut run, ending, mut observation) = self.observe(
+            input,
+            detail,
+            (Guard::After, detail.mutation == Setting::Original),
+            HANG_LIMITS,
+        )?;
         if self.rejected.contains(input) {
             run.end = End::Crashed(libc::SIGABRT);
         }
@@ -149,7 +149,7 @@ impl Function {
             return Ok((run, None));
         }
         let (again, second_ending, second) =
-            self.observe(input, detail, Guard::Before, HANG_LIMITS)?;
+            self.observe(input, detail, (Guard::Before, false), HANG_LIMITS)?;
         if again.end.is_failure() {
             return Ok((again, None));
         }
@@ -264,10 +264,15 @@ impl Subject for Function {
         input: &Input,
         (expected, limits): &Self::Expectation,
         mutant: u32,
+        is_replay: bool,
     ) -> Result<Kill> {
         for guard in [Guard::After, Guard::Before] {
-            let (run, ending, found) =
-                self.observe(input, Detail::of(Setting::Mutant(mutant)), guard, *limits)?;
+            let (run, ending, found) = self.observe(
+                input,
+                Detail::of(Setting::Mutant(mutant)),
+                (guard, is_replay),
+                *limits,
+            )?;
             match (run.end, ending) {
                 (End::Hung, _) => return Ok(Kill::ByHang),
                 (_, Ending::Crashed { fault, .. })

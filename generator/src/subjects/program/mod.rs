@@ -241,6 +241,7 @@ impl Subject for Program {
         input: &ProgramInput,
         &(end, printed, loops): &Self::Expectation,
         mutant: u32,
+        _is_replay: bool,
     ) -> Result<Kill> {
         let Some((run, found)) = self.trial(input, Setting::Mutant(mutant), loops)? else {
             return Ok(Kill::No);
