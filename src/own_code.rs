@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use pathlode_source::{Diff, DiffError, PathMap, Pattern, Scope};
 
+use crate::console::Console;
+
 #[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "Which code counts")]
 pub(crate) struct OwnCode {
@@ -40,12 +42,19 @@ impl OwnCode {
 
     /// It reads the diff, and stdin can be read only once.
     pub(crate) fn scope(&self) -> Result<Scope, DiffError> {
+        let diff = self.diff.as_deref().map(Diff::read).transpose()?;
+        if let Some((file, line)) = diff.iter().flat_map(Diff::misfits).next() {
+            Console::new(true).warn(format!(
+                "line {line} of {} is not what the diff adds, so the wrong lines may count: make the diff anew",
+                file.display()
+            ));
+        }
         Ok(Scope {
             file: self.file.clone(),
             exclude_file: self.exclude_file.clone(),
             all_code: self.all_code,
             keep_missing: false,
-            diff: self.diff.as_deref().map(Diff::read).transpose()?,
+            diff,
             path_map: self.path_map.clone(),
         })
     }

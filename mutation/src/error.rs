@@ -34,7 +34,7 @@ pub enum MutationError {
     )]
     Optimised(String),
     #[error(
-        "there are no mutants, since {0} is not here as it was compiled; rebuild, or give --path-map"
+        "there are no mutants, since {0} is missing, or has been written since it was compiled; rebuild, or give --path-map"
     )]
     Stale(String),
     #[error(

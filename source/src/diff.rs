@@ -25,6 +25,8 @@ struct Patched {
     /// The file of that name in the current folder or one above it.
     found: Option<PathBuf>,
     lines: Arc<BTreeSet<u32>>,
+    /// The first added line that the file which was found does not have in its place.
+    misfit: Option<u32>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -82,16 +84,21 @@ impl Diff {
             };
             let names = names.into_iter().filter(|name| name.file_name().is_some());
             let mut places = names.flat_map(|name| here.ancestors().map(move |up| up.join(name)));
+            let found = places.find(|it| it.is_file());
             Patched {
-                found: places
-                    .find(|it| it.is_file())
-                    .and_then(|it| it.canonicalize().ok()),
+                misfit: found.as_ref().and_then(|it| misfit(it, &lines)),
+                found: found.and_then(|it| it.canonicalize().ok()),
                 name: if is_gits { short.clone() } else { name.clone() },
-                lines: Arc::new(lines),
+                lines: Arc::new(lines.into_keys().collect()),
             }
         });
         let files = files.collect();
         Ok(Self { files })
+    }
+
+    /// Each file that is not as the diff leaves it, with the first line that differs.
+    pub fn misfits(&self) -> impl Iterator<Item = (&Path, u32)> {
+        (self.files.iter()).filter_map(|file| Some((&*file.name, file.misfit?)))
     }
 
     /// `real` is `path` without symbolic links.
@@ -112,10 +119,22 @@ impl Diff {
     }
 }
 
-type Added = BTreeMap<PathBuf, BTreeSet<u32>>;
+type Added<'t> = BTreeMap<PathBuf, BTreeMap<u32, &'t str>>;
+
+/// Blanks and what is not ASCII may have been converted on the way.
+fn misfit(path: &Path, added: &BTreeMap<u32, &str>) -> Option<u32> {
+    let bytes = std::fs::read(path).ok()?;
+    let lines = Vec::from_iter(bytes.split(|&byte| byte == b'\n'));
+    let letters = |line: &[u8]| Vec::from_iter(line.iter().copied().filter(u8::is_ascii_graphic));
+    let differs = |(number, text): &(&u32, &&str)| {
+        let line = lines.get((**number as usize).wrapping_sub(1));
+        line.is_none_or(|line| letters(line) != letters(text.as_bytes()))
+    };
+    added.iter().find(differs).map(|(&number, _)| number)
+}
 
 /// Fails with a line's number and the cause.
-fn parse(text: &str) -> Result<Added, (usize, &'static str)> {
+fn parse(text: &str) -> Result<Added<'_>, (usize, &'static str)> {
     let (mut added, mut file, mut is_diff) = (Added::new(), None, false);
     let mut lines = (1..).zip(text.lines());
     while let Some((number, line)) = lines.next() {
@@ -125,7 +144,7 @@ fn parse(text: &str) -> Result<Added, (usize, &'static str)> {
             return Err((number, "the diff is of a merge; make it against one parent"));
         } else if let Some(name) = line.strip_prefix("+++ ") {
             let name = normalize(&file_name(name));
-            if added.insert(name.clone(), BTreeSet::new()).is_some() && name != *"/dev/null" {
+            if added.insert(name.clone(), BTreeMap::new()).is_some() && name != *"/dev/null" {
                 return Err((
                     number,
                     "a file is patched twice; make one diff of all the commits",
@@ -156,7 +175,7 @@ fn parse(text: &str) -> Result<Added, (usize, &'static str)> {
                     Some('\\') => continue,
                     _ => return Err(short),
                 };
-                added.extend((!is_old).then_some(at));
+                added.extend(line.filter(|_| !is_old).map(|line| (at, &line[1..])));
                 old = old.checked_sub(is_old.into()).ok_or(short)?;
                 new = new.checked_sub(is_new.into()).ok_or(short)?;
                 at = at.saturating_add(is_new.into());
@@ -218,8 +237,12 @@ mod tests {
 
     fn added(text: &str) -> Vec<(String, Vec<u32>)> {
         let files = parse(text).unwrap().into_iter();
-        let plain =
-            |(name, lines): (PathBuf, _)| (name.display().to_string(), Vec::from_iter(lines));
+        let plain = |(name, lines): (PathBuf, BTreeMap<u32, _>)| {
+            (
+                name.display().to_string(),
+                Vec::from_iter(lines.into_keys()),
+            )
+        };
         files.map(plain).collect()
     }
 

@@ -294,8 +294,8 @@ impl Sources {
     fn cases_in(&self, file: &MappedFile, text: &Text) -> Option<Marked> {
         if !file.path.ends_with(".rs") {
             let cases = Marked::of(text, c::cases::cases(text));
-            let is_test =
-                is_named_as_test(&file.path) && (!cases.is_empty() || c::cases::defines_main(text));
+            let is_test = is_named_as_test(&file.path)
+                && (!cases.is_empty() || c::cases::defines_tests(text));
             return (!is_test).then_some(cases);
         }
         let parse = |path: &Path| {

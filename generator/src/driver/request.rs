@@ -202,11 +202,8 @@ impl<'a> Context<'a> {
             let mut missed = BTreeSet::from_iter(rows.map(|it| it.key));
             mutants.retain(|_, it| missed.remove(&it.key()));
             if !missed.is_empty() {
-                let (count, binary) = (
-                    counted(missed.len(), "missed mutant"),
-                    binary.path().display(),
-                );
-                self.warn(format!("{count} of {} will not be searched for: outside the chosen code of {binary}, or of other sources", path.display()));
+                let count = counted(missed.len(), "missed mutant");
+                self.warn(format!("{count} of {} will not be searched for: they are outside the chosen code, or were made from other sources or by another compiler", path.display()));
             }
         }
         Ok(Some(Arc::new(mutants)))

@@ -73,6 +73,15 @@ pub(crate) enum Kill {
     ByHang,
     /// The mutant oversteps one of the test's arrays, which by itself need not show.
     ByOverrun,
+    /// The input has a number so large that the original may overflow, and an optimiser differ.
+    ByExtreme,
+}
+
+impl Kill {
+    /// Whether it counts only when no other kill is found.
+    pub(crate) fn is_doubtful(self) -> bool {
+        matches!(self, Self::ByOverrun | Self::ByExtreme)
+    }
 }
 
 /// A mutant hangs if it takes one outcome more often than this, for such a run of the original.

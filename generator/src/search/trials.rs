@@ -31,9 +31,9 @@ pub(crate) struct Trail<I> {
     pub pool: Vec<Arc<I>>,
     /// How many inputs have given it another value.
     infections: u32,
-    /// An input under which it oversteps an array, and whether that counts by now.
-    pub overrun: Option<Arc<I>>,
-    accepts_overrun: bool,
+    /// An input that kills it in a doubtful way, and whether that counts by now.
+    doubtful: Option<(Arc<I>, Kill)>,
+    accepted: Option<Kill>,
 }
 
 /// By mutant.
@@ -45,8 +45,8 @@ pub(super) fn trails<I>(goals: &GoalTable) -> Trails<I> {
         effect: Effect::Unreached,
         pool: Vec::new(),
         infections: 0,
-        overrun: None,
-        accepts_overrun: false,
+        doubtful: None,
+        accepted: None,
     };
     targets_by_mutant(goals)
         .into_iter()
@@ -131,7 +131,9 @@ impl<S: Subject> Search<S> {
                 .try_mutant(input, &expectation, mutant, false)?
             {
                 Kill::No => {}
-                Kill::ByOverrun if !trail.accepts_overrun => trail.overrun = Some(shared.clone()),
+                kill if kill.is_doubtful() && trail.accepted != Some(kill) => {
+                    trail.doubtful = Some((shared.clone(), kill));
+                }
                 _ => marks.killed.push(mutant),
             }
         }
@@ -144,19 +146,19 @@ impl<S: Subject> Search<S> {
     }
 
     /// For a mutant that nothing else kills.
-    pub(crate) fn accept_overrun(&mut self, mutant: u32) -> Result<()> {
-        let Some((trail, input)) = self
-            .trails
-            .get_mut(&mutant)
-            .and_then(|it| it.overrun.take().map(|input| (it, input)))
-        else {
+    pub(crate) fn accept_doubtful(&mut self, mutant: u32) -> Result<()> {
+        let Some(trail) = self.trails.get_mut(&mutant) else {
             return Ok(());
         };
-        trail.accepts_overrun = true;
-        let remark =
-            "it oversteps an array, which the test is sure to show only with -fsanitize=address";
-        self.goals
-            .note(trail.target, Reason::Remark(remark.to_owned()));
+        let Some((input, kill)) = trail.doubtful.take() else {
+            return Ok(());
+        };
+        trail.accepted = Some(kill);
+        if kill == Kill::ByOverrun {
+            let remark = "it oversteps an array, which the test is sure to show only with -fsanitize=address";
+            self.goals
+                .note(trail.target, Reason::Remark(remark.to_owned()));
+        }
         self.attack(&input, Some(mutant))
     }
 
@@ -196,7 +198,10 @@ impl<S: Subject> Search<S> {
                 S::TRIAL_COST
             };
             match kill != Kill::No
-                && (kill != Kill::ByOverrun || self.trails[&mutant].accepts_overrun)
+                && (!kill.is_doubtful()
+                    || self.trails[&mutant]
+                        .accepted
+                        .is_some_and(|it| it == kill || kill == Kill::ByExtreme))
             {
                 true => killed.push(mutant),
                 false if needs_all => break,

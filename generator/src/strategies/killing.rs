@@ -13,6 +13,7 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rustc_hash::FxHashMap;
 
+use super::dead_code;
 use super::operands::Boundaries;
 use crate::feedback::{Detail, Feedback};
 use crate::goals::{Reason, StrategyName, TargetId};
@@ -25,8 +26,8 @@ const TRIALS_A_TURN: usize = 3;
 const TRIALS_AT_BOUNDARIES: usize = 8;
 /// After so many turns, a proof is tried with so much of the engine's work.
 const PROOFS: [(u64, u64); 2] = [(2, 2_000_000), (40, 400_000_000)];
-/// After so many, overstepping an array counts.
-const TURNS_TO_OVERRUN: u64 = 48;
+/// After so many, a doubtful kill counts. That spares the mutant the dear proof.
+const TURNS_TO_DOUBTFUL: u64 = 24;
 /// About how much of the engine's work takes as long as a run.
 const WORK_A_RUN: u64 = 10_000;
 
@@ -186,6 +187,11 @@ impl Killer {
             return 0;
         };
         let (made, mut cost) = (attempts.entry(mutant).or_default(), 0);
+        if let Some(reason) = dead_code::proof(search, mutant) {
+            let credited = search.credit_to(StrategyName::Symbolic);
+            search.prove_infeasible(search.trails[&mutant].target, reason);
+            search.credit_to(credited);
+        }
         let deadline = Deadline {
             time: search.deadline(),
             interrupt: search.settings.interrupt.clone(),
@@ -260,8 +266,8 @@ impl<S: Boundaries> Strategy<S> for Killer {
                 }
             }
             extra_cost += 1 + self.prove(search, mutant, if self.runs { turns } else { u64::MAX });
-            if turns >= TURNS_TO_OVERRUN && search.is_alive(mutant) {
-                search.accept_overrun(mutant)?;
+            if turns >= TURNS_TO_DOUBTFUL && search.is_alive(mutant) {
+                search.accept_doubtful(mutant)?;
             }
             match self.runs {
                 true => scored.extend((is_reached || has_waited).then_some(target)),
@@ -284,7 +290,7 @@ impl<S: Boundaries> Strategy<S> for Killer {
             .filter(|it| targets.contains(&it.1.target));
         for mutant in Vec::from_iter(due.map(|it| *it.0)) {
             self.prove(search, mutant, u64::MAX);
-            search.accept_overrun(mutant)?;
+            search.accept_doubtful(mutant)?;
         }
         Ok(())
     }

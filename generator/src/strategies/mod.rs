@@ -1,6 +1,7 @@
 //! The ways of finding inputs and proofs, one file or folder each.
 
 pub(crate) mod cut_points;
+mod dead_code;
 mod descent;
 pub(crate) mod evolve;
 pub(crate) mod killing;

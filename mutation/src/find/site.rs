@@ -126,6 +126,18 @@ impl Site<'_> {
             (Form::Name(_), Source::Result(at)) if self.computes(at) => {
                 possible(!self.is_within(at, &self.statement.span))
             }
+            // Only one operand of it has been computed, and the other is applied elsewhere.
+            (Form::Binary(sign), Source::Result(at) | Source::Load(at))
+                if matches!(sign.text, "+" | "-" | "*")
+                    && self.is_gcc()
+                    && (!self.computes(at) && matches!(value.source, Source::Load(_))
+                        || expression
+                            .parts
+                            .iter()
+                            .any(|it| self.is_within(at, &it.outer))) =>
+            {
+                None
+            }
             (_, Source::Result(at) | Source::Load(at))
                 if at != user && self.is_within(at, whole) =>
             {

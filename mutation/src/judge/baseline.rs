@@ -133,7 +133,11 @@ impl Baseline {
         Some(Difference::Fails(match &rerun.judgement {
             _ if *work > self.limits().work => return Some(Difference::TooMuchWork),
             _ if rerun.status == Status::TimedOut => return Some(Difference::TooMuchTime),
-            Some(judgement) if judgement.verdict == Verdict::Failed => rerun.status.to_string(),
+            // automake's driver exits with 0, and writes the result to a file.
+            Some(judgement) if judgement.verdict == Verdict::Failed => match rerun.status {
+                Status::Exited(0) => "its runner reports a failure".to_owned(),
+                status => status.to_string(),
+            },
             Some(_) => return None,
             None if rerun.status != self.status => rerun.status.to_string(),
             None => format!(

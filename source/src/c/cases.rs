@@ -69,12 +69,21 @@ fn closing(tokens: &[Token], start: usize, [open, close]: [&str; 2]) -> Option<u
     })
 }
 
-pub(crate) fn defines_main(text: &Text) -> bool {
+/// Whether it defines `main`, or a function by a macro with the word `TEST`.
+pub(crate) fn defines_tests(text: &Text) -> bool {
     let tokens = split(text.bytes());
     let opens_body = |at: usize| {
         closing(&tokens, at + 1, ["(", ")"])
             .and_then(|end| tokens.get(end + 1))
             .is_some_and(|it| it.is("{"))
     };
-    (0..tokens.len()).any(|at| tokens[at].is("main") && opens_body(at))
+    // A project's own framework hides `main` in a macro.
+    let is_test_macro = |token: &Token| {
+        let is_macro = !token.text.contains(|letter: char| letter.is_lowercase());
+        token.range.start.checked_sub(1).map(|at| text.bytes()[at]) == Some(b'\n')
+            && is_macro
+            && token.text.split('_').any(|word| word == "TEST")
+    };
+    (0..tokens.len())
+        .any(|at| (tokens[at].is("main") || is_test_macro(&tokens[at])) && opens_body(at))
 }

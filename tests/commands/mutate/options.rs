@@ -63,6 +63,11 @@ fn a_diff_narrows_the_mutants_and_the_score() {
             .iter()
             .all(|it| it["line"] == "16")
     );
+    let stale =
+        "printf '+++ fare.c\\n@@ -16 +16 @@\\n-a\\n+b\\n' | pathlode mutate --list --diff -";
+    w.shell(stale)
+        .succeeds()
+        .says("line 16 of fare.c is not what the diff adds");
     on(18, 1).exits_with(1).says("--fail-under asks for 1%");
     assert_eq!(on(1, 100).succeeds().stdout.lines().count(), 1);
 }
@@ -128,7 +133,7 @@ fn what_cannot_be_mutated_is_refused_with_its_cause() {
             "is optimised",
         ),
         ("gcc -g -Dlarger=other fare.c -o fare", "has been rebuilt"),
-        ("rm fare.c", "not here as it was compiled"),
+        ("rm fare.c", "is missing, or has been written since"),
         ("rm -r traces", "traces"),
     ] {
         let w = recorded();

@@ -140,3 +140,37 @@ fn no_mutant_that_can_differ_is_proved_equivalent() {
         assert_eq!(becoming(&rows, "c >= d")["verdict"], "equivalent");
     }
 }
+
+#[test]
+fn a_mutant_of_code_that_a_callee_makes_dead_is_proved_and_its_live_twin_is_killed() {
+    let w = Workspace::new();
+    w.write(
+        "dead.c",
+        "static int half(int x) { return x < 0 ? 0 : x / 2; }
+         int dead(int x) { if (half(x) < 0) return 41; return 7; }
+         int live(int x) { if (half(x) < 1) return 51; return 7; }",
+    );
+    let script = "generate --cover mutants --function dead --function live dead.c";
+    let rows = w.shell(script).succeeds().rows();
+    let verdict = |text: &str| &rows.iter().find(|it| it["condition"] == text).unwrap()["verdict"];
+    assert_eq!([verdict("41"), verdict("51")], ["infeasible", "covered"]);
+}
+
+#[test]
+fn a_file_of_tests_is_left_out_although_a_macro_hides_its_main() {
+    let w = Workspace::new();
+    w.write("twice.c", "int twice(int x) { return x + x; }");
+    w.write(
+        "kit.h",
+        "#define KIT_TEST_MAIN(name) int main(void)\nint twice(int);",
+    );
+    w.write(
+        "test.c",
+        "#include \"kit.h\"\nKIT_TEST_MAIN(all) { return twice(2) != 4; }\n",
+    );
+    w.write("CTestTestfile.cmake", "add_test(all ./all)");
+    w.shell("cc -g twice.c test.c -o all && trace --tests -- ctest")
+        .succeeds();
+    let rows = mutate(&w, "--list").rows();
+    assert!(!rows.is_empty() && rows.iter().all(|it| it["file"].ends_with("twice.c")));
+}

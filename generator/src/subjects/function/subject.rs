@@ -10,8 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::executor::{Ending, Executor, HANG_LIMITS, Limits};
 use super::failure::{Failure, Investigation, Suspects};
-use super::input::Input;
 use super::input::placement::{Guard, slot_at};
+use super::input::{Input, Leaf};
 use super::observation::Observation;
 use super::signature::Signature;
 use super::{Interface, calibration};
@@ -284,7 +284,18 @@ impl Subject for Function {
                 _ => {}
             }
         }
-        Ok(Kill::Yes)
+        let is_extreme = |leaf: &Leaf| {
+            let scalar = leaf
+                .field
+                .scalar()
+                .filter(|it| it.signed && !it.float && it.width >= 32);
+            scalar
+                .is_some_and(|it| it.integer(input.get(leaf)).unsigned_abs() >> (it.width - 2) != 0)
+        };
+        Ok(match self.signature.leaves(input).iter().any(is_extreme) {
+            true => Kill::ByExtreme,
+            false => Kill::Yes,
+        })
     }
 
     fn watch(&mut self, comparisons: &[bool]) {
