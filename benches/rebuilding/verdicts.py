@@ -90,8 +90,12 @@ def against_cargo_mutants() -> None:
         shutil.rmtree(folder / "target")
         options = [f"--shard=0/{PEER_SHARDS}", "--sharding=round-robin", f"--jobs={CORES}"]
         peer = [str(cargo_mutants()), "mutants", *options, "--timeout=2", "--", "--tests"]
-        home = {"CARGO_HOME": str(parent / "home")}
-        subprocess.run([*confined(parent), *peer], cwd=folder, env=os.environ | home)
+        # In the sandbox the peer cannot signal a test that loops, so a limit ends it as early.
+        variables = {
+            "CARGO_HOME": str(parent / "home"),
+            "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER": "prlimit --cpu=2",
+        }
+        subprocess.run([*confined(parent), *peer], cwd=folder, env=os.environ | variables)
         outcomes = json.loads((folder / "mutants.out/outcomes.json").read_text())["outcomes"]
     times = sorted(sum(phase["duration"] for phase in it["phase_results"]) for it in outcomes[1:])
     later = times[: 1 - CORES or None]

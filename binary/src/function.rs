@@ -150,7 +150,8 @@ fn attach_cold_parts(functions: &mut [Function], hot: &[Body], cold: &[Body]) {
     }
 }
 
-pub(crate) fn demangle(name: &str) -> String {
+/// A symbol of C++ or Rust as the source spells it; any other as it is.
+pub fn demangle(name: &str) -> String {
     // Rust's older mangling is also valid C++; only its closing hash tells them apart.
     if let Ok(rust) = rustc_demangle::try_demangle(name)
         && (name.starts_with("_R") || name.contains("17h"))

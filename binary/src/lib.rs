@@ -40,7 +40,7 @@ use debug::DebugInfo;
 pub use elf::{Elf, Segment, Symbol};
 pub use error::BinaryError;
 use function::Functions;
-pub use function::{Function, FunctionId};
+pub use function::{Function, FunctionId, demangle};
 use line::LineTable;
 pub use line::Location;
 pub use path::{is_toolchain_file, normalize, resolve};

@@ -43,6 +43,8 @@ pub mod wording;
 
 pub use account::{Summary, Tally};
 pub use error::MineError;
+#[doc(hidden)]
+pub use mined::TracedBuild;
 pub use mined::{KeptRun, Mined, Outcome};
 pub use output::{Extras, Form, Replays};
 pub use reduction::Reduction;

@@ -12,6 +12,7 @@ mod diff;
 mod exclusions;
 mod file;
 mod flow;
+pub mod header;
 mod map;
 mod memo;
 mod name;

@@ -18,6 +18,7 @@ Examples:
   generate --seeds samples -- ./gzip -dc    a whole program that reads stdin
   generate --vary-args -- ./cflow @@        one that reads a file, and its options too
   generate --function tritype classic.c     unit tests for one function
+  generate --api cJSON.h build/libcjson.so  tests for a whole library
 
 Verdicts: covered (a stored test reaches it), infeasible (proved), likely-infeasible
 (not reached in --max-iter iterations; no proof), unknown (`reason` says why).";
@@ -28,11 +29,13 @@ Verdicts: covered (a stored test reaches it), infeasible (proved), likely-infeas
 #[command(override_usage = "generate [MINED] [OPTIONS]
        generate [OPTIONS] -- PROGRAM [ARGS]...
        generate --function NAME [OPTIONS] BINARY
+       generate --api HEADER [OPTIONS] LIBRARY
        generate --merge DIR... [-o DIR]")]
 pub struct Arguments {
     /// A folder that `mine` wrote [default: `mine`'s output on stdin, else ./mined]. With
-    /// --function: an executable, a shared library or a .c file
-    #[arg(value_name = "MINED|BINARY", conflicts_with = "command")]
+    /// --function: an executable, a shared library or a source file. With --api: a shared or static
+    /// library or a source file
+    #[arg(value_name = "MINED|BINARY|LIBRARY", conflicts_with = "command")]
     pub(super) source: Option<PathBuf>,
 
     /// A whole program and its arguments; `@@` stands for the input file, else stdin is the input
@@ -132,6 +135,9 @@ pub struct Arguments {
 
     #[command(flatten)]
     pub(super) function: FunctionArguments,
+
+    #[command(flatten)]
+    pub(super) library: super::library::LibraryArguments,
 
     #[command(flatten)]
     pub(super) flow: super::flow::FlowArguments,

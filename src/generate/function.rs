@@ -6,6 +6,8 @@ use pathlode_generator::driver::{
     Argument, Bounds, FunctionRequest, Genetics, InputSpecification, Order,
 };
 
+use super::library::LibraryArguments;
+
 /// As in Zhu's experiment.
 const DEFAULT_GROUPS: u32 = 4;
 
@@ -98,7 +100,12 @@ impl FunctionArguments {
             || self.groups != DEFAULT_GROUPS
     }
 
-    pub(super) fn request(&self, source: PathBuf, order: Order) -> FunctionRequest {
+    pub(super) fn request(
+        &self,
+        source: PathBuf,
+        order: Order,
+        library: &LibraryArguments,
+    ) -> FunctionRequest {
         FunctionRequest {
             source,
             patterns: self.functions.clone(),
@@ -109,6 +116,8 @@ impl FunctionArguments {
             callees: self.callees,
             genetics: self.genetics(),
             order,
+            framework: library.framework(),
+            rules: library.rules.clone(),
         }
     }
 

@@ -3,6 +3,7 @@
 mod arguments;
 mod flow;
 mod function;
+mod library;
 mod mined;
 mod progress;
 mod request;

@@ -4,9 +4,11 @@ use std::num::{NonZeroU64, NonZeroUsize};
 
 use anyhow::{Context, Result, bail};
 use pathlode_generator::driver::{
-    self, Execution, FlowCriterion, Method, Origin, ProgramRequest, Request, Settings,
-    SubjectRequest,
+    self, ApiRequest, Execution, FlowCriterion, Framework, Method, Origin, ProgramRequest, Request,
+    Settings, SubjectRequest,
 };
+
+use pathlode_miner::Mined;
 
 use super::arguments::{Arguments, Cover, StrategyChoice};
 use super::flow::{FlowArguments, SearcherChoice};
@@ -32,6 +34,7 @@ impl Arguments {
         let by_default = self.max_time.is_none().then_some(DEFAULT_ITERATIONS);
         Ok(Request {
             subject: match self.function.functions.is_empty() {
+                _ if !self.library.headers.is_empty() => self.api_request()?,
                 true => SubjectRequest::Program(self.program_request(console)?),
                 false => self.function_request(console)?,
             },
@@ -79,15 +82,36 @@ impl Arguments {
         }
         let source = self.source.clone();
         let source = source.context("name the file that holds the function")?;
-        Ok(SubjectRequest::Functions(
-            self.function.request(source, self.flow.order()),
-        ))
+        Ok(SubjectRequest::Functions(self.function.request(
+            source,
+            self.flow.order(),
+            &self.library,
+        )))
+    }
+
+    fn api_request(&self) -> Result<SubjectRequest> {
+        let mined = self.library.mined.as_deref().map(Mined::open).transpose()?;
+        Ok(SubjectRequest::Api(ApiRequest {
+            library: self.source.clone().context("name the library")?,
+            headers: self.library.headers.clone(),
+            focus: self.function.functions.clone(),
+            callees: self.function.callees,
+            framework: self.library.framework(),
+            rules: self.library.rules.clone(),
+            mined: mined.map(Box::new),
+            seeds: self.program.seeds.clone(),
+        }))
     }
 
     fn program_request(&self, console: &Console) -> Result<ProgramRequest> {
         let options = &self.program;
         if matches!(self.cover, Cover::Paths | Cover::EdgePairs) {
             bail!(Usage(driver::RequestError::NeedsFunction.to_string()));
+        }
+        if self.library.rules.is_some() || self.library.framework() != Framework::Plain {
+            bail!(Usage(
+                "--framework and --rules go with --api or --function".into()
+            ));
         }
         if options.suite.is_some() && self.command.len() > 1 {
             let slip =

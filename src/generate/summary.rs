@@ -56,6 +56,14 @@ pub(super) fn tell(generated: &Generated, console: &Console, folder: &Path) {
             .take(NAMED)
             .for_each(|line| console.note(format!("  {line}")));
     }
+    if !summary.misuse.is_empty() {
+        let (count, folder) = (summary.misuse.len(), folder.join("crashes/misuse"));
+        console.note(format!(
+            "{} by likely misuse, in {}",
+            counted(count, "further failure"),
+            folder.display()
+        ));
+    }
     let blocked = generated.blocked().into_iter();
     let mut obstacles: Vec<_> = blocked
         .filter_map(|row| Some((row, row.obstacle.as_ref()?)))

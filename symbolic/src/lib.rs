@@ -38,7 +38,7 @@ pub use limit::{Deadline, Limit};
 #[doc(hidden)]
 pub use merging::{Bounds, Reach, Unseen, Watcher};
 #[doc(hidden)]
-pub use replay::{Flip, PathCondition, Source, replay};
+pub use replay::{Flip, PathCondition, Source, replay, replay_call};
 #[doc(hidden)]
 pub use routine::Decision;
 pub use solver::{Answer, Effort, ExternalSolver, Solver, Statistics};

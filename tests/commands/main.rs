@@ -1,5 +1,6 @@
 //! The commands, run as users run them.
 
+mod api;
 mod batches;
 mod dataflow;
 mod expected;

@@ -1,6 +1,7 @@
 //! The C types of a binary, as its DWARF describes them.
 
 mod catalogue;
+pub mod declared;
 mod frame;
 mod parameters;
 mod reader;

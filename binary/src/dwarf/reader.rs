@@ -118,7 +118,12 @@ impl<'d> Catalogue<'d> {
         })
     }
 
-    fn enumeration(&self, place: Place, name: Option<String>, size: usize) -> gimli::Result<Type> {
+    pub(super) fn enumeration(
+        &self,
+        place: Place,
+        name: Option<String>,
+        size: usize,
+    ) -> gimli::Result<Type> {
         let member = |child: &Entry<'d>| {
             let value = match child.attr_value(dw::DW_AT_const_value)? {
                 AttributeValue::Sdata(value) => i128::from(value),
@@ -225,11 +230,11 @@ impl<'d> Catalogue<'d> {
     }
 }
 
-fn number(entry: &Entry<'_>, name: dw::DwAt) -> Option<usize> {
+pub(super) fn number(entry: &Entry<'_>, name: dw::DwAt) -> Option<usize> {
     Some(entry.attr(name)?.udata_value()? as usize)
 }
 
-fn scalar(entry: &Entry<'_>, name: String, size: usize) -> Type {
+pub(super) fn scalar(entry: &Entry<'_>, name: String, size: usize) -> Type {
     let encoding = match entry.attr_value(dw::DW_AT_encoding) {
         Some(AttributeValue::Encoding(encoding)) => encoding,
         _ => return Type::Unsupported { name, size },

@@ -20,7 +20,7 @@ impl Fingerprint {
         let code = loaded(binary.elf());
         let libraries: String = binary.other_libraries().iter().map(loaded).collect();
         let assumed = match &request.subject {
-            SubjectRequest::Program(_) => String::new(),
+            SubjectRequest::Program(_) | SubjectRequest::Api(_) => String::new(),
             SubjectRequest::Functions(wanted) => {
                 let inputs = &wanted.inputs;
                 let ranges = Vec::from_iter(inputs.arguments.iter().map(|range| range.text()));

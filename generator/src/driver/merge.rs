@@ -59,7 +59,7 @@ pub(super) fn merge(folders: &[PathBuf], output: &OutputFolder) -> Result<Genera
         .filter(|name| !tested.contains(name))
         .cloned()
         .collect();
-    summary.failures = copy_failures(&parts, output)?;
+    [summary.failures, summary.misuse] = copy_failures(&parts, output)?;
     summary.executions = parts.iter().map(|part| part.summary.executions).sum();
     generated.exhibits = join_exhibits(&parts, &generated.summary, is_suite);
     generated.before = join_before(&parts, &new_names)?;
@@ -230,9 +230,14 @@ fn join_suites(
 /// Each `tests.c` is a program of its own, so they stay apart.
 fn copy_c_tests(parts: &[Earlier], output: &OutputFolder) -> Result<usize> {
     for (number, part) in parts.iter().enumerate() {
+        let extension = if part.folder.join("tests.cc").exists() {
+            "cc"
+        } else {
+            "c"
+        };
         copy(
-            &part.folder.join("tests.c"),
-            &output.staging().join(format!("tests/{number}.c")),
+            &part.folder.join(format!("tests.{extension}")),
+            &output.staging().join(format!("tests/{number}.{extension}")),
         )?;
     }
     Ok(parts.iter().map(|part| part.summary.tests).sum())
@@ -251,7 +256,7 @@ fn join_exhibits(parts: &[Earlier], summary: &Summary, is_suite: bool) -> Exhibi
             let rows = part.rows.iter();
             let rows = rows.filter(|row| row.test.as_ref() == Some(&test.name));
             test.targets = rows.map(|row| row.target.clone()).collect();
-            test.file = format!("tests/{number}.c");
+            test.file = test.file.replacen("tests", &format!("tests/{number}"), 1);
             all.c_tests.push(test);
         }
         all.failures
@@ -336,15 +341,21 @@ fn read_rows(path: &Path, columns: &[&str]) -> Result<Vec<Vec<String>>> {
     Ok(rows)
 }
 
-/// Copies the `crashes` folder of each part that has a failure which no earlier part had.
-fn copy_failures(parts: &[Earlier], output: &OutputFolder) -> Result<Vec<String>> {
-    let (mut lines, mut seen) = (Vec::new(), HashSet::new());
+/// Copies the `crashes` folder of each part that has a failure which no earlier part had. Gives
+/// the lines of the failures, and those of likely misuse.
+fn copy_failures(parts: &[Earlier], output: &OutputFolder) -> Result<[Vec<String>; 2]> {
+    let (mut lines, mut seen) = ([Vec::new(), Vec::new()], HashSet::new());
     for (number, part) in parts.iter().enumerate() {
-        let failures = part.summary.failures.iter();
-        let new = failures.filter(|line| seen.insert(line.split_once(": ").map(|(_, what)| what)));
-        let before = lines.len();
-        lines.extend(new.map(|line| format!("{number}/{line}")));
-        if lines.len() > before {
+        let before = seen.len();
+        for (lines, own) in lines
+            .iter_mut()
+            .zip([&part.summary.failures, &part.summary.misuse])
+        {
+            let new = (own.iter())
+                .filter(|line| seen.insert(line.split_once(": ").map(|(_, what)| what)));
+            lines.extend(new.map(|line| format!("{number}/{line}")));
+        }
+        if seen.len() > before {
             copy(
                 &part.folder.join("crashes"),
                 &output.staging().join(format!("crashes/{number}")),

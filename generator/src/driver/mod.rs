@@ -1,5 +1,7 @@
 //! The way in: a [`Request`] goes in, [`Generated`] comes out, and an [`Observer`] sees the progress.
 
+mod api;
+mod checkpoint;
 mod earlier;
 mod fingerprint;
 mod function;
@@ -24,6 +26,7 @@ use crate::goals::cover::Targets;
 use crate::goals::{Row, copies};
 use request::Context;
 
+pub use crate::emit::c::api::Framework;
 pub use crate::emit::summary::{Generated, Summary};
 pub use crate::emit::targets::write_targets;
 pub use crate::error::RequestError;
@@ -38,17 +41,54 @@ pub use crate::strategies::symbolic::EXTERNAL_SOLVER_WANTED;
 pub use crate::subjects::function::InputSpecification;
 pub use crate::subjects::function::signature::Argument;
 pub use request::{
-    Event, FunctionRequest, Method, Observer, Origin, ProgramRequest, Request, SubjectRequest,
+    ApiRequest, Event, FunctionRequest, Method, Observer, Origin, ProgramRequest, Request,
+    SubjectRequest,
 };
 
 /// The targets of a request, without a search.
 pub fn list(request: &Request, observer: Observer) -> Result<Vec<Row>> {
     start_workers().map_err(Error::system("start the workers"))?;
     let context = Context::new(request, observer);
-    let all: Vec<Targets> = match &request.subject {
-        SubjectRequest::Program(wanted) => vec![program::targets(context, wanted)?],
-        SubjectRequest::Functions(wanted) => function::targets(context, wanted)?,
-    };
+    match &request.subject {
+        SubjectRequest::Program(wanted) => {
+            Ok(listing(context, vec![program::targets(context, wanted)?]))
+        }
+        SubjectRequest::Functions(wanted) => either_way(
+            wanted,
+            || Ok(listing(context, function::targets(context, wanted)?)),
+            |wanted| api::list(context, wanted),
+        ),
+        SubjectRequest::Api(wanted) => api::list(context, wanted),
+    }
+}
+
+/// Functions are called directly if they can be, and else through sequences of calls. If neither
+/// works, the first refusal says most.
+fn either_way<T>(
+    wanted: &FunctionRequest,
+    directly: impl FnOnce() -> Result<T>,
+    in_sequences: impl FnOnce(&ApiRequest) -> Result<T>,
+) -> Result<T> {
+    if let Some(wanted) = api::instead_of_functions(wanted, None)? {
+        return in_sequences(&wanted);
+    }
+    if wanted.framework != Framework::Plain || wanted.rules.is_some() {
+        let refusal = RequestError::NeedsSequences.into();
+        return api::instead_of_functions(wanted, Some(&refusal))?
+            .map_or(Err(refusal), |it| in_sequences(&it));
+    }
+    directly().or_else(
+        |refusal| match api::instead_of_functions(wanted, Some(&refusal))? {
+            Some(wanted) => in_sequences(&wanted).map_err(|error| match error {
+                Error::Api(_) | Error::Function(_) => refusal,
+                error => error,
+            }),
+            None => Err(refusal),
+        },
+    )
+}
+
+fn listing(context: Context, all: Vec<Targets>) -> Vec<Row> {
     let (mut rows, mut findings) = (Vec::new(), Findings::default());
     for targets in all {
         targets
@@ -60,7 +100,7 @@ pub fn list(request: &Request, observer: Observer) -> Result<Vec<Row>> {
     // Functions that share a callee share its targets.
     let rows = copies::join(tally::best_rows(rows));
     findings.notes().iter().for_each(|note| context.note(note));
-    Ok(rows)
+    rows
 }
 
 /// Searches, and puts the results in the request's output folder.
@@ -69,7 +109,12 @@ pub fn generate(request: &Request, observer: Observer) -> Result<Generated> {
     let context = Context::new(request, observer);
     let generated = match &request.subject {
         SubjectRequest::Program(wanted) => program::generate(context, wanted),
-        SubjectRequest::Functions(wanted) => function::generate(context, wanted),
+        SubjectRequest::Functions(wanted) => either_way(
+            wanted,
+            || function::generate(context, wanted),
+            |wanted| api::generate(context, wanted),
+        ),
+        SubjectRequest::Api(wanted) => api::generate(context, wanted),
     }?;
     program::remove_journals(&request.output);
     Ok(generated)

@@ -11,9 +11,10 @@ use crate::emit::data_flow::{TEST_PATHS_FILE, UNFOLLOWED_FILE};
 use crate::emit::report::{BEFORE_FILE, EXHIBITS_FILE};
 use crate::emit::suite::UNCONFIRMED;
 use crate::emit::summary::{Generated, SUMMARY_FILE};
+use crate::subjects::api::interface::rules::RULES_FILE;
 
 /// What the output folder may hold.
-const RESULTS: [&str; 12] = [
+const RESULTS: [&str; 14] = [
     "targets.csv",
     SUMMARY_FILE,
     "report.html",
@@ -22,6 +23,8 @@ const RESULTS: [&str; 12] = [
     "suite.csv",
     "inputs",
     "tests.c",
+    "tests.cc",
+    RULES_FILE,
     "crashes",
     UNCONFIRMED,
     TEST_PATHS_FILE,

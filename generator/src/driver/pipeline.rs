@@ -89,6 +89,16 @@ pub(super) fn run<K: SubjectKind>(
     kind: &mut K,
     jobs: &mut [Job],
 ) -> Result<Generated> {
+    run_for(context, kind, jobs, context.request.settings.max_time)
+}
+
+/// The same within a part of the request's time.
+pub(super) fn run_for<K: SubjectKind>(
+    context: Context,
+    kind: &mut K,
+    jobs: &mut [Job],
+    max_time: Option<Duration>,
+) -> Result<Generated> {
     let (request, settings) = (context.request, &context.request.settings);
     if request.execution.sandboxed {
         Sandbox::check().map_err(|error| match error {
@@ -110,7 +120,7 @@ pub(super) fn run<K: SubjectKind>(
             pipeline.replay(index, job)?;
         }
     }
-    let mut turns = Turns::new(Instant::now(), settings.max_time);
+    let mut turns = Turns::new(Instant::now(), max_time);
     let mut stages = Vec::from_iter(jobs.iter().map(|job| job.stage));
     context.check_interrupt()?;
     while let Some((index, max_time)) = turns.next(Instant::now(), &stages) {

@@ -15,6 +15,7 @@ use pathlode_source::{Scope, Sources};
 use pathlode_tracer::shard::Shard;
 
 use crate::Result;
+use crate::emit::c::api::Framework;
 use crate::error::RequestError;
 use crate::goals::cover::Cover;
 use crate::model::OwnCode;
@@ -48,6 +49,7 @@ pub struct Request {
 pub enum SubjectRequest {
     Program(ProgramRequest),
     Functions(FunctionRequest),
+    Api(ApiRequest),
 }
 
 /// Which strategies search.
@@ -118,6 +120,27 @@ pub struct FunctionRequest {
     pub callees: bool,
     pub genetics: Genetics,
     pub order: Order,
+    /// These two are for functions that are tested through sequences of calls.
+    pub framework: Framework,
+    pub rules: Option<PathBuf>,
+}
+
+/// A library, through the calls that its headers offer.
+pub struct ApiRequest {
+    /// A shared or static library, or a source file.
+    pub library: PathBuf,
+    /// At least one.
+    pub headers: Vec<PathBuf>,
+    /// Names or globs of the only functions that have targets, if not all do.
+    pub focus: Vec<String>,
+    /// Whether the functions that those call have targets too.
+    pub callees: bool,
+    pub framework: Framework,
+    /// The user's corrections of what is guessed.
+    pub rules: Option<PathBuf>,
+    pub mined: Option<Box<Mined>>,
+    /// Files and folders of data to start from.
+    pub seeds: Vec<PathBuf>,
 }
 
 /// What a caller may want to show.

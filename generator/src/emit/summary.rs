@@ -45,6 +45,9 @@ pub struct Summary {
     pub tests: usize,
     /// One line for each distinct crash or hang.
     pub failures: Vec<String>,
+    /// The same for those that the generated calls are likely to be at fault for.
+    #[serde(default)]
+    pub misuse: Vec<String>,
     pub executions: u64,
     pub seconds: f64,
     /// Seconds into the search, and how many targets were covered by then.
@@ -134,7 +137,7 @@ impl Generated {
         if !self.before.is_empty() {
             output.write(BEFORE_FILE, |file| write_targets(file, &self.before))?;
         }
-        let failures = self.summary.failures.iter();
+        let failures = self.summary.failures.iter().chain(&self.summary.misuse);
         let report = Report {
             folder: output.staging(),
             before: &self.before,

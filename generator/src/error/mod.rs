@@ -1,5 +1,6 @@
 //! What can go wrong while generating.
 
+mod api;
 mod function;
 mod request;
 
@@ -7,6 +8,7 @@ use std::path::PathBuf;
 
 use pathlode_tracer::{output, process, record, rewrite, sandbox, suite, table};
 
+pub(crate) use api::ApiError;
 pub(crate) use function::FunctionError;
 pub use request::RequestError;
 
@@ -55,6 +57,9 @@ pub enum Error {
     #[doc(hidden)]
     #[error(transparent)]
     Function(#[from] FunctionError),
+    #[doc(hidden)]
+    #[error(transparent)]
+    Api(#[from] ApiError),
     #[doc(hidden)]
     #[error(transparent)]
     Binary(#[from] pathlode_binary::BinaryError),

@@ -24,6 +24,10 @@ pub enum RequestError {
     NotBegun,
     #[error("paths and edge pairs are those of one function: name it with --function")]
     NeedsFunction,
+    #[error(
+        "--framework and --rules need a source file, or a library whose header is at hand, and go without --arg and --stub"
+    )]
+    NeedsSequences,
     #[error("--callees does not go with paths or edge pairs. Name each callee with --function")]
     Callees,
     #[error("--no-search does not apply to def-use pairs: use --strategy symbolic")]
@@ -34,7 +38,7 @@ pub enum RequestError {
         "--arg '{text}' fits no input: a range needs numbers, and a length a pointer. The inputs: {inputs}"
     )]
     UnusedArgument { text: String, inputs: String },
-    #[error("{} is a library, not a program: test its functions with --function NAME", .0.display())]
+    #[error("{} is a library, not a program: test it with --api HEADER, or its functions with --function NAME", .0.display())]
     Library(PathBuf),
     #[error("{}, the program that was traced, is gone: say where it is now with --program FILE", .0.display())]
     ProgramGone(PathBuf),

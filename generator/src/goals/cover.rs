@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use super::branches::Branches;
 use super::data_flow::{Coverage, FlowCriterion, Plan, Scope};
 use super::edge_pairs::EdgePairs;
+use super::entries::Entries;
 use super::mined::MinedPaths;
 use super::mutants::Mutants;
 use super::paths::{Bounds, Paths};
@@ -213,6 +214,7 @@ impl Targets {
                 criteria.push(Box::new(EdgePairs::new(root, &goals, self.grows())));
             }
         }
+        criteria.extend(Entries::new(&self.model, &goals).map(|it| Box::new(it) as _));
         if self.model.mutants().is_some() {
             criteria.push(Box::new(Mutants::new(&goals)));
         }

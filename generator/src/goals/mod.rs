@@ -6,6 +6,7 @@ pub(crate) mod cover;
 pub(crate) mod data_flow;
 pub(crate) mod decisions;
 pub(crate) mod edge_pairs;
+pub(crate) mod entries;
 pub(crate) mod mined;
 pub(crate) mod mutants;
 pub(crate) mod notation;

@@ -14,6 +14,11 @@ pub(crate) mod server {
     include!(concat!(env!("OUT_DIR"), "/server.rs"));
 }
 
+/// Of `harness/api/layout.h`, for the host of a library.
+pub(crate) mod host {
+    include!(concat!(env!("OUT_DIR"), "/host.rs"));
+}
+
 /// Of `harness/shadow.c`, which follows definitions.
 pub(super) mod shadow {
     include!(concat!(env!("OUT_DIR"), "/shadow.rs"));

@@ -1,6 +1,9 @@
 //! The novelty filter: tells from a run's raw records whether it can teach the search anything. Few
 //! runs can, and for a small function, judging the others would take longer than running them.
 
+use pathlode_binary::FunctionId;
+use rustc_hash::FxHashMap;
+
 use super::harness::{quad, word};
 use super::layout::{CALL_BYTES, CALL_RECORD, COUNT_RECORD, Layout, NUMBER_RECORD};
 use crate::feedback::{Feedback, Operands, range_bit};
@@ -13,7 +16,8 @@ const LONG_RUN: u32 = 255;
 enum Seen {
     /// An outcome, with a bit for each range of counts that it has been taken in.
     Ranges(u8),
-    Function,
+    /// Whether it has been entered.
+    Function(bool),
     /// The least gap so far with the left operand below, equal to and above the right one.
     Numbers(ComparisonKind, [u64; 3]),
     /// The most bytes that have matched so far, and the least gap at the next one.
@@ -26,6 +30,8 @@ enum Seen {
 pub(crate) struct NoveltyFilter {
     layout: Layout,
     sites: Vec<Seen>,
+    /// The sites of the functions that no run has entered.
+    unentered: FxHashMap<FunctionId, u32>,
 }
 
 /// Which side the left operand is on, and how far from the right one.
@@ -62,7 +68,7 @@ impl NoveltyFilter {
             sites[layout.outcome(outcome) as usize] = Seen::Ranges(0);
         }
         for position in 0..model.functions().len() {
-            sites[layout.function(position) as usize] = Seen::Function;
+            sites[layout.function(position) as usize] = Seen::Function(false);
         }
         for (index, comparison) in model.comparisons().iter().enumerate() {
             sites[layout.comparison(crate::model::ComparisonId::at(index)) as usize] =
@@ -71,11 +77,24 @@ impl NoveltyFilter {
                     kind => Seen::Numbers(kind, [u64::MAX; 3]),
                 };
         }
-        Self { layout, sites }
+        let functions = model.functions().iter().enumerate();
+        let unentered = functions.map(|(position, &id)| (id, layout.function(position)));
+        Self {
+            layout,
+            sites,
+            unentered: unentered.collect(),
+        }
     }
 
     /// Takes in a run that ended well.
     pub(crate) fn learn(&mut self, run: &Feedback) {
+        for site in run
+            .functions
+            .iter()
+            .filter_map(|it| self.unentered.remove(it))
+        {
+            self.sites[site as usize] = Seen::Function(true);
+        }
         for &(outcome, count) in &run.counts {
             if let Seen::Ranges(seen) = &mut self.sites[self.layout.outcome(outcome) as usize] {
                 *seen |= range_bit(count);
@@ -122,7 +141,7 @@ impl NoveltyFilter {
                     steps = steps.saturating_add(count);
                     (seen & range_bit(count) != 0, COUNT_RECORD)
                 }
-                Seen::Function => (true, COUNT_RECORD),
+                Seen::Function(is_entered) => (is_entered, COUNT_RECORD),
                 Seen::Numbers(kind, least) => {
                     let record = log.get(at..at + NUMBER_RECORD as usize)?;
                     let (side, gap) = gap(kind, quad(record, 16), quad(record, 24));

@@ -116,6 +116,17 @@ impl<I: Clone> Archive<I> {
         &self.corpus
     }
 
+    /// Puts a smaller input in the place of one of the corpus. It must do all that was new in that.
+    pub(crate) fn replace(&mut self, index: usize, input: I, feedback: Feedback, size: usize) {
+        let execution = self.corpus[index].execution;
+        self.corpus[index] = Arc::new(Entry {
+            input,
+            feedback,
+            execution,
+            size,
+        });
+    }
+
     /// Those of the corpus that were the first to cover a target.
     pub(crate) fn finds(&self) -> &[Arc<Entry<I>>] {
         &self.finds

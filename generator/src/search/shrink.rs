@@ -40,7 +40,9 @@ impl<S: Subject> Search<S> {
                 budget =
                     budget.saturating_sub(self.add_kills(&batch[index], run, targets, true)?);
                 let covered = self.targets_of(run, false);
-                if targets.iter().all(|it| covered.binary_search(it).is_ok()) {
+                if targets.iter().all(|it| covered.binary_search(it).is_ok())
+                    && self.subject.is_sound(&batch[index])?
+                {
                     good = Some(index);
                     break;
                 }

@@ -54,6 +54,11 @@ pub(crate) trait Subject {
     /// this on any of them must come to an end.
     fn simpler(&self, input: &Self::Input) -> Box<dyn Iterator<Item = Self::Input>>;
 
+    /// Looks harder than a run does for what keeps an input from being a test.
+    fn is_sound(&mut self, _input: &Self::Input) -> Result<bool> {
+        Ok(true)
+    }
+
     /// What a run took, counted in ordinary runs and without a clock.
     fn cost(&self, _feedback: &Feedback) -> u64 {
         1

@@ -11,4 +11,5 @@ pub(crate) mod path_ga;
 pub(crate) mod random;
 pub(crate) mod symbolic;
 pub(crate) mod test_paths;
+pub(crate) mod trimming;
 mod witnesses;

@@ -1,5 +1,9 @@
 //! The kinds of thing that can be under test, each with its inputs and the processes that run it.
 
+pub(crate) mod api;
+pub(crate) mod bytes;
+pub(crate) mod compiler;
 pub(crate) mod function;
+mod launch;
 pub(crate) mod program;
 mod stack;

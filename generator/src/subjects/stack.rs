@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use pathlode_binary::address::FileAddress;
+use pathlode_binary::address::{Bias, FileAddress};
 use pathlode_binary::{Binary, unwind};
 use pathlode_coverage::view::Place;
 use pathlode_tracer::failure::blamed_line;
@@ -46,8 +46,17 @@ pub(crate) fn unwind(tracee: &Tracee, program: &Binary) -> Vec<Frame> {
     };
     let unwinder = Unwinder::new(&mappings, |at| tracee.memory().read_word(at).ok());
     let own_bias = tracee.memory().bias_of_executable(program.entry());
+    name_frames(unwinder.frames(&registers), &[(own_bias, program)])
+}
+
+/// `own` has the binaries whose functions are the subject's.
+pub(super) fn name_frames<'e>(
+    frames: impl Iterator<Item = (Bias, unwind::Frame<'e>)>,
+    own: &[(Bias, &Binary)],
+) -> Vec<Frame> {
     let name = |(bias, unwind::Frame { elf, address })| {
-        let frame = own_frame(program, address).filter(|_| bias == own_bias);
+        let binary = own.iter().find(|it| it.0 == bias);
+        let frame = binary.and_then(|it| own_frame(it.1, address));
         frame.unwrap_or_else(|| Frame {
             function: elf
                 .name_at(address)
@@ -61,8 +70,7 @@ pub(crate) fn unwind(tracee: &Tracee, program: &Binary) -> Vec<Frame> {
             is_own: false,
         })
     };
-    let frames = unwinder.frames(&registers).take(MAX_FRAMES);
-    frames.map(name).collect()
+    frames.take(MAX_FRAMES).map(name).collect()
 }
 
 fn own_frame(program: &Binary, address: FileAddress) -> Option<Frame> {

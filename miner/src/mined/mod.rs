@@ -32,6 +32,19 @@ pub struct Mined {
     pub taken: Vec<Outcome>,
     /// Those that cover most come first.
     pub runs: Vec<KeptRun>,
+    /// Empty for a folder of release 0.1.
+    #[doc(hidden)]
+    pub builds: Vec<TracedBuild>,
+}
+
+/// An executable or library, and what all runs did in it.
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub struct TracedBuild {
+    pub path: PathBuf,
+    pub build_id: Vec<u8>,
+    pub functions: Vec<FileAddress>,
+    pub outcomes: Vec<Outcome>,
 }
 
 /// A run that `mine` kept. Its arguments and inputs are the test of its name in [`Mined::suite`],
@@ -71,7 +84,14 @@ impl Mined {
             status: run.status,
             whole: run.whole,
         });
+        let builds = stored.builds.into_iter().map(|build| TracedBuild {
+            path: OsString::from(build.path).into(),
+            build_id: build.build_id,
+            functions: build.functions,
+            outcomes: build.outcomes,
+        });
         Ok(Self {
+            builds: builds.collect(),
             folder: folder.to_owned(),
             program: OsString::from(program.path).into(),
             build_id: program.build_id,

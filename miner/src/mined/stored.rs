@@ -23,6 +23,17 @@ pub(super) struct StoredModel {
     /// Likewise the outcomes that any run took: a branch's address, and the way out of it.
     pub outcomes: Vec<Option<(FileAddress, u32)>>,
     pub kept: Vec<StoredRun>,
+    /// What all runs did in each executable and library.
+    #[serde(default)]
+    pub builds: Vec<StoredBuild>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredBuild {
+    pub path: Text,
+    pub build_id: Vec<u8>,
+    pub functions: Vec<FileAddress>,
+    pub outcomes: Vec<(FileAddress, u32)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -95,7 +106,26 @@ impl Reduction {
             functions: bit_string(&run.machine_functions, function_ranks.len()),
             outcomes: bit_string(&run.machine_outcomes, outcome_ranks.len()),
         });
+        let mut builds = Vec::from_iter(catalogue.builds.iter().map(|build| StoredBuild {
+            path: Text::new(&build.path),
+            build_id: build.build_id.clone(),
+            functions: Vec::new(),
+            outcomes: Vec::new(),
+        }));
+        for (build, address) in functions.clone() {
+            builds
+                .get_mut(build)
+                .into_iter()
+                .for_each(|it| it.functions.push(address));
+        }
+        for (build, address, way) in outcomes.clone() {
+            builds
+                .get_mut(build)
+                .into_iter()
+                .for_each(|it| it.outcomes.push((address, way)));
+        }
         let stored = StoredModel {
+            builds,
             version: VERSION,
             program: model
                 .catalogue

@@ -11,7 +11,7 @@ mod streams;
 
 use std::rc::Rc;
 
-use pathlode_binary::address::{FileAddress, ProcessAddress};
+use pathlode_binary::address::{Bias, FileAddress, ProcessAddress};
 use pathlode_binary::{Binary, FunctionId};
 use pathlode_tracer::process::{Registers, Tracee};
 use rustc_hash::FxHashMap;
@@ -21,6 +21,7 @@ use crate::routine::{Decision, Routine};
 use crate::x86::{self, Bus, Cpu, Flow, RSP};
 use crate::{Deadline, Term, Terms};
 use memory::Shadow;
+use path_condition::Steps;
 pub use path_condition::{Flip, PathCondition};
 pub use streams::Source;
 use streams::Streams;
@@ -53,10 +54,35 @@ pub fn replay(
     deadline: &Deadline,
 ) -> PathCondition {
     let terms = Terms::default();
-    let followed = Replay::start(binary, &terms, tracee, sources, deadline).map(|mut replay| {
-        replay.run(work);
-        (replay.memory.steps, replay.streams.variables())
-    });
+    let bias = tracee.memory().bias_of_executable(binary.entry());
+    let main = binary
+        .symbol("main")
+        .map(|main| bias.to_process(main.address));
+    let start = main
+        .and_then(|main| Replay::start(binary, &terms, tracee, (bias, main), sources, deadline));
+    let (steps, variables) = start.map(|it| it.finish(work)).unwrap_or_default();
+    PathCondition::new(terms, steps, variables)
+}
+
+/// Follows the next call of the function at `entry`, until it returns. The sources lie in memory
+/// at `places`.
+pub fn replay_call(
+    (binary, bias): (&Binary, Bias),
+    tracee: &mut Tracee,
+    entry: FileAddress,
+    (sources, places): (&[Source], &[ProcessAddress]),
+    work: u64,
+    deadline: &Deadline,
+) -> PathCondition {
+    let (terms, entry) = (Terms::default(), (bias, bias.to_process(entry)));
+    let followed =
+        Replay::start(binary, &terms, tracee, entry, sources, deadline).map(|mut replay| {
+            for (source, place) in places.iter().enumerate() {
+                let whole = 0..sources[source].bytes.len();
+                (replay.streams).mark(&mut replay.memory, place.0, source, whole);
+            }
+            replay.finish(work)
+        });
     let (steps, variables) = followed.unwrap_or_default();
     PathCondition::new(terms, steps, variables)
 }
@@ -66,16 +92,11 @@ impl<'a> Replay<'a> {
         binary: &'a Binary,
         terms: &'a Terms,
         tracee: &'a mut Tracee,
+        (Bias(bias), entry): (Bias, ProcessAddress),
         sources: &'a [Source],
         deadline: &'a Deadline,
     ) -> Option<Self> {
-        let bias = tracee.memory().bias_of_executable(binary.entry()).0;
-        let main = binary.symbol("main")?.address.0.wrapping_add(bias);
-        tracee
-            .run_to(ProcessAddress(main))
-            .ok()?
-            .is_none()
-            .then_some(())?;
+        tracee.run_to(entry).ok()?.is_none().then_some(())?;
         let real = tracee.registers().ok()?;
         let mut replay = Replay {
             binary,
@@ -89,6 +110,11 @@ impl<'a> Replay<'a> {
             constants: FxHashMap::default(),
         };
         replay.take_over(|_| false).map(|_| replay)
+    }
+
+    fn finish(mut self, work: u64) -> (Steps, FxHashMap<Term, (usize, usize)>) {
+        self.run(work);
+        (self.memory.steps, self.streams.variables())
     }
 
     fn run(&mut self, limit: u64) -> Option<()> {
@@ -133,7 +159,10 @@ impl<'a> Replay<'a> {
             position.index = index;
             return Some(());
         }
-        *position = match self.position_at(address) {
+        // A library calls its own functions through their stubs.
+        let bound = self.binary.bound_to(in_file);
+        let own = bound.map_or(address, |it| it.0.wrapping_add(self.memory.bias));
+        *position = match self.position_at(own) {
             Some(own) => own,
             None => {
                 let name = (self.binary.callee_name(position.instruction()))

@@ -71,7 +71,7 @@ impl<'a> Streams<'a> {
         )
     }
 
-    fn mark(
+    pub(super) fn mark(
         &mut self,
         memory: &mut Shadow,
         address: u64,

@@ -35,7 +35,7 @@ fn becoming<'a>(rows: &'a [Row], replacement: &str) -> &'a Row {
 
 /// `source` with the edit of a row, whose texts are in the columns `[original, replacement]`.
 #[track_caller]
-fn edited(source: &str, row: &Row, [original, replacement]: [&str; 2]) -> String {
+pub(crate) fn edited(source: &str, row: &Row, [original, replacement]: [&str; 2]) -> String {
     let [line, column] = ["line", "column"].map(|it| row[it].parse::<usize>().unwrap() - 1);
     let start: usize = source.split_inclusive('\n').take(line).map(str::len).sum();
     let (before, rest) = source.split_at(start + column);

@@ -26,10 +26,17 @@ impl<W: Fn(ProcessAddress) -> Option<u64>> Unwinder<W> {
 
     /// Innermost first, each with the bias of its file.
     pub fn frames(&self, r: &Registers) -> impl Iterator<Item = (Bias, unwind::Frame<'_>)> {
-        let registers = [
+        self.frames_from([
             r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11,
             r.r12, r.r13, r.r14, r.r15, r.rip,
-        ];
+        ])
+    }
+
+    /// The same from registers in DWARF's order.
+    pub fn frames_from(
+        &self,
+        registers: unwind::Registers,
+    ) -> impl Iterator<Item = (Bias, unwind::Frame<'_>)> {
         unwind::frames(self, registers).filter_map(|frame| {
             let file = self
                 .files

@@ -23,7 +23,7 @@ use crate::goals::data_flow::FlowCriterion;
 use crate::goals::{Row, copies};
 use crate::random::stream;
 use crate::search::{Conclusion, Search};
-use crate::subjects::function::compiler::Compiler;
+use crate::subjects::compiler::Compiler;
 use crate::subjects::function::input::Input;
 use crate::subjects::function::{Failure, Function, Interface, Source};
 use crate::{Error, Result};
@@ -127,7 +127,7 @@ pub(super) fn generate(context: Context, wanted: &FunctionRequest) -> Result<Gen
         functions: interfaces.iter().map(address).map(fresh).collect(),
     };
     if let Some((earlier, stored)) =
-        earlier.and_then(|earlier| Some((earlier.rows, Checkpoint::read(&earlier.folder)?)))
+        earlier.and_then(|earlier| Some((earlier.rows, super::checkpoint::read(&earlier.folder)?)))
     {
         context.note(format!("Going on from {}", request.output.display()));
         let earlier = copies::spread(earlier, jobs.iter().flat_map(|job| job.targets.listing()));
@@ -164,7 +164,7 @@ pub(super) fn generate(context: Context, wanted: &FunctionRequest) -> Result<Gen
             for (searched, job) in checkpoint.functions.iter_mut().zip(&jobs) {
                 searched.stage = job.stage;
             }
-            checkpoint.write(output)?;
+            super::checkpoint::write(&checkpoint, output)?;
         }
         let is_untested = |job: &&Job| {
             job.tests

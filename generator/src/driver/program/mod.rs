@@ -28,6 +28,7 @@ use crate::subjects::program::{self, Failure, Options, Program, ProgramInput};
 use journal::Journal;
 pub(super) use journal::remove_journals;
 use plan::{Plan, Recorded};
+pub(super) use seeds::files_in as seed_files;
 
 /// What shrinking one test may cost, in ordinary runs.
 const SHRINKING_COST: u64 = 400;

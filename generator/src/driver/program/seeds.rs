@@ -118,7 +118,7 @@ fn input_of(test: &Test) -> Result<ProgramInput> {
 }
 
 /// `source` itself, or the files beneath it in order of name. Hidden ones and linked folders are left out.
-fn files_in(source: &Path) -> Result<Vec<PathBuf>> {
+pub(in crate::driver) fn files_in(source: &Path) -> Result<Vec<PathBuf>> {
     let unreadable = |path: &Path| RequestError::file("read the seeds in", path.to_owned());
     if !source.metadata().map_err(unreadable(source))?.is_dir() {
         return Ok(vec![source.to_owned()]);

@@ -4,15 +4,14 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 use std::{fs, io};
 
 use pathlode_tracer::sandbox::{Limits, Sandbox, Scratch};
 
-use super::recipe::{Recipe, absolute};
-use crate::subjects::function::Source;
-use crate::subjects::function::compiler::{Compiler, Said};
+use crate::subjects::compiler::{Compiler, Said};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// The processor's seconds that one test may take. The search gave it one.
@@ -60,9 +59,17 @@ impl Findings {
     }
 }
 
+/// How a file of tests is built.
+pub(super) struct Build<'a> {
+    pub file: &'a str,
+    /// The compiler's, for the file at a path.
+    pub arguments: &'a dyn Fn(&Path) -> Vec<OsString>,
+    /// The warnings for which a test is left out.
+    pub fatal: &'a [&'a str],
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Trial<'a> {
-    pub source: &'a Source,
     pub compiler: &'a Compiler,
     pub sandboxed: bool,
     /// Whether to link the functions that give another time and other ids.
@@ -74,7 +81,7 @@ impl Trial<'_> {
     /// kept it from being built or run.
     pub(super) fn check(
         &self,
-        recipe: &Recipe,
+        build: &Build,
         levels: &[&'static str],
         render: impl Fn(&[(String, &str)]) -> String,
     ) -> Result<Findings, String> {
@@ -82,14 +89,14 @@ impl Trial<'_> {
         for &level in levels {
             let mut attempts = 1..;
             let (built, ran) = loop {
-                let flags = [
-                    level,
+                let usual = [
                     "-Wall",
                     "-Wextra",
                     "-Wno-error",
                     "-fdiagnostics-color=never",
                 ];
-                let outcome = self.build_and_run(recipe, &render(&findings.failed_tests), &flags);
+                let flags = Vec::from_iter(level.split(' ').chain(usual));
+                let outcome = self.build_and_run(build, &render(&findings.failed_tests), &flags);
                 let built = match outcome.map_err(|error| error.to_string())? {
                     (built, Some(ran)) => break (built, ran),
                     (built, None) => built.text,
@@ -109,19 +116,30 @@ impl Trial<'_> {
                 let tests = places.into_iter().flatten();
                 (findings.failed_tests).extend(tests.map(|(test, _)| (test.to_owned(), level)));
             };
-            let is_ours = |line: &&str| place(line).is_some() || line.contains("/tests.c:");
+            let is_ours =
+                |line: &&str| place(line).is_some() || line.contains(&format!("/{}:", build.file));
             let option = |line: &str| {
                 Some(format!(
                     "-W{}",
                     line.rsplit_once("[-W")?.1.split([']', '=']).next()?
                 ))
             };
-            (findings.warnings).extend(built.text.lines().filter(is_ours).filter_map(option));
+            for (line, option) in built
+                .text
+                .lines()
+                .filter(is_ours)
+                .filter_map(|it| Some((it, option(it)?)))
+            {
+                match place(line).filter(|_| build.fatal.contains(&&*option)) {
+                    Some((test, _)) => findings.failed_tests.push((test.to_owned(), level)),
+                    None => _ = findings.warnings.insert(option),
+                }
+            }
             if !ran.text.contains(" passed, ") {
-                return Err(ran
-                    .text
-                    .lines()
-                    .last()
+                // GoogleTest says which test it begins.
+                let begun = ran.text.lines().rfind(|line| line.starts_with("[ RUN "));
+                return Err(begun
+                    .or(ran.text.lines().last())
                     .unwrap_or("it did not end")
                     .to_owned());
             }
@@ -140,18 +158,29 @@ impl Trial<'_> {
     /// What the compiler said, and what the tests did if they were built.
     pub(super) fn build_and_run(
         &self,
-        recipe: &Recipe,
+        build: &Build,
         text: &str,
         flags: &[&str],
     ) -> io::Result<(Said, Option<Said>)> {
         let (compiler, scratch, work) = (self.compiler, Scratch::new()?, Scratch::new()?);
         let [tests, shim, program] =
-            ["tests.c", "elsewhere.c", "tests"].map(|it| scratch.path().join(it));
+            [build.file, "elsewhere.c", "tests"].map(|it| scratch.path().join(it));
         fs::write(&tests, text)?;
-        let mut arguments = recipe.arguments(self.source, &tests, &absolute);
+        let mut arguments = (build.arguments)(&tests);
         if self.elsewhere {
             fs::write(&shim, include_str!("elsewhere.c"))?;
-            arguments.push(shim.into());
+            // The tests may be C++.
+            let object = shim.with_extension("o");
+            let c = Compiler::new(compiler.interrupt.clone()).map_err(io::Error::other)?;
+            c.run([
+                "-c".as_ref(),
+                "-fPIC".as_ref(),
+                "-w".as_ref(),
+                shim.as_os_str(),
+                "-o".as_ref(),
+                object.as_os_str(),
+            ])?;
+            arguments.push(object.into());
         }
         arguments.extend(flags.iter().map(OsString::from));
         arguments.extend(["-o".into(), program.clone().into()]);
@@ -174,7 +203,7 @@ impl Trial<'_> {
         command.current_dir(work.path()).env_clear().envs(libraries);
         command
             .env("TZ", "ELSE-5:37")
-            .env("ASAN_OPTIONS", "print_legend=0");
+            .env("ASAN_OPTIONS", "print_legend=0:detect_leaks=0");
         match &sandbox {
             Some(sandbox) => sandbox.confine(&mut command),
             None => _ = command.process_group(0),

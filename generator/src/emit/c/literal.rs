@@ -33,7 +33,7 @@ pub(super) fn character(byte: u8) -> Option<String> {
     }
 }
 
-fn integer(value: i128, scalar: &Scalar) -> String {
+pub(super) fn integer(value: i128, scalar: &Scalar) -> String {
     let limits = [
         (i32::MIN.into(), "INT_MIN"),
         (i32::MAX.into(), "INT_MAX"),
@@ -78,7 +78,7 @@ fn integer(value: i128, scalar: &Scalar) -> String {
     }
 }
 
-fn real(scalar: &Scalar, bits: u128) -> String {
+pub(super) fn real(scalar: &Scalar, bits: u128) -> String {
     let value = scalar.real(bits);
     let sign = if value.is_sign_negative() { "-" } else { "" };
     let exponent = (bits >> 64) as i32 & 0x7fff;
@@ -160,7 +160,7 @@ mod tests {
 
     use super::*;
     use crate::random::stream;
-    use crate::subjects::function::compiler::Compiler;
+    use crate::subjects::compiler::Compiler;
 
     #[test]
     fn the_compiler_reads_each_literal_as_the_bits_it_was_made_from() {

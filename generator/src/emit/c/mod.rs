@@ -1,6 +1,7 @@
 //! Writes `tests.c`: a file that needs only the subject and a C compiler.
 
 mod aliasing;
+pub(crate) mod api;
 mod arrange;
 mod check;
 mod declarations;

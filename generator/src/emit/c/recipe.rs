@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use crate::subjects::compiler::Compiler;
 use crate::subjects::function::Source;
 
 /// A program of more files is not compiled anew for its tests.
@@ -120,17 +121,31 @@ impl Recipe {
     }
 
     fn words(&self, source: &Source, name: &str, place: &dyn Fn(&Path) -> PathBuf) -> Vec<String> {
-        let compiler = source
-            .compiler
-            .command
-            .iter()
-            .map(|word| match word.contains('/') {
-                true => place(word.as_ref()).into(),
-                false => OsString::from(word),
-            });
-        let words = compiler.chain(self.arguments(source, name.as_ref(), place));
-        words.map(|word| quote(&word.to_string_lossy())).collect()
+        shell_words(
+            &source.compiler,
+            self.arguments(source, name.as_ref(), place),
+            place,
+        )
     }
+}
+
+/// A compiler's command with its `arguments`, quoted for the shell.
+pub(super) fn shell_words(
+    compiler: &Compiler,
+    arguments: Vec<OsString>,
+    place: &dyn Fn(&Path) -> PathBuf,
+) -> Vec<String> {
+    let command = compiler
+        .command
+        .iter()
+        .map(|word| match word.contains('/') {
+            true => place(word.as_ref()).into(),
+            false => OsString::from(word),
+        });
+    command
+        .chain(arguments)
+        .map(|word| quote(&word.to_string_lossy()))
+        .collect()
 }
 
 /// The folders of a binary's own headers, then `$CFLAGS`: each word, and the file that it is.
@@ -139,24 +154,33 @@ pub(super) fn flags(
     place: &dyn Fn(&Path) -> PathBuf,
 ) -> Vec<(OsString, Option<PathBuf>)> {
     let folders = source.header_folders.iter().filter(|_| !source.is_c_file());
-    let prefixed =
-        |prefix: &str, path: &Path| OsString::from_iter([prefix.as_ref(), place(path).as_os_str()]);
-    let user = source.compiler.flags.iter().map(|word| {
+    (folders.map(|it| (prefixed("-I", &place(it)), None)))
+        .chain(placed_flags(&source.compiler, place))
+        .collect()
+}
+
+fn prefixed(prefix: &str, path: &Path) -> OsString {
+    OsString::from_iter([prefix.as_ref(), path.as_os_str()])
+}
+
+/// The user's flags alone.
+pub(super) fn placed_flags(
+    compiler: &Compiler,
+    place: &dyn Fn(&Path) -> PathBuf,
+) -> impl Iterator<Item = (OsString, Option<PathBuf>)> {
+    compiler.flags.iter().map(move |word| {
         let prefix = ["-I", "-L", "-isystem", "-iquote", ""]
             .into_iter()
             .find(|it| word.starts_with(it));
         let (prefix, path) = word.split_at(prefix.map_or(0, str::len));
         match Path::new(path) {
             path if path.exists() => (
-                prefixed(prefix, path),
+                prefixed(prefix, &place(path)),
                 prefix.is_empty().then(|| path.to_owned()),
             ),
             _ => (word.into(), None),
         }
-    });
-    (folders.map(|it| (prefixed("-I", it), None)))
-        .chain(user)
-        .collect()
+    })
 }
 
 /// With the links among its folders resolved, as `..` from a folder would find it.
@@ -174,7 +198,7 @@ fn same_file(one: &Path, other: &Path) -> bool {
 }
 
 /// The way from `folder` to `path`, or the whole path if they share only the root.
-fn relative(path: &Path, folder: &Path) -> PathBuf {
+pub(super) fn relative(path: &Path, folder: &Path) -> PathBuf {
     let path = absolute(path);
     let shared = folder.ancestors().enumerate().find_map(|(up, above)| {
         above.parent()?;

@@ -15,7 +15,7 @@ use crate::Result;
 use crate::emit::report::{CTest, Reproduced, place_of};
 use crate::emit::summary::Generated;
 use crate::goals::mutants::Killing;
-use crate::goals::{Reason, Target, TargetKind, Verdict, Wording};
+use crate::goals::{Reason, Row, Target, TargetKind, Verdict, Wording};
 use crate::model::Model;
 use crate::search::{Conclusion, Search};
 use crate::subjects::function::input::Input;
@@ -120,26 +120,7 @@ impl<'a> Results<'a> {
             self.sandboxed,
             &mut self.functions,
         );
-        for row in &mut generated.rows {
-            if row
-                .test
-                .take_if(|test| verified.dropped.contains(test))
-                .is_some()
-            {
-                (row.verdict, row.strategy, row.reasons) =
-                    (Some(Verdict::Unknown), None, vec![Reason::TestFails]);
-            }
-            let is_unsure = |test: &mut String| {
-                row.kind == TargetKind::Mutant && verified.weakened.contains(test)
-            };
-            if let Some(test) = row.test.take_if(is_unsure) {
-                let why = format!(
-                    "{test} killed it, but has lost a check that does not hold in every build"
-                );
-                (row.verdict, row.strategy, row.reasons) =
-                    (Some(Verdict::Unknown), None, vec![Reason::Remark(why)]);
-            }
-        }
+        withdraw(&mut generated.rows, &verified.dropped, &verified.weakened);
         generated.summary.tests -= verified.dropped.len();
         let write =
             |name: &str, text: String| output.write(name, |file| file.write_all(text.as_bytes()));
@@ -251,8 +232,26 @@ impl<'a> Results<'a> {
     }
 }
 
+/// Takes the verdict from the rows of tests that are `dropped`, and of mutants whose tests have lost a check.
+pub(super) fn withdraw(rows: &mut [Row], dropped: &HashSet<String>, weakened: &HashSet<String>) {
+    for row in rows {
+        if row.test.take_if(|test| dropped.contains(test)).is_some() {
+            (row.verdict, row.strategy, row.reasons) =
+                (Some(Verdict::Unknown), None, vec![Reason::TestFails]);
+        }
+        let is_unsure =
+            |test: &mut String| row.kind == TargetKind::Mutant && weakened.contains(test);
+        if let Some(test) = row.test.take_if(is_unsure) {
+            let why =
+                format!("{test} killed it, but has lost a check that does not hold in every build");
+            (row.verdict, row.strategy, row.reasons) =
+                (Some(Verdict::Unknown), None, vec![Reason::Remark(why)]);
+        }
+    }
+}
+
 /// Such as `sum at list.c:12`.
-fn frame(place: &Place) -> String {
+pub(super) fn frame(place: &Place) -> String {
     format!("{} at {}", place.function, place.short())
 }
 
@@ -274,7 +273,7 @@ fn test_name(function: &str, number: &str, targets: &[&Target]) -> String {
 }
 
 /// Says what a test is there for: each condition, or else the source line of each branch.
-fn comment(model: &Model, targets: &[&Target]) -> Vec<String> {
+pub(super) fn comment(model: &Model, targets: &[&Target]) -> Vec<String> {
     let mut lines = vec!["Covers".to_owned()];
     for target in targets.iter().rev().take(NAMED_TARGETS).rev() {
         let Some(outcome) = target.goal.outcome() else {

@@ -3,9 +3,9 @@
 
 use pathlode_coverage::view::Place;
 
-use super::check::Trial;
+use super::check::{Build, Trial};
 use super::identifiers::Identifiers;
-use super::recipe::{Linking, Recipe};
+use super::recipe::{Linking, Recipe, absolute};
 use super::{Case, TestFile};
 use crate::search::Test;
 use crate::subjects::function::input::Input;
@@ -36,7 +36,6 @@ pub(crate) fn reject_unsafe_tests(
         file.add(&function.interface, &case, is_builtin);
     }
     let trial = Trial {
-        source,
         compiler: &source.compiler,
         sandboxed: function.execution.sandboxed,
         elsewhere: false,
@@ -45,6 +44,12 @@ pub(crate) fn reject_unsafe_tests(
         included: Some((function.interface.unit.clone(), None)),
         linking: Linking::OneFile,
     };
+    let arguments = &|tests: &std::path::Path| recipe.arguments(source, tests, &absolute);
+    let build = Build {
+        file: "tests.c",
+        arguments,
+        fatal: &[],
+    };
     let flags = [
         "-w",
         "-g",
@@ -52,7 +57,7 @@ pub(crate) fn reject_unsafe_tests(
         "-Wl,--unresolved-symbols=ignore-all",
     ];
     let Ok((_, Some(said))) =
-        trial.build_and_run(&recipe, &file.finish("", &[], identifiers), &flags)
+        trial.build_and_run(&build, &file.finish("", &[], identifiers), &flags)
     else {
         return Vec::new();
     };

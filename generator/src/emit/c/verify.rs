@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use pathlode_miner::wording::counted;
 use rayon::prelude::*;
 
-use super::check::{Findings, SHIFTED, Trial};
+use super::check::{self, Findings, SHIFTED, Trial};
 use super::identifiers::Identifiers;
-use super::recipe::{Linking, Recipe};
+use super::recipe::{Linking, Recipe, absolute};
 use super::{Case, TestFile};
 use crate::subjects::function::observation::{Check, Expected};
 use crate::subjects::function::{Failure, Interface, Source};
@@ -81,7 +81,6 @@ pub(super) fn verify(
     let has_tests = cases.peek().is_some();
     let elsewhere = cases.any(|case| !case.observation.asked.is_empty());
     let trial = Trial {
-        source,
         compiler: &source.compiler,
         sandboxed,
         elsewhere,
@@ -99,7 +98,7 @@ pub(super) fn verify(
     let check = |(recipes, levels): &Build| {
         let mut first_cause = None;
         for recipe in recipes.iter().filter(|_| has_tests) {
-            match trial.check(recipe, levels, render) {
+            match recipe.try_with(trial, source, levels, render) {
                 Ok(findings) => return (recipe.clone(), Ok(findings)),
                 Err(cause) => _ = first_cause.get_or_insert(cause),
             }
@@ -120,7 +119,12 @@ pub(super) fn verify(
         .filter(|(_, outcome)| has_tests && outcome.is_ok() && started.elapsed() < QUICK);
     let worked = Vec::from_iter(worked.map(|(recipe, _)| recipe));
     let rival = Trial { compiler, ..trial };
-    let again = |recipe: &&Recipe| rival.check(recipe, &["-O2"], render).ok().map(Ok);
+    let again = |recipe: &&Recipe| {
+        recipe
+            .try_with(rival, source, &["-O2"], render)
+            .ok()
+            .map(Ok)
+    };
     outcomes.extend(worked.par_iter().filter_map(again).collect::<Vec<_>>());
 
     let (mut all, mut causes) = (Findings::default(), Vec::new());
@@ -163,6 +167,27 @@ pub(super) fn verify(
         dropped,
         weakened,
         notes,
+    }
+}
+
+impl Recipe {
+    fn try_with(
+        &self,
+        trial: Trial,
+        source: &Source,
+        levels: &[&'static str],
+        render: impl Fn(&[(String, &str)]) -> String,
+    ) -> Result<Findings, String> {
+        let arguments = &|tests: &Path| self.arguments(source, tests, &absolute);
+        trial.check(
+            &check::Build {
+                file: "tests.c",
+                arguments,
+                fatal: &[],
+            },
+            levels,
+            render,
+        )
     }
 }
 

@@ -1,13 +1,13 @@
 //! Inputs under which the operands of a comparison are equal or one apart, where its mutants differ.
 
-use super::input_to_state::{InFunction, InProgram, InputToState};
+use super::input_to_state::{InBuffers, InFunction, InputToState};
 use crate::Random;
 use crate::feedback::Operands;
 use crate::model::Comparison;
 use crate::search::Subject;
+use crate::subjects::bytes::Bytewise;
+use crate::subjects::bytes::buffer::Buffered;
 use crate::subjects::function::Function;
-use crate::subjects::program::Program;
-use crate::subjects::program::buffer::Buffer;
 
 const OFFSETS: &[i64] = &[0, 1, -1];
 
@@ -35,15 +35,15 @@ impl Boundaries for Function {
     }
 }
 
-impl Boundaries for Program {
+impl<S: Bytewise> Boundaries for S {
     fn boundaries(
         &self,
         input: &Self::Input,
         (of, operands): (&Comparison, &Operands),
         random: &mut Random,
     ) -> Vec<Self::Input> {
-        let buffers = &Buffer::all(input, self.option_count().is_some());
-        let mut replacer = InProgram {
+        let buffers = &input.buffers(self.varies_arguments());
+        let mut replacer = InBuffers {
             input,
             buffers,
             random,

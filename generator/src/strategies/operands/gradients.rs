@@ -11,8 +11,7 @@ use super::input_to_state::{offsets, wanted_values};
 use crate::Random;
 use crate::feedback::{Feedback, Operands};
 use crate::model::{ComparisonId, ComparisonKind, Model};
-use crate::subjects::program::ProgramInput;
-use crate::subjects::program::buffer::Buffer;
+use crate::subjects::bytes::buffer::{Buffer, Buffered};
 
 /// How many bytes are changed in turn: the first so many of each buffer, the last, and some others.
 const HEAD: usize = 96;
@@ -32,11 +31,11 @@ pub(super) struct Perturbation {
 }
 
 /// The perturbations for `input`, each with the input that it gives.
-pub(super) fn perturbations(
-    input: &ProgramInput,
+pub(super) fn perturbations<I: Buffered>(
+    input: &I,
     buffers: &[Buffer],
     random: &mut Random,
-) -> (Vec<Perturbation>, Vec<ProgramInput>) {
+) -> (Vec<Perturbation>, Vec<I>) {
     let mut perturbations = Vec::new();
     for &buffer in buffers {
         let length = buffer.of(input).len();
@@ -102,13 +101,13 @@ struct Term {
 }
 
 /// Inputs that should turn the `wanted` comparisons another way.
-pub(super) fn solve(
+pub(super) fn solve<I: Buffered>(
     model: &Model,
-    (input, base): (&ProgramInput, &Feedback),
+    (input, base): (&I, &Feedback),
     (perturbations, runs): (&[Perturbation], &[Feedback]),
     wanted: &[bool],
     should_stop: impl Fn() -> bool,
-) -> Vec<ProgramInput> {
+) -> Vec<I> {
     let before: FxHashMap<Instance, [u64; 2]> = instances(base, wanted).collect();
     let mut terms: BTreeMap<(Instance, usize), Vec<Term>> = BTreeMap::new();
     for (&one, run) in perturbations.iter().zip(runs) {
@@ -151,12 +150,12 @@ pub(super) fn solve(
 }
 
 /// Ways to change an operand of `bits` bits by `change`: by all its bytes, by its length, or by one byte.
-fn solve_one(
-    input: &ProgramInput,
+fn solve_one<I: Buffered>(
+    input: &I,
     terms: &[Term],
     change: i128,
     bits: u32,
-) -> impl Iterator<Item = ProgramInput> {
+) -> impl Iterator<Item = I> {
     let buffer = terms[0].of.buffer;
     let bytes = buffer.of(input);
     let digits = terms
@@ -181,9 +180,9 @@ fn solve_one(
             found.push(changed);
         }
     }
-    let mut found: Vec<ProgramInput> = found
+    let mut found: Vec<I> = found
         .into_iter()
-        .filter_map(|bytes| buffer.with(input, bytes))
+        .filter_map(|bytes| input.with(buffer, bytes))
         .collect();
     for term in terms
         .iter()
@@ -192,7 +191,7 @@ fn solve_one(
         let mut resized = term.of.buffer.of(input).to_vec();
         if let Ok(length) = usize::try_from(resized.len() as i128 + change / term.gradient) {
             resized.resize(length, b'a');
-            found.extend(term.of.buffer.with(input, resized));
+            found.extend(input.with(term.of.buffer, resized));
         }
     }
     found.into_iter()

@@ -1,7 +1,7 @@
 //! The uses of symbolic execution: inputs for what search cannot reach, and proofs for what is dead.
 
+mod concolic;
 mod function;
-mod program;
 mod proofs;
 pub(crate) mod reason;
 
@@ -10,9 +10,9 @@ use pathlode_symbolic::{Deadline, Decision, ExternalSolver, Solver};
 use crate::goals::{State, TargetId};
 use crate::model::{Model, OutcomeId};
 use crate::search::{Search, Subject};
+pub(crate) use concolic::Concolic;
 pub(crate) use function::setup;
 pub(crate) use function::{Plain, PrefixRepair, Symbolic, SymbolicCall};
-pub(crate) use program::Concolic;
 
 pub(crate) use proofs::{Setting, for_any_caller};
 pub use reason::EXTERNAL_SOLVER_WANTED;

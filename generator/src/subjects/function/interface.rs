@@ -266,6 +266,12 @@ fn describe(
         cause: cause.to_owned(),
         way_out: way_out.to_owned(),
     };
+    if is_plain_rust(binary, function) {
+        let cause =
+            "it is Rust that C cannot call, being no `#[unsafe(no_mangle)] extern \"C\"` function";
+        let way_out = "Write a small program that calls it with stdin, and search that: `generate -- PROGRAM`";
+        return Ok(Err(refusal(cause, way_out)));
+    }
     let is_clone = function.name.contains('.');
     Ok(match catalogue.function_at(function.address.0)? {
         _ if binary.lacks_shared_dwarf() => Err(refusal(
@@ -423,4 +429,17 @@ fn stub(
             result,
         }),
     }
+}
+
+/// DWARF does not say which ABI a Rust function has, so its text must.
+fn is_plain_rust(binary: &Binary, function: &pathlode_binary::Function) -> bool {
+    let path = &binary.files()[function.location.file as usize];
+    let is_external = || {
+        let text = std::fs::read_to_string(path).ok()?;
+        let before = text.lines().take(function.location.line as usize);
+        let head = before.filter(|it| it.contains("fn ")).last()?;
+        Some(head.split("fn ").next()?.contains("extern") && !head.contains("\"Rust\""))
+    };
+    path.extension().is_some_and(|it| it == "rs")
+        && (function.name.contains("::") || is_external() != Some(true))
 }

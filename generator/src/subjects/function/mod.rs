@@ -2,7 +2,6 @@
 
 mod calibration;
 pub(crate) mod callbacks;
-pub(crate) mod compiler;
 mod convention;
 mod executor;
 mod failure;

@@ -10,9 +10,9 @@ use pathlode_binary::dwarf::{Catalogue, Sources};
 use pathlode_binary::{Binary, FunctionId};
 use pathlode_tracer::sandbox::Scratch;
 
-use super::compiler::Compiler;
 use super::tables::References;
 use crate::error::FunctionError;
+use crate::subjects::compiler::Compiler;
 
 /// A binary with debug information, and the C file that it was made from if we made it.
 pub(crate) struct Source {

@@ -235,6 +235,6 @@ fn parameters_and_results_go_where_the_compiler_has_them() {
     assert!([10, 15, 20, 23, 40, 50].iter().all(|it| seen.contains(it)));
 }
 
-fn compiler() -> super::compiler::Compiler {
-    super::compiler::Compiler::new(Default::default()).unwrap()
+fn compiler() -> crate::subjects::compiler::Compiler {
+    crate::subjects::compiler::Compiler::new(Default::default()).unwrap()
 }

@@ -9,12 +9,12 @@ use nix::sys::signal::Signal;
 use pathlode_binary::FunctionId;
 use pathlode_tracer::format::Tool;
 
-use super::checksums::{self, run_repaired};
 use super::executor::Behaviour;
 use super::{Program, ProgramInput};
 use crate::Result;
 use crate::feedback::{Detail, End, Feedback};
 use crate::search::{Entry, Search, Subject};
+use crate::subjects::bytes::checksums::{self, run_repaired};
 use crate::subjects::stack::Frame;
 
 /// So many of the program's own frames tell one crash from another.

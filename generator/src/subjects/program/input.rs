@@ -9,12 +9,12 @@ use std::sync::Arc;
 use pathlode_tracer::format::{Input, InputKind};
 use pathlode_tracer::suite::Case;
 
+use crate::subjects::bytes::buffer::{Buffer, Buffered};
 use crate::{Error, Result};
 
 /// The name that `@@` stands for.
 pub(crate) const INPUT_FILE: &str = "input";
 const PLACEHOLDER: &[u8] = b"@@";
-const MAX_COPIED_BYTES: usize = 128 << 20;
 const LONGEST_ARGUMENT: usize = 2048;
 
 /// Whether a made-up argument may be used. It must name nothing outside the test's folder, so that
@@ -164,28 +164,51 @@ impl ProgramInput {
         }
         short
     }
+}
 
-    /// A hash of its arguments, names and data.
-    pub(crate) fn fingerprint(&self) -> u64 {
+impl Buffered for ProgramInput {
+    fn buffers(&self, with_arguments: bool) -> Vec<Buffer> {
+        let arguments = (0..self.arguments.len()).filter(|_| with_arguments);
+        let parts = self.data_parts().map(Buffer::Part);
+        arguments.map(Buffer::Argument).chain(parts).collect()
+    }
+
+    fn bytes(&self, buffer: Buffer) -> &[u8] {
+        match buffer {
+            Buffer::Part(part) => (self.parts.get(part))
+                .filter(|part| part.is_data())
+                .map_or(&[], |part| &part.bytes),
+            Buffer::Argument(position) => {
+                (self.arguments.get(position)).map_or(&[], |word| word.as_bytes())
+            }
+        }
+    }
+
+    fn with(&self, buffer: Buffer, bytes: Vec<u8>) -> Option<Self> {
+        match buffer {
+            Buffer::Part(part) => Some(self.with_bytes(part, bytes)),
+            Buffer::Argument(position) => is_harmless(&bytes).then(|| {
+                let mut changed = self.clone();
+                Arc::make_mut(&mut changed.arguments)[position] = OsString::from_vec(bytes);
+                changed
+            }),
+        }
+    }
+
+    fn size(&self) -> usize {
+        let arguments = self.arguments.iter().map(|argument| argument.len());
+        arguments
+            .chain(self.parts.iter().map(|part| part.bytes.len()))
+            .map(|bytes| bytes + 1)
+            .sum()
+    }
+
+    fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         self.arguments.hash(&mut hasher);
         self.parts
             .iter()
             .for_each(|part| (part.path(), part.about.mode, &part.bytes).hash(&mut hasher));
         hasher.finish()
-    }
-
-    /// How many changed copies of it a strategy may make at once, between two looks at the clock.
-    pub(crate) fn max_copies(&self) -> usize {
-        (MAX_COPIED_BYTES / self.size().max(1)).max(1)
-    }
-
-    /// All its bytes, with one more for each argument and part.
-    pub(crate) fn size(&self) -> usize {
-        let arguments = self.arguments.iter().map(|argument| argument.len());
-        arguments
-            .chain(self.parts.iter().map(|part| part.bytes.len()))
-            .map(|bytes| bytes + 1)
-            .sum()
     }
 }

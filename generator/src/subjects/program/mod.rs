@@ -1,7 +1,5 @@
 //! A whole program as a subject: its inputs are stdin, files and perhaps arguments.
 
-pub(crate) mod buffer;
-pub(crate) mod checksums;
 mod executor;
 mod failures;
 mod input;
@@ -16,12 +14,14 @@ use std::time::{Duration, Instant};
 
 use mutators::Mutator;
 use pathlode_mutation::switches::Setting;
-use pathlode_tracer::process::Tracee;
+use pathlode_symbolic::{Deadline, PathCondition, Source};
 use rustc_hash::FxHashMap;
 
 use crate::feedback::{Detail, End, Feedback};
 use crate::goals::cover::Targets;
 use crate::search::{Execution, Kill, Subject, loops_of_mutant};
+use crate::subjects::bytes::buffer::{Buffer, Buffered};
+use crate::subjects::bytes::{Bytewise, Dictionary};
 use crate::{Random, Result, instrument};
 use executor::{Behaviour, Cancellation, Executor, Fresh, Launcher, Limits, Run};
 pub(crate) use failures::{Failure, triage};
@@ -32,6 +32,8 @@ pub(crate) use seeds::run_seeds;
 const LEAST_LOOPS: u32 = 1 << 18;
 const LEAST_SEARCH_TIME: Duration = Duration::from_millis(50);
 const LEAST_HANG_TIME: Duration = Duration::from_secs(1);
+/// A run that concolic execution follows is ended after this long.
+const FOLLOWING_TIME: Duration = Duration::from_secs(20);
 /// How long a starting input may take, unless the user says.
 const START_TIME: Duration = Duration::from_secs(5);
 /// Under a time limit, learning options and timing the starting inputs get half of it, or this.
@@ -161,13 +163,6 @@ impl Program {
         self.mutator.option_count()
     }
 
-    /// Adds `token` to the dictionary, if it is one of the binary's strings and `is_used`.
-    pub(crate) fn learn_keyword(&mut self, token: &[u8], is_used: impl FnOnce() -> bool) {
-        if self.mutator.dictionary.is_constant(token) && is_used() {
-            self.mutator.dictionary.learn(token);
-        }
-    }
-
     /// From now on runs are abandoned at `deadline`, and at once after Ctrl-C.
     pub(crate) fn stop_at(&mut self, deadline: Option<Instant>) {
         self.cancellation().set(deadline, Duration::ZERO);
@@ -176,16 +171,36 @@ impl Program {
     fn cancellation(&self) -> &Cancellation {
         &self.executor.launcher.cancellation
     }
+}
 
-    /// Does `work` on the original program, with `input` in place, in the sandbox, stopped before
-    /// its first instruction. It is ended if that takes longer than `limit`.
-    pub(crate) fn inspect<T>(
+impl Bytewise for Program {
+    fn varies_arguments(&self) -> bool {
+        self.option_count().is_some()
+    }
+
+    fn dictionary(&mut self) -> &mut Dictionary {
+        &mut self.mutator.dictionary
+    }
+
+    fn follow(
         &mut self,
         input: &ProgramInput,
-        limit: Duration,
-        work: impl FnOnce(&mut Tracee) -> T,
-    ) -> Result<T> {
-        self.fresh.inspect(input, limit, work)
+        work: u64,
+        deadline: &Deadline,
+    ) -> Result<Option<(PathCondition, Vec<Buffer>)>> {
+        let source = |part: usize| {
+            let part = &input.parts[part];
+            Source {
+                path: (!part.is_stdin()).then(|| part.path()),
+                bytes: &part.bytes,
+            }
+        };
+        let sources: Vec<Source> = input.data_parts().map(source).collect();
+        let binary = self.executor.launcher.model.binary().clone();
+        let path = self.fresh.inspect(input, FOLLOWING_TIME, |tracee| {
+            pathlode_symbolic::replay(&binary, tracee, &sources, work, deadline)
+        })?;
+        Ok(Some((path, input.buffers(false))))
     }
 }
 
@@ -286,8 +301,7 @@ impl Subject for Program {
     }
 
     fn simpler(&self, input: &ProgramInput) -> Box<dyn Iterator<Item = ProgramInput>> {
-        let arguments_vary = self.option_count().is_some();
-        Box::new(mutators::simpler(input.clone(), arguments_vary))
+        Box::new(mutators::simpler(input.clone(), self.varies_arguments()))
     }
 
     fn cost(&self, run: &Feedback) -> u64 {

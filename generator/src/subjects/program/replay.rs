@@ -13,6 +13,7 @@ use super::{Program, ProgramInput};
 use crate::Result;
 use crate::feedback::{Detail, End, Feedback};
 use crate::search::Settings;
+use crate::subjects::bytes::buffer::Buffered;
 
 /// Probes slow a program down up to this many times.
 const SLOWDOWN: u32 = 4;

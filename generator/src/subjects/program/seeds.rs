@@ -2,6 +2,7 @@
 
 use super::{Program, ProgramInput};
 use crate::search::Search;
+use crate::subjects::bytes::buffer::Buffered;
 use crate::{Error, Result};
 
 /// Large starting inputs are also tried cut off at these lengths, since short runs are cheap.

@@ -1,13 +1,13 @@
 //! Input-to-state replacement, as in RedQueen (Aschermann et al.): where one operand of a comparison
 //! stands in the input, the other is written in its place.
 
+mod bytes;
 mod function;
-mod program;
 
 use crate::feedback::Operands;
 use crate::model::{Comparison, ComparisonKind, Condition, Model};
+pub(super) use bytes::{InBuffers, wanted_values};
 pub(super) use function::InFunction;
-pub(super) use program::{InProgram, wanted_values};
 
 /// In how many places one value is tried, if it stands in more.
 const MAX_PLACES: usize = 6;

@@ -1,6 +1,5 @@
 //! Calls a function with batches of inputs, in sandboxed processes that hold the harness.
 
-mod launch;
 mod post_call;
 mod process;
 mod protocol;

@@ -102,7 +102,11 @@ impl<'a> PostCallState<'a> {
 
     /// What a sanitizer has said of the call, such as `makes a stack-buffer-overflow, says AddressSanitizer`.
     pub(crate) fn sanitizer_report(&self) -> Option<String> {
-        let log = format!("{}.{}", super::launch::SANITIZER_LOG, self.report.process);
+        let log = format!(
+            "{}.{}",
+            crate::subjects::launch::SANITIZER_LOG,
+            self.report.process
+        );
         let text = std::fs::read(self.process.launch.scratch.path().join(log)).ok()?;
         let text = String::from_utf8_lossy(&text);
         let (tool, rest) = text.split_once("SUMMARY: ")?.1.split_once(": ")?;

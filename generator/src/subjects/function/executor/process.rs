@@ -7,7 +7,6 @@ use nix::poll::{PollFd, PollFlags, poll};
 use pathlode_binary::address::ProcessAddress;
 use pathlode_tracer::rewrite::Placement;
 
-use super::launch::Launch;
 use super::protocol::{self, Conditions, Ending, SHARED_BYTES, Setup};
 use super::redirect::{redirect_definitions, redirect_imports};
 use super::{Blueprint, PAGE};
@@ -19,6 +18,7 @@ use crate::subjects::function::harness::Harness;
 use crate::subjects::function::input::Input;
 use crate::subjects::function::signature::Signature;
 use crate::subjects::function::signature::abi::Returning;
+use crate::subjects::launch::Launch;
 use crate::sys::SharedMemory;
 use crate::{Error, Result};
 

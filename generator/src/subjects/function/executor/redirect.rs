@@ -5,12 +5,12 @@ use std::io;
 use pathlode_binary::RelocationTarget;
 use pathlode_binary::address::ProcessAddress;
 
-use super::launch::Launch;
 use super::protocol::Setup;
 use super::{Blueprint, PAGE};
 use crate::error::FunctionError;
 use crate::subjects::function::harness::Harness;
 use crate::subjects::function::{Interface, library};
+use crate::subjects::launch::Launch;
 use crate::{Error, Result};
 
 /// Redirects the functions that the binary imports.

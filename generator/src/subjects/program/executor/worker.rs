@@ -12,6 +12,7 @@ use super::server::{Reply, Server};
 use super::{Limits, Run};
 use crate::feedback::{Detail, End, Feedback};
 use crate::instrument::harness::server::{BATCH_ERROR, BATCH_HAS_STRAYS, BATCH_NEXT};
+use crate::subjects::bytes::buffer::Buffered;
 use crate::subjects::program::ProgramInput;
 use crate::{Error, Result};
 

@@ -1,8 +1,6 @@
 //! Makes new inputs of a whole program out of old ones.
 
 mod arguments;
-mod bytes;
-mod dictionary;
 mod files;
 mod options;
 mod simplify;
@@ -12,15 +10,14 @@ mod tests;
 use std::sync::Arc;
 
 use rand::RngExt;
-use rand::seq::IndexedRandom;
 
-pub(super) use dictionary::Dictionary;
 use options::KnownOption;
 pub(super) use simplify::simpler;
 
 use super::ProgramInput;
 use super::executor::Fresh;
 use crate::model::Model;
+use crate::subjects::bytes::{Dictionary, mutate as bytes, pick};
 use crate::{Random, Result};
 
 /// With varied arguments, the part of the mutations that change them.
@@ -110,11 +107,6 @@ impl Mutator {
         }
         first.with_bytes(part, bytes::splice(own, others, random))
     }
-}
-
-/// One of `items`, each as likely as the others.
-fn pick<T: Copy, const N: usize>(items: [T; N], random: &mut Random) -> T {
-    *items.choose(random).unwrap_or(&items[0])
 }
 
 /// Stdin or a file. An empty one beside a full one is seldom read, and so is seldom chosen.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::bytes::length_fields;
+use crate::subjects::bytes::mutate::length_fields;
 use crate::subjects::program::ProgramInput;
 
 /// Each lacks an argument or a file, if those may vary, or a block of data, the longest first.

@@ -8,6 +8,7 @@ use proptest::prelude::*;
 use super::options::Value;
 use super::*;
 use crate::random::{seeded_cases, stream};
+use crate::subjects::bytes::buffer::Buffered;
 
 fn stdin(bytes: &[u8]) -> ProgramInput {
     ProgramInput::default().with_main_data(bytes.to_vec())

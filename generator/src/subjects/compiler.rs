@@ -16,7 +16,7 @@ use pathlode_tracer::sandbox::Scratch;
 
 use crate::error::FunctionError;
 
-/// `$CC` and `$CFLAGS`, as words.
+/// `$CC` and `$CFLAGS`, or those of C++, as words.
 #[derive(Clone)]
 pub(crate) struct Compiler {
     pub command: Vec<String>,
@@ -30,11 +30,12 @@ pub(crate) struct Said {
     pub text: String,
 }
 
+fn words(name: &'static str) -> Result<Vec<String>, FunctionError> {
+    shlex::split(&env::var(name).unwrap_or_default()).ok_or(FunctionError::OpenQuote(name))
+}
+
 impl Compiler {
     pub(crate) fn new(interrupt: Arc<AtomicBool>) -> Result<Self, FunctionError> {
-        let words = |name| {
-            shlex::split(&env::var(name).unwrap_or_default()).ok_or(FunctionError::OpenQuote(name))
-        };
         let mut command = words("CC")?;
         command.extend(command.is_empty().then(|| "cc".to_owned()));
         Ok(Self {
@@ -44,13 +45,30 @@ impl Compiler {
         })
     }
 
+    /// `$CXX` and `$CXXFLAGS`, with those of `$CFLAGS` that say where things are and define macros.
+    pub(crate) fn for_cpp(&self) -> Result<Self, FunctionError> {
+        let mut command = words("CXX")?;
+        command.extend(command.is_empty().then(|| "c++".to_owned()));
+        let is_shared = |word: &&String| !word.starts_with("-std") && !word.starts_with("-W");
+        let shared = self
+            .flags
+            .iter()
+            .filter(|it| is_shared(it) || it.starts_with("-Wl,"));
+        Ok(Self {
+            command,
+            flags: shared.cloned().chain(words("CXXFLAGS")?).collect(),
+            interrupt: self.interrupt.clone(),
+        })
+    }
+
+    pub(crate) fn is_clang(&self) -> bool {
+        (self.run(["--version"])).is_ok_and(|said| said.text.contains("clang"))
+    }
+
     /// clang beside gcc, and gcc beside clang. It may not be installed.
     pub(crate) fn rival(&self) -> Self {
-        let is_clang = self
-            .run(["--version"])
-            .is_ok_and(|said| said.text.contains("clang"));
         Self {
-            command: vec![if is_clang { "gcc" } else { "clang" }.to_owned()],
+            command: vec![if self.is_clang() { "gcc" } else { "clang" }.to_owned()],
             ..self.clone()
         }
     }

@@ -1,74 +1,56 @@
 //! The strings of bytes in an input that an operand may have come from, and how numbers lie in them.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::sync::Arc;
-
-use super::ProgramInput;
-use super::input::is_harmless;
-
 /// Only so much of each buffer is searched for an operand.
 const SEARCHED_BYTES: usize = 16 << 10;
+const MAX_COPIED_BYTES: usize = 128 << 20;
 
-/// Stdin or a file, or one argument.
+/// Data such as a file, or one argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Buffer {
     Part(usize),
     Argument(usize),
 }
 
+/// An input that holds buffers.
+pub(crate) trait Buffered: Clone + PartialEq {
+    fn buffers(&self, with_arguments: bool) -> Vec<Buffer>;
+
+    /// Empty if it has no such buffer.
+    fn bytes(&self, buffer: Buffer) -> &[u8];
+
+    /// The same with other bytes in one buffer; none if that cannot hold them.
+    fn with(&self, buffer: Buffer, bytes: Vec<u8>) -> Option<Self>;
+
+    /// All its bytes, and some for each thing that holds them.
+    fn size(&self) -> usize;
+
+    /// A hash of all of it.
+    fn fingerprint(&self) -> u64;
+
+    /// How many changed copies of it a strategy may make at once, between two looks at the clock.
+    fn max_copies(&self) -> usize {
+        (MAX_COPIED_BYTES / self.size().max(1)).max(1)
+    }
+}
+
 impl Buffer {
-    pub(crate) fn all(input: &ProgramInput, with_arguments: bool) -> Vec<Self> {
-        let arguments = 0..if with_arguments {
-            input.arguments.len()
-        } else {
-            0
-        };
-        arguments
-            .map(Self::Argument)
-            .chain(input.data_parts().map(Self::Part))
-            .collect()
+    pub(crate) fn of(self, input: &impl Buffered) -> &[u8] {
+        input.bytes(self)
     }
 
-    /// Empty if the input has no such buffer.
-    pub(crate) fn of(self, input: &ProgramInput) -> &[u8] {
-        match self {
-            Self::Part(part) => input
-                .parts
-                .get(part)
-                .filter(|part| part.is_data())
-                .map_or(&[], |part| &part.bytes),
-            Self::Argument(position) => input
-                .arguments
-                .get(position)
-                .map_or(&[], |word| word.as_bytes()),
-        }
-    }
-
-    /// `input` with `new` in place of `length` bytes at `at`; none if an argument cannot hold that.
-    pub(crate) fn replace(
+    /// `input` with `new` in place of `length` bytes at `at`, if the buffer can hold that.
+    pub(crate) fn replace<I: Buffered>(
         self,
-        input: &ProgramInput,
+        input: &I,
         at: usize,
         length: usize,
         new: &[u8],
-    ) -> Option<ProgramInput> {
+    ) -> Option<I> {
         let old = self.of(input);
-        self.with(
-            input,
+        input.with(
+            self,
             [old.get(..at)?, new, old.get(at + length..)?].concat(),
         )
-    }
-
-    pub(crate) fn with(self, input: &ProgramInput, bytes: Vec<u8>) -> Option<ProgramInput> {
-        match self {
-            Self::Part(part) => Some(input.with_bytes(part, bytes)),
-            Self::Argument(position) => is_harmless(&bytes).then(|| {
-                let mut changed = input.clone();
-                Arc::make_mut(&mut changed.arguments)[position] = OsString::from_vec(bytes);
-                changed
-            }),
-        }
     }
 }
 

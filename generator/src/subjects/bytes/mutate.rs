@@ -22,7 +22,7 @@ const HEADER_BYTES: usize = 64;
 const TRAILER_BYTES: usize = 16;
 
 /// Makes one change or several, the fewer the likelier.
-pub(super) fn mutate(bytes: &mut Vec<u8>, dictionary: &Dictionary, random: &mut Random) {
+pub(crate) fn mutate(bytes: &mut Vec<u8>, dictionary: &Dictionary, random: &mut Random) {
     let longest = LONGEST.max(bytes.len());
     let is_text = is_text(bytes);
     let changes = pick([1, 1, 1, 2, 2, 2, 3, 4, 4, 6, 8, 16], random);
@@ -45,7 +45,7 @@ pub(super) fn mutate(bytes: &mut Vec<u8>, dictionary: &Dictionary, random: &mut 
 }
 
 /// The head of `first` with the tail of `second`, or `first` with a block of `second` in it.
-pub(super) fn splice(first: &[u8], second: &[u8], random: &mut Random) -> Vec<u8> {
+pub(crate) fn splice(first: &[u8], second: &[u8], random: &mut Random) -> Vec<u8> {
     let at = boundary(first, random);
     let mut child = match random.random_range(0..5) {
         0 => [&first[..at], &second[at.min(second.len())..]].concat(),
@@ -61,7 +61,7 @@ pub(super) fn splice(first: &[u8], second: &[u8], random: &mut Random) -> Vec<u8
 }
 
 /// The bytes before `block` whose value could be the length of something that holds it.
-pub(super) fn length_fields(bytes: &[u8], block: &Range<usize>) -> Vec<usize> {
+pub(crate) fn length_fields(bytes: &[u8], block: &Range<usize>) -> Vec<usize> {
     let measures = |&at: &usize| {
         let length = usize::from(bytes[at]);
         let end = at + 1 + length;

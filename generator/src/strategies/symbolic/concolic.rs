@@ -1,12 +1,11 @@
-//! The symbolic strategy for a whole program: concolic execution over its input's bytes, and proofs
+//! The symbolic strategy for a whole program or library: concolic execution over an input's bytes, and proofs
 //! that hold within one function.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use pathlode_binary::FunctionId;
-use pathlode_symbolic::{Bounds, Effort, Flip, PathCondition, Setup, Source, replay};
+use pathlode_symbolic::{Bounds, Effort, Flip, PathCondition, Setup};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::proofs::{self, LOCAL};
@@ -15,14 +14,14 @@ use crate::Result;
 use crate::goals::{StrategyName, TargetId};
 use crate::model::OutcomeId;
 use crate::search::{Entry, Search, Step, Strategy};
-use crate::subjects::program::{Program, ProgramInput};
+use crate::subjects::bytes::Bytewise;
+use crate::subjects::bytes::buffer::Buffered;
 
 /// Work is counted in units of about ten nanoseconds. A run of a program takes about this much.
 const RUN: u64 = 10_000;
 /// For following one input, and for solving its flips.
 const REPLAY_WORK: u64 = 15_000_000;
 const SOLVING_WORK: u64 = 15_000_000;
-const REPLAY_TIME: Duration = Duration::from_secs(20);
 /// Beside other strategies, the solver starts once they have had this many runs.
 const HEAD_START: u64 = 3000;
 /// How often an outcome is tried in one run, and in all.
@@ -47,7 +46,7 @@ pub(crate) struct Concolic {
     steps: u64,
 }
 
-fn outcome(search: &Search<Program>, target: TargetId) -> Option<OutcomeId> {
+fn outcome<S: Bytewise>(search: &Search<S>, target: TargetId) -> Option<OutcomeId> {
     search.goals.target(target).goal.outcome()
 }
 
@@ -66,12 +65,12 @@ impl Concolic {
     }
 
     /// The input not yet followed that comes closest to most of `targets`, seldom tried ones above all.
-    fn choose(
+    fn choose<S: Bytewise>(
         &self,
-        search: &Search<Program>,
+        search: &Search<S>,
         targets: &[TargetId],
-    ) -> Option<Arc<Entry<ProgramInput>>> {
-        let mut scores: FxHashMap<u64, (u32, &Arc<Entry<ProgramInput>>)> = FxHashMap::default();
+    ) -> Option<Arc<Entry<S::Input>>> {
+        let mut scores: FxHashMap<u64, (u32, &Arc<Entry<S::Input>>)> = FxHashMap::default();
         for outcome in targets.iter().filter_map(|&target| outcome(search, target)) {
             let has_moved = search
                 .model
@@ -109,40 +108,37 @@ impl Concolic {
     }
 
     /// Follows one input, runs those that its flips give, and says how much work that was.
-    fn follow(&mut self, search: &mut Search<Program>, entry: &Entry<ProgramInput>) -> Result<u64> {
+    fn follow<S: Bytewise>(
+        &mut self,
+        search: &mut Search<S>,
+        entry: &Entry<S::Input>,
+    ) -> Result<u64> {
         self.followed.insert(entry.execution);
-        let (input, binary) = (&entry.input, search.model.binary().clone());
-        let parts: Vec<usize> = input.data_parts().collect();
-        let source = |&part: &usize| {
-            let part = &input.parts[part];
-            Source {
-                path: (!part.is_stdin()).then(|| part.path()),
-                bytes: &part.bytes,
-            }
+        let (input, deadline) = (&entry.input, deadline(search));
+        let Some((path, buffers)) = search.subject.follow(input, REPLAY_WORK, &deadline)? else {
+            return Ok(RUN);
         };
-        let sources: Vec<Source> = parts.iter().map(source).collect();
-        let deadline = deadline(search);
-        let path = search.subject.inspect(input, REPLAY_TIME, |tracee| {
-            replay(&binary, tracee, &sources, REPLAY_WORK, &deadline)
-        })?;
 
         let (mut solver, mut inputs) = (solver(search), Vec::new());
         for (flip, effort) in self.worthwhile(search, &path) {
             if solver.statistics().work > SOLVING_WORK || deadline.has_passed() {
                 break;
             }
+            let mut edits = path.solve(&flip, &mut solver, effort).unwrap_or_default();
+            edits.sort_unstable();
             let mut changed = input.clone();
-            for (source, offset, value) in
-                path.solve(&flip, &mut solver, effort).unwrap_or_default()
-            {
-                Arc::make_mut(&mut changed.parts[parts[source]].bytes)[offset] = value;
+            for edits in edits.chunk_by(|a, b| a.0 == b.0) {
+                let buffer = buffers[edits[0].0];
+                let mut bytes = input.bytes(buffer).to_vec();
+                edits.iter().for_each(|&(_, at, value)| bytes[at] = value);
+                changed = changed.with(buffer, bytes).unwrap_or(changed);
             }
             if changed != *input && !inputs.contains(&changed) {
                 inputs.push(changed);
             }
         }
-        if let Some(&part) = parts.first().filter(|_| self.is_alone) {
-            inputs.push(input.with_bytes(part, [&input.parts[part].bytes[..], &PADDING].concat()));
+        if let Some(&buffer) = buffers.first().filter(|_| self.is_alone) {
+            inputs.extend(input.with(buffer, [input.bytes(buffer), &PADDING].concat()));
         }
         let mut rest = &inputs[..];
         while !rest.is_empty() && !search.should_stop() {
@@ -152,9 +148,9 @@ impl Concolic {
     }
 
     /// The flips to solve, those for outcomes that no run has taken first.
-    fn worthwhile(
+    fn worthwhile<S: Bytewise>(
         &mut self,
-        search: &Search<Program>,
+        search: &Search<S>,
         path: &PathCondition,
     ) -> Vec<(Flip, Effort)> {
         let mut by_outcome: BTreeMap<OutcomeId, Vec<Flip>> = BTreeMap::new();
@@ -186,7 +182,7 @@ impl Concolic {
     }
 
     /// Tries proofs in the function of one of `targets`, if one is left. Gives the work done.
-    fn prove(&mut self, search: &mut Search<Program>, targets: &[TargetId]) -> Option<u64> {
+    fn prove<S: Bytewise>(&mut self, search: &mut Search<S>, targets: &[TargetId]) -> Option<u64> {
         let mut functions = targets
             .iter()
             .filter_map(|&target| Some(search.model.branch_of(outcome(search, target)?).function));
@@ -200,12 +196,12 @@ impl Concolic {
     }
 }
 
-impl Strategy<Program> for Concolic {
+impl<S: Bytewise> Strategy<S> for Concolic {
     fn name(&self) -> StrategyName {
         StrategyName::Symbolic
     }
 
-    fn step(&mut self, search: &mut Search<Program>) -> Result<Step> {
+    fn step(&mut self, search: &mut Search<S>) -> Result<Step> {
         if self.head_start > 0 {
             return Ok(Step::Worked {
                 scored: Vec::new(),
@@ -232,7 +228,7 @@ impl Strategy<Program> for Concolic {
     }
 
     /// Tries to prove each target, and to reach it from the input that came closest.
-    fn last_chance(&mut self, search: &mut Search<Program>, targets: &[TargetId]) -> Result<()> {
+    fn last_chance(&mut self, search: &mut Search<S>, targets: &[TargetId]) -> Result<()> {
         while !search.should_stop() && self.prove(search, targets).is_some() {}
         loop {
             let is_untried = |&target: &TargetId| {

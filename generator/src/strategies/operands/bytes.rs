@@ -7,15 +7,14 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::gradients;
-use super::input_to_state::{InProgram, InputToState, offsets};
+use super::input_to_state::{InBuffers, InputToState, offsets};
 use crate::feedback::{Compared, Detail, Feedback, Operands};
 use crate::goals::StrategyName;
 use crate::model::{ComparisonId, OutcomeId};
 use crate::search::{Entry, Search, Step, Strategy, Subject};
-use crate::subjects::program::buffer::{Buffer, occurrences};
-use crate::subjects::program::checksums;
-use crate::subjects::program::checksums::{ChecksumField, run_repaired};
-use crate::subjects::program::{Program, ProgramInput};
+use crate::subjects::bytes::buffer::{Buffer, Buffered, occurrences};
+use crate::subjects::bytes::checksums::{ChecksumField, run_repaired};
+use crate::subjects::bytes::{Bytewise, checksums};
 use crate::{Random, Result};
 
 /// What the candidates of one step may cost, in ordinary runs.
@@ -29,7 +28,7 @@ const PATIENCE_WHEN_SETTLED: u32 = 8;
 /// How many blind mutants of an input with checksums are repaired and run in one step.
 const REPAIRED_MUTANTS: usize = 96;
 
-type Parent = Arc<Entry<ProgramInput>>;
+type Parent<S> = Arc<Entry<<S as Subject>::Input>>;
 
 /// How closely an input is looked at. Each way includes those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,23 +40,23 @@ enum Look {
 }
 
 /// Input-to-state replacement and byte gradients, with checksums repaired meanwhile.
-pub(crate) struct OperandSearch {
+pub(crate) struct OperandSearch<S: Bytewise> {
     random: Random,
     /// Whether it does nothing but solve linear approximations.
     is_linear: bool,
     /// The entries of the corpus that wait their turn, and how many have been seen.
-    waiting: Vec<Parent>,
+    waiting: Vec<Parent<S>>,
     seen: usize,
     /// The closest look that each entry has had, by its execution.
     looked: FxHashMap<u64, Look>,
     /// How often an entry has been looked at for each outcome.
     attempts: FxHashMap<OutcomeId, u32>,
     candidates_for: Vec<u32>,
-    with_checksums: Vec<(Parent, Vec<ChecksumField>)>,
+    with_checksums: Vec<(Parent<S>, Vec<ChecksumField>)>,
 }
 
-impl OperandSearch {
-    pub(crate) fn new(search: &Search<Program>) -> Self {
+impl<S: Bytewise> OperandSearch<S> {
+    pub(crate) fn new(search: &Search<S>) -> Self {
         Self {
             random: search.stream("operands"),
             is_linear: false,
@@ -71,7 +70,7 @@ impl OperandSearch {
     }
 
     /// Only the part that solves linear approximations.
-    pub(crate) fn linear(search: &Search<Program>) -> Self {
+    pub(crate) fn linear(search: &Search<S>) -> Self {
         Self {
             is_linear: true,
             ..Self::new(search)
@@ -79,7 +78,7 @@ impl OperandSearch {
     }
 
     /// The input closest to the outcome that has had fewest attempts, unless it has had that look.
-    fn next_closest(&mut self, search: &Search<Program>) -> Option<(u32, OutcomeId, Parent, Look)> {
+    fn next_closest(&mut self, search: &Search<S>) -> Option<(u32, OutcomeId, Parent<S>, Look)> {
         let blocked = search.model.outcomes().filter_map(|outcome| {
             let entry = &search.archive.closest(outcome)?.entry;
             let moves = search
@@ -100,7 +99,7 @@ impl OperandSearch {
         Some((attempts, outcome, entry.clone(), look))
     }
 
-    fn next_entry(&mut self, search: &Search<Program>) -> Option<(Parent, Look)> {
+    fn next_entry(&mut self, search: &Search<S>) -> Option<(Parent<S>, Look)> {
         if !self.is_linear {
             self.waiting
                 .extend_from_slice(&search.archive.corpus()[self.seen..]);
@@ -113,7 +112,7 @@ impl OperandSearch {
             self.looked.insert(entry.execution, look);
             return Some((entry, look));
         }
-        let rarity = |entry: &Parent| {
+        let rarity = |entry: &Parent<S>| {
             let rarest = entry
                 .feedback
                 .counts
@@ -130,7 +129,7 @@ impl OperandSearch {
     }
 
     /// Whether a comparison gets more candidates: the more it has had, the less often.
-    fn takes_up(&mut self, search: &Search<Program>, comparison: ComparisonId) -> bool {
+    fn takes_up(&mut self, search: &Search<S>, comparison: ComparisonId) -> bool {
         let is_open = search.archive.is_unsettled(&search.model, comparison);
         let patience = if is_open && search.archive.has_moved(comparison) {
             PATIENCE
@@ -145,11 +144,11 @@ impl OperandSearch {
 
     fn replacements(
         &mut self,
-        search: &Search<Program>,
-        input: &ProgramInput,
+        search: &Search<S>,
+        input: &S::Input,
         base: &Feedback,
         buffers: &[Buffer],
-    ) -> Vec<ProgramInput> {
+    ) -> Vec<S::Input> {
         let mut compared: Vec<&Compared> = base.compared.iter().collect();
         compared.sort_by_key(|compared| compared.comparison);
         let mut candidates = Vec::new();
@@ -162,7 +161,7 @@ impl OperandSearch {
                 continue;
             }
             executions.shuffle(&mut self.random);
-            let mut replacer = InProgram {
+            let mut replacer = InBuffers {
                 input,
                 buffers,
                 random: &mut self.random,
@@ -191,11 +190,11 @@ impl OperandSearch {
 
     fn solutions(
         &mut self,
-        search: &mut Search<Program>,
-        base: (&ProgramInput, &Feedback),
+        search: &mut Search<S>,
+        base: (&S::Input, &Feedback),
         buffers: &[Buffer],
         fields: &[ChecksumField],
-    ) -> Result<Vec<ProgramInput>> {
+    ) -> Result<Vec<S::Input>> {
         let (perturbations, mut perturbed) =
             gradients::perturbations(base.0, buffers, &mut self.random);
         perturbed.truncate((4 * STEP_COST / search.subject.cost(base.1)) as usize);
@@ -213,7 +212,7 @@ impl OperandSearch {
         ))
     }
 
-    fn examine(&mut self, search: &mut Search<Program>, entry: &Parent, look: Look) -> Result<()> {
+    fn examine(&mut self, search: &mut Search<S>, entry: &Parent<S>, look: Look) -> Result<()> {
         let input = &entry.input;
         let Some(base) = search
             .run_with(std::slice::from_ref(input), Detail::OPERANDS)?
@@ -221,7 +220,7 @@ impl OperandSearch {
         else {
             return Ok(());
         };
-        let buffers = Buffer::all(input, search.subject.option_count().is_some());
+        let buffers = input.buffers(search.subject.varies_arguments());
         learn_tokens(search, input, &base, &buffers);
         let fields = if look >= Look::Checksums {
             checksums::find(search, input, &base)?
@@ -249,7 +248,7 @@ impl OperandSearch {
     }
 
     /// Mutates an input blindly, as the GA would if its checksums did not stop it.
-    fn mutate_and_repair(&mut self, search: &mut Search<Program>) -> Result<()> {
+    fn mutate_and_repair(&mut self, search: &mut Search<S>) -> Result<()> {
         let recent = &self.with_checksums[self.with_checksums.len().saturating_sub(32)..];
         let Some((entry, fields)) = recent.choose(&mut self.random) else {
             return Ok(());
@@ -264,9 +263,9 @@ impl OperandSearch {
 }
 
 /// What the program compares with a piece of the input is likely to be a keyword.
-fn learn_tokens(
-    search: &mut Search<Program>,
-    input: &ProgramInput,
+fn learn_tokens<S: Bytewise>(
+    search: &mut Search<S>,
+    input: &S::Input,
     run: &Feedback,
     buffers: &[Buffer],
 ) {
@@ -285,12 +284,12 @@ fn learn_tokens(
     for bytes in texts.take(512) {
         for token in [&bytes.left, &bytes.right] {
             let is_used = || is_input(&bytes.left) || is_input(&bytes.right);
-            search.subject.learn_keyword(token, is_used);
+            search.subject.dictionary().learn_keyword(token, is_used);
         }
     }
 }
 
-impl Strategy<Program> for OperandSearch {
+impl<S: Bytewise> Strategy<S> for OperandSearch<S> {
     fn name(&self) -> StrategyName {
         if self.is_linear {
             StrategyName::Linear
@@ -299,7 +298,7 @@ impl Strategy<Program> for OperandSearch {
         }
     }
 
-    fn step(&mut self, search: &mut Search<Program>) -> Result<Step> {
+    fn step(&mut self, search: &mut Search<S>) -> Result<Step> {
         let active = search.active();
         if active.is_empty() {
             return Ok(Step::Idle);

@@ -29,6 +29,17 @@ impl Launch {
     /// The process inherits the descriptors `shared`.
     pub(super) fn new(binary: &Binary, sandboxed: bool, shared: &[RawFd]) -> Result<Self> {
         let scratch = Scratch::new().map_err(Error::system("make a scratch folder"))?;
+        Self::prepared(binary, sandboxed, shared, scratch, |_| {})
+    }
+
+    /// The same in a given folder, and with more said of its command.
+    pub(super) fn prepared(
+        binary: &Binary,
+        sandboxed: bool,
+        shared: &[RawFd],
+        scratch: Scratch,
+        prepare: fn(&mut Command),
+    ) -> Result<Self> {
         let sandbox = sandboxed.then(|| Sandbox::new(scratch.path(), Limits::default()));
         let sandbox = sandbox.transpose()?;
         let path = binary
@@ -45,6 +56,7 @@ impl Launch {
             false => Command::new(&path),
         };
         command.env("LD_BIND_NOW", "1").current_dir(scratch.path());
+        prepare(&mut command);
         // A sanitizer's report is to end the call, as a crash.
         for name in [
             "ASAN_OPTIONS",

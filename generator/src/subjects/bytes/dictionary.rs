@@ -17,7 +17,7 @@ const MAX_LEARNED: usize = 1024;
 /// What separates the words of most text formats.
 const PUNCTUATION: &[u8] = b"\n\n\n    \t(){}[]<>,,;;:=*\"\"'\\/#.-+&|!%$@_";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Dictionary {
     /// Operands of `strcmp` and its kin, as runs have shown them.
     learned: Vec<Vec<u8>>,
@@ -31,18 +31,11 @@ pub(crate) struct Dictionary {
 
 impl Dictionary {
     pub(crate) fn new(model: &Model) -> Self {
-        let binary = model.binary();
         let code = model
             .functions()
             .iter()
             .flat_map(|&function| &model.code(function).instructions);
-        let named = code
-            .clone()
-            .filter_map(|instruction| address_in(binary, instruction));
-        let texts: BTreeSet<&[u8]> = named
-            .chain(pointers(binary))
-            .filter_map(|at| string_at(binary, at))
-            .collect();
+        let texts = literals(model);
         let is_token = |text: &[u8]| {
             text.len() <= LONGEST_TOKEN && !text.contains(&b' ') && !text.contains(&b'%')
         };
@@ -66,11 +59,13 @@ impl Dictionary {
         }
     }
 
-    /// Whether `token` is one of the binary's strings, and so not something that an input brought.
-    pub(crate) fn is_constant(&self, token: &[u8]) -> bool {
-        self.strings
-            .binary_search_by(|known| known.as_slice().cmp(token))
-            .is_ok()
+    /// Learns `token` if it `is_used`, and is one of the binary's strings and so not something that
+    /// an input brought.
+    pub(crate) fn learn_keyword(&mut self, token: &[u8], is_used: impl FnOnce() -> bool) {
+        let known = self.strings.binary_search_by(|it| it.as_slice().cmp(token));
+        if known.is_ok() && is_used() {
+            self.learn(token);
+        }
     }
 
     pub(crate) fn learn(&mut self, token: &[u8]) {
@@ -103,6 +98,16 @@ impl Dictionary {
             _ => self.word(random),
         }
     }
+}
+
+/// The strings that the model's code, or its binary's data, points to.
+pub(crate) fn literals(model: &Model) -> BTreeSet<&[u8]> {
+    let (binary, functions) = (model.binary(), model.functions().iter());
+    let code = functions.flat_map(|&function| &model.code(function).instructions);
+    let named = code.filter_map(|instruction| address_in(binary, instruction));
+    (named.chain(pointers(binary)))
+        .filter_map(|at| string_at(binary, at))
+        .collect()
 }
 
 pub(super) fn punctuation(random: &mut Random) -> &'static [u8] {

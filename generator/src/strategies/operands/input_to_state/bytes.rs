@@ -1,12 +1,11 @@
-//! Finds operands among the bytes of a program's input, in each encoding that they may have there.
+//! Finds operands among the bytes of an input, in each encoding that they may have there.
 
 use rand::seq::IteratorRandom;
 
 use super::{InputToState, LARGEST_TABLE, MAX_PLACES};
 use crate::Random;
 use crate::model::{Comparison, ComparisonKind};
-use crate::subjects::program::ProgramInput;
-use crate::subjects::program::buffer::{Buffer, Encoding, occurrences};
+use crate::subjects::bytes::buffer::{Buffer, Buffered, Encoding, occurrences};
 
 /// The values worth giving one operand, if the other is `other`.
 pub(crate) fn wanted_values(comparison: &Comparison, other: u64, offsets: &[i64]) -> Vec<u64> {
@@ -16,14 +15,14 @@ pub(crate) fn wanted_values(comparison: &Comparison, other: u64, offsets: &[i64]
     (offsets.iter().map(|&by| other.wrapping_add_signed(by))).collect()
 }
 
-pub(crate) struct InProgram<'a> {
-    pub input: &'a ProgramInput,
+pub(crate) struct InBuffers<'a, I> {
+    pub input: &'a I,
     pub buffers: &'a [Buffer],
     pub random: &'a mut Random,
-    pub candidates: Vec<ProgramInput>,
+    pub candidates: Vec<I>,
 }
 
-impl InProgram<'_> {
+impl<I: Buffered> InBuffers<'_, I> {
     /// Says whether `old` stands anywhere.
     fn substitute(&mut self, old: &[u8], new: &[Vec<u8>]) -> bool {
         let input = self.input;
@@ -74,7 +73,7 @@ impl InProgram<'_> {
     }
 }
 
-impl InputToState for InProgram<'_> {
+impl<I: Buffered> InputToState for InBuffers<'_, I> {
     fn integers(&mut self, of: &Comparison, pairs: &[(u64, u64)], offsets: &[i64], bytes: u8) {
         for &(seen, other) in pairs {
             self.integer(seen, &wanted_values(of, other, offsets), bytes);
@@ -119,6 +118,7 @@ mod tests {
     use super::*;
     use crate::feedback::{ComparedBytes, Operands};
     use crate::random::{seeded_cases, stream};
+    use crate::subjects::program::ProgramInput;
 
     const WORD: ComparisonKind = ComparisonKind::Integer {
         bytes: 4,
@@ -135,7 +135,7 @@ mod tests {
             guards_table: false,
         };
         let input = ProgramInput::default().with_main_data(data.to_vec());
-        let mut replacer = InProgram {
+        let mut replacer = InBuffers {
             input: &input,
             buffers: &[Buffer::Part(0)],
             random: &mut stream(1, "test"),

@@ -3,8 +3,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::buffer::{Buffer, Encoding, occurrences};
-use super::{Program, ProgramInput};
+use super::Bytewise;
+use super::buffer::{Buffer, Buffered, Encoding, occurrences};
 use crate::Result;
 use crate::feedback::{Detail, Feedback, Operands};
 use crate::model::{ComparisonId, ComparisonKind, Condition, Model};
@@ -45,7 +45,7 @@ impl ChecksumField {
     }
 
     /// `input` with both ends of the field changed, so that a field of another width shows.
-    fn broken(&self, input: &ProgramInput) -> ProgramInput {
+    fn broken<I: Buffered>(&self, input: &I) -> I {
         let mut bytes = self.buffer.of(input).to_vec();
         bytes[self.offset] ^= 1;
         if let Encoding::LittleEndian(width @ 2..) | Encoding::BigEndian(width @ 2..) =
@@ -53,13 +53,13 @@ impl ChecksumField {
         {
             bytes[self.offset + width - 1] ^= 1;
         }
-        self.buffer
-            .with(input, bytes)
+        input
+            .with(self.buffer, bytes)
             .unwrap_or_else(|| input.clone())
     }
 
     /// `input` with the field set to what `run` computed, if the two differed.
-    fn repair(&self, input: &ProgramInput, run: &Feedback) -> Option<ProgramInput> {
+    fn repair<I: Buffered>(&self, input: &I, run: &Feedback) -> Option<I> {
         let operands = self.operands(run).filter(|[left, right]| left != right)?;
         let stored = self.encoding.encode(operands[self.side], self.bytes)?;
         let computed = self.encoding.encode(operands[1 - self.side], self.bytes)?;
@@ -76,13 +76,13 @@ impl ChecksumField {
 /// The checksum fields of `input`, whose run with all operands is `base`. A suspect is a comparison of two
 /// variables that were equal and whose value stands in the input. It is one if changing that
 /// place changes one operand to match.
-pub(crate) fn find(
-    search: &mut Search<Program>,
-    input: &ProgramInput,
+pub(crate) fn find<S: Bytewise>(
+    search: &mut Search<S>,
+    input: &S::Input,
     base: &Feedback,
 ) -> Result<Vec<ChecksumField>> {
     let suspects = suspects(&search.model, input, base);
-    let broken: Vec<ProgramInput> = suspects.iter().map(|field| field.broken(input)).collect();
+    let broken: Vec<S::Input> = suspects.iter().map(|field| field.broken(input)).collect();
     let runs = search.run_with(&broken, Detail::OPERANDS)?;
     let mut fields: Vec<ChecksumField> = Vec::new();
     for ((suspect, broken), run) in suspects.iter().zip(&broken).zip(&runs) {
@@ -96,7 +96,7 @@ pub(crate) fn find(
     Ok(fields)
 }
 
-fn suspects(model: &Model, input: &ProgramInput, base: &Feedback) -> Vec<ChecksumField> {
+fn suspects(model: &Model, input: &impl Buffered, base: &Feedback) -> Vec<ChecksumField> {
     let mut executions: FxHashMap<ComparisonId, usize> = FxHashMap::default();
     let mut equal = Vec::new();
     for compared in base
@@ -122,7 +122,8 @@ fn suspects(model: &Model, input: &ProgramInput, base: &Feedback) -> Vec<Checksu
         let ComparisonKind::Integer { bytes, .. } = model.comparison(comparison).kind else {
             continue;
         };
-        for (buffer, encoding) in Buffer::all(input, false)
+        for (buffer, encoding) in input
+            .buffers(false)
             .into_iter()
             .flat_map(|b| Encoding::up_to(bytes).map(move |e| (b, e)))
         {
@@ -162,9 +163,9 @@ fn tests_two_variables(model: &Model, comparison: ComparisonId) -> bool {
 }
 
 /// Runs `inputs`, then repairs and runs again those that broke a checksum. Each is left as it last ran.
-pub(crate) fn run_repaired(
-    search: &mut Search<Program>,
-    inputs: &mut [ProgramInput],
+pub(crate) fn run_repaired<S: Bytewise>(
+    search: &mut Search<S>,
+    inputs: &mut [S::Input],
     fields: &[ChecksumField],
     detail: Detail,
 ) -> Result<Vec<Feedback>> {
@@ -178,7 +179,7 @@ pub(crate) fn run_repaired(
             let repair = |field: &ChecksumField| field.repair(&inputs[index], &runs[index]);
             Some((index, fields.iter().find_map(repair)?))
         };
-        let repaired: Vec<ProgramInput>;
+        let repaired: Vec<S::Input>;
         (pending, repaired) = pending.into_iter().filter_map(repair).unzip();
         let again = search.run_with(&repaired, Detail::OPERANDS)?;
         for ((&index, input), run) in pending.iter().zip(repaired).zip(again) {

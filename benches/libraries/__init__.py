@@ -1,0 +1,1 @@
+"""Real libraries, for `generate --api`."""

@@ -1,0 +1,75 @@
+//! The header's named numbers, in the groups in which it lists them.
+
+use super::text::{Macro, Spot, Text};
+use crate::subjects::api::words::words;
+
+/// Constants that stand together, such as the flags of one function.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Group {
+    pub members: Vec<(String, i128)>,
+    pub spot: Spot,
+    /// Those of its names and of the comments among and around them.
+    pub words: Vec<String>,
+}
+
+impl Group {
+    /// Whether most members are bits of their own.
+    pub(crate) fn is_flags(&self) -> bool {
+        let bits = self
+            .members
+            .iter()
+            .filter(|it| it.1 > 0 && it.1.count_ones() == 1);
+        let is_counting =
+            self.members.iter().any(|it| it.1 == 3) && self.members.iter().all(|it| it.1 <= 7);
+        3 * bits.count() >= 2 * self.members.len() && !is_counting
+    }
+}
+
+/// Whether it may be a number that callers pass or get. The compiler decides whether it is one.
+pub(super) fn may_be_number(it: &Macro) -> bool {
+    let is_plain =
+        |letter: char| letter.is_ascii_alphanumeric() || " _()<>|&~+-*'\\".contains(letter);
+    it.parameters.is_none()
+        && !it.name.starts_with('_')
+        && !it.name.contains("VER")
+        && !it.name.trim_end_matches('_').ends_with("_H")
+        && it.body.chars().all(is_plain)
+        && it.body.contains(|letter: char| {
+            letter.is_ascii_digit() || letter.is_ascii_uppercase() || letter == '\''
+        })
+}
+
+/// `constants` are in the order of the text, each with the enum that it is of, if any. Macros are of
+/// one group until an empty line.
+pub(super) fn groups(
+    text: &Text,
+    constants: Vec<(String, i128, Spot, Option<usize>)>,
+) -> Vec<Group> {
+    let (mut groups, mut last) = (Vec::<Group>::new(), None);
+    for (name, value, (file, line), enumeration) in constants {
+        let goes_on = last.is_some_and(|((before, from), of): (Spot, Option<usize>)| {
+            let is_unbroken = || {
+                text.lines(file, from, line)
+                    .iter()
+                    .all(|it| !it.trim().is_empty())
+            };
+            before == file && of == enumeration && (of.is_some() || is_unbroken())
+        });
+        if !goes_on {
+            groups.push(Group {
+                spot: (file, line),
+                ..Group::default()
+            });
+        }
+        if let Some(group) = groups.last_mut() {
+            let around = text.lines(file, line.saturating_sub(1), line + 2).iter();
+            let comments = around.filter(|it| it.trim_start().starts_with('/'));
+            group
+                .words
+                .extend(comments.chain([&name]).flat_map(|it| words(it)));
+            group.members.push((name, value));
+        }
+        last = Some(((file, line), enumeration));
+    }
+    groups
+}
