@@ -17,7 +17,7 @@ enum { FILLED_STACK = 0x8000 };
 static void prepare(const struct call *call) {
     for (u64 index = 0; index < state->dirty_count; index++)
         copy(state->dirty[index], state->snapshots + PAGE * index, PAGE);
-    state->allocations = state->overflow_used = state->freed_blocks = 0;
+    state->allocations = state->overflow_used = state->freed_blocks = state->is_excused = 0;
     shared->report.fault = shared->report.rip = 0;
     shared->report.freed[0] = shared->report.freed[1] = 0;
     if (state->errno_address) *state->errno_address = 0;
@@ -46,6 +46,14 @@ EXPORT u64 own_idle(void) {
     return 0;
 }
 
+EXPORT long own_one(void) {
+    return 1;
+}
+
+EXPORT long own_minus_one(void) {
+    return -1;
+}
+
 static void make_call(void) {
     const struct call *call = (struct call *)(shared->calls + shared->order.cursor);
     shared->running = 1;
@@ -68,6 +76,7 @@ static void make_call(void) {
         shared->report.rbp = 0;
         result = (u64)SIGSEGV << 32 | CRASHED;
     }
+    if (state->is_excused && ((unsigned)result == CRASHED || (unsigned)result == HUNG)) result = REJECTED;
     record((unsigned)result, result >> 32);
 }
 

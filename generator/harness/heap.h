@@ -21,12 +21,16 @@ static u64 guarded_block(u64 size) {
     return start;
 }
 
-EXPORT u64 own_malloc(u64 size) {
+/* Much code does not expect a failure, so a crash after one is not reported. */
+static int fails(u64 size) {
+    int is_due = state->failing && --state->failing == 0;
+    state->is_excused += is_due;
+    if ((is_due || size >> 47) && state->errno_address) *state->errno_address = ENOMEM;
+    return is_due || size >> 47;
+}
+
+static u64 allocate(u64 size) {
     u64 start;
-    if (size >> 47) {
-        if (state->errno_address) *state->errno_address = ENOMEM;
-        return 0;
-    }
     if (state->allocations < HEAP_SLOTS && size <= SLOT_BYTES) {
         start = guarded_block(size);
     } else {
@@ -39,6 +43,10 @@ EXPORT u64 own_malloc(u64 size) {
     }
     fill(start, shared->order.fill, smaller(size, MAX_FILLED));
     return start;
+}
+
+EXPORT u64 own_malloc(u64 size) {
+    return fails(size) ? 0 : allocate(size);
 }
 
 /* The address of a byte written just past a block, short of its guard page; else 0. */
@@ -81,12 +89,13 @@ EXPORT void own_free(u64 address) {
 }
 
 EXPORT u64 own_realloc(u64 address, u64 size) {
-    if (!address || size >> 47) return own_malloc(size);
+    if (fails(size)) return 0;
+    if (!address) return allocate(size);
     long old = release(address);
     if (old == FOREIGN && shared->setup.real_realloc)
         return ((u64(*)(u64, u64))shared->setup.real_realloc)(address, size);
     if (old < 0) crash_in_caller(SIGABRT, address);
-    u64 moved = size ? own_malloc(size) : 0;
+    u64 moved = size ? allocate(size) : 0;
     copy(moved, address, smaller(old, size));
     fill(address, FREED, smaller(old, PAGE));
     return moved;
@@ -103,6 +112,7 @@ EXPORT u64 own_strndup(const volatile char *text, u64 limit) {
     u64 length = 0;
     while (length < limit && text[length]) length++;
     u64 start = own_malloc(length + 1);
+    if (!start) return 0;
     copy(start, (u64)text, length);
     ((char *)start)[length] = 0;
     return start;

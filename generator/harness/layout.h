@@ -21,6 +21,7 @@ typedef unsigned char u8;
 #define OVERFLOW_HEAP_BYTES 0x10000000ul
 #define MAX_STUBS 64
 #define STUB_BYTES 16
+#define MAX_WRITTEN 4096
 #define MAX_SPANS 4
 #define MAX_TRAPS 256
 #define MAX_DIRTY 4096
@@ -35,6 +36,11 @@ struct span {
     u64 start, end;
 };
 
+/* Which stub writes a list's values, from 1, through which register, and the size of a length in the next. */
+struct output {
+    u8 stub, pointer, length_bytes, padding[5];
+};
+
 /* Written once, before the harness starts. */
 struct setup {
     u64 function;
@@ -45,6 +51,7 @@ struct setup {
     u64 errno_location, real_realloc;
     struct span data[MAX_SPANS]; /* the subject's writable pages */
     u64 stub_sizes[MAX_STUBS];
+    struct output stub_outputs[MAX_STUBS];
     struct span traps[MAX_TRAPS]; /* from a breakpoint in old code to its copy */
 };
 
@@ -94,6 +101,8 @@ struct state {
     struct span stubs[MAX_STUBS]; /* the next result and the last */
     u64 allocations, freed_blocks;
     struct span blocks[HEAP_SLOTS];
+    u64 failing;                  /* counts down to the allocation that fails */
+    volatile u64 is_excused;      /* a crash would be of our making */
     u64 resume;                   /* the harness's stack pointer during a call */
     volatile u64 in_call, calls, ticking;
     u64 watched_call, watched_since, watched_ticks;
@@ -114,13 +123,13 @@ void share(void) {
     ADDRESS(PAGE_FAULT); ADDRESS(WRITE_FAULT);
     COUNT(OBJECT_SLOTS); COUNT(MAX_STUBS); COUNT(MAX_SPANS); COUNT(MAX_TRAPS); COUNT(MAX_BATCH);
     NUMBER32(RETURNED); NUMBER32(EXITED); NUMBER32(CRASHED); NUMBER32(HUNG);
-    FIELD(state, stubs);
+    FIELD(state, stubs); FIELD(state, failing); COUNT(MAX_WRITTEN);
     FIELD(shared, setup); FIELD(shared, report); FIELD(shared, results); FIELD(shared, order);
     FIELD(shared, calls);
     SIZE(setup); FIELD(setup, function); FIELD(setup, begin_run); FIELD(setup, requests);
     FIELD(setup, replies); FIELD(setup, isolated); FIELD(setup, returns_x87);
     FIELD(setup, errno_location); FIELD(setup, real_realloc); FIELD(setup, data);
-    FIELD(setup, stub_sizes); FIELD(setup, traps);
+    FIELD(setup, stub_sizes); FIELD(setup, stub_outputs); FIELD(setup, traps);
     FIELD(order, count); FIELD(order, fresh); FIELD(order, fill); FIELD(order, guard_before);
     FIELD(order, time_limit); FIELD(order, objects); FIELD(order, next); FIELD(order, cursor);
     FIELD(report, process); FIELD(report, integers); FIELD(report, sses); FIELD(report, x87);

@@ -34,12 +34,13 @@ __asm__(".text\n"
         "stubs:\n"
         "  .set stub, 0\n"
         "  .rept " NUMBER(MAX_STUBS) "\n"
-        "  mov $stub, %edi; jmp any_stub\n"
+        "  mov $stub, %r11d; jmp any_stub\n"
         "  .set stub, stub + 1\n"
         "  .balign " NUMBER(STUB_BYTES) "\n"
         "  .endr\n"
         "any_stub:\n"
-        "  push %rax; call stub_result; pop %rcx; movq %rax, %xmm0\n"
+        "  push %rax; push %r9; push %r8; push %rcx; push %rdx; push %rsi; push %rdi\n"
+        "  mov %r11, %rdi; mov %rsp, %rsi; call stub_result; add $56, %rsp; movq %rax, %xmm0\n"
         "  ret\n");
 
 static inline _Noreturn void end_call(enum ending ending, int code) {
@@ -56,13 +57,26 @@ static inline _Noreturn void end_call(enum ending ending, int code) {
         end_call(CRASHED, signal);                                                                 \
     } while (0)
 
-EXPORT u64 stub_result(u64 stub) {
-    struct span *results = &state->stubs[stub];
-    u64 size = shared->setup.stub_sizes[stub], result = 0;
-    if (!results->start) return 0;
-    copy((u64)&result, results->start, size);
+static inline void take_next(u64 list, u64 to) {
+    struct span *values = &state->stubs[list];
+    if (!values->start) return;
+    copy(to, values->start, shared->setup.stub_sizes[list]);
+    if (values->start < values->end) values->start += shared->setup.stub_sizes[list];
+}
+
+EXPORT u64 stub_result(u64 stub, const u64 *arguments) {
+    u64 result = 0;
+    state->is_excused++;
+    for (u64 list = stub + 1; list < MAX_STUBS; list++) {
+        const struct output *output = &shared->setup.stub_outputs[list];
+        if (output->stub != stub + 1 || !arguments[output->pointer]) continue;
+        u64 unused = 64 - 8 * output->length_bytes;
+        long count = output->length_bytes ? (long)(arguments[output->pointer + 1] << unused) >> unused : 1;
+        for (long at = 0; at < count && at < MAX_WRITTEN; at++) take_next(list, arguments[output->pointer] + at);
+    }
+    state->is_excused--;
+    take_next(stub, (u64)&result);
     __asm__("" : "+m"(result));
-    if (results->start < results->end) results->start += size;
     return result;
 }
 

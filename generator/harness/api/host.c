@@ -143,6 +143,8 @@ static void on_signal(int signal, siginfo_t *about, void *context) {
         shared->stack_size = is_readable ? smaller(stack_top - rsp, STACK_COPY) : 0;
         memcpy(shared->stack, (void *)rsp, shared->stack_size);
     }
+    /* The C library may hold a lock, or have a clean-up pending in its thread. */
+    state->is_spoilt |= is_system_code(registers[REG_RIP]);
     sigset_t none = {0};
     sigprocmask(SIG_SETMASK, &none, 0);
     end_run(is_tick ? HUNG : CRASHED);

@@ -196,7 +196,7 @@ static inline struct result *outcome(void) {
 
 static _Noreturn void end_run(enum ending ending) {
     if (!state->in_run || state->is_spoilt) {
-        outcome()->ending = ending;
+        outcome()->ending = ending, outcome()->call = state->call;
         for (;;) syscall(SYS_exit_group, 1);
     }
     siglongjmp(state->escape, 1 + ending);

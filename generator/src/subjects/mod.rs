@@ -7,3 +7,4 @@ pub(crate) mod function;
 mod launch;
 pub(crate) mod program;
 mod stack;
+pub(crate) mod words;

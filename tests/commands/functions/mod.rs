@@ -7,6 +7,7 @@ mod inputs;
 mod refusals;
 mod report;
 mod resuming;
+mod surroundings;
 mod targets;
 mod written;
 

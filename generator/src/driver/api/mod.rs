@@ -33,7 +33,7 @@ use plan::Plan;
 
 const POPULATION: usize = 256;
 /// What shrinking one test may cost, in ordinary runs.
-const SHRINKING_COST: u64 = 600;
+const SHRINKING_COST: u64 = 3000;
 /// Under a time limit, making failures small gets a twentieth as much again, or this.
 const FAILURE_TIME: Duration = Duration::from_secs(2);
 

@@ -295,6 +295,16 @@ impl<'a> Arrangement<'a> {
                 self.set_global(leaves);
                 self.needs_subject |= !global.external && self.assignments.len() > before;
             }
+            (Role::FailingAllocation, _) => {
+                let numbers = leaves
+                    .iter()
+                    .map(|it| self.input.get(it))
+                    .filter(|&it| it != 0);
+                let lines = Vec::from_iter(
+                    numbers.map(|it| format!("{OWN}test_failing_allocation = {it};")),
+                );
+                self.assignments.extend(lines);
+            }
             (Role::Stub(_), _) => {
                 if let Some(Pointer::To { object, .. }) =
                     leaves.first().map(|leaf| self.input.pointer(leaf))

@@ -68,6 +68,9 @@ pub(super) fn support(tests: &str, identifiers: &Identifiers, keeps_going: bool)
             false => part.split_inclusive('\n').collect(),
         });
     let mut text: String = parts.filter(is_needed).collect();
+    if is_used("test_failing_allocation") {
+        text += concat!("\n", include_str!("allocations.c"));
+    }
     // Where the subject has a function of the same name, glibc has a reserved one too.
     for name in ["fork", "waitpid", "close"] {
         if identifiers.symbols.contains(name) {

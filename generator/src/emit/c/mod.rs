@@ -13,14 +13,15 @@ mod names;
 mod recipe;
 pub(crate) mod results;
 pub(crate) mod sanitizer;
+mod stubs;
 mod verify;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pathlode_binary::dwarf::{Global, Subprogram, TypeId, Types};
+use pathlode_binary::dwarf::{Global, Subprogram, Types};
 
 use crate::subjects::function::Interface;
-use crate::subjects::function::callbacks::IDLE;
+use crate::subjects::function::callbacks::made_up_result;
 use crate::subjects::function::input::{Input, Pointer};
 use crate::subjects::function::observation::{Observation, Output};
 use crate::subjects::function::signature::{Code, Role};
@@ -175,24 +176,21 @@ impl TestFile {
             if let Pointer::Function(index) = input.pointer(&leaf)
                 && let Some(callback) = signature.callbacks.get(index)
             {
-                match callback.code {
-                    Code::Subject(_) => self.declare_function(types, &callback.function),
-                    Code::Harness(_) if callback.function.name.starts_with(IDLE) => {
-                        self.define_idle(types, &callback.function)
-                    }
-                    Code::Harness(_) => {}
+                match (callback.code, made_up_result(callback)) {
+                    (Code::Subject(_), _) => self.declare_function(types, &callback.function),
+                    (_, Some(result)) => self.define_callback(types, &callback.function, result),
+                    _ => {}
                 }
             }
         }
         for stub in &interface.stubs {
             self.types.add(types, stub.result);
+            let parameters = stub.parameters.iter().filter(|_| !stub.outputs.is_empty());
+            parameters.for_each(|it| self.types.add(types, it.1));
             let is_input = signature.roots.iter().any(|root| {
                 root.name == stub.name && signature.sites.iter().any(|site| site.key == stub.name)
             });
-            push_new(
-                &mut self.supports,
-                define_stub(types, &stub.name, stub.result, is_input),
-            );
+            push_new(&mut self.supports, stubs::define(types, stub, is_input));
         }
         for name in interface
             .imports
@@ -212,7 +210,7 @@ impl TestFile {
         }
     }
 
-    fn define_idle(&mut self, types: &Types, function: &Subprogram) {
+    fn define_callback(&mut self, types: &Types, function: &Subprogram, result: i8) {
         let (mut prototype, mut body) = (function.prototype.clone(), String::new());
         self.types.add(types, prototype.result);
         for (number, (name, ty)) in prototype.parameters.iter_mut().enumerate() {
@@ -221,7 +219,7 @@ impl TestFile {
             body += &format!(" (void){name};");
         }
         if types.size(prototype.result) > 0 {
-            body += " return 0;";
+            body += &format!(" return {result};");
         }
         let head = types.declare_function(&prototype, &format!("{OWN}test_{}", function.name));
         let start = format!("test_{}(", function.name);
@@ -334,26 +332,4 @@ fn push_new(list: &mut Vec<String>, item: String) {
     if !list.contains(&item) {
         list.push(item);
     }
-}
-
-/// A stub has a name of its own in C, so that it need not match the subject's prototype.
-fn define_stub(types: &Types, name: &str, result: TypeId, is_input: bool) -> String {
-    let result = types.without_const(result);
-    let head = types.declare(result, &format!("stub_{name}(void)"));
-    let label = format!("{head} __asm__(\"{name}\");\n");
-    if !is_input {
-        let body = if types.size(result) == 0 {
-            "{}"
-        } else {
-            "{ return 0; }"
-        };
-        return format!("{label}{head} {body}\n");
-    }
-    let pointer = |suffix| types.declare(result, &format!("*{name}_{suffix}"));
-    format!(
-        "/* Returns the test's results in turn, and then the last one again. */\nstatic {};\nstatic {};\n{label}{head} {{\n    \
-         if (!{name}_next) return 0;\n    return {name}_next < {name}_last ? *{name}_next++ : *{name}_next;\n}}\n",
-        pointer("next"),
-        pointer("last")
-    )
 }

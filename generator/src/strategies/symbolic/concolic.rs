@@ -70,7 +70,7 @@ impl Concolic {
         search: &Search<S>,
         targets: &[TargetId],
     ) -> Option<Arc<Entry<S::Input>>> {
-        let mut scores: FxHashMap<u64, (u32, &Arc<Entry<S::Input>>)> = FxHashMap::default();
+        let mut scores = FxHashMap::<u64, (u32, &Arc<Entry<_>>)>::default();
         for outcome in targets.iter().filter_map(|&target| outcome(search, target)) {
             let has_moved = search
                 .model

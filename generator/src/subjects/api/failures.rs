@@ -38,6 +38,21 @@ pub(crate) struct Failure {
     pub misuse: Option<String>,
 }
 
+impl Failure {
+    /// One allocation that fails may lead to crashes on several lines of a function.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        let lacks_memory = |it: &Self| it.sequence.calls.iter().any(|it| it.failing > 0);
+        self.is_hang == other.is_hang
+            && match (self.stack.first(), other.stack.first()) {
+                (None, None) => self.what == other.what && self.function == other.function,
+                (Some(one), Some(another)) if lacks_memory(self) && lacks_memory(other) => {
+                    one.function == another.function
+                }
+                (one, another) => one == another,
+            }
+    }
+}
+
 /// For each place and cause, the most promising sequence that has failed there.
 #[derive(Default)]
 pub(super) struct Suspects(BTreeMap<(u64, u64, Option<OperationId>), Suspect>);
@@ -112,22 +127,16 @@ impl Investigation<'_> {
                 continue;
             };
             let first = self.describe(sequence, seen);
-            let is_alike = |one: &Failure, other: &Failure| {
-                one.is_hang == other.is_hang
-                    && one.stack.first() == other.stack.first()
-                    && (!one.stack.is_empty()
-                        || one.what == other.what && one.function == other.function)
-            };
             if failures
                 .iter()
-                .any(|it| is_alike(it, &first) && (it.misuse.is_none() || rank.0))
+                .any(|it| it.is_like(&first) && (it.misuse.is_none() || rank.0))
             {
                 continue;
             }
             let Some(failure) = self.examine(first.sequence, conditions)? else {
                 continue;
             };
-            match failures.iter().position(|it| is_alike(it, &failure)) {
+            match failures.iter().position(|it| it.is_like(&failure)) {
                 Some(at) if failures[at].misuse.is_some() && failure.misuse.is_none() => {
                     failures[at] = failure
                 }
@@ -306,13 +315,29 @@ impl Investigation<'_> {
             it.parameters(api)
                 .any(|it| matches!(&it.role, Role::Number(it) if it.hint == Hint::Index))
         });
+        let has_data = sequence
+            .calls
+            .get(fault.call)
+            .is_some_and(|it| it.values.iter().any(|it| matches!(it, Value::Bytes(_))));
         Ok(match () {
             () if has_index && fault.cause != USE_AFTER_FREE && !depends_on_data => {
                 Some("the index may be out of range")
             }
+            () if fault.cause == ASSERTION && failure.stack.len() == 1 && !has_data => {
+                Some("the function's own assertion may state a precondition")
+            }
             () if depends_on_data => None,
+            () if misuse::may_lack_element(api, sequence, fault) => {
+                Some("it may take an element that is not there")
+            }
             () if fault.call == sequence.calls.len() && fault.cause != HEAP_OVERRUN => {
                 Some("the test may release what is not its own")
+            }
+            () if is_of_heap
+                && fault.cause != HEAP_OVERRUN
+                && misuse::may_share(api, sequence, fault) =>
+            {
+                Some("one object may have outlived another that it refers to")
             }
             () if is_of_heap && sequence.calls.len() > 2 => None,
             () => Some("it fails whatever the data, so the call may have a precondition"),

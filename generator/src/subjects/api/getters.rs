@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use super::executor::{Conditions, Executor};
-use super::interface::{Api, Hint, Operation, OperationId, Output, Purpose, Role};
+use super::interface::{
+    Api, Flavour, Hint, Operation, OperationId, Output, Parameter, Purpose, Role,
+};
 use super::observation::{Ending, Note, What};
 use super::sequence::{Call, Sequence, Slot, Value};
-use super::words::{has_word, last_name};
 use crate::Result;
 use crate::feedback::Detail;
+use crate::subjects::words::{has_word, last_name};
 
 const ASKING: [&str; 22] = [
     "get", "is", "has", "size", "length", "len", "count", "print", "dump", "dumps", "to", "str",
@@ -18,6 +20,10 @@ const ASKING: [&str; 22] = [
 const OBJECTS: usize = 2;
 const TRIED: usize = 20;
 const KEPT: usize = 3;
+
+fn is_key(it: &Parameter) -> bool {
+    matches!(&it.role, Role::Data(it) if it.flavour == Flavour::Plain && !it.is_writable && it.number.is_none())
+}
 
 fn is_getter(it: &Operation) -> bool {
     let Some((wanted, others)) = it
@@ -30,9 +36,10 @@ fn is_getter(it: &Operation) -> bool {
     let are_flags = others
         .iter()
         .all(|it| matches!(&it.role, Role::Number(it) if it.hint == Hint::Flags));
+    let is_keyed = matches!(others, [key] if is_key(key));
     (wanted.is_const || has_word(last_name(&it.name), &ASKING))
-        && (it.result.is_text() && are_flags
-            || others.is_empty() && matches!(it.result.output, Output::Number(_)))
+        && (it.result.is_text() && (are_flags || is_keyed)
+            || (others.is_empty() || is_keyed) && matches!(it.result.output, Output::Number(_)))
         && it.purpose == Purpose::Ordinary
         && wanted.effect.is_none()
         && it.extras.is_empty()
@@ -43,8 +50,7 @@ fn objects(api: &Api, sequence: &Sequence) -> Vec<Slot> {
     let Some((call, last)) = sequence.calls.iter().enumerate().next_back() else {
         return Vec::new();
     };
-    let is_changed =
-        |it: &(&super::interface::Parameter, &Value)| it.0.wanted().is_some_and(|it| !it.is_const);
+    let is_changed = |it: &(&Parameter, &Value)| it.0.wanted().is_some_and(|it| !it.is_const);
     let given = last
         .parameters(api)
         .zip(&last.values)
@@ -71,9 +77,22 @@ fn getters(api: &Api, sequence: &Sequence, slot: Slot) -> Vec<Arc<Call>> {
     let mut all = Vec::<(OperationId, &Operation)>::from_iter(
         api.usable().filter(|it| is_getter(it.1) && fits(it.1)),
     );
-    all.sort_by_key(|it| !it.1.result.is_text());
+    // What the last call has stored under a key is asked for by that key.
+    let key = sequence.calls.last().and_then(|call| {
+        let mut given = call.parameters(api).zip(&call.values).skip(1);
+        given
+            .find(|it| is_key(it.0) && matches!(it.1, Value::Bytes(_)))
+            .map(|it| it.1)
+    });
+    let is_keyed = |it: &Operation| it.parameters.iter().any(is_key);
+    all.retain(|it| key.is_some() || !is_keyed(it.1));
+    all.sort_by_key(|it| (!it.1.result.is_text(), !is_keyed(it.1)));
     let call = |(operation, it): (OperationId, &Operation)| {
-        let flags = it.parameters[1..].iter().map(|_| Value::number(0, 8));
+        let flags = it.parameters[1..].iter().map(|it| {
+            key.filter(|_| is_key(it))
+                .cloned()
+                .unwrap_or(Value::number(0, 8))
+        });
         Arc::new(Call {
             operation,
             values: [Value::Object(slot)].into_iter().chain(flags).collect(),

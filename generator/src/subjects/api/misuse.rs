@@ -1,12 +1,12 @@
 //! The signs that a sequence which fails has broken a rule that a careful caller would keep.
 
 use super::interface::{
-    Api, Effect, Flavour, Form, Hint, MEMORY, Operation, Parameter, Purpose, Role,
+    Api, Effect, Flavour, Form, Hint, MEMORY, Operation, Output, Parameter, Purpose, Role,
 };
 use super::observation::Fault;
 use super::sequence::{Call, Sequence, Value};
-use super::words::shared_prefix;
 use crate::instrument::harness::host::{BUFFER_OVERRUN, CONSTANT_WRITTEN};
+use crate::subjects::words::{has_word, last_name, shared_prefix};
 
 /// A larger number that is no constant of the header is taken to be out of range.
 const ORDINARY: i128 = 4096;
@@ -32,6 +32,27 @@ pub(super) fn sign(api: &Api, sequence: &Sequence, fault: Fault) -> Option<Strin
         .enumerate()
         .find_map(in_call)
         .or_else(|| in_buffer(api, sequence, fault))
+}
+
+/// Whether an earlier call has made a new object from another, or has been given two.
+pub(super) fn may_share(api: &Api, sequence: &Sequence, fault: Fault) -> bool {
+    sequence.calls.iter().take(fault.call).any(|call| {
+        let given = call.values.iter().filter_map(Value::slot).count();
+        let made = call
+            .yields(api)
+            .filter(|it| it.1.is_new == Some(true) || matches!(it.1.output, Output::Stored(_)));
+        given > 0 && given + made.count() > 1
+    })
+}
+
+/// Whether a call, up to the failing one, is named like those that need an element to be there.
+pub(super) fn may_lack_element(api: &Api, sequence: &Sequence, fault: Fault) -> bool {
+    let mut names = sequence
+        .calls
+        .iter()
+        .take(fault.call + 1)
+        .map(|it| &api.operations[it.operation].name);
+    names.any(|it| has_word(last_name(it), &["pop", "top", "peek", "front", "back"]))
 }
 
 fn in_argument(api: &Api, parameter: &Parameter, value: &Value, is_last: bool) -> Option<String> {
@@ -134,7 +155,12 @@ fn in_buffer(api: &Api, sequence: &Sequence, fault: Fault) -> Option<String> {
         .get(slot.call)?
         .parameters(api)
         .nth(slot.position?)?;
+    // A length behind a pointer may only be a result.
+    let is_in_cell = sequence.calls[slot.call].parameters(api).any(
+        |it| matches!(it.role, Role::Length { of, is_cell: true, .. } if Some(of) == slot.position),
+    );
     let is_known = match &parameter.role {
+        _ if is_in_cell => false,
         Role::Data(it) => {
             it.is_sized || it.room == 0 && it.flavour != Flavour::Strings && it.element == "char"
         }

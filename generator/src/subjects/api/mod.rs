@@ -15,7 +15,6 @@ mod misuse;
 pub(crate) mod observation;
 pub(crate) mod sequence;
 mod subject;
-mod words;
 
 pub(crate) use executor::path_name;
 pub(crate) use failures::Failure;

@@ -1,7 +1,7 @@
 //! Finds the functions that a function pointer among the inputs may be set to.
 
 use pathlode_binary::address::FileAddress;
-use pathlode_binary::dwarf::{Catalogue, Prototype, Subprogram, Type, TypeId, Types};
+use pathlode_binary::dwarf::{Catalogue, Encoding, Prototype, Subprogram, Type, TypeId, Types};
 use pathlode_binary::{Binary, FunctionId};
 use rustc_hash::FxHashSet;
 
@@ -11,18 +11,31 @@ use super::signature::{Argument, Callback, Code, Kind, Pointer, Signature};
 
 /// A function pointer is tried with at most this many functions of its type.
 const MAX_CALLBACKS: usize = 16;
-/// The name of a callback that does nothing and returns zero, before its number.
-pub(crate) const IDLE: &str = "idle_";
+/// The callbacks that only return a number: the start of each one's name, and its code in the harness.
+const MADE_UP: [(&str, &str, i8); 3] = [
+    ("idle_", "own_idle", 0),
+    ("returns_1_", "own_one", 1),
+    ("returns_minus_1_", "own_minus_one", -1),
+];
 
-/// Those that fit a function pointer which the types `inputs` lead to. If none does, and
-/// `may_idle`, one is made up.
+/// What a callback returns, if it is made up.
+pub(crate) fn made_up_result(callback: &Callback) -> Option<i8> {
+    let is_ours = matches!(callback.code, Code::Harness(_));
+    let found = MADE_UP
+        .iter()
+        .find(|it| callback.function.name.starts_with(it.0));
+    found.filter(|_| is_ours).map(|it| it.2)
+}
+
+/// Those that fit a function pointer which the types `inputs` lead to. If none does, some are
+/// made up. `are_called` says that the function calls through some pointer.
 pub(super) fn candidates(
     binary: &Binary,
     catalogue: &mut Catalogue,
     tested: FunctionId,
     inputs: Vec<TypeId>,
     arguments: &[Argument],
-    may_idle: bool,
+    are_called: bool,
 ) -> gimli::Result<Vec<Callback>> {
     let wanted = pointed_to(&catalogue.types, inputs);
     if wanted.is_empty() {
@@ -49,33 +62,40 @@ pub(super) fn candidates(
             });
         }
     }
-    for prototype in wanted.into_iter().filter(|_| may_idle) {
-        let spelling = types.identity(&prototype);
-        let is_simple = matches!(
-            types.bare(prototype.result),
-            Type::Void | Type::Pointer(_) | Type::Enum(_) | Type::Scalar { size: ..=8, .. }
-        );
-        if is_simple
-            && !prototype.variadic
-            && callbacks.iter().all(|known| known.spelling != spelling)
-        {
-            let name = format!(
-                "{IDLE}{:04x}",
-                xxhash_rust::xxh3::xxh3_64(spelling.as_bytes()) as u16
-            );
-            let function = Subprogram {
-                name,
+    for prototype in wanted {
+        let (spelling, result) = (types.identity(&prototype), prototype.result);
+        let count = match types.bare(result) {
+            _ if prototype.variadic || callbacks.iter().any(|it| it.spelling == spelling) => 0,
+            // A pointer that leads nowhere would mislead the caller.
+            Type::Pointer(_) => usize::from(!are_called),
+            Type::Scalar { size: 9.., .. } => 0,
+            Type::Scalar {
+                encoding: Encoding::Signed,
+                ..
+            } if are_called => 3,
+            Type::Scalar {
+                encoding: Encoding::Unsigned | Encoding::Bool,
+                ..
+            }
+            | Type::Enum(_)
+                if are_called =>
+            {
+                2
+            }
+            Type::Void | Type::Enum(_) | Type::Scalar { .. } => 1,
+            _ => 0,
+        };
+        let number = xxhash_rust::xxh3::xxh3_64(spelling.as_bytes()) as u16;
+        callbacks.extend(MADE_UP[..count].iter().map(|(name, code, _)| Callback {
+            function: Subprogram {
+                name: format!("{name}{number:04x}"),
                 linkage_name: None,
                 external: true,
-                prototype,
-            };
-            let code = Code::Harness(Harness::get().address("own_idle"));
-            callbacks.push(Callback {
-                function,
-                spelling,
-                code,
-            });
-        }
+                prototype: prototype.clone(),
+            },
+            spelling: spelling.clone(),
+            code: Code::Harness(Harness::get().address(code)),
+        }));
     }
     Ok(callbacks)
 }

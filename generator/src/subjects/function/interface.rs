@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use pathlode_binary::address::FileAddress;
-use pathlode_binary::dwarf::{Catalogue, Global, Qualifier, Subprogram, Type, TypeId, Types};
+use pathlode_binary::dwarf::{Catalogue, Global, Qualifier, Subprogram, Type, Types};
 use pathlode_binary::libc::{self, StateUse};
 use pathlode_binary::{Binary, FunctionId, RelocationTarget};
 
 use super::input::Vocabulary;
 use super::reach::{Reach, Walk};
 use super::signature::{Argument, Kind, Length, Parts, Signature, is_identifier, obstacle};
+use super::stubs::{self, Stub, stub, stub_name};
 use super::{Source, callbacks, convention, library};
 use crate::error::FunctionError;
 use crate::instrument::harness::function::MAX_STUBS;
@@ -22,13 +23,6 @@ pub struct InputSpecification {
     pub arguments: Vec<Argument>,
     /// Each a name, or `NAME:TYPE`.
     pub stubs: Vec<String>,
-}
-
-/// An outside function whose results are inputs.
-#[derive(Clone, Debug)]
-pub(crate) struct Stub {
-    pub name: String,
-    pub result: TypeId,
 }
 
 #[derive(Clone)]
@@ -90,10 +84,10 @@ impl Interface {
             .iter()
             .map(|name| stub(source, catalogue, name, specification))
             .collect::<Result<Vec<_>, _>>()?;
-        if let Some(extra) = stubs.get(MAX_STUBS) {
+        if let Some((name, _)) = stubs::lists(&stubs).nth(MAX_STUBS) {
             return Err(FunctionError::Stub {
-                name: extra.name.clone(),
-                cause: format!("one function may have {MAX_STUBS} stubs"),
+                name,
+                cause: format!("one function may have {MAX_STUBS} stubs, with their outputs"),
             });
         }
         let parameters = subprogram.prototype.parameters.iter().map(|&(_, ty)| ty);
@@ -103,10 +97,9 @@ impl Interface {
             .filter(|used| used.read)
             .map(|used| used.global.ty);
         let inputs = parameters.chain(held).collect();
-        // What a made-up callback returns would mislead a function that calls it.
-        let (arguments, may_idle) = (&specification.arguments, !reach.calls_indirectly);
+        let (arguments, are_called) = (&specification.arguments, reach.calls_indirectly);
         let callbacks =
-            callbacks::candidates(binary, catalogue, function, inputs, arguments, may_idle)
+            callbacks::candidates(binary, catalogue, function, inputs, arguments, are_called)
                 .map_err(damaged)?;
         let types = &catalogue.types;
         let variables = || {
@@ -145,10 +138,8 @@ impl Interface {
                 .map(|global| (global.clone(), initial_bytes(binary, types, global)))
                 .collect(),
             function: subprogram,
-            stubs: stubs
-                .iter()
-                .map(|stub| (stub.name.clone(), stub.result))
-                .collect(),
+            stubs: stubs::lists(&stubs).collect(),
+            allocates: library::counts_allocations(&reach.imports),
             callbacks,
             arguments: &specification.arguments,
         })?;
@@ -220,7 +211,9 @@ impl Interface {
             };
             let site = &signature.sites[site];
             let length = match site.length {
-                _ if site.stated || self.stubs.iter().any(|stub| stub.name == site.key) => continue,
+                _ if site.stated || stubs::lists(&self.stubs).any(|it| it.0 == site.key) => {
+                    continue;
+                }
                 Length::Field(length) => signature.shapes[0].fields[length].path.clone(),
                 Length::Free if site.usual > 1 => format!("about {}", site.usual),
                 _ => continue,
@@ -249,10 +242,6 @@ impl Interface {
                 && libc::facts(name).state != StateUse::Stateless
         })
     }
-}
-
-pub(crate) fn stub_name(stub: &str) -> &str {
-    stub.split(':').next().unwrap_or_default().trim()
 }
 
 fn describe(
@@ -361,74 +350,6 @@ fn initial_bytes(binary: &Binary, types: &Types, global: &Global) -> Vec<u8> {
         }
     }
     bytes
-}
-
-fn stub(
-    source: &Source,
-    catalogue: &mut Catalogue,
-    name: &str,
-    specification: &InputSpecification,
-) -> Result<Stub, FunctionError> {
-    let failed = |cause: String| FunctionError::Stub {
-        name: name.to_owned(),
-        cause,
-    };
-    let damaged = |cause| FunctionError::Dwarf {
-        path: source.path.clone(),
-        cause,
-    };
-    if library::replacement(name).is_some() {
-        return Err(failed("a test cannot do without it. Have the function call a wrapper in another file, and stub that".to_owned()));
-    }
-    let defined = source
-        .binary
-        .functions()
-        .iter()
-        .find(|function| function.name == name);
-    if defined.is_some() && source.is_c_file() {
-        let path = source.path.display();
-        return Err(failed(format!(
-            "{path} defines it, so a test could not replace it. Move it to another file"
-        )));
-    }
-    let declared = match defined {
-        Some(function) => catalogue.function_at(function.address.0),
-        None => catalogue.declaration(name),
-    };
-    let stub = specification
-        .stubs
-        .iter()
-        .find(|stub| stub_name(stub) == name);
-    let stated = stub.and_then(|stub| Some(stub.split_once(':')?.1.trim()));
-    let result = match (stated, declared.map_err(damaged)?) {
-        (Some("void"), _) => Types::VOID,
-        (None, Some(declared)) => declared.prototype.result,
-        (stated, _) => {
-            let spelling = stated.or(library::nondet_type(name)).unwrap_or("int");
-            let unknown = || {
-                failed(format!(
-                    "'{spelling}' is not a type like int, unsigned long or double"
-                ))
-            };
-            catalogue.types.add_scalar(spelling).ok_or_else(unknown)?
-        }
-    };
-    let types = &catalogue.types;
-    let obstacle = match types.bare(result) {
-        Type::Void => None,
-        Type::Pointer(target) => obstacle::behind_pointer(types, *target),
-        Type::Scalar { size: ..=8, .. } | Type::Enum(_) => None,
-        _ => Some(format!("it returns {}", types.spell(result))),
-    };
-    match obstacle.filter(|_| !specification.arguments.iter().any(|rule| rule.key == name)) {
-        Some(obstacle) => Err(failed(format!(
-            "{obstacle}, and a stub returns a number or a pointer to data"
-        ))),
-        None => Ok(Stub {
-            name: name.to_owned(),
-            result,
-        }),
-    }
 }
 
 /// DWARF does not say which ABI a Rust function has, so its text must.

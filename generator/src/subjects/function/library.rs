@@ -18,12 +18,30 @@ const REPLACED: [(&str, &str); 14] = [
     ("__VERIFIER_assume", "own_assume"),
 ];
 
+const ALLOCATORS: [&str; 5] = ["malloc", "calloc", "realloc", "strdup", "strndup"];
+
 /// The harness's function that stands in for `name`.
 pub(super) fn replacement(name: &str) -> Option<&'static str> {
     REPLACED
         .iter()
         .find(|(replaced, _)| *replaced == name)
         .map(|&(_, own)| own)
+}
+
+/// Whether code with these imports allocates, and a compiled test would count the same allocations:
+/// there, the C library's own pass through `malloc` too.
+pub(super) fn counts_allocations<'a>(imports: impl IntoIterator<Item = &'a String> + Copy) -> bool {
+    let allocates = |it: &String| ALLOCATORS.contains(&&**it);
+    let may_allocate = |it: &String| {
+        ["dup", "asprintf", "qsort", "getline", "alloc"]
+            .iter()
+            .any(|part| it.contains(part))
+            || it.starts_with("_Z")
+    };
+    imports.into_iter().any(allocates)
+        && imports
+            .into_iter()
+            .all(|it| allocates(it) || !may_allocate(it))
 }
 
 /// The result type of one of SV-COMP's `__VERIFIER_nondet_*` functions.

@@ -14,13 +14,15 @@ mod overrun;
 mod reach;
 pub(crate) mod signature;
 pub(crate) mod source;
+pub(crate) mod stubs;
 mod subject;
 mod tables;
 
 pub(crate) use failure::Failure;
 pub use interface::InputSpecification;
-pub(crate) use interface::{Interface, stub_name};
+pub(crate) use interface::Interface;
 pub(crate) use source::Source;
+pub(crate) use stubs::stub_name;
 pub(crate) use subject::Function;
 
 #[cfg(test)]

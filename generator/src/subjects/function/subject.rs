@@ -266,6 +266,7 @@ impl Subject for Function {
         mutant: u32,
         is_replay: bool,
     ) -> Result<Kill> {
+        let mut is_alike = false;
         for guard in [Guard::After, Guard::Before] {
             let (run, ending, found) = self.observe(
                 input,
@@ -280,9 +281,16 @@ impl Subject for Function {
                 {
                     return Ok(Kill::ByOverrun);
                 }
-                (End::Exited(_), _) if expected.is_met_by(&found) => return Ok(Kill::No),
+                (End::Exited(_), _) if expected.is_met_by(&found) => is_alike = true,
                 _ => {}
             }
+            // A read before the start of an object shows only with the other guard.
+            if is_alike && input.object_count() == 1 {
+                break;
+            }
+        }
+        if is_alike {
+            return Ok(Kill::No);
         }
         let is_extreme = |leaf: &Leaf| {
             let scalar = leaf

@@ -136,7 +136,7 @@ impl Prover<'_> {
                 pending.extend(
                     previous
                         .iter()
-                        .filter(|_| !is_cut && !(is_entry && context == Context::Near)),
+                        .filter(|_| !(is_cut || is_entry && context == Context::Near)),
                 );
             }
         }

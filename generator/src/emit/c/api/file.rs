@@ -172,7 +172,8 @@ impl File<'_> {
         pieces.extend(notes.then_some(support::NOTES));
         pieces.extend(has(&["test_feed", "test_take"]).then_some(support::FEED));
         pieces.extend(has(&["test_file(", "test_descriptor"]).then_some(support::FILES));
-        pieces.extend(has(&["test_failing_allocation"]).then_some(include_str!("allocations.c")));
+        pieces
+            .extend(has(&["test_failing_allocation"]).then_some(include_str!("../allocations.c")));
         pieces.push(include_str!("folder.c"));
         let reset = [
             (notes, "\n        test_logged = test_calls = 0;"),

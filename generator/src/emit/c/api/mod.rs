@@ -73,7 +73,7 @@ impl<'a> Results<'a> {
                 search.subject.knowledge.api(),
                 Vec::from_iter(test.targets.iter().map(|&id| search.goals.target(id))),
             );
-            let (operation, wish) = names::wish(
+            let (operation, wish, argument) = names::wish(
                 api,
                 &replayed.sequence,
                 &replayed.notes,
@@ -101,7 +101,12 @@ impl<'a> Results<'a> {
                 .map(|it| format!("test_{wish}_in_{it}"));
             let name = self.unique(
                 api,
-                &Vec::from_iter([format!("test_{wish}")].into_iter().chain(further)),
+                &Vec::from_iter(
+                    [format!("test_{wish}")]
+                        .into_iter()
+                        .chain(further)
+                        .chain(argument.map(|it| format!("test_{wish}_for_{it}"))),
+                ),
             );
             renamed.insert(
                 std::mem::replace(&mut test.name, name.clone()),
@@ -119,11 +124,7 @@ impl<'a> Results<'a> {
         for row in &mut conclusion.rows {
             row.test = row.test.as_ref().and_then(|old| renamed.get(old).cloned());
         }
-        let is_known = |it: &Failure| {
-            self.failures
-                .iter()
-                .any(|known| (&known.what, known.stack.first()) == (&it.what, it.stack.first()))
-        };
+        let is_known = |it: &Failure| self.failures.iter().any(|known| known.is_like(it));
         let new = Vec::from_iter(failures.into_iter().filter(|it| !is_known(it)));
         self.failures.extend(new);
     }
@@ -253,7 +254,7 @@ impl<'a> Results<'a> {
             .concat(),
             &[&case],
         );
-        output.write(&format!("crashes/{inner}{own}"), |it| {
+        output.write(format!("crashes/{inner}{own}"), |it| {
             it.write_all(text.as_bytes())
         })?;
         let place = failure

@@ -1,9 +1,10 @@
 //! Names a test after its last call, and what is special about that.
 
 use super::spell;
-use crate::subjects::api::interface::{Api, OperationId, Output};
+use crate::subjects::api::interface::{Api, OperationId, Output, Parameter, Role};
 use crate::subjects::api::observation::{Note, What};
-use crate::subjects::api::sequence::{Sequence, Slot, Value};
+use crate::subjects::api::sequence::{Call, Sequence, Slot, Value};
+use crate::subjects::words::last_name;
 
 const OPERATORS: [(&str, &str); 12] = [
     ("==", "equals"),
@@ -45,23 +46,57 @@ pub(super) fn identifier(name: &str) -> String {
     .join("_")
 }
 
-/// The operation that a test is about, and its name without `test_`. `count` leaves the getters out.
+/// The words of a call's first data, or else the name of its first constant.
+fn telling_argument(api: &Api, call: &Call) -> Option<String> {
+    const LETTERS: usize = 24;
+    let spelled = |(parameter, value): (&Parameter, &Value)| match (&parameter.role, value) {
+        (_, Value::Bytes(bytes)) => {
+            let plain = bytes.iter().take(LETTERS).map(|&it| {
+                if it.is_ascii_alphanumeric() {
+                    it.into()
+                } else {
+                    ' '
+                }
+            });
+            Some((
+                0,
+                Vec::from_iter(String::from_iter(plain).split_whitespace()).join("_"),
+            ))
+        }
+        (Role::Number(it), _) => {
+            let number = it.scalar.integer(it.conform(value).into());
+            Some((
+                1,
+                identifier(last_name(&it.constants.iter().find(|it| it.1 == number)?.0)),
+            ))
+        }
+        _ => None,
+    };
+    let all = call.parameters(api).zip(&call.values).filter_map(spelled);
+    all.filter(|it| !it.1.is_empty())
+        .min_by_key(|it| it.0)
+        .map(|it| it.1)
+}
+
+/// The operation that a test is about, its name without `test_`, and what may tell it from a
+/// namesake. `count` leaves the getters out.
 pub(super) fn wish(
     api: &Api,
     sequence: &Sequence,
     notes: &[Note],
     count: usize,
-) -> (OperationId, String) {
+) -> (OperationId, String, Option<String>) {
     let made = || {
         notes
             .iter()
             .filter(|it| it.what == What::Called && it.after < count)
             .map(|it| it.after)
     };
-    let declared = made().filter(|&at| api.operations[sequence.calls[at].operation].is_declared);
+    let mut declared =
+        made().filter(|&at| api.operations[sequence.calls[at].operation].is_declared);
     let failing = made().find(|&at| sequence.calls[at].failing > 0);
-    let Some(at) = failing.or(declared.last()).or(made().last()) else {
-        return (0, "nothing".to_owned());
+    let Some(at) = failing.or(declared.next_back()).or(made().next_back()) else {
+        return (0, "nothing".to_owned(), None);
     };
     let (call, result) = (
         &sequence.calls[at],
@@ -114,5 +149,6 @@ pub(super) fn wish(
     (
         call.operation,
         format!("{}{cause}{outcome}", identifier(operation.plain_name())),
+        telling_argument(api, call),
     )
 }

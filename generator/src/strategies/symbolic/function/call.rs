@@ -108,7 +108,7 @@ impl SymbolicCall {
                 .terms()
                 .offset(engine.stack_arguments(), *offset as u64),
             Role::Global(global) => engine.relocated(FileAddress(global.address)),
-            Role::Stub(_) => return,
+            Role::Stub(_) | Role::FailingAllocation => return,
         };
         for (index, byte) in self.roots[root.offset..][..size].iter_mut().enumerate() {
             *byte = Some(engine.initial(engine.terms().offset(address, index as u64), 1));
@@ -421,8 +421,17 @@ pub(crate) fn setup(function: &Function, searches: bool) -> Setup {
                     .globals
                     .extend(words.map(|word| at(word)..at(word + 8)));
             }
-            Role::Stub(stub) => setup.stubs[*stub].range = stub_range(signature, root),
-            Role::Parameter(_) => {}
+            // A proof takes a stub without a range to write anywhere.
+            Role::Stub(stub)
+                if function
+                    .interface
+                    .stubs
+                    .get(*stub)
+                    .is_some_and(|it| searches || it.outputs.is_empty()) =>
+            {
+                setup.stubs[*stub].range = stub_range(signature, root)
+            }
+            Role::Stub(_) | Role::Parameter(_) | Role::FailingAllocation => {}
         }
     }
     setup

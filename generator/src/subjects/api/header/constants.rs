@@ -1,18 +1,34 @@
 //! The header's named numbers, in the groups in which it lists them.
 
 use super::text::{Macro, Spot, Text};
-use crate::subjects::api::words::words;
+use crate::subjects::words::words;
 
 /// Constants that stand together, such as the flags of one function.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Group {
     pub members: Vec<(String, i128)>,
     pub spot: Spot,
-    /// Those of its names and of the comments among and around them.
-    pub words: Vec<String>,
+    /// The words of the comments among and around its members.
+    remarks: Vec<String>,
 }
 
 impl Group {
+    /// Whether a parameter whose name has these words is likely to take its members.
+    pub(crate) fn goes_with(&self, own: &[String]) -> bool {
+        let is_among = |word: &String, all: &[String]| {
+            all.iter()
+                .any(|it| it == word || it.strip_suffix('s') == Some(word))
+        };
+        let is_common = |word| {
+            let named = self
+                .members
+                .iter()
+                .filter(|it| is_among(word, &words(&it.0)));
+            2 * named.count() >= self.members.len()
+        };
+        own.first().is_some_and(|it| is_among(it, &self.remarks)) || own.iter().any(is_common)
+    }
+
     /// Whether most members are bits of their own.
     pub(crate) fn is_flags(&self) -> bool {
         let bits = self
@@ -64,9 +80,7 @@ pub(super) fn groups(
         if let Some(group) = groups.last_mut() {
             let around = text.lines(file, line.saturating_sub(1), line + 2).iter();
             let comments = around.filter(|it| it.trim_start().starts_with('/'));
-            group
-                .words
-                .extend(comments.chain([&name]).flat_map(|it| words(it)));
+            group.remarks.extend(comments.flat_map(|it| words(it)));
             group.members.push((name, value));
         }
         last = Some(((file, line), enumeration));

@@ -12,8 +12,8 @@ use pathlode_binary::dwarf::{Catalogue, Place};
 use pathlode_source::header::{Declaration, What, declarations};
 
 use super::library::{Library, label};
-use super::words::last_name;
 use crate::error::{ApiError, FunctionError};
+use crate::subjects::words::last_name;
 use crate::{Error, Result};
 pub(crate) use constants::Group;
 use text::Text;

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::instrument::harness::host::{EXTRA_REALS, EXTRA_WORDS, MAX_ARGUMENTS};
 use crate::subjects::api::header::{Function, Header, Macro};
-use crate::subjects::api::words::{last_name, words};
+use crate::subjects::words::{last_name, words};
 
 pub(super) struct Builder<'h> {
     pub api: Api,

@@ -7,7 +7,7 @@ use pathlode_binary::dwarf::declared::{Declared, Shape, Signature};
 use super::builder::Builder;
 use super::numbers::plain_number;
 use crate::subjects::api::header::Function;
-use crate::subjects::api::words::{has_word, words};
+use crate::subjects::words::{has_word, words};
 
 const READERS: [&str; 9] = [
     "read", "reader", "load", "in", "input", "fill", "source", "recv", "getline",

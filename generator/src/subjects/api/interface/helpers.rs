@@ -14,7 +14,7 @@ use super::{
     Yield, place,
 };
 use crate::subjects::api::header::Function;
-use crate::subjects::api::words::{has_word, last_name};
+use crate::subjects::words::{has_word, last_name};
 
 const OPTIONS: [&str; 8] = [
     "settings",
@@ -271,7 +271,12 @@ impl Builder<'_> {
                 && !it.name.starts_with(&format!("{}::", class.spelling))
                 && it.parameters.iter().any(is_wanted)
         };
-        if self.api.kinds[kind].is_polymorphic && self.api.operations.iter().any(is_taken_elsewhere)
+        // One that does most of its work itself is meant to be used as it is.
+        let overridable = class.methods.iter().filter(|it| it.is_virtual).count();
+        let is_interface = class.methods.len() <= 2 * overridable + 3;
+        if self.api.kinds[kind].is_polymorphic
+            && is_interface
+            && self.api.operations.iter().any(is_taken_elsewhere)
         {
             self.add_subclass(kind, class);
         }

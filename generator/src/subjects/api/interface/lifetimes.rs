@@ -3,7 +3,7 @@
 use super::{
     Api, Effect, Form, KindId, MEMORY, Operation, OperationId, Output, Passing, Purpose, Role,
 };
-use crate::subjects::api::words::{has_word, last_name, shared_prefix, words};
+use crate::subjects::words::{has_word, last_name, shared_prefix, words};
 
 const COUNTED: [&str; 2] = ["decref", "unref"];
 const STRONG: [&str; 9] = [

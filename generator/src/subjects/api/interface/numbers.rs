@@ -6,8 +6,8 @@ use pathlode_binary::dwarf::declared::{Declared, Shape};
 use super::builder::Builder;
 use super::{Hint, Number};
 use crate::subjects::api::header::{Function, Group};
-use crate::subjects::api::words::{has_word, last_name, words};
 use crate::subjects::function::input::Scalar;
+use crate::subjects::words::{has_word, last_name, words};
 
 const LENGTHS: [&str; 15] = [
     "len", "length", "size", "sz", "count", "cnt", "n", "num", "nb", "nmemb", "nitems", "bytes",
@@ -100,19 +100,13 @@ impl Builder<'_> {
         };
         let mut own = words(name);
         own.retain(|it| it.len() > 2 && !VAGUE.contains(&&**it));
-        let is_named = |it: &&Group| {
-            it.words.iter().any(|it| {
-                own.iter()
-                    .any(|own| it == own || it.strip_suffix('s') == Some(own))
-            })
-        };
         (number.hint, number.constants) = match () {
             () if has_word(name, &FLAGS)
                 || declared.aliases.iter().any(|it| has_word(it, &FLAGS)) =>
             {
                 // A header lists flags before the functions that take them.
-                let before = groups().filter(|it| it.is_flags() && it.spot < function.spot);
-                let nearest = Vec::from_iter(before.last());
+                let mut before = groups().filter(|it| it.is_flags() && it.spot < function.spot);
+                let nearest = Vec::from_iter(before.next_back());
                 let all = || groups().filter(|it| it.is_flags()).collect();
                 (
                     Hint::Flags,
@@ -126,7 +120,7 @@ impl Builder<'_> {
             {
                 (Hint::Character, Vec::new())
             }
-            () => match members(groups().filter(is_named).collect()) {
+            () => match members(groups().filter(|it| it.goes_with(&own)).collect()) {
                 none if none.is_empty() => (Hint::Plain, none),
                 some => (Hint::Choice, some),
             },

@@ -10,7 +10,7 @@ use super::{
     Data, Flavour, Hint, KindId, MEMORY, Operation, Output, Parameter, Passing, Role, Wanted, Yield,
 };
 use crate::subjects::api::header::Function;
-use crate::subjects::api::words::{has_word, last_name, words};
+use crate::subjects::words::{has_word, last_name, words};
 
 /// The bytes of a buffer that may be written and has no length, until a run needs more.
 const ROOM: usize = 64;

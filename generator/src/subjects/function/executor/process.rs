@@ -190,10 +190,14 @@ fn setup(blueprint: &Blueprint, interface: &Interface, placement: Placement) -> 
         returns_x87: interface.signature.returning == Returning::X87,
         errno_location: 0,
         real_realloc: 0,
-        stub_sizes: interface
-            .stubs
-            .iter()
-            .map(|stub| interface.signature.types.size(stub.result) as u64)
+        stub_sizes: crate::subjects::function::stubs::lists(&interface.stubs)
+            .map(|list| interface.signature.types.size(list.1) as u64)
+            .collect(),
+        stub_outputs: (interface.stubs.iter().map(|_| 0))
+            .chain(
+                (interface.stubs.iter().enumerate())
+                    .flat_map(|(index, stub)| stub.outputs.iter().map(move |it| it.word(index))),
+            )
             .collect(),
         traps: image.traps().iter().filter_map(trap).collect(),
         data,

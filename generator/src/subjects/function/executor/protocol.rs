@@ -23,6 +23,7 @@ pub(super) struct Setup {
     pub real_realloc: u64,
     pub data: Vec<[u64; 2]>,
     pub stub_sizes: Vec<u64>,
+    pub stub_outputs: Vec<u64>,
     pub traps: Vec<[u64; 2]>,
 }
 
@@ -93,6 +94,7 @@ impl Setup {
         for (at, table, room) in [
             (SETUP_DATA, self.data.as_flattened(), 2 * MAX_SPANS),
             (SETUP_STUB_SIZES, &self.stub_sizes, MAX_STUBS),
+            (SETUP_STUB_OUTPUTS, &self.stub_outputs, MAX_STUBS),
             (SETUP_TRAPS, self.traps.as_flattened(), 2 * MAX_TRAPS),
         ] {
             put_array(setup, at, &table[..table.len().min(room)]);

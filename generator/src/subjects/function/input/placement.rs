@@ -13,6 +13,7 @@ pub(crate) const STACK_ARGUMENTS: u64 = layout::STACK_ARGUMENTS;
 pub(crate) const STACK: std::ops::Range<u64> = layout::STACK_START..layout::STACK_END;
 /// Two words for each stub: the address of its next result, and that of its last.
 pub(crate) const STUB_TABLE: u64 = layout::STATE_ADDRESS + layout::STATE_STUBS as u64;
+const FAILING_ALLOCATION: u64 = layout::STATE_ADDRESS + layout::STATE_FAILING as u64;
 /// Each object has a slot of its own from here on, with as much inaccessible memory after it.
 /// Slot 0 takes a result that is returned in memory.
 pub(crate) use layout::{SLOT_BYTES, SLOTS};
@@ -176,6 +177,7 @@ impl Signature {
                     );
                 }
             }
+            Role::FailingAllocation => write(FAILING_ALLOCATION, &input.bytes[span()]),
             Role::Stub(stub) => {
                 if let Pointer::To { object, .. } = Pointer::of(word(0)) {
                     let element = input.object(object).count - 1;
@@ -227,6 +229,7 @@ impl Signature {
                 memory(STACK_ARGUMENTS + *offset as u64, bit)
             }
             Role::Global(global) => memory(global.address.wrapping_add(frame.bias), bit),
+            Role::FailingAllocation => memory(FAILING_ALLOCATION, bit),
             Role::Stub(stub) => memory(STUB_TABLE + 16 * *stub as u64, bit),
         }
     }

@@ -61,6 +61,8 @@ pub(crate) enum Role {
     Global(Global),
     /// A pointer to the results of the stub with this index. The last result repeats.
     Stub(usize),
+    /// Which allocation fails, from 1; 0 if none does.
+    FailingAllocation,
 }
 
 /// A function that a function pointer may be set to.
@@ -88,6 +90,7 @@ pub(crate) struct Parts<'a> {
     pub globals: Vec<(Global, Vec<u8>)>,
     /// The name and the result type of each stub.
     pub stubs: Vec<(String, TypeId)>,
+    pub allocates: bool,
     pub callbacks: Vec<Callback>,
     pub arguments: &'a [Argument],
 }
@@ -178,6 +181,18 @@ fn lay_out_roots(parts: &mut Parts) -> Result<(Vec<Root>, Vec<u8>, Returning), F
             let results = parts.types.add(Type::Pointer(*result));
             add(name.clone(), results, Role::Stub(index), &[0; 8]);
         }
+    }
+    if let Some(byte) = parts
+        .types
+        .add_scalar("unsigned char")
+        .filter(|_| parts.allocates)
+    {
+        add(
+            "failing_allocation".to_owned(),
+            byte,
+            Role::FailingAllocation,
+            &[0],
+        );
     }
     if allocator.stack > MAX_STACK_ARGUMENTS {
         let cause = format!("its arguments take more than {MAX_STACK_ARGUMENTS} bytes");

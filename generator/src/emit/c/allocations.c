@@ -6,11 +6,12 @@ extern "C" {
 #else
 #define TEST_NO_THROW
 #endif
+int *__errno_location(void) TEST_NO_THROW;
 #define TEST_ALLOCATOR(name, parameters, arguments)                                  \
     void *__libc_##name parameters, *__interceptor_##name parameters __attribute__((weak)); \
     __attribute__((no_sanitize("address", "thread"), noinline, used)) void *name parameters TEST_NO_THROW { \
         if (test_failing_allocation && (test_failing_allocation = test_failing_allocation - 1, !test_failing_allocation)) { \
-            errno = ENOMEM;                                                          \
+            *__errno_location() = 12; /* ENOMEM */                                   \
             return NULL;                                                             \
         }                                                                            \
         return (__interceptor_##name ? __interceptor_##name : __libc_##name) arguments; \

@@ -1,7 +1,7 @@
 //! The words of an identifier, in whichever style it is written.
 
 /// In lower case and without digits: `XMLNode::toUTF8_fast` has xml, node, to, utf and fast.
-pub(super) fn words(name: &str) -> Vec<String> {
+pub(crate) fn words(name: &str) -> Vec<String> {
     let (letters, mut words) = (Vec::from_iter(name.chars()), Vec::<String>::new());
     let is_lower = |at: usize| letters.get(at).is_some_and(char::is_ascii_lowercase);
     for (at, letter) in letters
@@ -20,12 +20,12 @@ pub(super) fn words(name: &str) -> Vec<String> {
     words
 }
 
-pub(super) fn has_word(name: &str, wanted: &[&str]) -> bool {
+pub(crate) fn has_word(name: &str, wanted: &[&str]) -> bool {
     words(name).iter().any(|word| wanted.contains(&&**word))
 }
 
 /// Without its namespaces, classes and template arguments.
-pub(super) fn last_name(name: &str) -> &str {
+pub(crate) fn last_name(name: &str) -> &str {
     let mut depth = 0;
     let mut outside = name.char_indices().filter(|&(_, letter)| {
         depth += i32::from(letter == '<') - i32::from(letter == '>');
@@ -38,7 +38,7 @@ pub(super) fn last_name(name: &str) -> &str {
     }
 }
 
-pub(super) fn shared_prefix(one: &str, other: &str) -> usize {
+pub(crate) fn shared_prefix(one: &str, other: &str) -> usize {
     one.bytes()
         .zip(other.bytes())
         .take_while(|(a, b)| a == b)
