@@ -144,9 +144,10 @@ static void count_extras(u64 top, u64 words, u64 reals) {
     for (const u64 *list = (u64 *)(top - VARIADIC_FRAMES); list + 3 < (u64 *)top; list++) {
         long general = (unsigned)list[0], floating = list[0] >> 32;
         if (general > 48 || general % 8 || floating < 48 || floating > 176 || floating % 16) continue;
-        if (list[1] - (top - VARIADIC_FRAMES) > VARIADIC_FRAMES + GAP / 2 || list[1] % 8) continue;
-        if (top - list[2] > VARIADIC_FRAMES) continue;
-        for (long left = -32; left <= EXTRA_WORDS; left++) {
+        if (top - list[2] > VARIADIC_FRAMES || list[1] % 8) continue;
+        if (general == 48 && list[1] - top < 1 << 20) end_run(REJECTED);
+        if (top - list[1] > VARIADIC_FRAMES) continue;
+        for (long left = -64; left <= EXTRA_WORDS; left++) {
             if (((const u64 *)list[1])[left] != SENTINEL) continue;
             long used = EXTRA_WORDS - left - (48 - general) / 8;
             if (used > used_words) used_words = used;

@@ -138,6 +138,10 @@ fn cjson_is_covered_from_its_header_and_its_known_over_read_is_a_bug() {
         .shell("generate --max-iter 120 --api cJSON.h cJSON.c")
         .succeeds();
     searched.says("in parse_string at cJSON.c:");
+    assert_has(
+        &w.read("generated/rules.csv"),
+        &["cJSON_GetArrayItem,result,borrowed"],
+    );
     let missed = lines_not_run(&w, "gcc", "generated/tests.c", "cJSON.c").len();
     assert!(missed < 200, "{missed} of about 1,350 lines were not run");
 }

@@ -53,7 +53,7 @@ fn each_planted_bug_is_reported_once_as_a_program_that_fails_only_with_it() {
         let calls = w
             .read(&program)
             .lines()
-            .filter(|it| it.starts_with("    ") && (it.contains("shelf_") || it.contains("book_")))
+            .filter(|it| it.ends_with(");") && (it.contains("shelf_") || it.contains("book_")))
             .count();
         assert_eq!(calls, 1, "{}", w.read(&program));
         w.shell(&format!("cc -I. {program} shelf.c")).succeeds();

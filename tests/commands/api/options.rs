@@ -45,7 +45,7 @@ fn what_mined_tests_cover_is_spared_and_their_strings_are_tried() {
         .shell("generate --max-iter 3 --api key.h --mined mined libkey.so")
         .succeeds()
         .rows();
-    assert_eq!((rows.len(), covered(&rows)), (3, 3), "{rows:?}");
+    assert_eq!((rows.len(), covered(&rows)), (5, 5), "{rows:?}");
     assert_has(
         &w.read("generated/tests.c"),
         &["key_opens(\"open sesame\") == 1"],

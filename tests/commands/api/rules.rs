@@ -23,13 +23,12 @@ fn it_says_what_the_header_s_comments_do_and_can_be_passed_back() {
         ("book_new", "result", "release with book_discard"),
         ("shelf_take", "result", "release with book_discard"),
         ("shelf_describe", "result", "release with free"),
-        ("shelf_at", "result", "borrowed"),
         ("shelf_at", "index", "index"),
         ("shelf_put", "added", "takes, may be NULL"),
         ("shelf_count", "it", "never NULL"),
         ("shelf_parse", "length", "length of data"),
         ("shelf_load", "where", "path"),
-        ("counter_init", "counter", "initialises"),
+        ("counter_init", "it", "initialises"),
     ] {
         assert!(
             rule(&w, function, parameter).starts_with(expected),

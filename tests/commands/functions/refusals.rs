@@ -9,14 +9,18 @@ fn each_mistake_is_named() {
     w.write("bad.txt", "21:fall 25:fall\n");
     w.write("vague.txt", "21:true\n");
     for (arguments, status, cause) in [
-        ("--function first_byte faulty.c", 1, "--arg 'file=NULL'"),
+        (
+            "--function first_byte --stub fgetc faulty.c",
+            1,
+            "--arg 'file=NULL'",
+        ),
         (
             "--function real_part faulty.c",
             1,
             "in its parameter z, complex",
         ),
         (
-            "--function many faulty.c",
+            "--function many --arg count=1 faulty.c",
             1,
             "variable number of arguments",
         ),

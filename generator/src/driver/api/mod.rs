@@ -120,7 +120,7 @@ pub(super) fn generate(context: Context, wanted: &ApiRequest) -> Result<Generate
             },
             output,
         )?;
-        plan::tell_of_uncalled(&knowledge, &mut generated);
+        plan::tell_of_uncalled(&knowledge, wanted, &mut generated);
         generated.before = spared;
         (generated.summary.build, generated.summary.fingerprint) = (build, Some(fingerprint));
         Ok(generated)

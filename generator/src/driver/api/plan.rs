@@ -174,8 +174,16 @@ fn uncalled(knowledge: &Knowledge) -> Vec<(String, String)> {
     api.refused.iter().cloned().chain(reasons).collect()
 }
 
-pub(super) fn tell_of_uncalled(knowledge: &Knowledge, generated: &mut Generated) {
-    let all = uncalled(knowledge);
+pub(super) fn tell_of_uncalled(
+    knowledge: &Knowledge,
+    wanted: &ApiRequest,
+    generated: &mut Generated,
+) {
+    let mut all = uncalled(knowledge);
+    all.retain(|it| {
+        wanted.focus.is_empty()
+            || focus::is_named(&wanted.focus, it.0.split('#').next().unwrap_or_default())
+    });
     generated.summary.refused = all.iter().map(|it| it.0.clone()).collect();
     generated
         .notes

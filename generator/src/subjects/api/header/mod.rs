@@ -61,6 +61,7 @@ enum Probed<'a> {
     Function(&'a Declaration, String),
     Class(&'a Declaration),
     Constant(String, Spot, Option<usize>),
+    Instance,
 }
 
 impl Header {
@@ -91,6 +92,27 @@ impl Header {
         };
         let text = Text::of(&String::from_utf8_lossy(&preprocessed), &library.headers);
         let declared = declarations(&text.code, library.is_cpp);
+        let mut probes = probes(&text, &declared, library.is_cpp);
+        let mut header = Self::probed(library, (&text, &declared), &probes)?;
+        // A template that is only named, as in a parameter, has not been instantiated.
+        let named = header
+            .classes
+            .values()
+            .filter(|it| it.size.is_none() && it.spelling.ends_with('>'));
+        let named = BTreeSet::from_iter(named.map(|it| sized(&it.spelling)));
+        if !named.is_empty() {
+            probes.extend(named.into_iter().map(|it| (Probed::Instance, it)));
+            header = Self::probed(library, (&text, &declared), &probes)?;
+        }
+        header.macros = text.macros;
+        Ok(header)
+    }
+
+    fn probed(
+        library: &Library,
+        (text, declared): (&Text, &[Declaration]),
+        probes: &[(Probed, String)],
+    ) -> Result<Self> {
         let mut header = Self {
             uses_streams: library.is_cpp && text.code.contains("stream"),
             names: (declared.iter().map(|it| it.name.clone()))
@@ -98,7 +120,6 @@ impl Header {
                 .collect(),
             ..Self::default()
         };
-        let probes = probes(&text, &declared, library.is_cpp);
         let render = |dropped: &BTreeSet<usize>| {
             let kept = probes
                 .iter()
@@ -131,9 +152,8 @@ impl Header {
         let probe = Binary::open(probe)?;
         let path = library.headers[0].clone();
         header
-            .add(library, &probe, (&text, &declared), &probes)
+            .add(library, &probe, (text, declared), probes)
             .map_err(|cause| FunctionError::Dwarf { path, cause })?;
-        header.macros = text.macros;
         Ok(header)
     }
 
@@ -348,6 +368,11 @@ fn written(text: &Text, all: &[Declaration], it: &Declaration) -> Function {
     }
 }
 
+/// A variable that makes the compiler describe the whole class.
+fn sized(name: &str) -> String {
+    format!("enum {{ @_size = sizeof({name}) }}; {name} *@;")
+}
+
 /// Each with the definition of its variable, in which `@` stands for the name.
 fn probes<'a>(text: &Text, declared: &'a [Declaration], is_cpp: bool) -> Vec<(Probed<'a>, String)> {
     let constant = |name: String, spot, of| {
@@ -380,16 +405,13 @@ fn probes<'a>(text: &Text, declared: &'a [Declaration], is_cpp: bool) -> Vec<(Pr
             }
             What::Class => {
                 let name = instance(TEMPLATE_TYPES[0]);
-                add(
-                    Probed::Class(it),
-                    format!("enum {{ @_size = sizeof({name}) }}; {name} *@;"),
-                );
+                add(Probed::Class(it), sized(&name));
             }
             What::Function { .. } if it.template.is_some() => {
                 for name in TEMPLATE_TYPES.map(instance) {
                     add(
                         Probed::Function(it, name.clone()),
-                        format!("__typeof__(&{name}) @;"),
+                        format!("decltype(&{name}) @;"),
                     );
                 }
             }

@@ -48,7 +48,8 @@ impl Api {
         for function in &header.functions {
             let own = Vec::from_iter(wrappers.iter().filter(|it| it.0 == function.name));
             // Such as zlib's `deflateInit_`, which only its macro calls rightly.
-            if own.is_empty() || !function.name.ends_with('_') && !function.name.starts_with('_') {
+            let is_inner = function.name.ends_with('_') || function.name.starts_with('_');
+            if !own.iter().any(|it| is_inner || it.2) {
                 builder.add(function);
             }
             own.into_iter().for_each(|it| builder.add(&it.1));
@@ -298,8 +299,8 @@ fn stem(spelling: &str) -> String {
 }
 
 /// If a macro is one call of a function that passes each of its own parameters on, the name of that
-/// function, and the macro as a function.
-fn wrapper(it: &Macro, header: &Header) -> Option<(String, Function)> {
+/// function, the macro as a function, and whether it adds the size of something.
+fn wrapper(it: &Macro, header: &Header) -> Option<(String, Function, bool)> {
     let (parameters, (callee, rest)) = (it.parameters.as_ref()?, it.body.split_once('(')?);
     let wrapped = header
         .functions
@@ -322,5 +323,6 @@ fn wrapper(it: &Macro, header: &Header) -> Option<(String, Function)> {
     };
     (function.signature.parameters, function.signature.variadic) =
         (types.collect::<Option<_>>()?, false);
-    (it.name != wrapped.name && depth == 0).then(|| (wrapped.name.clone(), function))
+    (it.name != wrapped.name && depth == 0)
+        .then(|| (wrapped.name.clone(), function, rest.contains("sizeof")))
 }
