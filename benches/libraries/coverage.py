@@ -51,7 +51,8 @@ def fuzzed_lines(library: Library, build: Path) -> float:
     folder, which = build.parents[1], f"-D{library.name.upper().replace('-', '_')}"
     (corpus := folder / "fuzzer/corpus").mkdir(parents=True)
     fuzzer, replay = corpus.with_name("fuzzer"), build.with_name("replay")
-    harness = ["-w", which, "-I.", *library.flags, *(["-xc++"] if library.is_cpp else []), HARNESS]
+    language = ["-xc++"] if library.is_cpp else []
+    harness = ["-w", which, "-I.", *library.flags, *language, str(HARNESS)]
     clang = ["clang++" if library.is_cpp else "clang", "-O1", "-fsanitize=fuzzer"]
     run(folder, *clang, *harness, *library.files(folder), "-o", fuzzer)
     in_sandbox(folder, [fuzzer, "-seed=1", f"-max_total_time={SECONDS}", corpus])
@@ -77,8 +78,13 @@ def measure(library: Library) -> tuple[list[object], list[object]]:
     failures = [failed(folder, tests)]
     ours = take_lines(library, counted)
     clang = "clang++" if library.is_cpp else "clang"
-    for variant, flag, compiler in (("optimised", "-O2", clang), ("sanitized", "-fsanitize=address", "")):
-        tests, more = build_tests(library, library.build(folder, variant, flag), flag, compiler=compiler)
+    for variant, flag, compiler in (
+        ("optimised", "-O2", clang),
+        ("sanitized", "-fsanitize=address", ""),
+    ):
+        tests, more = build_tests(
+            library, library.build(folder, variant, flag), flag, compiler=compiler
+        )
         failures.append(failed(folder, tests))
         warnings += more
     fuzzed = fuzzed_lines(library, counted)
@@ -89,7 +95,15 @@ def measure(library: Library) -> tuple[list[object], list[object]]:
         print(f"{library.name}: {failure}", file=sys.stderr)
     crashes = [len(summary["failures"]), len(summary["misuse"])]
     return (
-        [library.name, library.target, ours, own, fuzzed, summary["executions"], summary["seconds"]],
+        [
+            library.name,
+            library.target,
+            ours,
+            own,
+            fuzzed,
+            summary["executions"],
+            summary["seconds"],
+        ],
         [library.name, summary["tests"], warnings, *failures, *crashes],
     )
 

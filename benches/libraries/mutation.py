@@ -32,7 +32,9 @@ def record(folder: Path, traces: str, runs: list[tuple[Path, list[str]]]) -> Non
             file.write(f"add_test(t{number} {' '.join(line)})\n")
             file.write(f"set_tests_properties(t{number} PROPERTIES WORKING_DIRECTORY {cwd})\n")
     tracing = [str(command("trace")), "-q", "-j1", "--tests", "-o", traces]
-    subprocess.run([*tracing, "--", "ctest", "--test-dir", project], cwd=folder, capture_output=True)
+    subprocess.run(
+        [*tracing, "--", "ctest", "--test-dir", project], cwd=folder, capture_output=True
+    )
 
 
 def measure(library: Library) -> list[object]:

@@ -61,10 +61,12 @@ class Library:
         for test in self.tests:
             for source in sorted(folder.glob(test.sources)):
                 built = library.with_name(source.stem)
-                line = [self.compiler, "-g", "-w", *self.flags, *flags, source, *test.flags]
+                line = [self.compiler, "-g", "-w", *self.flags, *flags, str(source), *test.flags]
                 run(folder, *line, *linked(library), "-o", built)
                 for words in test.runs:
-                    matches = [[str(it)] for it in sorted(folder.glob(words))] if "*" in words else []
+                    matches = (
+                        [[str(it)] for it in sorted(folder.glob(words))] if "*" in words else []
+                    )
                     commands = matches or [words.split()]
                     runs += [(folder / test.folder, [str(built), *it]) for it in commands]
         return runs

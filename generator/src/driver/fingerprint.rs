@@ -12,7 +12,7 @@ use crate::model::OwnCode;
 
 /// Raise it when a kind of proof turns out to be wrong, or a function's inputs are laid out anew.
 /// Folders that were written before then have their rows proved again.
-const RULES: u32 = 1;
+const RULES: u32 = 2;
 
 impl Fingerprint {
     /// `binary` is the subject as it runs: for a C file, what its headers and flags have made of it.

@@ -13,6 +13,10 @@ fn gcov_sees_each_branch_taken_that_hangs_on_the_surroundings() {
     w.shell("gcc -Wall -Wextra -Werror -O2 generated/tests.c surroundings.c && ./a.out")
         .succeeds();
     tests_pass(&w, "surroundings.c");
+    assert_eq!(
+        w.read("generated/tests.c").matches(") == NULL);").count(),
+        3
+    );
 }
 
 #[test]

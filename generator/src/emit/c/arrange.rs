@@ -20,6 +20,7 @@ pub(super) struct Arrangement<'a> {
     pub arguments: Vec<String>,
     /// Whether it names something static.
     pub needs_subject: bool,
+    pub fails_allocation: bool,
 }
 
 impl<'a> Arrangement<'a> {
@@ -32,6 +33,7 @@ impl<'a> Arrangement<'a> {
             assignments: Vec::new(),
             arguments: Vec::new(),
             needs_subject: false,
+            fails_allocation: false,
         };
         for object in (1..input.object_count()).rev() {
             arrangement.declare_object(object);
@@ -296,14 +298,11 @@ impl<'a> Arrangement<'a> {
                 self.needs_subject |= !global.external && self.assignments.len() > before;
             }
             (Role::FailingAllocation, _) => {
-                let numbers = leaves
-                    .iter()
-                    .map(|it| self.input.get(it))
-                    .filter(|&it| it != 0);
-                let lines = Vec::from_iter(
-                    numbers.map(|it| format!("{OWN}test_failing_allocation = {it};")),
-                );
-                self.assignments.extend(lines);
+                if let Some(number @ 1..) = leaves.first().map(|it| self.input.get(it)) {
+                    self.assignments
+                        .push(format!("{OWN}test_failing_allocation = {number};"));
+                    self.fails_allocation = true;
+                }
             }
             (Role::Stub(_), _) => {
                 if let Some(Pointer::To { object, .. }) =

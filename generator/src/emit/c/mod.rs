@@ -79,12 +79,18 @@ impl TestFile {
         let mut body: Vec<String> = arrangement.statements().cloned().collect();
         let callee = match function.name.as_str() {
             "main" => format!("{OWN}subject_main"),
-            name if is_builtin => {
+            // Once it is inlined, a compiler may take its allocations to succeed.
+            name if is_builtin || arrangement.fails_allocation => {
+                let pointer = if is_builtin {
+                    "not_builtin"
+                } else {
+                    "not_inlined"
+                };
                 body.insert(
                     0,
-                    format!("__typeof__({name}) *volatile {OWN}not_builtin = {name};"),
+                    format!("__typeof__({name}) *volatile {OWN}{pointer} = {name};"),
                 );
-                format!("{OWN}not_builtin")
+                format!("{OWN}{pointer}")
             }
             name => name.to_owned(),
         };
