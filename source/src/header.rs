@@ -131,6 +131,7 @@ impl<'t> Walk<'t> {
                 }
                 return;
             }
+            "init_declarator" if self.is_cpp && self.constant(node).is_some() => return,
             "function_declarator" => return self.function(node, template, depth),
             _ => {}
         }
@@ -139,6 +140,29 @@ impl<'t> Walk<'t> {
         }
         drop(own);
         self.scope = outer;
+    }
+
+    /// Constants whose names begin with one word count as the members of one enum.
+    fn constant(&mut self, node: Node) -> Option<()> {
+        let name = node
+            .child_by_field_name("declarator")
+            .filter(|it| it.kind() == "identifier")?;
+        let specifiers = &self.text[node.parent()?.start_byte()..node.start_byte()];
+        let is_other = ["double", "float", "::"]
+            .iter()
+            .any(|it| specifiers.contains(it));
+        (specifiers.contains("const") && !is_other).then_some(())?;
+        let prefix = self.text(name).split_inclusive('_').next()?;
+        let first = match self.found.last() {
+            Some(Declaration {
+                name,
+                what: What::Enumerator(row),
+                ..
+            }) if name.starts_with(prefix) => *row,
+            _ => node.start_position().row,
+        };
+        self.add(name, None, What::Enumerator(first));
+        Some(())
     }
 
     fn function(&mut self, node: Node, template: Option<&Vec<bool>>, depth: usize) {
@@ -230,6 +254,24 @@ mod tests {
             "old(,)",
         ];
         assert_eq!(listed(text, false), expected);
+    }
+
+    #[test]
+    fn constants_are_grouped_by_their_first_word() {
+        let text =
+            "const unsigned parse_a = 1;\nconstexpr int parse_b = 2;\nconst int format_a = 1;
+                    int variable = 3; const double ratio = 0.5;";
+        let rows = declarations(text, true)
+            .into_iter()
+            .map(|it| format!("{} {:?}", it.name, it.what));
+        assert_eq!(
+            Vec::from_iter(rows),
+            [
+                "parse_a Enumerator(0)",
+                "parse_b Enumerator(0)",
+                "format_a Enumerator(2)"
+            ]
+        );
     }
 
     #[test]

@@ -98,3 +98,40 @@ fn a_wrong_rule_is_refused_with_its_line_and_cause() {
             .says(cause);
     }
 }
+
+#[test]
+fn lengths_that_stand_apart_and_constants_of_a_default_argument_are_found() {
+    let w = Workspace::new();
+    w.write(
+        "z.hpp",
+        "#include <string>
+         enum order { unsorted, sorted, reversed };
+         const unsigned parse_none = 0;\n\nconst unsigned parse_comments = 1;\n\nconst unsigned parse_trim = 2;
+         inline int load(unsigned options = parse_trim) { if (options & parse_comments) return 1; return 0; }
+         int unpack(const char *src, char *dst, int packedSize, int capacity);
+         int stream(void *dstBuffer, unsigned *dstSizePtr, const void *srcBuffer, unsigned *srcSizePtr);
+         int count(const std::wstring &text);",
+    );
+    w.write(
+        "z.cc",
+        "#include \"z.hpp\"
+         int unpack(const char *src, char *dst, int n, int room) { if (n && room) dst[room - 1] = src[n - 1]; return 0; }
+         int stream(void *, unsigned *, const void *src, unsigned *n) { return src && n && *n ? ((const char *)src)[*n - 1] : 0; }
+         int count(const std::wstring &text) { return text.empty() ? 0 : text.back(); }",
+    );
+    w.shell("generate --max-iter 10 --fail-on-crash --api z.hpp z.cc")
+        .succeeds()
+        .says("1 function cannot be called: count");
+    for (function, parameter, expected) in [
+        (
+            "load",
+            "options",
+            "flags parse_none parse_comments parse_trim",
+        ),
+        ("unpack", "packedSize", "length of src"),
+        ("unpack", "capacity", "length of dst"),
+        ("stream", "srcSizePtr", "length of srcBuffer"),
+    ] {
+        assert_eq!(rule(&w, function, parameter), expected);
+    }
+}

@@ -14,7 +14,9 @@ fn gcov_sees_each_branch_taken_that_hangs_on_the_surroundings() {
         .succeeds();
     tests_pass(&w, "surroundings.c");
     assert_eq!(
-        w.read("generated/tests.c").matches(") == NULL);").count(),
+        w.read("generated/tests.c")
+            .matches("result == NULL")
+            .count(),
         3
     );
 }

@@ -96,6 +96,7 @@ pub(super) fn generate(context: Context, wanted: &ApiRequest) -> Result<Generate
         let results = Results::new(&library, wanted.framework, request.execution.sandboxed);
         let mut searches = Searches {
             context,
+            focus: &wanted.focus,
             host,
             knowledge: Some(knowledge),
             inputs,
@@ -129,6 +130,7 @@ pub(super) fn generate(context: Context, wanted: &ApiRequest) -> Result<Generate
 
 struct Searches<'a> {
     context: Context<'a>,
+    focus: &'a [String],
     host: Arc<Host>,
     /// The search that is running has it.
     knowledge: Option<Knowledge>,
@@ -273,9 +275,13 @@ impl SubjectKind for Searches<'_> {
         let deadline = settings
             .max_time
             .map(|it| Instant::now() + FAILURE_TIME.max(it / 20));
-        let failures = search.subject.failures(|| {
+        let mut failures = search.subject.failures(|| {
             settings.is_interrupted() || deadline.is_some_and(|it| Instant::now() > it)
         })?;
+        let is_named = |name: &String| self.focus.is_empty() || focus::is_named(self.focus, name);
+        failures.retain(|it| {
+            is_named(&it.function) || it.stack.iter().any(|it| is_named(&it.function))
+        });
         self.kept.extend(
             conclusion
                 .tests

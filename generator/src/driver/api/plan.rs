@@ -18,7 +18,7 @@ use crate::goals::data_flow::Scope;
 use crate::goals::entries::Entries;
 use crate::model::Model;
 use crate::subjects::api::interface::Api;
-use crate::subjects::api::interface::rules::RULES_FILE;
+use crate::subjects::api::interface::rules::{RULES_FILE, SKIPPED};
 use crate::subjects::api::{Header, Host, Knowledge, Library};
 use crate::subjects::bytes::Dictionary;
 use crate::subjects::compiler::Compiler;
@@ -180,6 +180,7 @@ pub(super) fn tell_of_uncalled(
     generated: &mut Generated,
 ) {
     let mut all = uncalled(knowledge);
+    all.retain(|it| it.1 != SKIPPED);
     all.retain(|it| {
         wanted.focus.is_empty()
             || focus::is_named(&wanted.focus, it.0.split('#').next().unwrap_or_default())

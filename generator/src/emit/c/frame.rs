@@ -37,7 +37,13 @@ pub(super) fn pragmas(passes_pointers: bool, seen: &BTreeSet<String>) -> String 
 }
 
 /// The macros and functions that `tests` use. With `keeps_going`, a failed check does not end its test.
-pub(super) fn support(tests: &str, identifiers: &Identifiers, keeps_going: bool) -> String {
+/// `duplicates` says that the subject calls `strdup` or `strndup`.
+pub(super) fn support(
+    tests: &str,
+    identifiers: &Identifiers,
+    keeps_going: bool,
+    duplicates: bool,
+) -> String {
     const OPTIONAL: [&str; 14] = [
         "EXPECT_NAN",
         "EXPECT_STRING",
@@ -70,6 +76,9 @@ pub(super) fn support(tests: &str, identifiers: &Identifiers, keeps_going: bool)
     let mut text: String = parts.filter(is_needed).collect();
     if is_used("test_failing_allocation") {
         text += concat!("\n", include_str!("allocations.c"));
+        if duplicates {
+            text += concat!("\n", include_str!("duplicates.c"));
+        }
     }
     // Where the subject has a function of the same name, glibc has a reserved one too.
     for name in ["fork", "waitpid", "close"] {

@@ -60,6 +60,7 @@ pub(crate) struct TestFile {
     outside: BTreeSet<String>,
     passes_pointers: bool,
     has_parts: bool,
+    duplicates: bool,
     /// Whether it is only for checking: each failed check is then named, and its test goes on.
     is_labelled: bool,
     /// To be silenced, beyond those that any call with pointers may give.
@@ -159,6 +160,10 @@ impl TestFile {
             "    {{\"{}\", {run}, {status}}},\n",
             case.name
         )));
+        self.duplicates |= interface
+            .imports
+            .iter()
+            .any(|it| it == "strdup" || it == "strndup");
         self.has_parts |= case.part.is_some();
         self.standalone += usize::from(!needs_subject);
         self.passes_pointers |= !signature.shapes[0].pointers.is_empty();
@@ -305,7 +310,7 @@ impl TestFile {
         if self.is_labelled {
             tests += "#line 1 \"/tests.c\"\n";
         }
-        let support = frame::support(&tests, identifiers, self.is_labelled);
+        let support = frame::support(&tests, identifiers, self.is_labelled, self.duplicates);
         let own = identifiers.resolve(&(support + &tests + &frame::runner(&self.rows.concat())));
         head + &identifiers.resolve(&self.opening(&identifiers.undefine(&own))) + &own
     }

@@ -326,18 +326,18 @@ impl Investigation<'_> {
             () if fault.cause == ASSERTION && failure.stack.len() == 1 && !has_data => {
                 Some("the function's own assertion may state a precondition")
             }
+            () if is_of_heap
+                && fault.cause != HEAP_OVERRUN
+                && misuse::may_share(api, sequence, fault) =>
+            {
+                Some("one object may have outlived another that it refers to")
+            }
             () if depends_on_data => None,
             () if misuse::may_lack_element(api, sequence, fault) => {
                 Some("it may take an element that is not there")
             }
             () if fault.call == sequence.calls.len() && fault.cause != HEAP_OVERRUN => {
                 Some("the test may release what is not its own")
-            }
-            () if is_of_heap
-                && fault.cause != HEAP_OVERRUN
-                && misuse::may_share(api, sequence, fault) =>
-            {
-                Some("one object may have outlived another that it refers to")
             }
             () if is_of_heap && sequence.calls.len() > 2 => None,
             () => Some("it fails whatever the data, so the call may have a precondition"),

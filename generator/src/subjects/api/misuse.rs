@@ -1,7 +1,7 @@
 //! The signs that a sequence which fails has broken a rule that a careful caller would keep.
 
 use super::interface::{
-    Api, Effect, Flavour, Form, Hint, MEMORY, Operation, Output, Parameter, Purpose, Role,
+    Api, Data, Effect, Flavour, Form, Hint, MEMORY, Operation, Output, Parameter, Purpose, Role,
 };
 use super::observation::Fault;
 use super::sequence::{Call, Sequence, Value};
@@ -10,6 +10,8 @@ use crate::subjects::words::{has_word, last_name, shared_prefix};
 
 /// A larger number that is no constant of the header is taken to be out of range.
 const ORDINARY: i128 = 4096;
+/// The last code point of Unicode.
+const ORDINARY_ELEMENT: i128 = 0x10_ffff;
 
 /// The first sign in the calls up to the failing one.
 pub(super) fn sign(api: &Api, sequence: &Sequence, fault: Fault) -> Option<String> {
@@ -77,6 +79,30 @@ fn in_argument(api: &Api, parameter: &Parameter, value: &Value, is_last: bool) -
         {
             "a callback with an unusual result".to_owned()
         }
+        (Role::Data(it), _) if !it.is_sized && parameter.spelling.contains("void") => {
+            "a void pointer of unknown meaning".to_owned()
+        }
+        (
+            Role::Data(
+                data @ Data {
+                    number: Some(it), ..
+                },
+            ),
+            _,
+        ) if !it.scalar.float => {
+            let elements = value.content(data).0.chunks(data.unit());
+            let number = |bytes: &[u8]| {
+                bytes
+                    .iter()
+                    .rev()
+                    .fold(0, |all, &it| all << 8 | u128::from(it))
+            };
+            let mut numbers = elements.map(|bytes| it.scalar.integer(number(bytes)));
+            format!(
+                "an element {}",
+                numbers.find(|it| !(0..=ORDINARY_ELEMENT).contains(it))?
+            )
+        }
         (Role::Object(it), _) if it.kind == MEMORY || api.kinds[it.kind].spelling == "void" => {
             "a void pointer of unknown meaning".to_owned()
         }
@@ -107,6 +133,14 @@ fn of_object(api: &Api, sequence: &Sequence, user: &Operation, value: &Value) ->
             .is_some_and(|it| it.releaser.is_some());
     match maker.form {
         _ if user.form == Form::Assignment => None,
+        _ if ["begin", "end", "cbegin", "cend", "rbegin", "rend"]
+            .contains(&last_name(maker.plain_name())) =>
+        {
+            Some("an iterator that may be at its end".to_owned())
+        }
+        Form::Declaration if has_word(last_name(&user.name), &["free", "delete", "destroy"]) => {
+            Some("a struct that is not on the heap".to_owned())
+        }
         Form::Declaration if is_state => Some("a struct that nothing has initialised".to_owned()),
         _ if maker.purpose == Purpose::Initialises
             && nearest > Some(shared_prefix(&maker.name, &user.name) + 2) =>
@@ -155,12 +189,22 @@ fn in_buffer(api: &Api, sequence: &Sequence, fault: Fault) -> Option<String> {
         .get(slot.call)?
         .parameters(api)
         .nth(slot.position?)?;
-    // A length behind a pointer may only be a result.
-    let is_in_cell = sequence.calls[slot.call].parameters(api).any(
-        |it| matches!(it.role, Role::Length { of, is_cell: true, .. } if Some(of) == slot.position),
-    );
+    let all = || sequence.calls[slot.call].parameters(api).map(|it| &it.role);
+    let buffers = all().filter_map(|it| match it {
+        Role::Data(it) if it.flavour == Flavour::Plain && it.wrapper.is_none() => Some(it),
+        _ => None,
+    });
+    let buffers = Vec::from_iter(buffers);
+    // A length behind a pointer may only be a result, and one that is left over may be anyone's.
+    let is_guessed = all().any(|it| match it {
+        &Role::Length { of, is_cell, .. } => is_cell && Some(of) == slot.position,
+        Role::Number(it) => it.hint == Hint::Size,
+        _ => false,
+    }) || buffers.len() > 1
+        && buffers.iter().any(|it| it.is_writable)
+        && buffers.iter().any(|it| !it.is_sized);
     let is_known = match &parameter.role {
-        _ if is_in_cell => false,
+        _ if is_guessed => false,
         Role::Data(it) => {
             it.is_sized || it.room == 0 && it.flavour != Flavour::Strings && it.element == "char"
         }

@@ -223,6 +223,9 @@ impl Interface {
                 site.key
             ));
         }
+        remarks.extend(self.stubs.iter().filter(|it| it.is_guessed).map(|it| {
+            format!("the debug information does not declare {}, so its stub returns int and writes nothing; gcc declares it", it.name)
+        }));
         for import in self
             .stateful_imports()
             .filter(|import| libc::facts(import).state == StateUse::Changeable)

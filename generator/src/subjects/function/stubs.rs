@@ -23,6 +23,8 @@ pub(crate) struct Stub {
     /// As far as DWARF declares them.
     pub parameters: Vec<(String, TypeId)>,
     pub outputs: Vec<Output>,
+    /// Whether neither DWARF nor the user says what it is.
+    pub is_guessed: bool,
 }
 
 /// A pointer through which a stub writes the next of a list of values.
@@ -123,6 +125,7 @@ pub(super) fn stub(
             outputs: (prototype.iter())
                 .flat_map(|it| outputs(&mut catalogue.types, name, it))
                 .collect(),
+            is_guessed: prototype.is_none() && stated.or(library::nondet_type(name)).is_none(),
             parameters: prototype.map(|it| it.parameters).unwrap_or_default(),
         }),
     }

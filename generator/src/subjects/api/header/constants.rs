@@ -26,7 +26,13 @@ impl Group {
                 .filter(|it| is_among(word, &words(&it.0)));
             2 * named.count() >= self.members.len()
         };
-        own.first().is_some_and(|it| is_among(it, &self.remarks)) || own.iter().any(is_common)
+        // Longer comments describe the members, and not the group.
+        let remarks = if self.remarks.len() <= 40 {
+            &self.remarks[..]
+        } else {
+            &[]
+        };
+        own.first().is_some_and(|it| is_among(it, remarks)) || own.iter().any(is_common)
     }
 
     /// Whether most members are bits of their own.
@@ -37,6 +43,7 @@ impl Group {
             .filter(|it| it.1 > 0 && it.1.count_ones() == 1);
         let is_counting =
             self.members.iter().any(|it| it.1 == 3) && self.members.iter().all(|it| it.1 <= 7);
+        let is_counting = is_counting || self.members.iter().map(|it| it.1).eq(0..3);
         3 * bits.count() >= 2 * self.members.len() && !is_counting
     }
 }
@@ -79,8 +86,10 @@ pub(super) fn groups(
         }
         if let Some(group) = groups.last_mut() {
             let around = text.lines(file, line.saturating_sub(1), line + 2).iter();
-            let comments = around.filter(|it| it.trim_start().starts_with('/'));
-            group.remarks.extend(comments.flat_map(|it| words(it)));
+            let comments = around.map(|it| it.trim_start()).filter(|it| {
+                it.starts_with('/') && !it.starts_with("/**") && !it.starts_with("///")
+            });
+            group.remarks.extend(comments.flat_map(words));
             group.members.push((name, value));
         }
         last = Some(((file, line), enumeration));

@@ -176,6 +176,7 @@ impl Builder<'_> {
         };
         let name = last_name(&class.spelling);
         match (name, &class.argument) {
+            _ if name.starts_with("basic_") && !class.spelling.contains("<char,") => {}
             ("basic_istream" | "basic_ostream", _) => {
                 let stream = self.new_kind(&format!("std::{}stringstream", &name[6..7]));
                 let it = &mut self.api.kinds[stream];

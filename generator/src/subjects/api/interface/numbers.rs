@@ -100,7 +100,22 @@ impl Builder<'_> {
         };
         let mut own = words(name);
         own.retain(|it| it.len() > 2 && !VAGUE.contains(&&**it));
+        let default = function.declaration.split([',', ')']).find_map(|it| {
+            it.split_once('=')
+                .filter(|it| mentions(it.0, name))
+                .map(|it| it.1)
+        });
+        let of_default = groups().find(|group| {
+            default.is_some_and(|default| group.members.iter().any(|it| mentions(default, &it.0)))
+        });
         (number.hint, number.constants) = match () {
+            () if let Some(group) = of_default => {
+                let is_flags = group.is_flags() || has_word(name, &FLAGS);
+                (
+                    if is_flags { Hint::Flags } else { Hint::Choice },
+                    group.members.clone(),
+                )
+            }
             () if has_word(name, &FLAGS)
                 || declared.aliases.iter().any(|it| has_word(it, &FLAGS)) =>
             {

@@ -47,7 +47,9 @@ fn is_text(declared: &Declared) -> bool {
 fn may_be_array((name, declared): &Named) -> bool {
     match &declared.shape {
         Shape::Pointer(target) => {
-            let is_itself_a_length = is_count(target) && is_length(name) && !target.is_const;
+            let is_itself_a_length = is_count(target)
+                && (is_length(name) || has_word(name, &["offset", "pos", "index"]))
+                && !target.is_const;
             !is_itself_a_length
                 && (matches!(target.shape, Shape::Void | Shape::Scalar { size: ..=8, .. })
                     || is_text(target))
@@ -63,10 +65,14 @@ pub(super) fn lengths(all: &[Named]) -> Vec<Option<usize>> {
     };
     let is_named_after = |(length, _): &Named, (array, _): &Named| {
         let (own, other) = (length.to_lowercase(), array.to_lowercase());
-        let stem = other
-            .get(..4)
-            .filter(|_| !other.contains('_'))
-            .unwrap_or(&other);
+        let all = words(array);
+        let stem = match &all[..] {
+            [first, last] if ["buffer", "buf", "data", "ptr", "start"].contains(&&**last) => first,
+            _ => other
+                .get(..4)
+                .filter(|_| !other.contains('_'))
+                .unwrap_or(&other),
+        };
         let is_cursor = own
             .strip_prefix("avail_")
             .is_some_and(|it| other.strip_prefix("next_") == Some(it));
@@ -86,6 +92,32 @@ pub(super) fn lengths(all: &[Named]) -> Vec<Option<usize>> {
             .position(|array| fits(array, it) && is_named_after(it, array))
     };
     let mut lengths = Vec::from_iter(all.iter().map(named));
+    // As in `(source, destination, size_of_source, size_of_destination)`.
+    for (at, three) in all.windows(3).enumerate() {
+        let is_input = three[0].1.target().is_some_and(|it| it.is_const)
+            && three[1].1.target().is_some_and(|it| !it.is_const);
+        let has_second = all
+            .get(at + 3)
+            .is_some_and(|it| is_count(&it.1) && is_length(&it.0));
+        let is_of_first = has_second || has_word(&three[2].0, &INPUTS);
+        let are_arrays = is_input && may_be_array(&three[0]) && may_be_array(&three[1]);
+        if are_arrays
+            && is_of_first
+            && is_count(&three[2].1)
+            && is_length(&three[2].0)
+            && lengths[at + 2].is_none()
+            && !lengths.contains(&Some(at))
+        {
+            lengths[at + 2] = Some(at);
+            let run = all[at + 3..]
+                .iter()
+                .take_while(|it| is_count(&it.1) && is_length(&it.0))
+                .count();
+            if has_second && lengths[at + 2 + run].is_none() && !lengths.contains(&Some(at + 1)) {
+                lengths[at + 2 + run] = Some(at + 1);
+            }
+        }
+    }
     for step in [1, -1] {
         for (at, array) in all.iter().enumerate() {
             let Some((next, it)) = at

@@ -311,7 +311,7 @@ impl Api {
     }
 }
 
-const SKIPPED: &str = "a rule says so";
+pub(crate) const SKIPPED: &str = "a rule says so";
 pub(crate) const MOST_ROOM: usize = 1 << 16;
 
 /// The position of `wanted`, in any letter case if that leaves no doubt.
