@@ -75,7 +75,7 @@ pub(super) fn tell(generated: &Generated, console: &Console, folder: &Path) {
             console.note("Most code that never ran lies behind:");
         }
         let miss = match row.reason().starts_with(&Reason::NeverMoved.to_string()) {
-            true => Some("no input moves it".to_owned()),
+            true => Some("no input has moved it".to_owned()),
             false => (obstacle.closest.as_ref()).map(|closest| format!("nearest miss: {closest}")),
         };
         let needs = obstacle.needs().into_iter().chain(miss);

@@ -50,9 +50,7 @@ pub fn list(request: &Request, observer: Observer) -> Result<Vec<Row>> {
     start_workers().map_err(Error::system("start the workers"))?;
     let context = Context::new(request, observer);
     match &request.subject {
-        SubjectRequest::Program(wanted) => {
-            Ok(listing(context, vec![program::targets(context, wanted)?]))
-        }
+        SubjectRequest::Program(wanted) => Ok(listing(context, program::targets(context, wanted)?)),
         SubjectRequest::Functions(wanted) => either_way(
             wanted,
             || Ok(listing(context, function::targets(context, wanted)?)),

@@ -10,7 +10,7 @@ use pathlode_tracer::sandbox::{Sandbox, SandboxError};
 use super::request::{Context, Event};
 use super::selection::RowKey;
 use super::tally;
-use super::turns::{Stage, Turns};
+use super::turns::{Stage, Turns, weighted_share};
 use crate::emit::data_flow::Findings;
 use crate::emit::report::FlowGraph;
 use crate::emit::summary::Generated;
@@ -99,20 +99,7 @@ pub(super) fn run_for<K: SubjectKind>(
     jobs: &mut [Job],
     max_time: Option<Duration>,
 ) -> Result<Generated> {
-    let (request, settings) = (context.request, &context.request.settings);
-    if request.execution.sandboxed {
-        Sandbox::check().map_err(|error| match error {
-            SandboxError::Setup { .. } => Error::from(error),
-            _ => RequestError::NoSandbox(error).into(),
-        })?;
-    }
-    let mut pipeline = Pipeline {
-        context,
-        kind,
-        started: Instant::now(),
-        covered: HashSet::new(),
-        generated: Generated::default(),
-    };
+    let (mut pipeline, settings) = (Pipeline::new(context, kind)?, &context.request.settings);
     for (index, job) in jobs.iter_mut().enumerate() {
         if job.stage != Stage::Waiting {
             // Results that lack a job's earlier tests must not replace those that have them.
@@ -142,6 +129,39 @@ pub(super) fn run_for<K: SubjectKind>(
     Ok(pipeline.sum_up(jobs))
 }
 
+/// Searches each job once, in order, for a time that goes by its targets, until `is_done`.
+pub(super) fn run_in_order<K: SubjectKind>(
+    context: Context,
+    kind: &mut K,
+    jobs: &mut [Job],
+    is_done: impl Fn(&K) -> bool,
+) -> Result<Generated> {
+    let (mut pipeline, settings) = (Pipeline::new(context, kind)?, &context.request.settings);
+    let weights = Vec::from_iter(jobs.iter().map(|job| job.targets.list().len()));
+    let mut left = settings.max_time;
+    context.check_interrupt()?;
+    for (index, job) in jobs.iter_mut().enumerate() {
+        let max_time = left.map(|left| weighted_share(left, &weights[index..]));
+        let started = Instant::now();
+        pipeline.take_turn(
+            index,
+            job,
+            Settings {
+                max_time,
+                ..settings.clone()
+            },
+            true,
+        )?;
+        left = left
+            .zip(max_time)
+            .map(|(left, own)| left.saturating_sub(own.min(started.elapsed())));
+        if is_done(pipeline.kind) {
+            break;
+        }
+    }
+    Ok(pipeline.sum_up(jobs))
+}
+
 struct Pipeline<'a, K> {
     context: Context<'a>,
     kind: &'a mut K,
@@ -151,7 +171,23 @@ struct Pipeline<'a, K> {
     generated: Generated,
 }
 
-impl<K: SubjectKind> Pipeline<'_, K> {
+impl<'a, K: SubjectKind> Pipeline<'a, K> {
+    fn new(context: Context<'a>, kind: &'a mut K) -> Result<Self> {
+        if context.request.execution.sandboxed {
+            Sandbox::check().map_err(|error| match error {
+                SandboxError::Setup { .. } => Error::from(error),
+                _ => RequestError::NoSandbox(error).into(),
+            })?;
+        }
+        Ok(Self {
+            context,
+            kind,
+            started: Instant::now(),
+            covered: HashSet::new(),
+            generated: Generated::default(),
+        })
+    }
+
     /// Makes tests of a job's earlier inputs again. What was said of the other targets stands.
     fn replay(&mut self, index: usize, job: &mut Job) -> Result<()> {
         let (stage, earlier) = (job.stage, job.rows.clone());

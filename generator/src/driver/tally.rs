@@ -42,15 +42,16 @@ pub(super) fn best_rows(rows: impl IntoIterator<Item = Row>) -> Vec<Row> {
 /// The rows of functions that share callees, each list with its function's name. That one caller
 /// cannot reach a callee's target says nothing of another caller.
 pub(super) fn across_callers(lists: Vec<(String, Vec<Row>)>) -> Vec<Row> {
-    let mut least_sure: HashMap<String, Option<Verdict>> = HashMap::new();
+    let key = |row: &Row| (row.target.clone(), row.file.clone());
+    let mut least_sure: HashMap<_, Option<Verdict>> = HashMap::new();
     for row in lists.iter().flat_map(|(_, rows)| rows) {
-        let verdict = least_sure.entry(row.target.clone()).or_default();
+        let verdict = least_sure.entry(key(row)).or_default();
         *verdict = row.verdict.max(*verdict);
     }
     let stands = |caller: &str, row: &Row| match row.verdict {
         Some(Verdict::Infeasible) if row.function == caller => true,
         Some(Verdict::Covered) => true,
-        verdict => verdict == least_sure[&row.target],
+        verdict => verdict == least_sure[&key(row)],
     };
     let rows = lists
         .into_iter()

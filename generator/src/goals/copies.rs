@@ -107,7 +107,7 @@ mod tests {
     fn copy(function: &str, verdict: Verdict) -> Row {
         Row {
             original: Some(Original {
-                outcome: SourceOutcomeId(0),
+                outcome: SourceOutcomeId::default(),
                 copies: 2,
                 is_unprovable: false,
             }),

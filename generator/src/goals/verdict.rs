@@ -81,9 +81,7 @@ impl fmt::Display for Reason {
             Self::NotFoundAgain => {
                 out.write_str("feasible, since a recorded run did it, but not found again")
             }
-            Self::NeverMoved => out.write_str(
-                "no input moved its comparison, so it hangs on options or the environment",
-            ),
+            Self::NeverMoved => out.write_str("no input that was tried moved its comparison"),
             Self::OnlyByFailure => {
                 out.write_str("feasible, but every run that took it crashed or hung")
             }

@@ -1,5 +1,6 @@
 //! Which of a binary's code is the user's own, and which condition of the source each jump decides.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use pathlode_binary::address::FileAddress;
@@ -9,14 +10,23 @@ use pathlode_source::{
 };
 use pathlode_tracer::format::LineEntry;
 use pathlode_tracer::record::table_of;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::{Model, OutcomeId, dense_id};
+use super::{Model, OutcomeId};
 
-dense_id!(
-    /// One outcome of a condition of the source. Its copies are outcomes of machine code.
-    SourceOutcomeId
-);
+/// One outcome of a condition of the source. Its copies are outcomes of one binary's machine code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct SourceOutcomeId {
+    position: u32,
+    /// A hash of its path, since rows of several binaries stand together.
+    binary: u64,
+}
+
+impl SourceOutcomeId {
+    fn index(self) -> usize {
+        self.position as usize
+    }
+}
 
 /// One outcome of a condition of the source.
 #[derive(Debug)]
@@ -91,7 +101,7 @@ impl OwnCode {
     }
 
     fn add(&mut self, binary: &Binary, instances: &Instances, all: Vec<Condition>, counts: bool) {
-        let unsure = unsure(binary, &all);
+        let (unsure, hash) = (unsure(binary, &all), FxBuildHasher.hash_one(binary.path()));
         for condition in all.into_iter().filter(|it| !it.is_added) {
             let (number, key) = (self.outcomes.len(), condition.key);
             let text = (!condition.text.is_empty()).then(|| Arc::from(&*condition.text));
@@ -104,7 +114,10 @@ impl OwnCode {
                     self.outcomes[known.index()].counts |= counts;
                     continue;
                 }
-                let id = SourceOutcomeId::at(self.outcomes.len());
+                let id = SourceOutcomeId {
+                    position: self.outcomes.len() as u32,
+                    binary: hash,
+                };
                 self.by_jump.extend(jumps.iter().map(|&jump| (jump, id)));
                 let values = values
                     .iter()

@@ -16,6 +16,9 @@ use crate::model::OutcomeId;
 /// How many other inputs are replayed for a target whose test did not reach it again.
 const SPARE_TESTS: usize = 3;
 
+/// After fewer runs, it says nothing that a comparison has always had the same operands.
+const TELLING_RUNS: u64 = 1000;
+
 /// A stored input, with what its replay did.
 #[derive(Debug)]
 pub(crate) struct Test<I> {
@@ -320,6 +323,7 @@ impl<S: Subject> Search<S> {
         let outcome = self.next_outcome(id);
         let comparison = outcome.and_then(|outcome| self.model.branch_of(outcome).comparison);
         self.subject.has_fixed_surroundings()
+            && self.executions >= TELLING_RUNS
             && comparison.is_some_and(|comparison| !self.archive.has_moved(comparison))
     }
 }

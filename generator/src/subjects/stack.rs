@@ -1,6 +1,7 @@
 //! The call stack of a stopped process, from the `.eh_frame` of the program and its libraries.
 
 use std::fmt;
+use std::sync::Arc;
 
 use pathlode_binary::address::{Bias, FileAddress};
 use pathlode_binary::{Binary, unwind};
@@ -40,13 +41,15 @@ impl fmt::Display for Frame {
 }
 
 /// Innermost first, and as far as it can be followed.
-pub(crate) fn unwind(tracee: &Tracee, program: &Binary) -> Vec<Frame> {
+pub(crate) fn unwind(tracee: &Tracee, binaries: &[Arc<Binary>]) -> Vec<Frame> {
     let (Ok(registers), Ok(mappings)) = (tracee.registers(), tracee.thread().mappings()) else {
         return Vec::new();
     };
     let unwinder = Unwinder::new(&mappings, |at| tracee.memory().read_word(at).ok());
-    let own_bias = tracee.memory().bias_of_executable(program.entry());
-    name_frames(unwinder.frames(&registers), &[(own_bias, program)])
+    let own = binaries
+        .iter()
+        .filter_map(|it| Some((tracee.bias_of(it.elf()).ok()?, &**it)));
+    name_frames(unwinder.frames(&registers), &Vec::from_iter(own))
 }
 
 /// `own` has the binaries whose functions are the subject's.

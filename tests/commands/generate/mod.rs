@@ -3,6 +3,7 @@
 mod errors;
 mod executor;
 mod failures;
+mod libraries;
 mod limits;
 mod mined;
 mod own_code;

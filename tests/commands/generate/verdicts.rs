@@ -29,7 +29,7 @@ fn each_kind_of_branch_gets_its_verdict_and_reason() {
     let environment = missed(&rows, "environment");
     assert_eq!(environment["verdict"], "unknown");
     assert!(
-        environment["reason"].contains("no input moved"),
+        environment["reason"].contains("no input that was tried moved"),
         "{environment:?}"
     );
 }

@@ -12,7 +12,7 @@ use pathlode_miner::wording::counted;
 use pathlode_tracer::suite::Suite;
 
 use super::plan::{Plan, Recorded, targets_of};
-use super::seeds;
+use super::{libraries, seeds};
 use crate::Result;
 use crate::driver::request::Context;
 use crate::driver::selection::RowKey;
@@ -30,7 +30,11 @@ pub(super) fn plan(
     moved_to: Option<&Path>,
     is_fresh: bool,
 ) -> Result<Plan> {
-    let mut targets = targets_of(context, open_program(mined, moved_to)?)?;
+    let mut parts = targets_of(context, open_program(mined, moved_to)?)?;
+    libraries::warn_of_others(context, mined, &parts);
+    let (targets, others) = parts
+        .split_first_mut()
+        .expect("the executable is the first");
     let recorded = recorded_inputs(context, mined)?;
     let mut starts: Vec<ProgramInput> = recorded.iter().map(Recorded::start).collect();
     if is_fresh {
@@ -45,7 +49,7 @@ pub(super) fn plan(
             "`mine` may drop the only run that covers a pair; --suite FILE takes a whole suite",
         );
     } else if targets.model.mutants().is_none() {
-        spared = covered_by(&targets, mined);
+        spared = covered_by(targets, mined);
         let ways = mined.runs.iter().flat_map(|run| &run.outcomes);
         let ways = Vec::from_iter(ways.copied());
         let taken = HashSet::<_>::from_iter(outcomes(&targets.model, &ways));
@@ -55,6 +59,7 @@ pub(super) fn plan(
         let missed = missed.filter(|target| !covered.contains(&target.id));
         targets.chosen = Some(paths(&targets.model, mined).chain(missed).collect());
         targets.nodes = functions(&targets.model, &mined.nodes);
+        spared.extend(others.iter_mut().flat_map(|it| libraries::spare(it, mined)));
     }
     Ok(Plan {
         argv0: usual_argv0(mined),
@@ -62,7 +67,7 @@ pub(super) fn plan(
         starts,
         spared,
         taken: outcomes(&targets.model, &mined.taken).collect(),
-        targets,
+        parts,
     })
 }
 
@@ -149,7 +154,7 @@ fn functions(model: &Model, addresses: &[FileAddress]) -> Vec<FunctionId> {
         .collect()
 }
 
-fn outcomes<'a>(
+pub(super) fn outcomes<'a>(
     model: &'a Model,
     ways: &'a [(FileAddress, u32)],
 ) -> impl Iterator<Item = OutcomeId> + 'a {

@@ -1,6 +1,7 @@
 //! Searches a whole program, and writes a suite for it.
 
 mod journal;
+mod libraries;
 mod mined;
 mod plan;
 mod seeds;
@@ -23,7 +24,7 @@ use crate::emit::summary::{Fingerprint, Generated};
 use crate::error::RequestError;
 use crate::goals::cover::Targets;
 use crate::goals::{Reason, TargetKind, Verdict, copies};
-use crate::search::{Conclusion, Search};
+use crate::search::{Conclusion, Search, Test};
 use crate::subjects::program::{self, Failure, Options, Program, ProgramInput};
 use journal::Journal;
 pub(super) use journal::remove_journals;
@@ -33,8 +34,8 @@ pub(super) use seeds::files_in as seed_files;
 /// What shrinking one test may cost, in ordinary runs.
 const SHRINKING_COST: u64 = 400;
 
-pub(super) fn targets(context: Context, wanted: &ProgramRequest) -> Result<Targets> {
-    Ok(plan(context, wanted)?.targets)
+pub(super) fn targets(context: Context, wanted: &ProgramRequest) -> Result<Vec<Targets>> {
+    Ok(plan(context, wanted)?.parts)
 }
 
 pub(super) fn generate(context: Context, wanted: &ProgramRequest) -> Result<Generated> {
@@ -53,9 +54,21 @@ pub(super) fn generate(context: Context, wanted: &ProgramRequest) -> Result<Gene
     if starts.len() > given {
         context.note(format!("Going on from {}", folder.display()));
     }
-    let model = &plan.targets.model;
+    let model = &plan.parts[0].model;
     let fingerprint = Fingerprint::new(context.request, model.binary(), model.own_code())?;
-    let mut job = Job::new("generate".to_owned(), plan.targets.clone());
+    let job = |(index, targets): (usize, &Targets)| {
+        let library = targets
+            .model
+            .binary()
+            .path()
+            .file_name()
+            .filter(|_| index > 0);
+        Job::new(
+            library.map_or("generate".into(), |it| it.display().to_string()),
+            targets.clone(),
+        )
+    };
+    let mut jobs = Vec::from_iter(plan.parts.iter().enumerate().map(job));
     if let Some(mut earlier) = earlier {
         let has_proofs = (earlier.rows.iter()).any(|row| row.verdict == Some(Verdict::Infeasible));
         if has_proofs && !earlier.holds(|then| then.premises == fingerprint.premises) {
@@ -65,7 +78,9 @@ pub(super) fn generate(context: Context, wanted: &ProgramRequest) -> Result<Gene
             ));
             earlier.rows.iter_mut().for_each(withdraw_proof);
         }
-        job.rows = copies::spread(earlier.rows, job.targets.listing());
+        for job in &mut jobs {
+            job.rows = copies::spread(earlier.rows.clone(), job.targets.listing());
+        }
     }
     context.save(|output| {
         let mut program = WholeProgram {
@@ -76,8 +91,16 @@ pub(super) fn generate(context: Context, wanted: &ProgramRequest) -> Result<Gene
             kept: starts.len() - given,
             starts,
             journal: None,
+            found: Found::default(),
         };
-        let mut generated = pipeline::run(context, &mut program, &mut [job])?;
+        let is_done = |it: &WholeProgram| it.found.written.is_some();
+        let mut generated = pipeline::run_in_order(context, &mut program, &mut jobs, is_done)?;
+        generated.summary.tests = program.found.written.unwrap_or(0);
+        generated.before = whole::covered_before(&program.plan, &generated.rows);
+        if context.request.shard.is_none() && context.request.targets.is_none() {
+            let note = whole::coverage_note(&generated.before, &generated.rows);
+            generated.notes.splice(..0, note);
+        }
         generated.summary.fingerprint = Some(fingerprint);
         Ok(generated)
     })
@@ -107,7 +130,7 @@ fn plan(context: Context, wanted: &ProgramRequest) -> Result<Plan> {
             status: None,
         }];
     }
-    request.select(&mut [&mut plan.targets])?;
+    request.select(&mut Vec::from_iter(&mut plan.parts))?;
     Ok(plan)
 }
 
@@ -119,8 +142,19 @@ struct WholeProgram<'a> {
     starts: Vec<ProgramInput>,
     /// How many of those, at their end, come from the output folder.
     kept: usize,
-
     journal: Option<Journal<'a>>,
+    found: Found,
+}
+
+/// The executable and each library are searched in turn. Each search keeps the tests of those before
+/// it, so that the last has them all.
+#[derive(Default)]
+struct Found {
+    tests: Vec<(String, ProgramInput)>,
+    failures: Vec<Failure>,
+    unconfirmed: Vec<ProgramInput>,
+    /// The number of tests, once the suite is written.
+    written: Option<usize>,
 }
 
 impl WholeProgram<'_> {
@@ -146,13 +180,64 @@ impl WholeProgram<'_> {
         }
         Ok(())
     }
+
+    fn write(
+        &mut self,
+        search: &mut Search<Program>,
+        tests: &[Test<ProgramInput>],
+        generated: &mut Generated,
+    ) -> Result<()> {
+        let (folder, path) = (
+            self.output.staging(),
+            self.plan.parts[0].model.binary().path(),
+        );
+        let Found {
+            failures,
+            unconfirmed,
+            ..
+        } = &self.found;
+        if !unconfirmed.is_empty() {
+            write_inputs(unconfirmed, &folder.join(UNCONFIRMED))?;
+            generated.notes.push(format!(
+                "There was no time to replay {}: --resume takes up what is in {UNCONFIRMED}/",
+                counted(unconfirmed.len(), "find")
+            ));
+        }
+        if failures.iter().any(Failure::is_leak) {
+            let note = "A leak counts as a crash; LSAN_OPTIONS=detect_leaks=0 turns that off";
+            generated.notes.push(note.to_owned());
+        }
+        if let flaky @ 1.. = write_suite(&mut search.subject, tests, folder)? {
+            generated.notes.push(format!(
+                "{} gave different results on two replays: see the column `flaky`",
+                counted(flaky, "test")
+            ));
+        }
+        generated.notes.extend(
+            search
+                .subject
+                .store_expected_results(folder, &self.context.request.settings)?,
+        );
+        for failure in write_failures(path, failures, &folder.join("crashes"))? {
+            (generated.summary.failures).push(format!("{}: {}", failure.name, failure.what));
+            generated.exhibits.failures.push(failure);
+        }
+        let program = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        generated.exhibits.program = Some(join_words(&[program]));
+        generated.summary.subject = path.display().to_string();
+        generated.summary.build = self.plan.build();
+        generated.tests_file = "suite.csv";
+        self.found.written = Some(tests.len());
+        Ok(())
+    }
 }
 
 impl SubjectKind for WholeProgram<'_> {
     type Subject = Program;
 
-    fn start(&mut self, _: usize, targets: &Targets) -> Result<Program> {
+    fn start(&mut self, job: usize, targets: &Targets) -> Result<Program> {
         let options = Options {
+            models: self.plan.parts.iter().map(|it| it.model.clone()).collect(),
             argv0: self.plan.argv0.clone(),
             execution: self.context.request.execution,
             vary_arguments: self.wanted.vary_arguments,
@@ -161,24 +246,30 @@ impl SubjectKind for WholeProgram<'_> {
             interrupt: self.context.request.settings.interrupt.clone(),
         };
         let program = Program::new(targets, options, &self.starts)?;
-        if let Some(count) = program.option_count() {
+        if let Some(count) = program.option_count().filter(|_| job == 0) {
             let options = counted(count, "option");
             (self.context).note(format!("Learned {options} from the program"));
         }
         Ok(program)
     }
 
-    fn run_seeds(&mut self, _: usize, search: &mut Search<Program>) -> Result<()> {
+    fn run_seeds(&mut self, job: usize, search: &mut Search<Program>) -> Result<()> {
         for id in search.goals.ids() {
             let account = search.goals.account(id);
             let outcome = account.target.goal.outcome();
-            let was_taken = outcome.is_some_and(|outcome| self.plan.taken.contains(&outcome));
+            let was_taken =
+                outcome.is_some_and(|outcome| job == 0 && self.plan.taken.contains(&outcome));
             if was_taken && !account.is_stepping_stone() || account.target.kind == TargetKind::Mined
             {
                 search.goals.mark_feasible(id, Reason::NotFoundAgain);
             }
         }
-        self.pin_recorded(search)?;
+        if job == 0 {
+            self.pin_recorded(search)?;
+        }
+        for (name, input) in &self.found.tests {
+            search.pin(name.clone(), input.clone())?;
+        }
         if !self.wanted.measure
             && let left @ 1.. = program::run_seeds(search, &self.starts, self.kept)?
             && !search.is_interrupted()
@@ -208,12 +299,15 @@ impl SubjectKind for WholeProgram<'_> {
 
     fn conclude(
         &mut self,
-        _: usize,
+        job: usize,
         search: &mut Search<Program>,
         generated: &mut Generated,
     ) -> Result<Conclusion<ProgramInput>> {
         let mut failures = program::triage(search)?;
-        let taken: HashSet<&String> = self.plan.recorded.iter().map(|test| &test.name).collect();
+        let recorded = self.plan.recorded.iter().map(|test| &test.name);
+        let taken: HashSet<&String> = recorded
+            .chain(self.found.tests.iter().map(|it| &it.0))
+            .collect();
         let names = (1..).map(|number| format!("test-{number:03}"));
         let mut names = names.filter(|name| !taken.contains(name));
         let mut conclusion =
@@ -225,48 +319,28 @@ impl SubjectKind for WholeProgram<'_> {
                 row.reasons = vec![Reason::NotSearched];
             }
         }
-        let (folder, path) = (self.output.staging(), search.model.binary().path());
-        let saved = conclusion.tests.iter().map(|test| &test.input);
-        let unconfirmed = search.subject.take_unconfirmed(saved);
-        if !unconfirmed.is_empty() {
-            write_inputs(&unconfirmed, &folder.join(UNCONFIRMED))?;
-            generated.notes.push(format!(
-                "There was no time to replay {}: --resume takes up what is in {UNCONFIRMED}/",
-                counted(unconfirmed.len(), "find")
-            ));
-        }
         let reasons = conclusion.rows.iter_mut().flat_map(|row| &mut row.reasons);
         for reason in reasons.filter(|it| **it == Reason::NotReproduced && search.is_interrupted())
         {
             *reason = Reason::Interrupted;
         }
-        search.subject.add_late_failures(&mut failures);
-        if failures.iter().any(Failure::is_leak) {
-            let note = "A leak counts as a crash; LSAN_OPTIONS=detect_leaks=0 turns that off";
-            generated.notes.push(note.to_owned());
-        }
-        if let flaky @ 1.. = write_suite(&mut search.subject, &conclusion.tests, folder)? {
-            generated.notes.push(format!(
-                "{} gave different results on two replays: see the column `flaky`",
-                counted(flaky, "test")
-            ));
-        }
-        generated.notes.extend(
+        let (found, tests) = (&mut self.found, &conclusion.tests);
+        found.tests = tests
+            .iter()
+            .map(|it| (it.name.clone(), it.input.clone()))
+            .collect();
+        found.unconfirmed.extend(
             search
                 .subject
-                .store_expected_results(folder, &search.settings)?,
+                .take_unconfirmed(tests.iter().map(|it| &it.input)),
         );
-        for failure in write_failures(path, &failures, &folder.join("crashes"))? {
-            (generated.summary.failures).push(format!("{}: {}", failure.name, failure.what));
-            generated.exhibits.failures.push(failure);
+        search.subject.add_late_failures(&mut failures);
+        failures.retain(|it| !found.failures.iter().any(|known| known.is_like(it)));
+        found.failures.extend(failures);
+        (generated.exhibits.untested).extend(whole::never_entered(&search.model, tests));
+        if job + 1 == self.plan.parts.len() || search.is_interrupted() {
+            self.write(search, tests, generated)?;
         }
-        let program = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        generated.exhibits.program = Some(join_words(&[program]));
-        generated.exhibits.untested = whole::never_entered(&self.plan, &conclusion.tests);
-        generated.before = whole::covered_before(&self.plan, &conclusion.rows);
-        generated.summary.subject = path.display().to_string();
-        generated.summary.build = self.plan.build();
-        generated.tests_file = "suite.csv";
         Ok(conclusion)
     }
 }

@@ -18,12 +18,13 @@ use crate::model::{Model, OutcomeId};
 use crate::subjects::program::ProgramInput;
 
 pub(super) struct Plan {
-    pub targets: Targets,
+    /// Those of the executable, and then of each library.
+    pub parts: Vec<Targets>,
     pub argv0: OsString,
     pub recorded: Vec<Recorded>,
     /// The command lines and files to begin with. There is at least one.
     pub starts: Vec<ProgramInput>,
-    /// The outcomes that some recorded run took.
+    /// The outcomes of the executable that some recorded run took.
     pub taken: HashSet<OutcomeId>,
     /// What is no target, since a mined run covers it.
     pub spared: Vec<Row>,
@@ -46,7 +47,7 @@ impl Recorded {
 impl Plan {
     /// The program's build id, in hexadecimal.
     pub(super) fn build(&self) -> String {
-        let id = self.targets.model.binary().build_id();
+        let id = self.parts[0].model.binary().build_id();
         id.iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
@@ -57,7 +58,7 @@ impl Plan {
         arguments: &[OsString],
     ) -> Result<Self> {
         Ok(Self {
-            targets: targets_of(context, Binary::open(find_program(Path::new(program))?)?)?,
+            parts: targets_of(context, Binary::open(find_program(Path::new(program))?)?)?,
             argv0: program.to_owned(),
             recorded: Vec::new(),
             starts: vec![ProgramInput::from_command(arguments)?],
@@ -67,18 +68,21 @@ impl Plan {
     }
 }
 
-pub(super) fn targets_of(context: Context, binary: Binary) -> Result<Targets> {
+pub(super) fn targets_of(context: Context, binary: Binary) -> Result<Vec<Targets>> {
     let is_executable = binary.elf().interpreter().is_some()
         || !binary.is_position_independent()
         || binary.symbol("main").is_some();
     if !is_executable {
         return Err(RequestError::Library(binary.path().into()).into());
     }
+    // They come first, so that a pattern which only they match is not called unused.
+    let mut parts = super::libraries::targets(context, &binary)?;
     let (own_code, binary) = (context.own_code(&binary), Arc::new(binary));
     let mutants = context.mutants(&binary)?;
-    Targets::new(
-        Arc::new(Model::whole(binary, own_code).with_mutants(mutants)),
-        Scope::Program,
-        context.request.cover,
-    )
+    let model = Arc::new(Model::whole(binary, own_code).with_mutants(mutants));
+    parts.insert(
+        0,
+        Targets::new(model, Scope::Program, context.request.cover)?,
+    );
+    Ok(parts)
 }

@@ -7,7 +7,8 @@ use pathlode_coverage::view::Place;
 
 use super::plan::Plan;
 use crate::emit::report::place_of;
-use crate::goals::{Row, copies};
+use crate::goals::{Row, TargetKind, Verdict, copies};
+use crate::model::Model;
 use crate::search::Test;
 
 /// The rows that a recorded run covers, and what the mined runs spared the search.
@@ -18,9 +19,26 @@ pub(super) fn covered_before(plan: &Plan, rows: &[Row]) -> Vec<Row> {
     copies::join(plan.spared.iter().chain(rows).cloned().collect())
 }
 
+/// How much of the whole program was covered before the search and is after it, if anything was before.
+pub(super) fn coverage_note(before: &[Row], rows: &[Row]) -> Option<String> {
+    let count = |rows: &mut dyn Iterator<Item = &Row>| {
+        let outcomes = rows.filter(|it| it.kind == TargetKind::Branch);
+        HashSet::<_>::from_iter(outcomes.map(|it| (&it.target, &it.file))).len()
+    };
+    let covered = rows
+        .iter()
+        .filter(|it| it.verdict == Some(Verdict::Covered));
+    let (then, now) = (
+        count(&mut before.iter()),
+        count(&mut before.iter().chain(covered)),
+    );
+    let all = count(&mut before.iter().chain(rows));
+    let percent = |part: usize| 100.0 * part as f64 / all as f64;
+    (then > 0).then(|| format!("Of all {all} branch outcomes, {then} were covered before ({:.1}%), and {now} are now ({:.1}%)", percent(then), percent(now)))
+}
+
 /// By file and line, each with the reason.
-pub(super) fn never_entered<I>(plan: &Plan, tests: &[Test<I>]) -> Vec<(Place, String)> {
-    let model = &plan.targets.model;
+pub(super) fn never_entered<I>(model: &Model, tests: &[Test<I>]) -> Vec<(Place, String)> {
     let entered = tests.iter().flat_map(|test| &test.feedback.functions);
     let place = |&function| place_of(model.binary(), function);
     let entered: HashSet<_> = entered.collect();

@@ -52,7 +52,7 @@ impl Failure {
         self.behaviour.stack.iter().filter(|frame| frame.is_own)
     }
 
-    fn is_like(&self, other: &Self) -> bool {
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.behaviour, &other.behaviour);
         if ours.report.is_some() || theirs.report.is_some() {
             let [ours, theirs] =

@@ -19,6 +19,7 @@ use rustc_hash::FxHashMap;
 
 use crate::feedback::{Detail, End, Feedback};
 use crate::goals::cover::Targets;
+use crate::model::Model;
 use crate::search::{Execution, Kill, Subject, loops_of_mutant};
 use crate::subjects::bytes::buffer::{Buffer, Buffered};
 use crate::subjects::bytes::{Bytewise, Dictionary};
@@ -49,6 +50,8 @@ const POPULATIONS: [usize; 2] = [256, 64];
 
 /// How a program is run.
 pub(crate) struct Options {
+    /// Of the executable, and then of each of its libraries that is searched.
+    pub models: Vec<Arc<Model>>,
     pub argv0: OsString,
     pub execution: Execution,
     pub vary_arguments: bool,
@@ -80,12 +83,18 @@ impl Program {
     ) -> Result<Self> {
         let model = targets.model.clone();
         let instrumented = instrument::instrument(&model, targets.shadow())?;
+        let executable = &options.models[0];
         let launcher = Arc::new(Launcher {
+            binaries: options
+                .models
+                .iter()
+                .map(|it| it.binary().clone())
+                .collect(),
             model: model.clone(),
             instrumented,
             argv0: options.argv0,
             sandboxed: options.execution.sandboxed,
-            has_tsan: model.binary().elf().mentions(&["__tsan_init"]),
+            has_tsan: executable.binary().elf().mentions(&["__tsan_init"]),
             cancellation: Cancellation::new(options.interrupt),
             runtimes: OnceLock::new(),
         });
@@ -104,7 +113,7 @@ impl Program {
         launcher.cancellation.set(deadline, Duration::ZERO);
         let mut mutator = Mutator::new(&model, starts);
         if options.vary_arguments {
-            mutator.vary_arguments(&model, &mut fresh)?;
+            mutator.vary_arguments(executable, &mut fresh)?;
         } else if starts
             .iter()
             .all(|start| start.arguments == starts[0].arguments)
@@ -182,12 +191,16 @@ impl Bytewise for Program {
         &mut self.mutator.dictionary
     }
 
+    /// It follows the executable's code alone.
     fn follow(
         &mut self,
         input: &ProgramInput,
         work: u64,
         deadline: &Deadline,
     ) -> Result<Option<(PathCondition, Vec<Buffer>)>> {
+        if self.executor.launcher.probes_library() {
+            return Ok(None);
+        }
         let source = |part: usize| {
             let part = &input.parts[part];
             Source {

@@ -102,7 +102,7 @@ impl Program {
             .map(|time| LEAST_EXPECTING_TIME.max(time / 2));
         let update = Update {
             suite: folder,
-            program: &Path::new(".").join(launcher.model.binary().path()),
+            program: &Path::new(".").join(launcher.program().path()),
             sandbox: launcher.sandboxed,
             timeout: SLOWDOWN * self.executor.limits.hang_time + REPORT_TIME,
             accepts_status: false,

@@ -96,7 +96,9 @@ impl Fresh {
         let mut process = (self.cell).spawn(command, &[self.channel.descriptor()], false)?;
         self.channel.limit_loops(loops);
         self.channel.reset(detail);
-        process.instrument(&mut self.channel)?;
+        if process.instrument(&mut self.channel)?.is_none() {
+            return Ok(None);
+        }
         let (end, cut) = process.within(limit, |process| {
             let has_traps = launcher.runtimes().has_sanitizer();
             let early = has_traps.then(|| process.run_to_entry()).transpose()?;
@@ -142,7 +144,7 @@ impl Fresh {
                 is_hung = signal == libc::SIGSTOP && has_expired();
                 // A program that catches a fault often raises it again; the first place counts.
                 if is_hung || stack.is_empty() && is_fault(signal) {
-                    stack = unwind(tracee, launcher.model.binary());
+                    stack = unwind(tracee, &launcher.binaries);
                 }
                 is_hung
             })

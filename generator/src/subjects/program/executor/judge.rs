@@ -75,7 +75,7 @@ impl Judge {
         };
         let message = tail(stderr).map_err(failed())?;
         if failure.tool == Tool::LeakSanitizer {
-            failure.stack = allocation(&message, launcher.model.binary());
+            failure.stack = allocation(&message, &launcher.binaries);
         }
         Ok(Some((end, Some(Report { failure, message }))))
     }
@@ -91,14 +91,14 @@ fn tail(mut file: File) -> io::Result<String> {
 
 /// The program's own frames that allocated the first leak in `message`. The stack at the time of the
 /// report is the same for every leak.
-fn allocation(message: &str, binary: &Binary) -> Vec<Frame> {
-    let program = binary.path().canonicalize().unwrap_or_default();
+fn allocation(message: &str, binaries: &[Arc<Binary>]) -> Vec<Frame> {
     let frame = |line: &str| {
         let (module, offset) = line.split_once(" [in ")?.1.rsplit_once("+0x")?;
         let address = FileAddress(u64::from_str_radix(offset.strip_suffix(']')?, 16).ok()?);
-        let function = binary
-            .function_at(address)
-            .filter(|_| Path::new(module) == program)?;
+        let module = Path::new(module).canonicalize().ok()?;
+        let is_it = |it: &&Arc<Binary>| it.path().canonicalize().is_ok_and(|it| it == module);
+        let binary = binaries.iter().find(is_it)?;
+        let function = binary.function_at(address)?;
         let (function, location) = (binary.function(function), binary.location(address)?);
         Some(Frame {
             function: function.name.clone(),

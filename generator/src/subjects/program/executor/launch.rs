@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
+use pathlode_binary::Binary;
 use pathlode_binary::address::{Bias, ProcessAddress};
 use pathlode_tracer::format::InputKind;
 use pathlode_tracer::process::{Registers, Resume, Stop, Tracee};
@@ -33,6 +34,9 @@ const TSAN_STACK: u64 = 32 << 20;
 
 /// What every process of the program has in common.
 pub(crate) struct Launcher {
+    /// The executable, and then those of its libraries that are the user's.
+    pub binaries: Vec<Arc<Binary>>,
+    /// Of the one that has the probes.
     pub model: Arc<Model>,
     pub instrumented: Instrumented,
     pub argv0: OsString,
@@ -44,6 +48,14 @@ pub(crate) struct Launcher {
 }
 
 impl Launcher {
+    pub(crate) fn program(&self) -> &Arc<Binary> {
+        &self.binaries[0]
+    }
+
+    pub(crate) fn probes_library(&self) -> bool {
+        !Arc::ptr_eq(self.program(), self.model.binary())
+    }
+
     pub(crate) fn runtimes(&self) -> &Runtimes {
         static NONE: OnceLock<Runtimes> = OnceLock::new();
         (self.runtimes.get()).unwrap_or_else(|| NONE.get_or_init(Runtimes::default))
@@ -75,7 +87,7 @@ impl Cell {
 
     /// The program with no arguments, and nothing on its standard streams.
     pub(super) fn command(&self, watch: Watch) -> Result<Command> {
-        let path = self.launcher.model.binary().path();
+        let path = self.launcher.program().path();
         let mut command = Command::new(std::path::absolute(path).map_err(Error::file(path))?);
         command
             .arg0(&self.launcher.argv0)
@@ -136,6 +148,7 @@ impl Cell {
             tracee: Tracee::spawn(&mut command)?,
             launcher: self.launcher.clone(),
             placement: None,
+            is_loaded: false,
         })
     }
 
@@ -152,14 +165,16 @@ impl Cell {
         Runtimes::configure_unknown(&mut command);
         let mut process = self.spawn(command, &[], false)?;
         let (end, cut) = process.within(START_TIME, Process::run_to_entry)?;
-        let (model, failed) = (&self.launcher.model, || Error::system("start the program"));
+        let (program, failed) = (self.launcher.program(), || {
+            Error::system("start the program")
+        });
         let mappings = match (end, cut) {
             (_, Some(Cut::Cancelled)) => return Err(Error::Interrupted),
             (Ok(None), None) => process.tracee.thread().mappings().map_err(failed())?,
             (Err(error), None) => return Err(failed()(error)),
-            _ => return Err(Error::DoesNotStart(model.binary().path().to_owned())),
+            _ => return Err(Error::DoesNotStart(program.path().to_owned())),
         };
-        let runtimes = Runtimes::new(model, &mappings)?;
+        let runtimes = Runtimes::new(program, &self.launcher.model, &mappings)?;
         self.launcher.runtimes.get_or_init(|| runtimes);
         Ok(())
     }
@@ -189,25 +204,44 @@ pub(super) struct Process {
     launcher: Arc<Launcher>,
     /// Where its probes are, if it has any.
     pub placement: Option<Placement>,
+    is_loaded: bool,
 }
 
 impl Process {
-    /// Puts the probes in, and begins a run in `channel`, which the process must have inherited.
-    pub(super) fn instrument(&mut self, channel: &mut Channel) -> Result<Placement> {
-        let (bias, instrumented) = (self.bias(), &self.launcher.instrumented);
-        let placement = instrumented.install(&mut self.tracee, bias, channel)?;
+    /// Puts the probes in, and begins a run in `channel`, which the process must have inherited. A
+    /// library has to be loaded first. None if that is cancelled.
+    pub(super) fn instrument(&mut self, channel: &mut Channel) -> Result<Option<Placement>> {
+        let launcher = self.launcher.clone();
+        let mut bias = self.bias();
+        if launcher.probes_library() {
+            match self.within(START_TIME, Self::run_to_entry)? {
+                (_, Some(Cut::Cancelled)) => return Ok(None),
+                (Ok(None), None) => {}
+                _ => return Err(Error::DoesNotStart(launcher.program().path().to_owned())),
+            }
+            bias = (self.tracee.bias_of(launcher.model.binary().elf()))
+                .map_err(Error::system("find a library in the program"))?;
+        }
+        self.placement = Some(
+            launcher
+                .instrumented
+                .install(&mut self.tracee, bias, channel)?,
+        );
         channel.begin_run();
-        Ok(*self.placement.insert(placement))
+        Ok(self.placement)
     }
 
     fn bias(&self) -> Bias {
-        let entry = self.launcher.model.binary().entry();
+        let entry = self.launcher.program().entry();
         self.tracee.memory().bias_of_executable(entry)
     }
 
     /// Lets the loader run, and then traps the sanitizers' reports. Says how it ended, if it did.
     pub(super) fn run_to_entry(&mut self) -> std::io::Result<Option<Stop>> {
-        let entry = self.bias().to_process(self.launcher.model.binary().entry());
+        if std::mem::replace(&mut self.is_loaded, true) {
+            return Ok(None);
+        }
+        let entry = self.bias().to_process(self.launcher.program().entry());
         let end = self.tracee.run_to(entry)?;
         if end.is_none() {
             self.launcher.runtimes().set_traps(&self.tracee)?;

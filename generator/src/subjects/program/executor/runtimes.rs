@@ -3,10 +3,11 @@
 
 use std::io;
 use std::process::Command;
+use std::sync::Arc;
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Mnemonic};
 use pathlode_binary::address::FileAddress;
-use pathlode_binary::{Elf, FunctionId};
+use pathlode_binary::{Binary, Elf, FunctionId};
 use pathlode_tracer::failure::{can_panic, is_runtime, panic_hooks, report_hooks};
 use pathlode_tracer::process::{Mapping, Tracee};
 
@@ -56,11 +57,13 @@ type Trap = (FileAddress, Vec<u8>);
 
 impl Runtimes {
     /// `mappings` are those of a process at its entry point.
-    pub(super) fn new(model: &Model, mappings: &[Mapping]) -> Result<Self> {
-        let (binary, trap) = (model.binary(), report_trap()?);
+    pub(super) fn new(binary: &Arc<Binary>, model: &Model, mappings: &[Mapping]) -> Result<Self> {
+        let (is_modelled, trap) = (Arc::ptr_eq(binary, model.binary()), report_trap()?);
         let hooks = panic_hooks(binary.elf());
         let functions = hooks.iter().filter_map(|&hook| binary.function_at(hook));
-        let panic_functions: Vec<_> = functions.filter(|&id| model.has_function(id)).collect();
+        let panic_functions: Vec<_> = functions
+            .filter(|&id| is_modelled && model.has_function(id))
+            .collect();
         let is_set = |name| std::env::var(name).is_ok_and(|value| value.contains("suppressions"));
         let mut names = binary.functions().iter().map(|function| &function.name);
         let mut runtimes = Self {

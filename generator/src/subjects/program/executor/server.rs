@@ -90,7 +90,9 @@ impl Server {
         .concat();
         let mut process = cell.spawn(command, &shared, false)?;
         channel.reset(Detail::OPERANDS);
-        let placement = process.instrument(&mut channel)?;
+        let Some(placement) = process.instrument(&mut channel)? else {
+            return Ok(None);
+        };
         let first_descriptor = first_descriptor(&shared).map_err(failed())?;
         map_server(&mut process.tracee, &batch, moved, first_descriptor).map_err(failed())?;
 
@@ -105,9 +107,7 @@ impl Server {
             (Ok(Some(registers)), _) => registers,
             (_, Some(_)) => return Ok(None),
             (Ok(None), None) => {
-                return Err(Error::DoesNotStart(
-                    launcher.model.binary().path().to_owned(),
-                ));
+                return Err(Error::DoesNotStart(launcher.program().path().to_owned()));
             }
             (Err(error), None) => return Err(failed()(error)),
         };
