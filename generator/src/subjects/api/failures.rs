@@ -39,15 +39,15 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
-    /// One allocation that fails may lead to crashes on several lines of a function.
+    /// One allocation that fails, or one buffer that is too short, may show on several lines of a function.
     pub(crate) fn is_like(&self, other: &Self) -> bool {
         let lacks_memory = |it: &Self| it.sequence.calls.iter().any(|it| it.failing > 0);
+        let share_a_cause =
+            lacks_memory(self) && lacks_memory(other) || self.is_overrun && self.what == other.what;
         self.is_hang == other.is_hang
             && match (self.stack.first(), other.stack.first()) {
                 (None, None) => self.what == other.what && self.function == other.function,
-                (Some(one), Some(another)) if lacks_memory(self) && lacks_memory(other) => {
-                    one.function == another.function
-                }
+                (Some(one), Some(another)) if share_a_cause => one.function == another.function,
                 (one, another) => one == another,
             }
     }

@@ -171,11 +171,13 @@ fn in_operation(
             .iter()
             .any(|it| it.0 == kinds[at].0 && !(it.1 && kinds[at].1))
     });
+    let is_range =
+        given().any(|it| it.0.wanted().is_some() && has_word(&it.0.name, &["end", "last"]));
     let is_stored_number =
         |it: (&Parameter, &Value)| matches!(it.0.role, Role::Number(_)) && it.1.bits() != 0;
     Some(match operation.form {
         _ if !operation.extras.is_empty() => "may be given arguments that do not fit its format",
-        _ if are_related => "is given objects that may have to belong together",
+        _ if are_related || is_range => "is given objects that may have to belong together",
         _ if call.failing > 0 && is_followed && !is_last => "has failed, and the test goes on",
         Form::Assignment if given().any(is_stored_number) => "is set by the test",
         _ => return None,
