@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import REPOSITORY, scratch
 from soundness.builds import STATIC, Build
 from soundness.judge import Tally, function_verdicts, program_verdicts
-from soundness.truth import record, truth_of
+from soundness.truth import Truth, record, truth_of
 
 FOLDER = REPOSITORY / "fixtures/hazards"
 SURPRISE = 42
@@ -40,15 +40,16 @@ class Hazard:
         label = f"{self.source.name}, {build}"
         with scratch() as folder:
             binary = self.build(build, folder)
-            statuses = [
-                record(binary, "--only", binary, "./program", *words, allowed=(0, SURPRISE))
-                for words in ([], ["armed"])
-            ]
-            truth = truth_of(binary)
+            truth: Truth = {}
+            for traced in [folder / "program", *folder.glob("libhazard.so")]:
+                statuses = [
+                    record(traced, "--only", traced, "./program", *words, allowed=(0, SURPRISE))
+                    for words in ([], ["armed"])
+                ]
+                truth |= {id: it or truth.get(id, False) for id, it in truth_of(traced).items()}
             options = self.settings.get("options", "").split()
             found = {"functions": function_verdicts(binary, "subject*", *options)}
-            if not self.is_in_library:
-                found["program"] = program_verdicts(binary)
+            found["program"] = program_verdicts(folder / "program")
             for kind, rows in found.items():
                 tally.judge(f"{label}, {kind}", rows, truth, assumes=self.settings.get("assumes"))
         return statuses[1] == SURPRISE

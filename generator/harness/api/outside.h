@@ -30,7 +30,7 @@ typedef long function(long, long, long, long, long, long);
     X(system, REFUSE) X(popen, REFUSE) X(fork, REFUSE) X(posix_spawn, REFUSE)                      \
     X(posix_spawnp, REFUSE) X(execve, REFUSE) X(execv, REFUSE) X(execvp, REFUSE) X(kill, REFUSE)   \
     X(socket, REFUSE) X(getaddrinfo, REFUSE) X(shm_open, REFUSE) X(syslog, REFUSE)                 \
-    X(sleep, REFUSE) X(usleep, REFUSE) X(nanosleep, REFUSE)
+    X(sleep, REFUSE) X(usleep, REFUSE) X(nanosleep, REFUSE) X(vfork, REFUSE)
 #define REFUSE end_run(REJECTED)
 
 static function *real(function **known, const char *name) {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use pathlode_binary::Change;
 use pathlode_binary::outline::Language;
 use pathlode_source::Text;
 use pathlode_source::statement::{Expression, Form};
@@ -9,6 +10,9 @@ use pathlode_tracer::table::needs_escape;
 
 use super::site::{Part, Site};
 use crate::mutant::Operator;
+
+/// An edit, and the changes that make it in one copy of its code.
+pub(super) type Fault = (Edit, Vec<Change>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Edit {

@@ -3,17 +3,12 @@
 use std::ops::Range;
 
 use iced_x86::Mnemonic;
-use pathlode_binary::Change;
 use pathlode_binary::outline::{Compiler, Language};
 use pathlode_source::statement::{Expression, Form, Statement};
 use pathlode_source::{Condition, Text};
 
-use super::edit::Edit;
 use super::routine::{Origin, Routine};
 use super::values::{Class, Source, Value, Values};
-
-/// An edit, and the changes that make it in one copy of its code.
-pub(super) type Fault = (Edit, Vec<Change>);
 
 pub(super) struct Site<'a> {
     pub routine: &'a Routine<'a>,

@@ -13,8 +13,9 @@ use pathlode_symbolic::Returned;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::edit::Fault;
 use super::routine::{Origin, Routine, has_no_return};
-use super::site::{Fault, Site};
+use super::site::Site;
 use super::values::{Class, Declared, Values};
 
 pub(super) struct Survey {

@@ -52,6 +52,12 @@ pub(in crate::driver) fn instead_of_functions(
             return Err(ApiError::Specified.into());
         }
         None => is_cpp_file(&wanted.source),
+        // Sequences have no stubs.
+        Some(Error::Function(FunctionError::Refused { way_out, .. }))
+            if way_out.contains("--stub") =>
+        {
+            false
+        }
         Some(
             Error::Function(FunctionError::Refused { .. })
             | Error::Request(RequestError::AllRefused(_) | RequestError::NeedsSequences),

@@ -34,7 +34,7 @@ use plan::Plan;
 const POPULATION: usize = 256;
 /// What shrinking one test may cost, in ordinary runs.
 const SHRINKING_COST: u64 = 3000;
-/// Under a time limit, making failures small gets a twentieth as much again, or this.
+/// Under a time limit, looking for failures and making them small each get a twentieth as much again, or this.
 const FAILURE_TIME: Duration = Duration::from_secs(2);
 
 /// The sequences behind the tests, kept so that the search can go on.
@@ -272,12 +272,14 @@ impl SubjectKind for Searches<'_> {
     ) -> Result<Conclusion<Sequence>> {
         let mut conclusion = search.conclude(SHRINKING_COST, |number| number.to_string())?;
         let settings = &self.context.request.settings;
-        let deadline = settings
-            .max_time
-            .map(|it| Instant::now() + FAILURE_TIME.max(it / 20));
-        let mut failures = search.subject.failures(|| {
-            settings.is_interrupted() || deadline.is_some_and(|it| Instant::now() > it)
-        })?;
+        let allowance = || {
+            let deadline = (settings.max_time).map(|it| Instant::now() + FAILURE_TIME.max(it / 20));
+            move || settings.is_interrupted() || deadline.is_some_and(|it| Instant::now() > it)
+        };
+        let random = &mut search.stream("truncation");
+        let corpus = Vec::from_iter(search.archive.corpus().iter().map(|it| &it.input));
+        search.subject.try_truncated(&corpus, random, allowance())?;
+        let mut failures = search.subject.failures(allowance())?;
         let is_named = |name: &String| self.focus.is_empty() || focus::is_named(self.focus, name);
         failures.retain(|it| {
             is_named(&it.function) || it.stack.iter().any(|it| is_named(&it.function))

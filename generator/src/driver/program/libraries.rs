@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use pathlode_binary::address::FileAddress;
 use pathlode_binary::{Binary, is_toolchain_file};
 use pathlode_miner::Mined;
 
-use super::mined::outcomes;
 use crate::Result;
 use crate::driver::request::Context;
 use crate::driver::selection::RowKey;
@@ -14,7 +14,7 @@ use crate::goals::branches::Branches;
 use crate::goals::cover::{Cover, Targets};
 use crate::goals::data_flow::Scope;
 use crate::goals::{Row, Verdict};
-use crate::model::{Model, OwnCode};
+use crate::model::{Model, OutcomeId, OwnCode};
 
 const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
 
@@ -84,4 +84,17 @@ pub(super) fn warn_of_others(context: Context, mined: &Mined, parts: &[Targets])
             names.join(", ")
         ));
     }
+}
+
+/// Those of `model` among the ways that a mined folder names.
+pub(super) fn outcomes<'a>(
+    model: &'a Model,
+    ways: &'a [(FileAddress, u32)],
+) -> impl Iterator<Item = OutcomeId> + 'a {
+    ways.iter().filter_map(|&(address, way)| {
+        model
+            .branch(model.branch_at(address)?)
+            .outcomes()
+            .nth(way as usize)
+    })
 }

@@ -11,8 +11,9 @@ use pathlode_miner::Mined;
 use pathlode_miner::wording::counted;
 use pathlode_tracer::suite::Suite;
 
+use super::libraries::{self, outcomes};
 use super::plan::{Plan, Recorded, targets_of};
-use super::{libraries, seeds};
+use super::seeds;
 use crate::Result;
 use crate::driver::request::Context;
 use crate::driver::selection::RowKey;
@@ -152,16 +153,4 @@ fn functions(model: &Model, addresses: &[FileAddress]) -> Vec<FunctionId> {
         .iter()
         .filter_map(|&address| model.binary().function_at(address))
         .collect()
-}
-
-pub(super) fn outcomes<'a>(
-    model: &'a Model,
-    ways: &'a [(FileAddress, u32)],
-) -> impl Iterator<Item = OutcomeId> + 'a {
-    ways.iter().filter_map(|&(address, way)| {
-        model
-            .branch(model.branch_at(address)?)
-            .outcomes()
-            .nth(way as usize)
-    })
 }

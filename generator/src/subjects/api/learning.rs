@@ -5,7 +5,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::interface::rules::MOST_ROOM;
-use super::interface::{Api, Effect, Flavour, Form, OperationId, Parameter, Purpose, Role};
+use super::interface::{
+    Api, Effect, Flavour, Form, OperationId, Output, Parameter, Passing, Purpose, Role, Wanted,
+};
 use super::observation::{Fault, Note, What};
 use super::sequence::{Composer, MAX_BYTES, Sequence, Slot, Value};
 use crate::instrument::harness::host::{ASSERTION, BUFFER_OVERRUN, NULL_POINTER};
@@ -15,6 +17,9 @@ use crate::subjects::bytes::Dictionary;
 const NULL_CRASHES: u32 = 3;
 /// So many overruns, in most calls, show that a buffer with a length is read as a string.
 const OVERRUNS: u32 = 12;
+/// One in so many calls of a function with an unknown owner is looked at, this often.
+const CALLS_A_LOOK: u32 = 16;
+const LOOKS: u32 = 32;
 /// A recipe for an object has at most so many calls.
 const RECIPE_CALLS: usize = 8;
 
@@ -25,6 +30,8 @@ pub(crate) struct Knowledge {
     calls: Vec<u32>,
     /// How often each parameter has been blamed for a cause.
     blames: FxHashMap<(OperationId, usize, u64), u32>,
+    /// How much more often each result has been the caller's than not.
+    ownership: FxHashMap<(OperationId, Option<usize>), i32>,
 }
 
 impl Knowledge {
@@ -44,6 +51,7 @@ impl Knowledge {
             composer,
             calls,
             blames: FxHashMap::default(),
+            ownership: FxHashMap::default(),
         }
     }
 
@@ -62,11 +70,34 @@ impl Knowledge {
         }
     }
 
-    pub(super) fn count_calls(&mut self, sequence: &Sequence) {
-        sequence
-            .calls
-            .iter()
-            .for_each(|it| self.calls[it.operation] += 1);
+    /// Says whether the run deserves a look although it may do nothing new: one of its calls gives or
+    /// takes an object, and it is not known whose that is.
+    pub(super) fn count_calls(&mut self, sequence: &Sequence) -> bool {
+        let mut is_due = false;
+        for call in &sequence.calls {
+            let operation = &self.composer.api.operations[call.operation];
+            self.calls[call.operation] += 1;
+            let count = self.calls[call.operation];
+            if count.is_multiple_of(CALLS_A_LOOK) && count <= LOOKS * CALLS_A_LOOK {
+                let given = operation
+                    .parameters
+                    .iter()
+                    .skip(1)
+                    .filter_map(Parameter::wanted);
+                let is_open = |it: &Wanted| {
+                    it.effect.is_none() && !it.is_const && it.passing == Passing::Pointer
+                };
+                let gives = matches!(
+                    operation.result.output,
+                    Output::Pointer {
+                        is_const: false,
+                        ..
+                    }
+                );
+                is_due |= gives && operation.result.is_new.is_none() || given.clone().any(is_open);
+            }
+        }
+        is_due
     }
 
     fn parameter(
@@ -203,7 +234,7 @@ impl Knowledge {
                     }
                     let stored = call
                         .yields(&api)
-                        .filter(|it| matches!(it.1.output, super::interface::Output::Stored(_)));
+                        .filter(|it| matches!(it.1.output, Output::Stored(_)));
                     stored.for_each(|it| {
                         self.add_recipe(
                             sequence,
@@ -230,7 +261,14 @@ impl Knowledge {
                 .yields()
                 .find(|it| it.0 == position)
                 .map(|it| it.1.is_new);
-            if known.is_some_and(|known| known < Some(is_new)) {
+            // A rule of the user's is never outvoted.
+            let given = known
+                .flatten()
+                .map_or(0, |it| if it { i32::MAX } else { i32::MIN } / 2);
+            let votes = self.ownership.entry((operation, position)).or_insert(given);
+            *votes += if is_new { 1 } else { -1 };
+            let is_new = *votes >= 0;
+            if known.is_some_and(|known| known != Some(is_new)) {
                 let yields =
                     Arc::make_mut(&mut self.composer.api).operations[operation].yield_mut(position);
                 yields.into_iter().for_each(|it| it.is_new = Some(is_new));

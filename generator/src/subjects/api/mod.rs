@@ -1,7 +1,9 @@
 //! A library as a subject: its inputs are sequences of the calls that its header offers.
 //!
-//!     library ─► header ─► interface ─► host ─► executor ─► subject
-//!                              └──► sequence ───────┘
+//! ```text
+//! library ─► header ─► interface ─► host ─► executor ─► subject
+//!                          └──► sequence ───────┘
+//! ```
 
 mod executor;
 mod failures;
@@ -15,6 +17,7 @@ mod misuse;
 pub(crate) mod observation;
 pub(crate) mod sequence;
 mod subject;
+mod truncation;
 
 pub(crate) use executor::path_name;
 pub(crate) use failures::Failure;

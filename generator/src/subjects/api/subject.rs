@@ -17,10 +17,11 @@ use super::interface::{Flavour, Role};
 use super::learning::Knowledge;
 use super::observation::{Ending, Note, What, for_test};
 use super::sequence::{Sequence, Value, simpler};
+use super::truncation::truncated;
 use crate::feedback::{Detail, Feedback};
 use crate::goals::cover::Targets;
 use crate::instrument::harness::host::{
-    BUFFER_OVERRUN, HEAP_OVERRUN, INVALID_FREE, USE_AFTER_FREE, WILD_POINTER,
+    BUFFER_OVERRUN, HEAP_OVERRUN, INVALID_FREE, MAX_BATCH, USE_AFTER_FREE, WILD_POINTER,
 };
 use crate::search::{Execution, Kill, Subject, loops_of_mutant};
 use crate::subjects::bytes::buffer::{Buffer, Buffered};
@@ -128,6 +129,29 @@ impl Calls {
         self.knowledge
             .note_nulls(&replayed.sequence, &replayed.notes);
         replayed
+    }
+
+    /// Looks for crashes with the data of `corpus` cut short.
+    pub(crate) fn try_truncated(
+        &mut self,
+        corpus: &[&Sequence],
+        random: &mut Random,
+        should_stop: impl Fn() -> bool,
+    ) -> Result<()> {
+        let (api, inputs) = (
+            self.knowledge.api(),
+            truncated(&self.knowledge.composer, corpus, random),
+        );
+        for batch in inputs.chunks(MAX_BATCH).take_while(|_| !should_stop()) {
+            let runs = self
+                .executor
+                .run(api, batch, Detail::COUNTS, Conditions::QUICK)?;
+            batch
+                .iter()
+                .zip(runs)
+                .for_each(|(input, ran)| self.suspects.note(api, input, ran.1));
+        }
+        Ok(())
     }
 
     pub(crate) fn failures(&mut self, should_stop: impl Fn() -> bool) -> Result<Vec<Failure>> {
@@ -269,12 +293,15 @@ impl Subject for Calls {
         let mut runs = Vec::with_capacity(all.len());
         for (input, mut ran) in inputs.iter().zip(all) {
             if !detail.is_of_mutant() {
-                self.knowledge.count_calls(input);
+                let is_due = self.knowledge.count_calls(input);
                 match self.doubt(&ran.0).filter(|_| ran.1.fault().is_none()) {
                     Some(doubts) if doubts < DOUBTS || doubts.is_multiple_of(DOUBTS) => {
                         self.vet(input, detail, &mut ran)?
                     }
                     Some(_) => ran.1 = Ending::Rejected,
+                    None if is_due && ran.1.fault().is_none() => {
+                        self.vet(input, detail, &mut ran)?
+                    }
                     None => {}
                 }
                 if let Ending::Crashed(fault) = ran.1 {

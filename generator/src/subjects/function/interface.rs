@@ -9,21 +9,14 @@ use pathlode_binary::{Binary, FunctionId, RelocationTarget};
 
 use super::input::Vocabulary;
 use super::reach::{Reach, Walk};
-use super::signature::{Argument, Kind, Length, Parts, Signature, is_identifier, obstacle};
-use super::stubs::{self, Stub, stub, stub_name};
+use super::signature::{Kind, Length, Parts, Signature, is_identifier, obstacle};
+use super::stubs::{self, InputSpecification, Stub, stub, stub_name};
 use super::{Source, callbacks, convention, library};
 use crate::error::FunctionError;
 use crate::instrument::harness::function::MAX_STUBS;
 
 /// A larger global is an input only if `--arg` names it.
 const LARGEST_GLOBAL: usize = 4096;
-/// What the user says about the inputs.
-#[derive(Clone, Debug, Default)]
-pub struct InputSpecification {
-    pub arguments: Vec<Argument>,
-    /// Each a name, or `NAME:TYPE`.
-    pub stubs: Vec<String>,
-}
 
 #[derive(Clone)]
 pub(crate) struct Interface {

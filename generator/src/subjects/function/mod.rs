@@ -19,9 +19,9 @@ mod subject;
 mod tables;
 
 pub(crate) use failure::Failure;
-pub use interface::InputSpecification;
 pub(crate) use interface::Interface;
 pub(crate) use source::Source;
+pub use stubs::InputSpecification;
 pub(crate) use stubs::stub_name;
 pub(crate) use subject::Function;
 

@@ -3,8 +3,8 @@
 use pathlode_binary::dwarf::{Catalogue, Prototype, Qualifier, Type, TypeId, Types};
 
 use super::signature::abi::{Allocator, Passing, Register};
-use super::signature::{is_integer, obstacle};
-use super::{InputSpecification, Source, library};
+use super::signature::{Argument, is_integer, obstacle};
+use super::{Source, library};
 use crate::error::FunctionError;
 use crate::subjects::words::has_word;
 
@@ -15,6 +15,14 @@ const CONSUMERS: [&str; 12] = [
     "write", "send", "put", "print", "log", "set", "free", "close", "destroy", "release", "lock",
     "unlock",
 ];
+
+/// What the user says about the inputs.
+#[derive(Clone, Debug, Default)]
+pub struct InputSpecification {
+    pub arguments: Vec<Argument>,
+    /// Each a name, or `NAME:TYPE`.
+    pub stubs: Vec<String>,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Stub {

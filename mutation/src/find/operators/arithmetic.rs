@@ -7,8 +7,9 @@ use pathlode_source::statement::{Expression, Form};
 
 use super::{only, stays_in_range};
 use crate::find::assembly::{Op, Operand, jump, sized, width};
+use crate::find::edit::Fault;
 use crate::find::routine::is_call;
-use crate::find::site::{Fault, Fit, Order, Part, Site};
+use crate::find::site::{Fit, Order, Part, Site};
 use crate::find::values::{Class, Source, Value, is_copy};
 use crate::mutant::Operator;
 

@@ -10,7 +10,8 @@ use pathlode_source::statement::{Expression, Form};
 use super::conditions::Fork;
 use super::{only, stays_in_range};
 use crate::find::assembly::{Op, Operand, relation, testing, width};
-use crate::find::site::{Fault, Fit, Order, Part, Site, is_same};
+use crate::find::edit::Fault;
+use crate::find::site::{Fit, Order, Part, Site, is_same};
 use crate::find::values::{Source, Value};
 use crate::mutant::Operator;
 

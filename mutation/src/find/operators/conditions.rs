@@ -11,7 +11,8 @@ use pathlode_source::{Condition, Sense};
 
 use super::only;
 use crate::find::assembly::{Op, Operand, jump, width};
-use crate::find::site::{Fault, Part, Site};
+use crate::find::edit::Fault;
+use crate::find::site::{Part, Site};
 use crate::find::values::{Source, slot};
 use crate::mutant::Operator;
 

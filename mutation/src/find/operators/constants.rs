@@ -7,8 +7,9 @@ use pathlode_source::statement::{Expression, Form};
 use super::{only, stays_in_range};
 use crate::find::assembly::{Op, Operand, width};
 use crate::find::edit::Edit;
+use crate::find::edit::Fault;
 use crate::find::routine::is_call;
-use crate::find::site::{Fault, Site, is_same};
+use crate::find::site::{Site, is_same};
 use crate::find::values::{Class, Source, slot};
 use crate::mutant::Operator;
 

@@ -6,9 +6,10 @@ use pathlode_binary::outline::Language;
 use pathlode_source::statement::{Expression, Form};
 
 use super::only;
+use crate::find::edit::Fault;
 use crate::find::region::Region;
 use crate::find::routine::{bit, is_call};
-use crate::find::site::{Fault, Site};
+use crate::find::site::Site;
 use crate::find::values::slot;
 use crate::mutant::Operator;
 

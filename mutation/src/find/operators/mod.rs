@@ -10,7 +10,8 @@ mod results;
 
 use pathlode_source::statement::{Form, Role};
 
-use super::site::{Fault, Part, Site};
+use super::edit::Fault;
+use super::site::{Part, Site};
 
 impl Site<'_> {
     pub(super) fn faults(&self) -> Vec<Fault> {

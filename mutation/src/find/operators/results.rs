@@ -9,8 +9,9 @@ use pathlode_source::statement::{Expression, Form};
 use rustc_hash::FxHashMap;
 
 use crate::find::assembly::{Op, Operand};
+use crate::find::edit::Fault;
 use crate::find::routine::bit;
-use crate::find::site::{Fault, Site};
+use crate::find::site::Site;
 use crate::find::values::{Class, is_copy};
 use crate::mutant::Operator;
 

@@ -1,25 +1,13 @@
 //! Writes the arguments of a call, and declares what they point to.
 
 use super::body::Body;
-use super::spell::{number, string_object};
+use super::spell::{declaration, number, string_object};
 use crate::emit::c::literal::{list, string};
 use crate::subjects::api::interface::{
     Data, Flavour, Operation, Output, Parameter, Passing, Role, Wanted, Yield,
 };
 use crate::subjects::api::path_name;
 use crate::subjects::api::sequence::{Slot, Value};
-
-/// A declaration of `name`, without a blank after a star.
-pub(super) fn declaration(spelling: &str, name: &str) -> String {
-    format!(
-        "{spelling}{}{name}",
-        if spelling.ends_with(['*', '&']) {
-            ""
-        } else {
-            " "
-        }
-    )
-}
 
 impl Body<'_> {
     pub(super) fn argument(&mut self, slot: Slot, parameter: &Parameter, value: &Value) -> String {

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::arguments::declaration;
-use super::spell::{Framework, string_object};
+use super::spell::{Framework, declaration, string_object};
 use crate::emit::c::check::label;
 use crate::emit::c::literal::string;
 use crate::subjects::api::interface::{Api, Form, Output, Role, Yield};

@@ -150,3 +150,15 @@ pub(super) fn string_object(class: &str, bytes: &[u8]) -> String {
     };
     format!("{class}({}{length})", string(bytes))
 }
+
+/// A declaration of `name`, without a blank after a star.
+pub(super) fn declaration(spelling: &str, name: &str) -> String {
+    format!(
+        "{spelling}{}{name}",
+        if spelling.ends_with(['*', '&']) {
+            ""
+        } else {
+            " "
+        }
+    )
+}
