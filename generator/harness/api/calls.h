@@ -60,7 +60,7 @@ static struct argument prepare(const struct given *given, u64 position) {
     if (flags & AS_DESCRIPTOR) return (struct argument){pathlode_descriptor(data, value), 0};
     if (flags & AS_STRINGS) return (struct argument){place_strings(data, value, position), 0};
     u64 start = place(data, value, given->size, flags, position);
-    if (!(flags & AS_FEED)) return (struct argument){start, value};
+    if (!(flags & AS_FEED)) return (struct argument){start, given->yield.slot};
     pathlode_feed((const char *)start, value);
     return (struct argument){given->yield.slot, 0};
 }

@@ -111,6 +111,24 @@ static int needs_release(const struct slot *slot) {
     return 0;
 }
 
+/* A call may take over what a struct holds, and leave the struct as it was. All that it points to is
+ * then freed, or another's. */
+static int is_emptied(const struct slot *slot) {
+    int has_lost = 0;
+    for (u64 at = 0; slot->block->is_ours && at + sizeof(u64) <= slot->block->size; at += sizeof(u64)) {
+        u64 word;
+        memcpy(&word, (void *)(slot->block->start + at), sizeof word);
+        const struct block *block = block_at(word);
+        if (!block || block->is_ours) continue;
+        int is_lost = block->is_freed;
+        for (const struct slot *other = state->slots; other < state->slots + state->slot_count; other++)
+            is_lost |= other->block != slot->block && block->holders & bit(other) && is_alive(other) && !leads_to(other, slot);
+        if (!is_lost) return 0;
+        has_lost = 1;
+    }
+    return has_lost;
+}
+
 /* Releases the test's own objects, the newest first, and then ends the scope of those of C++. */
 static void clean_up(void) {
     struct slot *const end = state->slots + state->slot_count;
@@ -124,7 +142,7 @@ static void clean_up(void) {
         if (!due) break;
         for (struct slot *slot = end; slot-- > state->slots;) {
             if (!(due & bit(slot)) || !is_alive(slot)) continue;
-            if (needs_release(slot)) release(slot);
+            if (needs_release(slot) && !is_emptied(slot)) release(slot);
             slot->is_live = 0;
         }
     }

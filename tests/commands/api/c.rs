@@ -145,3 +145,44 @@ fn cjson_is_covered_from_its_header_and_its_known_over_read_is_a_bug() {
     let missed = lines_not_run(&w, "gcc", "generated/tests.c", "cJSON.c").len();
     assert!(missed < 200, "{missed} of about 1,350 lines were not run");
 }
+
+#[test]
+fn a_struct_may_be_emptied_by_a_call_or_outlive_its_closing_and_a_handle_may_be_void() {
+    let w = Workspace::new();
+    w.write(
+        "post.h",
+        "typedef void BOX; BOX *box_make(void); int box_weight(BOX *b); void box_free(BOX *b);
+         struct letter { char *text; }; int letter_init(struct letter *); void letter_delete(struct letter *);
+         struct post { char *bag, *last; int is_open; }; int post_init(struct post *); void post_delete(struct post *);
+         int post_open(struct post *); int post_close(struct post *); int post_send(struct post *, struct letter *);",
+    );
+    w.write(
+        "post.c",
+        "#include <stdlib.h>\n#include \"post.h\"
+         BOX *box_make(void) { return calloc(1, 20000); }
+         int box_weight(BOX *b) { return ((int *)b)[4999]; }
+         void box_free(BOX *b) { free(b); }
+         int letter_init(struct letter *it) { if (!(it->text = malloc(4))) abort(); return 1; }
+         void letter_delete(struct letter *it) { free(it->text); }
+         int post_init(struct post *it) { *it = (struct post){malloc(4), 0, 0}; return 1; }
+         void post_delete(struct post *it) { free(it->bag); free(it->last); }
+         int post_open(struct post *it) { return it->is_open = 1; }
+         int post_close(struct post *it) { return it->is_open = 0; }
+         int post_send(struct post *it, struct letter *letter) {
+             free(it->last);
+             it->last = letter->text;
+             return it->is_open;
+         }",
+    );
+    w.shell(&format!("{SEARCH} --api post.h post.c")).succeeds();
+    assert_has(
+        &w.read("generated/tests.c"),
+        &[
+            "post_send(&post, &letter)",
+            "post_close(&post)",
+            "box_weight(box",
+        ],
+    );
+    w.shell("gcc -g -fsanitize=address -I. generated/tests.c post.c && ./a.out")
+        .succeeds();
+}

@@ -54,7 +54,12 @@ pub(super) fn may_lack_element(api: &Api, sequence: &Sequence, fault: Fault) -> 
         .iter()
         .take(fault.call + 1)
         .map(|it| &api.operations[it.operation].name);
-    names.any(|it| has_word(last_name(it), &["pop", "top", "peek", "front", "back"]))
+    names.any(|it| {
+        has_word(
+            last_name(it),
+            &["pop", "top", "peek", "front", "back", "remove", "exit"],
+        )
+    })
 }
 
 fn in_argument(api: &Api, parameter: &Parameter, value: &Value, is_last: bool) -> Option<String> {
@@ -79,7 +84,10 @@ fn in_argument(api: &Api, parameter: &Parameter, value: &Value, is_last: bool) -
         {
             "a callback with an unusual result".to_owned()
         }
-        (Role::Data(it), _) if !it.is_sized && parameter.spelling.contains("void") => {
+        (Role::Data(it), _)
+            if !it.is_sized
+                && (parameter.spelling.contains("void") || it.room > ORDINARY as usize) =>
+        {
             "a void pointer of unknown meaning".to_owned()
         }
         (

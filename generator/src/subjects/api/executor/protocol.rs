@@ -75,10 +75,11 @@ impl Encoder<'_> {
         self.given([NUMBER, bits, 0], [NOTHING, flags, NONE, NONE]);
     }
 
-    fn bytes(&mut self, bytes: &[u8], size: usize, flags: u64, variant: u64) {
+    /// `extra` is the length that the call is told, or the variant of a callback that reads them.
+    fn bytes(&mut self, bytes: &[u8], size: usize, flags: u64, extra: u64) {
         self.given(
             [BYTES, bytes.len() as u64, size as u64],
-            [NOTHING, flags, variant, NONE],
+            [NOTHING, flags, extra, NONE],
         );
         self.out.extend(bytes);
         self.out.resize(self.out.len().next_multiple_of(8), 0);
@@ -104,7 +105,7 @@ impl Encoder<'_> {
                     bytes,
                     size,
                     flags | if data.is_writable { WRITABLE } else { 0 },
-                    NONE,
+                    (bytes.len() + if data.wrapper.is_some() { 0 } else { zeros }) as u64,
                 );
             }
         }

@@ -362,7 +362,9 @@ impl Builder<'_> {
             .any(|it| matches!(it.purpose, Purpose::Releases(_)) && position(it) == Some(0));
         let filled = |it: &Operation, words: &[&str]| {
             let at = position(it).filter(|_| has_word(last_name(&it.name), words))?;
-            let is_first = it.parameters[..at].iter().all(|it| it.wanted().is_none());
+            let is_first = it.parameters[..at]
+                .iter()
+                .all(|it| !matches!(it.role, Role::Object(_) | Role::Fresh(_)));
             it.parameters[at]
                 .wanted()
                 .filter(|it| is_first && !it.is_const && it.passing == Passing::Pointer)

@@ -76,6 +76,15 @@ impl Operation {
 
 impl Api {
     pub(super) fn find_releasers(&mut self) {
+        // What is opened once it exists outlives its closing too, if something else can free it.
+        let named = |words: &[&str]| {
+            let all = self
+                .operations
+                .iter()
+                .filter(|it| has_word(last_name(&it.name), words));
+            Vec::from_iter(all.filter_map(|it| Some(it.parameters.first()?.wanted()?.kind)))
+        };
+        let (opened, freed) = (named(&["open"]), named(&["free", "delete", "destroy"]));
         for operation in &mut self.operations {
             let Some(kind) = operation
                 .could_release(true)
@@ -83,7 +92,11 @@ impl Api {
             else {
                 continue;
             };
-            let rank = release_rank(&operation.name, &self.kinds[kind].spelling);
+            let outlives = opened.contains(&kind)
+                && freed.contains(&kind)
+                && has_word(&operation.name, &["close"]);
+            let rank =
+                release_rank(&operation.name, &self.kinds[kind].spelling).filter(|_| !outlives);
             let is_sure = |&rank: &u8| {
                 operation.parameters.len() == 1
                     || rank > 1 && !has_word(&operation.name, &["delete", "del"])

@@ -364,10 +364,10 @@ impl Builder<'_> {
                 Some(Shape::Void)
             )
         });
-        let key = match declared.aliases.first() {
-            Some(alias) => makers
-                .any(|it| it.signature.result.aliases.first() == Some(alias))
-                .then_some(&**alias),
+        let key = match alias(declared) {
+            Some(own) => makers
+                .any(|it| alias(&it.signature.result) == Some(own))
+                .then_some(&**own),
             None => (!NO_HANDLES.contains(&name) && makers.any(|it| has_word(&it.name, &[name])))
                 .then_some(name),
         }?;
@@ -395,9 +395,9 @@ impl Builder<'_> {
             .flat_map(|it| it.names.iter().zip(&it.signature.parameters));
         let mut voids =
             all.filter(|it| matches!(it.1.target().map(|it| &it.shape), Some(Shape::Void)));
-        let is_it = |(name, it): &(&String, &Declared)| match result.aliases.first() {
-            Some(alias) => it.aliases.first() == Some(alias),
-            None => it.aliases.is_empty() && own.contains(name) && !NO_HANDLES.contains(&&***name),
+        let is_it = |(name, it): &(&String, &Declared)| match alias(result) {
+            Some(own) => alias(it) == Some(own),
+            None => alias(it).is_none() && own.contains(name) && !NO_HANDLES.contains(&&***name),
         };
         let (name, declared) = voids.find(is_it)?;
         self.handle_taken_by(name, declared)
@@ -477,6 +477,14 @@ impl Builder<'_> {
         }
         extras
     }
+}
+
+/// The typedef of a pointer, or else of what it points to.
+fn alias(pointer: &Declared) -> Option<&String> {
+    pointer
+        .aliases
+        .first()
+        .or_else(|| pointer.target()?.aliases.first())
 }
 
 fn is_bytes(element: &Declared) -> bool {
