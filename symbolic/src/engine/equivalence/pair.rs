@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::memory::{Accesses, Common, Port};
 use super::{Context, Equivalence, Prover};
+use crate::term::Op;
 use crate::x86::{self, Cpu, Flow};
 use crate::{Answer, Effort, Model, Term, Terms};
 
@@ -14,6 +15,8 @@ use crate::{Answer, Effort, Model, Term, Terms};
 const PATIENCE: [u32; 2] = [600, 6000];
 /// A distance between two addresses with no more values than this splits the path.
 const CASES: usize = 12;
+/// Looking at so many nodes takes about as long as one instruction.
+const NODES_A_STEP: usize = 64;
 
 #[derive(Clone)]
 struct Side {
@@ -101,7 +104,7 @@ pub(super) fn explore(
             have_just_met: true,
         });
         while let Some(path) = explorer.pending.pop() {
-            engine.steps.set(engine.steps.get() + 1);
+            explorer.charge(NODES_A_STEP + path.conditions.len() + path.common.distances.len());
             engine.within_limits(end).ok()?;
             explorer.advance(path)?;
         }
@@ -110,6 +113,12 @@ pub(super) fn explore(
 }
 
 impl Explorer<'_> {
+    /// Counts the work of looking at so many nodes.
+    fn charge(&self, nodes: usize) {
+        let steps = &self.prover.engine.steps;
+        steps.set(steps.get() + (nodes / NODES_A_STEP) as u64);
+    }
+
     /// Nothing if the two may differ.
     fn advance(&mut self, mut path: Path) -> Option<()> {
         let (prover, index) = (self.prover, path.original.index);
@@ -248,7 +257,13 @@ impl Explorer<'_> {
                 continue;
             }
             let (mut cases, mut conditions) = (Vec::new(), before.conditions.clone());
-            while cases.len() <= CASES && terms.variables(&[distance]).len() == 1 {
+            let cone = terms.cone(&[distance]);
+            self.charge(NODES_A_STEP + 4 * cone.len() + path.common.distances.len());
+            let variables = cone
+                .iter()
+                .filter(|&&it| terms.shape(it).0 == Op::Variable)
+                .count();
+            while cases.len() <= CASES && variables == 1 {
                 let model = match self.check(&conditions, &before.model) {
                     Answer::Satisfiable(model) => model,
                     Answer::Unknown(_) => break,
