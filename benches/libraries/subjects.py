@@ -88,7 +88,7 @@ BZIP2_RUNS = [f"-{n}c sample{n}.ref" for n in "123"] + [
 ]
 BZIP2_FILES = ["blocksort", "huffman", "crctable", "randtable", "compress", "decompress", "bzlib"]
 
-TUNED_ON = [
+LIBRARIES = [
     Library(
         "cjson",
         "cJSON.h",
@@ -117,8 +117,6 @@ TUNED_ON = [
     ),
     Library("http-parser", "http_parser.h", ["http_parser.c"], 80, [OwnTest("test.c")]),
     Library("tinyxml2", "tinyxml2.h", ["tinyxml2.cpp"], 80, [OwnTest("xmltest.cpp")]),
-]
-HELD_OUT = [
     Library(
         "bzip2", "bzlib.h", [f"{it}.c" for it in BZIP2_FILES], 70, [OwnTest("bzip2.c", BZIP2_RUNS)]
     ),
@@ -136,4 +134,4 @@ HELD_OUT = [
 def chosen() -> list[Library]:
     """$LIBRARIES may name some of them."""
     names = os.environ.get("LIBRARIES", "").split()
-    return [it for it in TUNED_ON + HELD_OUT if it.name in names or not names]
+    return [it for it in LIBRARIES if it.name in names or not names]
