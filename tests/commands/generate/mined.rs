@@ -115,3 +115,17 @@ fn a_recorded_run_that_the_sandbox_changes_is_named() {
         .says("1 of 2 recorded runs ended differently")
         .says("logging with status 3, not 0");
 }
+
+#[test]
+fn stdin_is_searched_although_no_recorded_run_had_any() {
+    let w = crate::support::Workspace::new();
+    w.write(
+        "s.c",
+        "#include <stdio.h>\nint main(void) { if (getchar() == 'B') return 2; return 0; }",
+    );
+    w.write("s.csv", "name,args,stdin\none,x,\n");
+    w.shell("cc -g s.c -o s && trace --suite s.csv ./s && mine traces")
+        .succeeds();
+    let rows = w.shell("generate mined").succeeds().rows();
+    assert_eq!(super::verdicts(&rows, "main"), ["covered"]);
+}

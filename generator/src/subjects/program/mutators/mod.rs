@@ -79,6 +79,8 @@ impl Mutator {
                 return;
             }
         }
+        // A recorded run may have had no stdin, and the program still read it.
+        *input = std::mem::take(input).with_some_data();
         if let Some(part) = choose_part(input, random) {
             let data = Arc::make_mut(&mut input.parts[part].bytes);
             bytes::mutate(data, &self.dictionary, random);
