@@ -3,12 +3,14 @@
 import json
 import os
 import re
+import shutil
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from fuzzing.subjects import Subject
-from harness import Gcov, Test, command, program, read_rows, read_suite, scratch
+from harness import Gcov, Test, command, program, read_suite, scratch
 
 AFL_SETTINGS = {
     "AFL_SKIP_CPUFREQ": "1",
@@ -16,17 +18,14 @@ AFL_SETTINGS = {
     "AFL_NO_AFFINITY": "1",
     "AFL_NO_UI": "1",
 }
-CHECKPOINTS = (0.02, 0.05, 0.1, 0.25, 0.5, 0.75, 1.0)
 
 
 @dataclass(frozen=True)
 class Campaign:
     outcomes: int
-    """By gcov, in the program's own files."""
+    """By gcov, in the program's own files; for Rust, the edges of AFL++'s build."""
     runs_a_second: float
     tests: int
-    timeline: list[tuple[float, int]]
-    """Seconds, and the outcomes of the binary that were taken by then."""
     seconds: float
     """Until the tool had ended."""
 
@@ -37,15 +36,22 @@ def as_test(subject: Subject, path: Path) -> Test:
     return Test(path.name, arguments, path.parent, stdin=stdin)
 
 
-def gcov(subject: Subject) -> Gcov:
-    return Gcov(program(f"{subject.name}-gcov"))
-
-
-def seed_alone(subject: Subject) -> tuple[int, int]:
-    """How many outcomes the seed takes, and how many there are."""
+def score(subject: Subject, tests: Sequence[Test]) -> int:
+    if not subject.is_rust:
+        return len(Gcov(program(f"{subject.name}-gcov")).taken(tests))
     with scratch() as folder:
-        counts = gcov(subject).counts([as_test(subject, subject.write_seed(folder) / "seed")])
-    return sum(map(bool, counts.values())), len(counts)
+        (folder / "inputs").mkdir()
+        for number, test in enumerate(tests):
+            if test.stdin:
+                shutil.copy(test.stdin, folder / "inputs" / str(number))
+        paths = ["-i", str(folder / "inputs"), "-o", str(folder / "edges")]
+        run_quietly(["afl-showmap", "-q", "-C", *paths, "--", program(f"{subject.name}-afl")])
+        return len((folder / "edges").read_text().splitlines())
+
+
+def seed_alone(subject: Subject) -> int:
+    with scratch() as folder:
+        return score(subject, [as_test(subject, subject.write_seed(folder) / "seed")])
 
 
 def generate(subject: Subject, folder: Path, *options: str | Path) -> list[str | Path]:
@@ -69,14 +75,12 @@ def pathlode(subject: Subject, seconds: int, seed: int, *options: str) -> Campai
         run_quietly(generate(subject, folder, *limits, "--seeds", seeds, *options))
         summary = json.loads((folder / "generated/summary.json").read_text())
         tests = read_suite(folder / "generated/suite.csv")
-        timeline = [(time, covered) for time, covered in summary["timeline"]]
-        speed = summary["executions"] / timeline[-1][0]
-        return Campaign(
-            len(gcov(subject).taken(tests)), speed, len(tests), timeline, summary["seconds"]
-        )
+        speed = summary["executions"] / summary["timeline"][-1][0]
+        return Campaign(score(subject, tests), speed, len(tests), summary["seconds"])
 
 
-def afl(subject: Subject, seconds: int, seed: int) -> Campaign:
+def afl(subject: Subject, seconds: int, seed: int, early: int | None = None) -> list[Campaign]:
+    """What it has at its end, and before that what it had after `early` seconds."""
     builds = ["-c", str(program(f"{subject.name}-cmplog")), "--"]
     builds.append(str(program(f"{subject.name}-afl")))
     with scratch() as folder:
@@ -86,22 +90,15 @@ def afl(subject: Subject, seconds: int, seed: int) -> Campaign:
         lines = (folder / "afl/default/fuzzer_stats").read_text().splitlines()
         statistics = {key.strip(): value for key, value in (s.split(":", 1) for s in lines)}
         queue = sorted((folder / "afl/default/queue").glob("id:*"))
-        outcomes = gcov(subject).taken(as_test(subject, path) for path in queue)
-        times = [part * seconds for part in CHECKPOINTS]
-        timeline = [(time, outcomes_by(subject, queue, time)) for time in times]
         speed = int(statistics["execs_done"]) / seconds
-        return Campaign(len(outcomes), speed, len(queue), timeline, seconds)
+
+        def after(time: int) -> Campaign:
+            tests = [as_test(subject, path) for path in queue if found_at(path) <= time]
+            return Campaign(score(subject, tests), speed, len(tests), time)
+
+        return [after(time) for time in (early, seconds) if time]
 
 
-def outcomes_by(subject: Subject, queue: list[Path], seconds: float) -> int:
-    """The outcomes of the -O0 binary that AFL++'s finds took by then, counted as ours are."""
-    with scratch() as folder:
-        (folder / "found").mkdir()
-        for path in queue:
-            found_at = re.search(r"time:(\d+)", path.name)
-            if not found_at or int(found_at[1]) <= 1000 * seconds:
-                (folder / "found" / path.name[3:9]).hardlink_to(path)
-        no_search = ["--strategy", "random", "--max-iter", "1", "--population", "1"]
-        run_quietly(generate(subject, folder, *no_search, "--seeds", folder / "found"))
-        rows = read_rows(folder / "generated/targets.csv")
-    return sum(row["strategy"] == "seed" for row in rows)
+def found_at(path: Path) -> float:
+    milliseconds = re.search(r"time:(\d+)", path.name)
+    return int(milliseconds[1]) / 1000 if milliseconds else 0

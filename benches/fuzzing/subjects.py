@@ -1,6 +1,5 @@
 """The real programs, each with its fixed arguments and its one seed."""
 
-import bz2
 import gzip
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -25,6 +24,10 @@ class Subject:
     seed: bytes
     has_options: bool = False
     """Whether it is also searched with --vary-args."""
+    has_library: bool = False
+    """Whether its logic is in a shared library of its own."""
+    is_rust: bool = False
+    """Then it is scored by the edges of AFL++'s build, since there is no gcov."""
     build: str = "O0"
     """The variant of fixtures/programs.sh that `generate` gets."""
 
@@ -48,13 +51,22 @@ def in_each_build(subjects: Iterable[Subject]) -> list[Subject]:
     return [replace(subject, build=build) for subject in subjects for build in BUILDS]
 
 
-# The search was tuned on the first two only.
+JAVASCRIPT = b"function f(x) { return x + 1; }\nvar a = [f(1), 'two'];\nprint(a.length);\n"
+MARKDOWN = b"# Title\n\nSome *text* and a [link](to).\n\n- one\n- two\n"
+
+GZIP = Subject("gzip", ("-dc",), gzip.compress(TEXT, mtime=0), has_options=True)
+CFLOW = Subject("cflow", ("@@",), C_FILE, has_options=True)
+# The search was tuned on the first four only.
 SUBJECTS = {
     subject.name: subject
     for subject in [
-        Subject("gzip", ("-dc",), gzip.compress(TEXT, mtime=0), has_options=True),
-        Subject("cflow", ("@@",), C_FILE, has_options=True),
-        Subject("bzip2", ("-dc",), bz2.compress(TEXT)),
-        Subject("libyaml", ("@@",), b"name: demo\nitems:\n  - 1\n  - two\n"),
+        CFLOW,
+        Subject("bc", ("-q",), b"define f(x) { return (x + 1) }\nf(2) * 3\n"),
+        Subject("libyaml", ("@@",), b"name: demo\nitems:\n  - 1\n  - two\n", has_library=True),
+        Subject("file", ("@@",), TEXT, has_library=True),
+        Subject("expat", ("@@",), b'<a b="1"><c>text</c></a>\n', has_library=True),
+        Subject("mujs", ("@@",), JAVASCRIPT, has_library=True),
+        Subject("astyle", (), C_FILE),
+        Subject("pulldown-cmark", (), MARKDOWN, is_rust=True),
     ]
 }

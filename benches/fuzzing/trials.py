@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from fuzzing.contenders import generate, run_quietly
-from fuzzing.subjects import SUBJECTS
+from fuzzing.subjects import GZIP
 from harness import REPOSITORY, command, print_table, program, scratch
 
 RECORD = b"X" + (0xDEADC0DE).to_bytes(4, "little")
@@ -55,16 +55,16 @@ def processes_marked(mark: str) -> int:
 
 def soak(seconds: int) -> None:
     """Watches the working folder, HOME, TMPDIR and the program's own folder."""
-    gzip = SUBJECTS["gzip"]
+
     with scratch() as folder:
-        seeds = gzip.write_seed(folder)
+        seeds = GZIP.write_seed(folder)
         for name in ("a", "b.gz", "input"):
-            (folder / name).write_bytes(gzip.seed)
+            (folder / name).write_bytes(GZIP.seed)
         watched = (folder, program("gzip-O0").parent)
         before = files_beneath(*watched)
         options = ["--vary-args", "--max-time", str(seconds), "--seeds", str(seeds)]
         environment = {**os.environ, "HOME": str(folder), "TMPDIR": str(folder)}
-        arguments = generate(gzip, folder, *options)
+        arguments = generate(GZIP, folder, *options)
         memory = []
         with subprocess.Popen(
             arguments, cwd=folder, env=environment, stdout=subprocess.DEVNULL

@@ -24,25 +24,31 @@ class Gcov:
 
     def counts(self, tests: Iterable[Test]) -> dict[Outcome, int]:
         """How often each outcome in the program's own files was taken, zeros included."""
-        counts: dict[Outcome, int] = {}
         with scratch() as folder:
             for test in tests:
                 test.run([self.build], {"GCOV_PREFIX": str(folder)}, sandbox=folder)
-            for data in folder.rglob("*.gcda"):
-                if data.parent.name not in BUNDLED:
-                    notes = data.with_suffix(".gcno")
-                    shutil.copy("/" / notes.relative_to(folder), notes)
-                    add_counts(data, counts)
-        return counts
+            return counts_in(folder)
 
     def taken(self, tests: Iterable[Test]) -> set[Outcome]:
         return {outcome for outcome, count in self.counts(tests).items() if count}
 
 
-def add_counts(data: Path, counts: dict[Outcome, int]) -> None:
+def counts_in(prefix: Path, of_lines: bool = False) -> dict[Outcome, int]:
+    """What runs with this GCOV_PREFIX have counted: outcomes, or else lines."""
+    counts: dict[Outcome, int] = {}
+    for data in prefix.rglob("*.gcda"):
+        is_bundled = data.parent.name in BUNDLED and "CMakeFiles" not in data.parts
+        if not is_bundled:
+            notes = data.with_suffix(".gcno")
+            shutil.copy("/" / notes.relative_to(prefix), notes)
+            add_counts(data, counts, of_lines)
+    return counts
+
+
+def add_counts(data: Path, counts: dict[Outcome, int], of_lines: bool = False) -> None:
     report = subprocess.check_output(["gcov", "-b", "--json-format", "--stdout", data])
     for file in json.loads(report)["files"]:
-        for line in file["lines"]:
-            for place, branch in enumerate(line["branches"]):
+        for line in () if file["file"].startswith("/usr/") else file["lines"]:
+            for place, part in enumerate([line] if of_lines else line["branches"]):
                 outcome = (Path(file["file"]).name, line["line_number"], place)
-                counts[outcome] = counts.get(outcome, 0) + branch["count"]
+                counts[outcome] = counts.get(outcome, 0) + part["count"]

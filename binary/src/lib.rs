@@ -41,6 +41,7 @@ pub use elf::{Elf, Segment, Symbol};
 pub use error::BinaryError;
 use function::Functions;
 pub use function::{Function, FunctionId, demangle};
+pub use libraries::is_installed;
 use line::LineTable;
 pub use line::Location;
 pub use path::{is_toolchain_file, normalize, resolve};
@@ -225,13 +226,14 @@ impl Binary {
 
     /// What the loader writes to the slot at `address`, or to that of the stub there.
     pub fn slot_behind(&self, address: FileAddress) -> Option<&RelocationTarget> {
-        let is_stub = self.stubs.iter().any(|range| range.contains(&address.0));
-        let slot = is_stub.then(|| relocation::slot_of_stub(&self.elf, address));
-        Some(
-            &self
-                .relocation_at(slot.flatten().unwrap_or(address))?
-                .target,
-        )
+        let slot = self.slot_of_stub(address).unwrap_or(address);
+        Some(&self.relocation_at(slot)?.target)
+    }
+
+    /// The slot that the PLT stub at `address` jumps through.
+    pub fn slot_of_stub(&self, address: FileAddress) -> Option<FileAddress> {
+        self.stubs.iter().find(|range| range.contains(&address.0))?;
+        relocation::slot_of_stub(&self.elf, address)
     }
 
     pub fn relocation_at(&self, address: FileAddress) -> Option<&Relocation> {

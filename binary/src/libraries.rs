@@ -46,6 +46,29 @@ pub(crate) struct Import<'a> {
     is_standard: bool,
 }
 
+impl Elf {
+    /// The folders in which the loader looks for its libraries.
+    pub fn library_folders(&self) -> Vec<PathBuf> {
+        let set = std::env::var("LD_LIBRARY_PATH").unwrap_or_default();
+        let common = format!("{set}:{SYSTEM_FOLDERS}");
+        let common = common.split(':').map(PathBuf::from);
+        own_folders(self).into_iter().chain(common).collect()
+    }
+
+    /// The libraries that it is loaded with, apart from the system's.
+    pub fn own_libraries(&self) -> Vec<Elf> {
+        let mut all = Libraries::of(self).others;
+        all.retain(|it| !is_installed(it.path()));
+        all
+    }
+}
+
+/// Whether a library lies where the system's packages put theirs.
+pub fn is_installed(path: &Path) -> bool {
+    let folders = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
+    folders.into_iter().any(|it| path.starts_with(it))
+}
+
 impl Libraries {
     pub(crate) fn of(elf: &Elf) -> Self {
         let variable = |name| std::env::var(name).unwrap_or_default();
@@ -55,9 +78,7 @@ impl Libraries {
             let preloaded = format!("{preloaded} {}", variable("LD_PRELOAD"));
             wanted.extend(preloaded.split([' ', '\n', ':']).map(str::to_owned));
         }
-        let mut folders = own_folders(elf);
-        let common = format!("{}:{SYSTEM_FOLDERS}", variable("LD_LIBRARY_PATH"));
-        folders.extend(common.split(':').map(PathBuf::from));
+        let mut folders = elf.library_folders();
 
         let (mut others, mut missing) = (Vec::new(), None);
         let mut seen = FxHashSet::from_iter(STANDARD.into_iter().chain([""]).map(str::to_owned));

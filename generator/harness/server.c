@@ -36,7 +36,7 @@ typedef uint64_t u64;
 #define NOWHERE (REQUESTS + 2)
 
 enum { PAGE = 4096, MAX_JOBS = 64, MAX_REGIONS = 128, MAX_MAPPINGS = 256, SIGNALS = 64 };
-enum { MAX_FILTER = 512 };
+enum { MAX_FILTER = 512, MAX_VARIABLES = 8 };
 enum { HEAP_BYTES = 256 << 20, LONG_HEAP = 2 << 20, RUNNER_LIFE = 4096, SLACK_PAGES = 96 };
 enum { NO_STDIN, STDIN_FILE, STDIN_PIPE };
 enum { CHANGED_FILES = 1, FORKED = 2, SPAWNS = 4 };
@@ -54,7 +54,7 @@ enum { R8, R9, R10, R11, R12, R13, R14, R15, RDI, RSI, RBP, RBX, RDX, RAX, RCX, 
 
 struct job {
     u32 arguments, text_start, text_bytes, stdin_kind;
-    u32 status, run, effects, unused;
+    u32 status, run, effects, variables;
 };
 
 /* Shared with the generator, which touches it only between a reply and the next request. */
@@ -99,13 +99,13 @@ struct state {
 void share(void) {
     ADDRESS(CODE); ADDRESS(CODE_BYTES); ADDRESS(STATE_ADDRESS); ADDRESS(STACK_TOP);
     ADDRESS(BATCH_ADDRESS);
-    COUNT(MAX_JOBS); COUNT(MAX_REGIONS); COUNT(MAX_FILTER);
+    COUNT(MAX_JOBS); COUNT(MAX_REGIONS); COUNT(MAX_FILTER); COUNT(MAX_VARIABLES);
     NUMBER32(NO_STDIN); NUMBER32(STDIN_FILE); NUMBER32(STDIN_PIPE);
     NUMBER32(CHANGED_FILES); NUMBER32(FORKED); NUMBER32(SPAWNS);
     FIELD(batch, count); FIELD(batch, next); FIELD(batch, runs_begun); FIELD(batch, has_strays);
     FIELD(batch, jobs); FIELD(batch, text); FIELD(batch, error);
     SIZE(job); FIELD(job, arguments); FIELD(job, text_start); FIELD(job, text_bytes);
-    FIELD(job, stdin_kind); FIELD(job, status); FIELD(job, run); FIELD(job, effects);
+    FIELD(job, stdin_kind); FIELD(job, status); FIELD(job, run); FIELD(job, effects); FIELD(job, variables);
     FIELD(state, registers); FIELD(state, begin_run); FIELD(state, takes_arguments);
     FIELD(state, region_count); FIELD(state, filter_length); FIELD(state, folder_length);
     FIELD(state, regions); FIELD(state, filter); FIELD(state, folder); FIELD(state, first_descriptor);
@@ -258,23 +258,26 @@ static void open_inputs(void) {
     else if (job()->stdin_kind == STDIN_PIPE) pipe_stdin();
 }
 
-/* Builds a process's first stack anew below `first`, with the job's arguments after argv[0]. */
-static u64 push_arguments(const u64 *first) {
-    const u64 *environment = first + first[0] + 2, *end = environment;
+/* Builds a process's first stack anew below `first`, with the job's arguments after argv[0]. Its
+ * variables replace the placeholders with which the environment begins, also where `environ` points. */
+static u64 push_arguments(u64 *first) {
+    u64 *environment = first + first[0] + 2, *inherited = environment + MAX_VARIABLES, *end = inherited;
     while (*end++) {}
+    u64 count = job()->arguments, bytes = job()->text_bytes, variables = job()->variables;
+    u64 entries = variables + (end - inherited);
     while (end += 2, end[-2]) {}
-    u64 count = job()->arguments, bytes = job()->text_bytes;
     char *text = (char *)first - bytes;
     COPY(text, BATCH->text + job()->text_start, bytes);
-    u64 *stack = (u64 *)(((u64)text - 8 * (count + 3 + (end - environment))) & -16ul);
+    u64 *stack = (u64 *)(((u64)text - 8 * (count + 3 + variables + (end - inherited))) & -16ul);
     stack[0] = count + 1;
     stack[1] = first[1];
-    for (u64 index = 0; index < count; index++) {
-        stack[2 + index] = (u64)text;
+    stack[2 + count] = 0;
+    for (u64 index = 0; index < count + variables; index++) {
+        stack[2 + index + (index >= count)] = (u64)text;
         while (*(volatile char *)text++) {}
     }
-    stack[2 + count] = 0;
-    COPY(stack + 3 + count, environment, 8 * (end - environment));
+    COPY(stack + 3 + count + variables, inherited, 8 * (end - inherited));
+    COPY(environment, stack + 3 + count, 8 * entries);
     return (u64)stack;
 }
 

@@ -39,8 +39,10 @@ pub(crate) struct Program {
     /// Whether it runs on copies of its inputs, which is what the sandbox needs.
     pub runs_on_copies: bool,
     pub set_up: Box<SetUp>,
-    /// Its row, if that states results which are to be checked.
-    pub checked: Option<Box<suite::Test>>,
+    /// Absent for a file of a corpus.
+    pub row: Option<Box<suite::Test>>,
+    /// Whether that states results which are to be checked.
+    pub is_checked: bool,
 }
 
 impl Job {
@@ -67,20 +69,26 @@ impl Program {
         program: &OsStr,
         use_sandbox: bool,
     ) -> Result<(Recording, Vec<Difference>)> {
-        let mut launch = Launch::new(program)?;
+        let mut launch = match &self.row {
+            Some(row) => Launch::of_test(program, row)?,
+            None => Launch::new(program)?,
+        };
+        let file = PathBuf::from(launch.command.get_program());
+        let is_other = (self.row.iter()).any(|it| !it.run_as.program.as_os_str().is_empty());
+        let program = if is_other { file.as_os_str() } else { program };
         launch.name = Some(name.to_owned());
         launch.command.stdout(Stdio::null()).stderr(Stdio::null());
         let scratch = self.runs_on_copies.then(Scratch::new).transpose();
         let scratch = scratch.map_err(RunError::Scratch)?;
         let folder = scratch.as_ref().map_or(Path::new(""), Scratch::path);
         (self.set_up)(&mut launch.command, folder)?;
-        let sandbox =
-            (self.runs_on_copies && use_sandbox).then(|| Sandbox::new(folder, Limits::default()));
+        let sandbox = (self.runs_on_copies && use_sandbox)
+            .then(|| Sandbox::for_program(folder, Limits::default(), &file));
         let sandbox = sandbox.transpose()?;
         sandbox
             .iter()
             .for_each(|sandbox| sandbox.confine(&mut launch.command));
-        let (mut recording, differences) = match &self.checked {
+        let (mut recording, differences) = match self.checked() {
             None => (recorder.record(launch)?, Vec::new()),
             Some(test) => record_and_compare(launch, recorder, test, folder, program.as_ref())?,
         };
@@ -90,12 +98,16 @@ impl Program {
         Ok((recording, differences))
     }
 
+    fn checked(&self) -> Option<&suite::Test> {
+        self.row.as_deref().filter(|_| self.is_checked)
+    }
+
     /// Whether a run that ended so need not be repeated. It must have printed what is expected now.
     pub(crate) fn is_settled_by(&self, ending: &Ending) -> bool {
         let is_older = |path: &PathBuf| ending.is_newer_than(path);
         let has_passed =
             (ending.conclusion.iter()).any(|it| it.judgement.verdict == Verdict::Passed);
-        (self.checked.as_ref())
+        self.checked()
             .is_none_or(|test| has_passed && test.expected.iter().flatten().all(is_older))
     }
 }

@@ -62,7 +62,12 @@ impl Sources {
 
     /// For runs with these origins. If there is any, the tests' own code does not count.
     pub fn of_runs<'a>(scope: Scope, origins: impl IntoIterator<Item = &'a Origin>) -> Self {
-        let projects = BTreeSet::from_iter(origins.into_iter().map(|origin| &origin.project));
+        Self::of_projects(scope, origins.into_iter().map(|origin| &origin.project))
+    }
+
+    /// The same for the tests of the projects in these folders.
+    pub fn of_projects<'a>(scope: Scope, projects: impl IntoIterator<Item = &'a PathBuf>) -> Self {
+        let projects = BTreeSet::from_iter(projects);
         let has_tests = !projects.is_empty() && !scope.all_code;
         Self {
             projects: has_tests.then(|| Projects(projects.into_iter().cloned().collect())),

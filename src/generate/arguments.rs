@@ -165,12 +165,20 @@ pub(super) struct ProgramArguments {
     pub suite: Option<PathBuf>,
 
     /// Search for nothing: say what the suite, the mined runs or the one command covers
-    #[arg(long, conflicts_with_all = ["fresh", "vary_args", "seeds", "list", "strategy", "max_iter"])]
+    #[arg(long, conflicts_with_all = ["fresh", "vary_args", "vary_env", "vary_faults", "seeds", "list", "strategy", "max_iter"])]
     pub measure: bool,
 
     /// Search over the program's options and input files too
     #[arg(long)]
     pub vary_args: bool,
+
+    /// Search over the environment variables that the program reads too
+    #[arg(long)]
+    pub vary_env: bool,
+
+    /// Make the program's allocations, reads, writes and other calls fail too
+    #[arg(long)]
+    pub vary_faults: bool,
 
     /// A run that takes longer counts as a hang [default: 1, or more if the seeds are slow]
     #[arg(long, value_name = "SECONDS", value_parser = crate::console::seconds)]

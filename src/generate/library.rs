@@ -10,7 +10,7 @@ use pathlode_generator::driver::Framework;
 pub(super) struct LibraryArguments {
     /// Write tests of LIBRARY that make only the calls which this header offers (repeatable)
     #[arg(long = "api", value_name = "HEADER", requires = "source")]
-    #[arg(conflicts_with_all = ["command", "merge", "inputs", "stubs", "moved_to", "fresh", "suite", "measure", "vary_args", "timeout"])]
+    #[arg(conflicts_with_all = ["command", "merge", "inputs", "stubs", "moved_to", "fresh", "suite", "measure", "vary_args", "vary_env", "vary_faults", "timeout"])]
     pub headers: Vec<PathBuf>,
 
     /// Search only for what the runs in this mined folder miss, starting from their data

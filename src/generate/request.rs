@@ -5,7 +5,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use anyhow::{Context, Result, bail};
 use pathlode_generator::driver::{
     self, ApiRequest, Execution, FlowCriterion, Framework, Method, Origin, ProgramRequest, Request,
-    Settings, SubjectRequest,
+    Settings, SubjectRequest, Varied,
 };
 
 use pathlode_miner::Mined;
@@ -134,7 +134,11 @@ impl Arguments {
             seeds: options.seeds.clone(),
             suite: options.suite.clone(),
             measure: options.measure,
-            vary_arguments: options.vary_args,
+            varied: Varied {
+                arguments: options.vary_args,
+                variables: options.vary_env,
+                faults: options.vary_faults,
+            },
             timeout: options.timeout,
         })
     }

@@ -74,9 +74,10 @@ pub(super) fn tell(generated: &Generated, console: &Console, folder: &Path) {
         if position == 0 {
             console.note("Most code that never ran lies behind:");
         }
-        let miss = match row.reason().starts_with(&Reason::NeverMoved.to_string()) {
-            true => Some("no input has moved it".to_owned()),
-            false => (obstacle.closest.as_ref()).map(|closest| format!("nearest miss: {closest}")),
+        let miss = match row.reasons.first() {
+            Some(Reason::NeverMoved) => Some("no input has moved it".to_owned()),
+            Some(needs @ Reason::Needs(_)) => Some(needs.to_string()),
+            _ => (obstacle.closest.as_ref()).map(|closest| format!("nearest miss: {closest}")),
         };
         let needs = obstacle.needs().into_iter().chain(miss);
         let needs = String::from_iter(needs.map(|it| format!("; {it}")));

@@ -27,6 +27,8 @@
 
 #[doc(hidden)]
 pub mod failure;
+#[doc(hidden)]
+pub mod faults;
 pub mod format;
 #[doc(hidden)]
 pub mod limits;

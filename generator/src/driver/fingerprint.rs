@@ -8,7 +8,7 @@ use super::request::{Request, SubjectRequest};
 use crate::Result;
 use crate::emit::summary::Fingerprint;
 use crate::error::RequestError;
-use crate::model::OwnCode;
+use crate::model::{Model, OwnCode};
 
 /// Raise it when a kind of proof turns out to be wrong, or a function's inputs are laid out anew.
 /// Folders that were written before then have their rows proved again.
@@ -58,6 +58,21 @@ impl Fingerprint {
             code,
             premises,
         })
+    }
+
+    /// For a search that also has the targets of other binaries.
+    pub(super) fn with<'a>(mut self, others: impl Iterator<Item = &'a Model>) -> Self {
+        for model in others {
+            let (code, grouping) = (loaded(model.binary().elf()), model.own_code().grouping());
+            let libraries: String = model
+                .binary()
+                .other_libraries()
+                .iter()
+                .map(loaded)
+                .collect();
+            self.premises = digest(format!("{} {code} {libraries} {grouping}", self.premises));
+        }
+        self
     }
 
     /// Whether the inputs and the tests of a function mean the same under both.

@@ -40,6 +40,7 @@ pub use crate::strategies::path_ga::Genetics;
 pub use crate::strategies::symbolic::EXTERNAL_SOLVER_WANTED;
 pub use crate::subjects::function::InputSpecification;
 pub use crate::subjects::function::signature::Argument;
+pub use crate::subjects::program::Varied;
 pub use request::{
     ApiRequest, Event, FunctionRequest, Method, Observer, Origin, ProgramRequest, Request,
     SubjectRequest,

@@ -2,22 +2,22 @@
 //! strategies, and conclude.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pathlode_miner::wording::counted;
-use pathlode_tracer::sandbox::{Sandbox, SandboxError};
 
 use super::request::{Context, Event};
 use super::selection::RowKey;
 use super::tally;
-use super::turns::{Stage, Turns, weighted_share};
+use super::turns::{Stage, Turns};
 use crate::emit::data_flow::Findings;
 use crate::emit::report::FlowGraph;
 use crate::emit::summary::Generated;
-use crate::error::RequestError;
 use crate::goals::cover::Targets;
 use crate::goals::{Reason, Row, Verdict, copies};
-use crate::search::{Conclusion, Search, Settings, Strategy, Subject, schedule};
+use crate::search::{Conclusion, Member, Progress, Search, Settings, Strategy, Subject, schedule};
 use crate::{Error, Result};
 
 pub(super) type Strategies<S> = Vec<Box<dyn Strategy<S>>>;
@@ -48,11 +48,40 @@ impl Job {
             flows: Findings::default(),
         }
     }
+
+    /// A test counts for the same line in any binary, and a proof only for its own.
+    fn leave_out_decided(&mut self, earlier: &[Self]) {
+        let model = &self.targets.model;
+        let rows = earlier.iter().flat_map(|job| {
+            let is_same = Arc::ptr_eq(&job.targets.model, model);
+            job.rows.iter().filter(move |row| match row.verdict {
+                Some(Verdict::Infeasible) => is_same,
+                verdict => verdict == Some(Verdict::Covered),
+            })
+        });
+        let decided = HashSet::<_>::from_iter(rows.map(|row| (&row.target, &row.file)));
+        if !decided.is_empty() {
+            let mut open = self.targets.list();
+            open.retain(|it| !decided.contains(&(&it.id, &Row::listing(model, it).file)));
+            self.targets.narrow(open, false);
+        }
+    }
+}
+
+/// Jobs that are searched side by side: the binaries of one subject.
+pub(super) struct Group {
+    pub jobs: Range<usize>,
+    /// Its part of the time, beside the others'.
+    pub weight: f64,
+    /// Whether it is left out if the groups before it have left it no targets.
+    pub is_optional: bool,
 }
 
 /// What differs from one kind of subject to another. `job` is a position among the jobs.
 pub(super) trait SubjectKind {
     type Subject: Subject;
+    /// If set, what it takes longer than this to begin counts against the time limit.
+    const START_UP: Option<Duration> = None;
 
     fn start(&mut self, job: usize, targets: &Targets) -> Result<Self::Subject>;
 
@@ -71,7 +100,7 @@ pub(super) trait SubjectKind {
         targets: &Targets,
     ) -> Strategies<Self::Subject>;
 
-    fn after_step(&mut self, _search: &Search<Self::Subject>) {}
+    fn after_step(&mut self, _job: usize, _search: &Search<Self::Subject>) {}
 
     /// Picks and names the tests, and keeps them and the failures in place of the job's earlier ones.
     fn conclude(
@@ -89,16 +118,6 @@ pub(super) fn run<K: SubjectKind>(
     kind: &mut K,
     jobs: &mut [Job],
 ) -> Result<Generated> {
-    run_for(context, kind, jobs, context.request.settings.max_time)
-}
-
-/// The same within a part of the request's time.
-pub(super) fn run_for<K: SubjectKind>(
-    context: Context,
-    kind: &mut K,
-    jobs: &mut [Job],
-    max_time: Option<Duration>,
-) -> Result<Generated> {
     let (mut pipeline, settings) = (Pipeline::new(context, kind)?, &context.request.settings);
     for (index, job) in jobs.iter_mut().enumerate() {
         if job.stage != Stage::Waiting {
@@ -107,20 +126,12 @@ pub(super) fn run_for<K: SubjectKind>(
             pipeline.replay(index, job)?;
         }
     }
-    let mut turns = Turns::new(Instant::now(), max_time);
+    let mut turns = Turns::new(Instant::now(), settings.max_time);
     let mut stages = Vec::from_iter(jobs.iter().map(|job| job.stage));
     context.check_interrupt()?;
     while let Some((index, max_time)) = turns.next(Instant::now(), &stages) {
         let job = &mut jobs[index];
-        pipeline.take_turn(
-            index,
-            job,
-            Settings {
-                max_time,
-                ..settings.clone()
-            },
-            true,
-        )?;
+        pipeline.take_turn(index, job, max_time, true)?;
         stages[index] = job.stage;
         if settings.is_interrupted() || jobs.len() == 1 {
             break;
@@ -129,33 +140,36 @@ pub(super) fn run_for<K: SubjectKind>(
     Ok(pipeline.sum_up(jobs))
 }
 
-/// Searches each job once, in order, for a time that goes by its targets, until `is_done`.
+/// Searches each group once, in order, for what the groups before it have left undecided.
 pub(super) fn run_in_order<K: SubjectKind>(
     context: Context,
     kind: &mut K,
     jobs: &mut [Job],
-    is_done: impl Fn(&K) -> bool,
+    groups: &[Group],
 ) -> Result<Generated> {
     let (mut pipeline, settings) = (Pipeline::new(context, kind)?, &context.request.settings);
-    let weights = Vec::from_iter(jobs.iter().map(|job| job.targets.list().len()));
     let mut left = settings.max_time;
     context.check_interrupt()?;
-    for (index, job) in jobs.iter_mut().enumerate() {
-        let max_time = left.map(|left| weighted_share(left, &weights[index..]));
-        let started = Instant::now();
-        pipeline.take_turn(
-            index,
-            job,
-            Settings {
-                max_time,
-                ..settings.clone()
-            },
-            true,
-        )?;
-        left = left
-            .zip(max_time)
-            .map(|(left, own)| left.saturating_sub(own.min(started.elapsed())));
-        if is_done(pipeline.kind) {
+    for (position, group) in groups.iter().enumerate() {
+        let (earlier, own) = jobs[..group.jobs.end].split_at_mut(group.jobs.start);
+        own.iter_mut()
+            .for_each(|job| job.leave_out_decided(earlier));
+        if group.is_optional && own.iter().all(|it| it.targets.list().is_empty()) {
+            own.iter_mut()
+                .for_each(|it| (it.stage, it.rows) = (Stage::Finished, Vec::new()));
+            continue;
+        }
+        let weights: f64 = groups[position..].iter().map(|it| it.weight).sum();
+        let max_time = left.map(|left| left.mul_f64(group.weight / weights));
+        let started = if position == 0 {
+            context.started
+        } else {
+            Instant::now()
+        };
+        let latest = K::START_UP.map(|time| started + time / groups.len() as u32);
+        let spent = pipeline.search((group.jobs.start, own), (max_time, latest), true)?;
+        left = (left.zip(max_time)).map(|(left, own)| left.saturating_sub(own.min(spent)));
+        if settings.is_interrupted() {
             break;
         }
     }
@@ -173,12 +187,7 @@ struct Pipeline<'a, K> {
 
 impl<'a, K: SubjectKind> Pipeline<'a, K> {
     fn new(context: Context<'a>, kind: &'a mut K) -> Result<Self> {
-        if context.request.execution.sandboxed {
-            Sandbox::check().map_err(|error| match error {
-                SandboxError::Setup { .. } => Error::from(error),
-                _ => RequestError::NoSandbox(error).into(),
-            })?;
-        }
+        context.check_sandbox()?;
         Ok(Self {
             context,
             kind,
@@ -191,11 +200,7 @@ impl<'a, K: SubjectKind> Pipeline<'a, K> {
     /// Makes tests of a job's earlier inputs again. What was said of the other targets stands.
     fn replay(&mut self, index: usize, job: &mut Job) -> Result<()> {
         let (stage, earlier) = (job.stage, job.rows.clone());
-        let settings = Settings {
-            max_time: Some(Duration::ZERO),
-            ..self.context.request.settings.clone()
-        };
-        self.take_turn(index, job, settings, false)?;
+        self.take_turn(index, job, Some(Duration::ZERO), false)?;
         let open = earlier
             .iter()
             .filter(|row| row.verdict != Some(Verdict::Covered));
@@ -215,67 +220,120 @@ impl<'a, K: SubjectKind> Pipeline<'a, K> {
         &mut self,
         index: usize,
         job: &mut Job,
-        settings: Settings,
+        max_time: Option<Duration>,
         searches: bool,
     ) -> Result<()> {
-        match self.search(index, job, settings, searches) {
+        match self.search(
+            (index, std::slice::from_mut(job)),
+            (max_time, None),
+            searches,
+        ) {
             Err(error) if job.tests.is_none() && self.kind.passes_over(index, &error) => {
                 self.context.warn(error);
                 (job.stage, job.rows) = (Stage::Finished, Vec::new());
                 Ok(())
             }
-            other => other,
+            other => other.map(drop),
         }
     }
 
+    /// Searches the jobs from position `first` on side by side. Their time counts from when they have
+    /// been started, or from `latest`. Says how much of it they have taken.
     fn search(
         &mut self,
-        index: usize,
-        job: &mut Job,
-        settings: Settings,
+        (first, jobs): (usize, &mut [Job]),
+        (max_time, latest): (Option<Duration>, Option<Instant>),
         searches: bool,
-    ) -> Result<()> {
-        let (kind, observer, targets) = (&mut *self.kind, self.context.observer, &job.targets);
-        let offset = self.started.elapsed();
-        let (goals, criteria) = targets.judges();
-        let subject = kind.start(index, targets)?;
-        let mut search = Search::new(targets.model.clone(), subject, goals, criteria, settings);
-        observer(Event::Began(&job.name));
-        kind.run_seeds(index, &mut search)?;
-        let earlier_runs = search.resume(&job.rows);
-        let mut strategies = match searches {
-            true => kind.strategies(&mut search, targets),
-            false => Vec::new(),
+    ) -> Result<Duration> {
+        let (kind, observer) = (&mut *self.kind, self.context.observer);
+        let settings = Settings {
+            max_time,
+            ..self.context.request.settings.clone()
         };
+        let mut started = Vec::new();
+        for (index, Job { targets, .. }) in (first..).zip(&*jobs) {
+            let (goals, criteria) = targets.judges();
+            let subject = kind.start(index, targets)?;
+            started.push(Search::new(
+                targets.model.clone(),
+                subject,
+                goals,
+                criteria,
+                settings.clone(),
+            ));
+        }
+        let start = latest.into_iter().fold(Instant::now(), Instant::min);
+        observer(Event::Began(&jobs[0].name));
+        let (mut members, mut counted) = (Vec::new(), 0);
+        for ((index, job), mut search) in (first..).zip(&*jobs).zip(started) {
+            search.count_from(start);
+            kind.run_seeds(index, &mut search)?;
+            // The runs of an earlier request count, and those of an earlier turn have been counted.
+            let earlier_runs = search.resume(&job.rows);
+            counted += job.tests.map_or(0, |_| earlier_runs);
+            let strategies = searches.then(|| kind.strategies(&mut search, &job.targets));
+            members.push(Member::new(search, strategies.unwrap_or_default()));
+        }
+        let is_late = |it: &Member<K::Subject>| {
+            it.search.should_stop() && !it.search.is_interrupted() && it.search.has_work()
+        };
+        if latest.is_some() && members.iter().any(is_late) {
+            let name = jobs[0].targets.model.binary().path().display();
+            (self.generated.notes).push(format!("No search of {name} fitted: starting it and running the first inputs took all of --max-time"));
+        }
 
         let (timeline, covered) = (&mut self.generated.summary.timeline, &mut self.covered);
-        let mut seen = 0;
-        let mut point = |search: &Search<K::Subject>| {
-            if std::mem::replace(&mut seen, search.progress().covered) != seen {
-                let rows = search.goals.covered_rows();
-                covered.extend(rows.map(|target| RowKey::of(&search.model, target)));
+        let (mut seen, began) = (vec![0; members.len()], self.started);
+        let mut point = |members: &[Member<K::Subject>]| {
+            for (Member { search, .. }, seen) in members.iter().zip(&mut seen) {
+                if std::mem::replace(seen, search.progress().covered) != *seen {
+                    let rows = search.goals.covered_rows();
+                    covered.extend(rows.map(|target| RowKey::of(&search.model, target)));
+                }
             }
-            ((offset + search.elapsed()).as_secs_f64(), covered.len())
+            (began.elapsed().as_secs_f64(), covered.len())
         };
-        schedule(&mut search, &mut strategies, |search| {
-            let now = point(search);
+        schedule(&mut members, |members, stepped| {
+            let now = point(members);
             if timeline.last().is_none_or(|&(_, covered)| covered != now.1) {
                 timeline.push(now);
             }
-            observer(Event::Progress(search.progress()));
-            kind.after_step(search);
+            let each = members.iter().map(|it| it.search.progress());
+            each.reduce(Progress::and)
+                .into_iter()
+                .for_each(|it| observer(Event::Progress(it)));
+            kind.after_step(first + stepped, &members[stepped].search);
         })?;
-        timeline.push(point(&search));
-        // The runs of an earlier request count, and those of an earlier turn have been counted.
-        let counted = job.tests.map_or(0, |_| earlier_runs);
-        self.generated.summary.executions += search.executions() - counted;
+        timeline.push(point(&members));
+        self.generated.summary.executions +=
+            members.iter().map(|it| it.search.executions()).sum::<u64>() - counted;
         observer(Event::Ended);
 
-        let is_cut_short = search.should_stop() && search.has_work();
+        let spent = start.elapsed();
+        let searches = members
+            .into_iter()
+            .map(|Member { search, .. }| (search.should_stop() && search.has_work(), search));
+        let mut searches = Vec::from_iter(searches.enumerate());
+        // Each replays the tests of those before it.
+        searches.sort_by_key(|(_, (_, search))| search.progress().covered);
+        for (at, (is_cut_short, search)) in searches {
+            self.conclude(first + at, &mut jobs[at], search, is_cut_short)?;
+        }
+        Ok(spent)
+    }
+
+    fn conclude(
+        &mut self,
+        index: usize,
+        job: &mut Job,
+        mut search: Search<K::Subject>,
+        is_cut_short: bool,
+    ) -> Result<()> {
         let Conclusion { tests, mut rows } =
-            kind.conclude(index, &mut search, &mut self.generated)?;
+            self.kind
+                .conclude(index, &mut search, &mut self.generated)?;
         job.flows = Findings::default();
-        if let Some(plan) = &targets.flows {
+        if let Some(plan) = &job.targets.flows {
             job.flows.add_search(plan, &search.goals, &mut rows);
         }
         job.stage = match is_cut_short {

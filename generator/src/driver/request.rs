@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 use pathlode_binary::Binary;
 use pathlode_miner::Mined;
 use pathlode_miner::wording::counted;
-use pathlode_mutation::{Mutants, read_table};
+use pathlode_mutation::{Mutants, MutationError, read_table};
 use pathlode_source::{Scope, Sources};
+use pathlode_tracer::sandbox::{Sandbox, SandboxError};
 use pathlode_tracer::shard::Shard;
 
 use crate::Result;
@@ -25,6 +26,7 @@ use crate::strategies::killing::Killer;
 use crate::strategies::operands::Boundaries;
 use crate::strategies::path_ga::Genetics;
 use crate::subjects::function::InputSpecification;
+use crate::subjects::program::Varied;
 
 /// One search, or one listing of targets.
 pub struct Request {
@@ -89,7 +91,7 @@ pub struct ProgramRequest {
     pub suite: Option<PathBuf>,
     /// Only run the tests that it has.
     pub measure: bool,
-    pub vary_arguments: bool,
+    pub varied: Varied,
     /// A run that takes longer is a hang.
     pub timeout: Option<Duration>,
 }
@@ -185,13 +187,36 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// What the request's scope makes of `binary`.
+    /// Before anything is run.
+    pub(super) fn check_sandbox(self) -> Result<()> {
+        match self.request.execution.sandboxed.then(Sandbox::check) {
+            Some(Err(error @ SandboxError::Setup { .. })) => Err(error.into()),
+            Some(Err(error)) => Err(RequestError::NoSandbox(error).into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// What the request's scope makes of `binary`, if that is the only one.
     pub(super) fn own_code(self, binary: &Binary) -> Arc<OwnCode> {
-        let scope = &self.request.scope;
-        let own = OwnCode::of(binary, scope, self.request.targets.is_some());
-        for (option, text) in scope.unused() {
+        let own = self.own_code_within(&[], binary);
+        self.warn_of_unused_patterns();
+        own
+    }
+
+    pub(super) fn warn_of_unused_patterns(self) {
+        for (option, text) in self.request.scope.unused() {
             self.warn(format!("{option} {text} matches no source file"));
         }
+    }
+
+    /// The test code of `projects` does not count.
+    pub(super) fn own_code_within(self, projects: &[PathBuf], binary: &Binary) -> Arc<OwnCode> {
+        let own = OwnCode::within(
+            projects,
+            binary,
+            &self.request.scope,
+            self.request.targets.is_some(),
+        );
         let changed = BTreeSet::from_iter(own.changed_files());
         if let Some(file) = changed.first() {
             let more = match changed.len() - 1 {
@@ -207,29 +232,56 @@ impl<'a> Context<'a> {
 
     /// Those of `binary`, if they are the targets.
     pub(super) fn mutants(self, binary: &Arc<Binary>) -> Result<Option<Arc<Mutants>>> {
+        Ok(self
+            .mutants_of_each(std::slice::from_ref(binary))?
+            .remove(0))
+    }
+
+    /// Those of each of a process's `binaries`, if they are the targets. One that has copies in several
+    /// is left out, since only one binary's probes can switch it on.
+    pub(super) fn mutants_of_each(
+        self,
+        binaries: &[Arc<Binary>],
+    ) -> Result<Vec<Option<Arc<Mutants>>>> {
         if !matches!(self.request.cover, Cover::Mutants) {
-            return Ok(None);
+            return Ok(vec![None; binaries.len()]);
         }
-        let mut mutants = Mutants::find(
-            std::slice::from_ref(binary),
-            &Sources::new(self.request.scope.clone()),
+        let sources = Sources::new(self.request.scope.clone());
+        let mut all = Vec::from_iter(binaries.chunks(1).map(|it| Mutants::find(it, &sources)));
+        let has_any = all.iter().any(|it| !it.all.is_empty());
+        for checked in all.iter().map(|it| it.check(&self.request.scope)) {
+            match checked {
+                Err(MutationError::NothingToMutate) if has_any => {}
+                Err(error) if has_any => self.warn(error),
+                checked => checked?.iter().for_each(|it| self.warn(it)),
+            }
+        }
+        let (mut seen, keys) = (
+            BTreeSet::new(),
+            all.iter().flat_map(|it| &it.all).map(|it| it.key()),
         );
-        mutants
-            .check(&self.request.scope)?
-            .iter()
-            .for_each(|it| self.warn(it));
+        let shared = BTreeSet::from_iter(keys.filter(|it| !seen.insert(it.clone())));
+        if !shared.is_empty() {
+            self.warn(format!(
+                "{} left out, since several binaries have that code",
+                counted(shared.len(), "mutant")
+            ));
+            all.iter_mut()
+                .for_each(|it| it.retain(|_, it| !shared.contains(&it.key())));
+        }
         if let Some(path) = &self.request.mutants {
             let rows = read_table(path)?
                 .into_iter()
                 .filter(|it| it.verdict.is_missed());
             let mut missed = BTreeSet::from_iter(rows.map(|it| it.key));
-            mutants.retain(|_, it| missed.remove(&it.key()));
+            all.iter_mut()
+                .for_each(|it| it.retain(|_, it| missed.remove(&it.key())));
             if !missed.is_empty() {
                 let count = counted(missed.len(), "missed mutant");
                 self.warn(format!("{count} of {} will not be searched for: they are outside the chosen code, or were made from other sources or by another compiler", path.display()));
             }
         }
-        Ok(Some(Arc::new(mutants)))
+        Ok(all.into_iter().map(|it| Some(Arc::new(it))).collect())
     }
 
     pub(super) fn note(self, text: impl Display) {

@@ -36,12 +36,13 @@ impl Request {
                 whole.extend(others.filter(|target| !ids.contains(&target.id)));
                 *list = whole;
             }
-            let mut known = HashMap::new();
+            // Two binaries may each have a function of one name.
+            let mut known = HashMap::<_, Vec<_>>::new();
             for (list, targets) in lists.iter().zip(&*all) {
-                known.extend(
-                    list.iter()
-                        .map(|it| (&*it.id, RowKey::of(&targets.model, it))),
-                );
+                for target in list {
+                    (known.entry(&*target.id).or_default())
+                        .push(RowKey::of(&targets.model, target));
+                }
             }
             let key = |(line, id): (u64, String)| {
                 let cause = format!(
@@ -52,7 +53,7 @@ impl Request {
                 (known.get(&*id).cloned()).ok_or(RequestError::Target { path, line, cause }.into())
             };
             let wanted = read_target_ids(path)?.into_iter().map(key);
-            let wanted = wanted.collect::<Result<HashSet<_>>>()?;
+            let wanted = HashSet::<_>::from_iter(wanted.collect::<Result<Vec<_>>>()?.concat());
             for (list, targets) in lists.iter_mut().zip(&*all) {
                 list.retain(|target| wanted.contains(&RowKey::of(&targets.model, target)));
             }

@@ -14,9 +14,6 @@ const GRACE: Duration = Duration::from_secs(4);
 /// A later turn that is shorter would go into setting the subject up again.
 const SHORTEST_TURN: Duration = Duration::from_millis(100);
 
-/// In a single round, each subject counts for at least this part of all.
-const LEAST_SHARE: usize = 8;
-
 /// How far the search of one subject has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Stage {
@@ -84,14 +81,6 @@ impl Turns {
     }
 }
 
-/// The time for the first of several subjects that each get one turn, in proportion to their `weights`.
-pub(super) fn weighted_share(left: Duration, weights: &[usize]) -> Duration {
-    let sum: usize = weights.iter().sum();
-    let least = sum / LEAST_SHARE + 1;
-    let raised: usize = weights.iter().map(|it| least.max(*it)).sum();
-    left.mul_f64(least.max(weights[0]) as f64 / raised as f64)
-}
-
 /// Those that have had no turn, or else those that want more, the least searched first.
 fn round(stages: &[Stage]) -> Vec<usize> {
     let is_opening = stages.contains(&Stage::Waiting);
@@ -153,16 +142,6 @@ mod tests {
             (order, stages),
             (vec![0, 1, 2, 3, 0], vec![Stage::Finished; 4])
         );
-    }
-
-    #[test]
-    fn a_single_round_goes_by_weight_and_starves_none() {
-        let share = |weights| weighted_share(Duration::from_secs(100), weights).as_secs();
-        assert_eq!(
-            [share(&[750, 250]), share(&[7]), share(&[0])],
-            [75, 100, 100]
-        );
-        assert_eq!(share(&[1, 5000]), 11);
     }
 
     #[test]

@@ -3,10 +3,10 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use pathlode_tracer::suite::{SuiteWriter, join_words};
+use pathlode_tracer::suite::{Case, SuiteWriter, join_words};
 use pathlode_tracer::wording::printable;
 
-use super::report::Reproduced;
+use super::report::{Reproduced, command_line};
 use crate::search::Test;
 use crate::subjects::program::{Failure, Program, ProgramInput};
 use crate::{Error, Result};
@@ -14,31 +14,26 @@ use crate::{Error, Result};
 /// The folder of the finds that a search had no time to replay.
 pub(crate) const UNCONFIRMED: &str = "unconfirmed";
 
-/// Writes `suite.csv` and `inputs/` into `folder`. Each test is run once more, without probes, and
-/// is marked if its status or its output differs from its replay's.
-/// Returns how many were marked.
-pub(crate) fn write_suite(
-    program: &mut Program,
-    tests: &[Test<ProgramInput>],
-    folder: &Path,
-) -> Result<usize> {
-    let mut suite = SuiteWriter::create(folder)?;
-    let mut flaky = 0;
-    for test in tests {
-        let mut case = test.input.to_case(&test.name);
-        case.status = test.feedback.end.status();
-        if case.status.is_some()
-            && let Some((end, prints_alike)) = program.rerun(&test.input)?
-        {
-            case.status = case.status.filter(|_| end == test.feedback.end);
-            case.flaky = case.status.is_none() || !prints_alike;
-        }
-        case.status = case.status.or(program.reported_status(&test.input));
-        flaky += usize::from(case.flaky);
-        suite.add(&case)?;
+/// Runs a test once more, without probes, and marks it if its status or its output differs from its
+/// replay's.
+pub(crate) fn case_of(program: &mut Program, test: &Test<ProgramInput>) -> Result<Case> {
+    let mut case = test.input.to_case(&test.name);
+    case.status = test.feedback.end.status();
+    if case.status.is_some()
+        && let Some((end, prints_alike)) = program.rerun(&test.input)?
+    {
+        case.status = case.status.filter(|_| end == test.feedback.end);
+        case.flaky = case.status.is_none() || !prints_alike;
     }
-    suite.flush()?;
-    Ok(flaky)
+    case.status = case.status.or(program.reported_status(&test.input));
+    Ok(case)
+}
+
+/// Writes `suite.csv` and `inputs/` into `folder`.
+pub(crate) fn write_suite(cases: &[Case], folder: &Path) -> Result<()> {
+    let mut suite = SuiteWriter::create(folder)?;
+    cases.iter().try_for_each(|case| suite.add(case))?;
+    Ok(suite.flush()?)
 }
 
 /// Makes `folder` a suite of `inputs` that expects nothing of them.
@@ -101,18 +96,27 @@ fn describe(executable: &Path, name: &str, failure: &Failure) -> String {
             _ = writeln!(text, "    {}", printable(line));
         }
     }
-    let program = vec![executable.as_os_str().to_owned()];
-    let command = join_words(&[&program[..], &failure.input.arguments].concat());
+    let (input, program) = (&failure.input, join_words(&[executable]));
+    let command = command_line(
+        &program,
+        &input.run_as,
+        &input.surroundings,
+        &input.arguments,
+    );
     let stdin = failure
         .input
         .stdin()
         .map_or("/dev/null".to_owned(), |_| format!("../{name}.stdin"));
-    let program = join_words(&program);
     _ = write!(
         text,
         "\nFrom this folder, to replay every failure in the sandbox:\n\n    \
-         trace --suite suite.csv --timeout 10 {program}\n\n\
-         To run this one as it is, unconfined:\n\n    (cd inputs/{name} && {command} < {stdin})\n"
+         trace --suite suite.csv --timeout 10 {program}\n"
     );
+    if let Some(command) = command {
+        _ = write!(
+            text,
+            "\nTo run this one as it is, unconfined:\n\n    (cd inputs/{name} && {command} < {stdin})\n"
+        );
+    }
     text
 }

@@ -48,6 +48,14 @@ pub enum RequestError {
         .0.display()
     )]
     NotTraced(PathBuf),
+    #[error("{} is linked statically, and --vary-env and --vary-faults need the C library as a shared one", .0.display())]
+    Static(PathBuf),
+    #[error(
+        "no program of the mined tests can be searched, since none is at hand that reads stdin or is \
+         given a file ({0}): test a library with --api HEADER --mined DIR, or name a program and its \
+         arguments after `--`"
+    )]
+    NoInput(String),
     #[error("{} has no tests: add some, or leave --suite out", .0.display())]
     EmptySuite(PathBuf),
     #[error("{} holds no files: put sample inputs in it, or leave --seeds out", .0.display())]

@@ -129,6 +129,8 @@ pub(crate) struct Decision {
 pub(crate) struct Compared {
     pub comparison: ComparisonId,
     pub operands: Operands,
+    /// For numbers, the low half of the stack pointer, which shows how deep the call was.
+    pub stack: u32,
 }
 
 /// The record of one run.

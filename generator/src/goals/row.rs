@@ -174,6 +174,8 @@ impl Row {
             Reason::NotReproduced,
             Reason::NotFoundAgain,
             Reason::TestFails,
+            Reason::OnlySlowly,
+            Reason::Needs(String::new()),
         ])
     }
 

@@ -49,6 +49,10 @@ pub enum Reason {
     NeverMoved,
     /// Only runs that crashed or hung took it.
     OnlyByFailure,
+    /// Only runs took it that were too slow for a test.
+    OnlySlowly,
+    /// A run took it that had this, which the search does not vary.
+    Needs(String),
     /// A run covered it, but not its replay.
     NotReproduced,
     /// The chosen strategies had nothing left to try before the iterations were spent.
@@ -85,6 +89,8 @@ impl fmt::Display for Reason {
             Self::OnlyByFailure => {
                 out.write_str("feasible, but every run that took it crashed or hung")
             }
+            Self::OnlySlowly => out.write_str("feasible, but the run that took it is too slow for a test: see --timeout"),
+            Self::Needs(what) => write!(out, "feasible with {what}"),
             Self::NotReproduced => {
                 out.write_str("feasible, but the run that reached it did not do so again on replay")
             }
@@ -104,16 +110,19 @@ pub enum StrategyName {
     Operands,
     Linear,
     Symbolic,
+    /// A file, a variable or a failing call that the program was seen to ask for.
+    Survey,
 }
 
 impl StrategyName {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::Seed,
         Self::Random,
         Self::Ga,
         Self::Operands,
         Self::Linear,
         Self::Symbolic,
+        Self::Survey,
     ];
 }
 
@@ -126,6 +135,7 @@ impl fmt::Display for StrategyName {
             Self::Operands => "operands",
             Self::Linear => "linear",
             Self::Symbolic => "symbolic",
+            Self::Survey => "survey",
         })
     }
 }

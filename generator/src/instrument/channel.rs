@@ -3,6 +3,7 @@
 use std::os::fd::RawFd;
 
 use pathlode_mutation::switches::{Panel, Setting};
+use pathlode_tracer::process::Tracee;
 
 use super::NoveltyFilter;
 use super::harness::shadow::FLOW_RECORD;
@@ -55,8 +56,16 @@ impl Channel {
         self.memory.descriptor()
     }
 
-    pub(super) fn size(&self) -> usize {
-        self.layout.size()
+    /// Maps it into a process that has inherited [`Self::descriptor`], and closes that there.
+    pub(crate) fn map_into(&self, tracee: &mut Tracee) -> std::io::Result<()> {
+        let (descriptor, size) = (self.descriptor() as u64, self.layout.size() as u64);
+        let protection = (libc::PROT_READ | libc::PROT_WRITE) as u64;
+        let flags = (libc::MAP_SHARED | libc::MAP_FIXED_NOREPLACE) as u64;
+        tracee.syscall(
+            libc::SYS_mmap,
+            &[BASE.into(), size, protection, flags, descriptor, 0],
+        )?;
+        tracee.syscall(libc::SYS_close, &[descriptor]).map(drop)
     }
 
     /// Chooses the comparisons whose operands are logged, from the next reset on.
@@ -249,11 +258,12 @@ impl<'a> Reader<'a> {
                 self.outcome(run, outcome, count.max(1));
             }
             Site::Comparison(comparison) => {
-                let operands = self.operands(comparison)?;
+                let (operands, stack) = self.operands(comparison)?;
                 self.positions[site as usize] = run.compared.len() as u32;
                 run.compared.push(Compared {
                     comparison,
                     operands,
+                    stack,
                 });
             }
         }
@@ -283,7 +293,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn operands(&mut self, comparison: ComparisonId) -> Option<Operands> {
+    fn operands(&mut self, comparison: ComparisonId) -> Option<(Operands, u32)> {
         let kind = self.model.comparison(comparison).kind;
         if let ComparisonKind::Bytes(_) = kind {
             let record = self.take(CALL_RECORD)?;
@@ -291,15 +301,16 @@ impl<'a> Reader<'a> {
                 let length = word(record, 8 + 4 * side).min(CALL_BYTES) as usize;
                 record[16 + side * CALL_BYTES as usize..][..length].to_vec()
             });
-            return Some(Operands::Bytes(Box::new(ComparedBytes { left, right })));
+            return Some((Operands::Bytes(Box::new(ComparedBytes { left, right })), 0));
         }
         let record = self.take(NUMBER_RECORD)?;
         let (left, right) = (quad(record, 16), quad(record, 24));
         let float = |bits: u64| f64::from(f32::from_bits(bits as u32));
-        Some(match kind {
+        let operands = match kind {
             ComparisonKind::Float => Operands::Floats(float(left), float(right)),
             ComparisonKind::Double => Operands::Floats(f64::from_bits(left), f64::from_bits(right)),
             _ => Operands::Integers(left, right),
-        })
+        };
+        Some((operands, word(record, 32)))
     }
 }

@@ -40,8 +40,8 @@ pub(super) const COUNT_RECORD: u32 = 8;
 /// That count, for a run that is endless and for one in which a sanitizer reports something.
 pub(super) const ENDLESS: u32 = 1;
 pub(super) const REPORTED: u32 = 2;
-/// Then the gap between the operands, the left one and the right one, 64 bits each.
-pub(super) const NUMBER_RECORD: u32 = 32;
+/// Then the gap between the operands, the left one, the right one and the stack pointer, 64 bits each.
+pub(super) const NUMBER_RECORD: u32 = 40;
 /// Then the lengths of both operands, 32 bits each, and room for the bytes of each.
 pub(super) const CALL_RECORD: u32 = 16 + 2 * CALL_BYTES;
 pub(super) const CALL_BYTES: u32 = 48;

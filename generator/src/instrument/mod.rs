@@ -24,7 +24,7 @@ use shadow::{FlowProbes, Shadow};
 use crate::model::{ComparisonId, ComparisonKind, Model};
 use crate::{Error, Result};
 pub(crate) use channel::Channel;
-use layout::{BASE, FLOOR, Layout, RUN_START, WATCH};
+use layout::{FLOOR, Layout, RUN_START, WATCH};
 pub(crate) use routines::report_trap;
 use routines::{Extent, Order, Routines, field};
 
@@ -73,14 +73,8 @@ impl Instrumented {
         if let Some(shadow) = &self.shadow {
             shadow.install(tracee, bias)?;
         }
-        let descriptor = channel.descriptor() as u64;
-        let protection = (libc::PROT_READ | libc::PROT_WRITE) as u64;
-        let flags = (libc::MAP_SHARED | libc::MAP_FIXED_NOREPLACE) as u64;
-        let size = channel.size() as u64;
-        let arguments = [BASE.into(), size, protection, flags, descriptor, 0];
-        (tracee.syscall(libc::SYS_mmap, &arguments))
-            .and_then(|_| tracee.syscall(libc::SYS_close, &[descriptor]))
-            .and_then(|_| tracee.install(&self.image, bias))
+        (channel.map_into(tracee))
+            .and_then(|()| tracee.install(&self.image, bias))
             .map_err(Error::system("put the probes into the subject"))
     }
 

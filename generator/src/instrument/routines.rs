@@ -210,6 +210,7 @@ fn log_numbers(a: &mut CodeAssembler, layout: Layout, order: Order) -> Assembled
     a.mov(qword_ptr(rcx + 16), rdx)?;
     a.mov(rdx, right)?;
     a.mov(qword_ptr(rcx + 24), rdx)?;
+    a.mov(qword_ptr(rcx + 32), rsp)?;
     a.set_label(&mut done)?;
     a.pop(rsi)?;
     a.pop(rdx)?;

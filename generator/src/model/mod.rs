@@ -235,6 +235,13 @@ impl Model {
         self.branch_addresses.get(&address).copied()
     }
 
+    /// The outcome that a trace means by a branch's address and a way out of it.
+    pub(crate) fn outcome_at(&self, (address, way): (FileAddress, u32)) -> Option<OutcomeId> {
+        self.branch(self.branch_at(address)?)
+            .outcomes()
+            .nth(way as usize)
+    }
+
     /// The branch that `outcome` leaves.
     pub(crate) fn branch_of(&self, outcome: OutcomeId) -> &Branch {
         self.branch(self.outcome(outcome).branch)

@@ -1,6 +1,7 @@
 //! Which of a binary's code is the user's own, and which condition of the source each jump decides.
 
 use std::hash::BuildHasher;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use pathlode_binary::address::FileAddress;
@@ -47,6 +48,7 @@ pub(crate) struct SourceOutcome {
 }
 
 /// What the source model says of one binary.
+#[derive(Default)]
 pub(crate) struct OwnCode {
     /// Whether each outcome of the machine code is a target of its own.
     pub all_code: bool,
@@ -65,9 +67,19 @@ type Instances = FxHashMap<(u32, u32), Vec<FunctionId>>;
 impl OwnCode {
     /// With `knows_all`, it also knows the conditions that only naming them makes targets.
     pub(crate) fn of(binary: &Binary, scope: &Scope, knows_all: bool) -> Arc<Self> {
+        Self::within(&[], binary, scope, knows_all)
+    }
+
+    /// The same, without the test code of the projects in these folders.
+    pub(crate) fn within(
+        projects: &[PathBuf],
+        binary: &Binary,
+        scope: &Scope,
+        knows_all: bool,
+    ) -> Arc<Self> {
         let is_narrowed =
             !scope.file.is_empty() || !scope.exclude_file.is_empty() || scope.diff.is_some();
-        let map = |scope| Sources::new(scope).map_binary(binary);
+        let map = |scope| Sources::of_projects(scope, projects).map_binary(binary);
         let whole = |all_code| Scope {
             all_code,
             path_map: scope.path_map.clone(),

@@ -116,6 +116,18 @@ impl<I: Clone> Archive<I> {
         &self.corpus
     }
 
+    /// Adds the latest run to the corpus, unless it is there.
+    pub(super) fn keep(&mut self, entry: Entry<I>) -> Arc<Entry<I>> {
+        match self
+            .corpus
+            .last()
+            .filter(|it| it.execution == entry.execution)
+        {
+            Some(kept) => kept.clone(),
+            None => self.corpus.push_mut(Arc::new(entry)).clone(),
+        }
+    }
+
     /// Puts a smaller input in the place of one of the corpus. It must do all that was new in that.
     pub(crate) fn replace(&mut self, index: usize, input: I, feedback: Feedback, size: usize) {
         let execution = self.corpus[index].execution;

@@ -32,7 +32,7 @@ pub(crate) use archive::{Archive, Entry};
 pub(crate) use conclusion::{Conclusion, Test};
 pub(crate) use obstacle::Obstacles;
 pub use scheduler::Progress;
-pub(crate) use scheduler::schedule;
+pub(crate) use scheduler::{Member, schedule};
 
 /// The limits of a search, and its seed.
 #[derive(Clone, Debug, Default)]
@@ -131,6 +131,27 @@ impl<S: Subject> Search<S> {
             }
         }
         Ok(feedback)
+    }
+
+    /// Runs all of `inputs`, unless the search must stop.
+    pub(crate) fn run_all(&mut self, mut inputs: &[S::Input]) -> Result<()> {
+        while !inputs.is_empty() && !self.should_stop() {
+            inputs = &inputs[self.run(inputs)?.len().max(1)..];
+        }
+        Ok(())
+    }
+
+    /// Runs an input, and keeps it in the corpus if it ends well, whether it does anything new or not.
+    pub(crate) fn adopt(&mut self, input: S::Input) -> Result<Option<Arc<Entry<S::Input>>>> {
+        let run = self.run(std::slice::from_ref(&input))?.pop();
+        Ok(run.filter(|it| !it.end.is_failure()).map(|feedback| {
+            self.archive.keep(Entry {
+                size: self.subject.size(&input),
+                execution: self.executions,
+                input,
+                feedback,
+            })
+        }))
     }
 
     /// Runs inputs on a mutant. Nothing is learnt from that of the subject.
@@ -312,6 +333,11 @@ impl<S: Subject> Search<S> {
 
     pub(crate) fn elapsed(&self) -> Duration {
         self.started.elapsed()
+    }
+
+    /// Counts its time from `start`.
+    pub(crate) fn count_from(&mut self, start: Instant) {
+        self.started = start;
     }
 
     /// When the time is up, if it is limited.

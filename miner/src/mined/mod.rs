@@ -35,6 +35,9 @@ pub struct Mined {
     /// Empty for a folder of release 0.1.
     #[doc(hidden)]
     pub builds: Vec<TracedBuild>,
+    /// The top folders of the projects whose own tests are among the runs.
+    #[doc(hidden)]
+    pub projects: Vec<PathBuf>,
 }
 
 /// An executable or library, and what all runs did in it.
@@ -63,6 +66,12 @@ pub struct KeptRun {
     /// The set bits of its characteristic sequence value over functions, by rank.
     pub functions: Vec<FileAddress>,
     pub outcomes: Vec<Outcome>,
+    /// The places in [`Mined::builds`] of those that it loaded.
+    #[doc(hidden)]
+    pub builds: Vec<usize>,
+    /// For a project's test, its working folder and its command.
+    #[doc(hidden)]
+    pub command: Option<(PathBuf, Vec<OsString>)>,
 }
 
 impl Mined {
@@ -75,6 +84,7 @@ impl Mined {
                 "it was mined from event files, which name no program; mine traces, or name the program after `--`",
             ));
         };
+        let build_count = stored.builds.len();
         let runs = stored.kept.into_iter().map(|run| KeptRun {
             functions: members(&run.functions, &stored.functions),
             outcomes: members(&run.outcomes, &stored.outcomes),
@@ -83,6 +93,11 @@ impl Mined {
             argv0: run.argv0.map(Into::into),
             status: run.status,
             whole: run.whole,
+            builds: Vec::from_iter(run.builds.into_iter().filter(|&it| it < build_count)),
+            command: {
+                let mut words = run.command.into_iter().map(OsString::from);
+                words.next().map(|folder| (folder.into(), words.collect()))
+            },
         });
         let builds = stored.builds.into_iter().map(|build| TracedBuild {
             path: OsString::from(build.path).into(),
@@ -92,6 +107,12 @@ impl Mined {
         });
         Ok(Self {
             builds: builds.collect(),
+            projects: Vec::from_iter(
+                stored
+                    .projects
+                    .into_iter()
+                    .map(|it| OsString::from(it).into()),
+            ),
             folder: folder.to_owned(),
             program: OsString::from(program.path).into(),
             build_id: program.build_id,

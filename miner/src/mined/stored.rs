@@ -1,5 +1,6 @@
 //! model.json: what `generate` needs of a reduction, so that it does not depend on the traces.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -26,6 +27,9 @@ pub(super) struct StoredModel {
     /// What all runs did in each executable and library.
     #[serde(default)]
     pub builds: Vec<StoredBuild>,
+    /// The top folders of the projects whose own tests are among the runs.
+    #[serde(default)]
+    pub projects: Vec<Text>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,6 +57,12 @@ pub(super) struct StoredRun {
     /// A 0 or a 1 for each of the model's functions, and for each of its outcomes.
     pub functions: String,
     pub outcomes: String,
+    /// The places among the model's builds of those that it loaded.
+    #[serde(default)]
+    pub builds: Vec<usize>,
+    /// For a project's test, its working folder and then its command.
+    #[serde(default)]
+    pub command: Vec<Text>,
 }
 
 /// A path or argument: a string, or its bytes if they are not UTF-8.
@@ -105,6 +115,15 @@ impl Reduction {
             whole: run.blindness.is_none() && run.program().is_none_or(|build| build == program),
             functions: bit_string(&run.machine_functions, function_ranks.len()),
             outcomes: bit_string(&run.machine_outcomes, outcome_ranks.len()),
+            builds: run.builds.clone(),
+            command: (run.source.recorded().into_iter())
+                .filter(|_| run.source.origin.is_some())
+                .flat_map(|it| {
+                    [Text::new(&it.working_folder)]
+                        .into_iter()
+                        .chain(it.arguments.iter().map(Text::new))
+                })
+                .collect(),
         });
         let mut builds = Vec::from_iter(catalogue.builds.iter().map(|build| StoredBuild {
             path: Text::new(&build.path),
@@ -124,7 +143,10 @@ impl Reduction {
                 .into_iter()
                 .for_each(|it| it.outcomes.push((address, way)));
         }
+        let origins = model.runs.iter().flat_map(|run| &run.source.origin);
+        let projects = BTreeSet::from_iter(origins.map(|it| &it.project));
         let stored = StoredModel {
+            projects: projects.into_iter().map(Text::new).collect(),
             builds,
             version: VERSION,
             program: model

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use pathlode_tracer::format::{InputKind, number_repeats};
 use pathlode_tracer::output::OutputFolder;
-use pathlode_tracer::suite::{Case, SuiteError, SuiteWriter};
+use pathlode_tracer::suite::{Case, RunAs, SuiteError, SuiteWriter};
 use rustc_hash::FxHashSet;
 
 use crate::error::MineError;
@@ -69,15 +69,13 @@ impl Reduction {
             if let Some(case) = case.as_ref().ok().filter(|_| with_corpus) {
                 corpus.add(place, case, output)?;
             }
-            let case = match run.program() {
-                Some(other) if other != program => Err(format!(
-                    "a suite has one program, and this one's is {}; kept.txt names all kept runs",
-                    self.model.catalogue.builds[program].path.display()
-                )),
-                _ => case,
-            };
             match case {
-                Ok(case) => {
+                Ok(mut case) => {
+                    let argv0 = run.source.recorded().and_then(|it| it.arguments.first());
+                    if let Some((own, argv0)) = run.program().zip(argv0) {
+                        let builds = &self.model.catalogue.builds;
+                        case.run_as = RunAs::new(&builds[program].path, &builds[own].path, argv0);
+                    }
                     suite.add(&case)?;
                     replays.tests += 1;
                 }

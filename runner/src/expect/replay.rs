@@ -93,7 +93,7 @@ impl Replayer<'_> {
         }
         let is_confined = self.sandbox && test.dir.is_some();
         let sandbox = is_confined
-            .then(|| Sandbox::new(&folder, Limits::default()))
+            .then(|| Sandbox::for_program(&folder, Limits::default(), self.program))
             .transpose()?;
         match &sandbox {
             Some(sandbox) => sandbox.confine(&mut command),

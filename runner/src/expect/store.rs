@@ -80,12 +80,6 @@ impl Update<'_> {
         if self.sandbox && edit.tests.iter().any(|test| test.dir.is_some()) {
             Sandbox::check().map_err(RunError::NoSandbox)?;
         }
-        let replayer = Replayer {
-            program: &program,
-            sandbox: self.sandbox,
-            timeout: self.timeout,
-            interrupt: self.interrupt,
-        };
         let pool =
             rayon::ThreadPoolBuilder::new().num_threads(self.workers.map_or(0, NonZeroUsize::get));
         let pool = pool
@@ -99,7 +93,7 @@ impl Update<'_> {
         let tests = edit.tests.par_iter().with_max_len(1);
         let observed: Result<Vec<_>> = pool.install(|| {
             tests
-                .map(|test| self.observe(test, locale, &replayer))
+                .map(|test| self.observe(test, locale, &test.run_as.program_beside(&program)))
                 .collect()
         });
         let (mut stored, wanted) = (Stored::default(), edit.wanted());
@@ -147,7 +141,13 @@ impl Update<'_> {
         Ok(stored)
     }
 
-    fn observe(&self, test: &Test, locale: &str, replayer: &Replayer) -> Result<Observed> {
+    fn observe(&self, test: &Test, locale: &str, program: &Path) -> Result<Observed> {
+        let replayer = Replayer {
+            program,
+            sandbox: self.sandbox,
+            timeout: self.timeout,
+            interrupt: self.interrupt,
+        };
         let nothing = |why| Observed {
             left_out: vec![(ALL, why)],
             ..Observed::default()

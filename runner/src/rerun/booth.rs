@@ -1,7 +1,7 @@
 //! Runs one test after another on changed code, each on the user's files as they really are, and
 //! with no way to change them.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::hash::{Hash, Hasher};
 use std::io::{self, Write};
@@ -16,7 +16,7 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use pathlode_tracer::format::{Input, InputKind, Judgement, Status, Verdict};
 use pathlode_tracer::process::{Invocation, Patches, SpawnError};
 use pathlode_tracer::record::RecordError;
-use pathlode_tracer::sandbox::{Limits, Sandbox, Scratch, View};
+use pathlode_tracer::sandbox::{Limits, Sandbox, Scratch, TEMPORARY_FOLDERS, View};
 use pathlode_tracer::suite::{Case, contents, stdin_descriptor};
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -25,9 +25,6 @@ use crate::error::{Result, RunError};
 use crate::job::Work;
 use crate::test::process::{Within, patched};
 use crate::test::{Ran, Settled};
-
-/// Tests write to these by fixed names.
-const TEMPORARY_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 
 #[derive(Clone, Copy)]
 pub struct Isolation {
@@ -148,7 +145,11 @@ impl<'a> Booth<'a> {
         if let Some(case) = case {
             case.write_files(scratch)?;
             invocation.folder = scratch.to_owned();
-            Arc::make_mut(&mut invocation.environment).insert("PWD".into(), scratch.into());
+            let environment = Arc::make_mut(&mut invocation.environment);
+            environment.insert("PWD".into(), scratch.into());
+            let own =
+                (case.surroundings).environment(|name| environment.get(OsStr::new(name)).cloned());
+            environment.extend(own.map_err(RunError::Scratch)?);
             let stdin = case.stdin.as_ref().map(open).transpose();
             invocation.stdin = stdin.map_err(RunError::Scratch)?.map(Arc::new);
         }

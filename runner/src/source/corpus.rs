@@ -48,7 +48,8 @@ pub fn corpus(folder: &Path, arguments: &[OsString]) -> Result<Plan> {
             Program {
                 expected_status: None,
                 runs_on_copies: true,
-                checked: None,
+                row: None,
+                is_checked: false,
                 set_up: Box::new(move |command, scratch| {
                     set_up(&path, &arguments, command, scratch).map_err(cannot("copy", &path))
                 }),

@@ -20,8 +20,8 @@ pub fn suite(path: &Path, checks_results: bool) -> Result<Plan> {
             Program {
                 expected_status: test.status,
                 runs_on_copies: test.dir.is_some(),
-                checked: (checks_results && test.expected.iter().any(Option::is_some))
-                    .then(|| Box::new(test.clone())),
+                is_checked: checks_results && test.expected.iter().any(Option::is_some),
+                row: Some(Box::new(test.clone())),
                 set_up: Box::new(move |command, scratch| Ok(test.set_up(command, scratch)?)),
             },
         )

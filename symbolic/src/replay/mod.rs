@@ -32,7 +32,12 @@ const TERMS: usize = 400_000;
 const TABLE_ENTRIES: i64 = 256;
 
 struct Replay<'a> {
+    /// The one whose code runs now.
     binary: &'a Binary,
+    /// The one whose decisions are to be flipped.
+    focus: &'a Binary,
+    /// All whose code is interpreted, each with its bias once it is loaded.
+    binaries: Vec<(&'a Binary, Option<Bias>)>,
     deadline: &'a Deadline,
     terms: &'a Terms,
     cpu: Cpu,
@@ -40,26 +45,32 @@ struct Replay<'a> {
     streams: Streams<'a>,
     /// The process's registers when it last stopped.
     real: Registers,
-    routines: FxHashMap<FunctionId, Option<Rc<Routine>>>,
+    routines: FxHashMap<(usize, FunctionId), Option<Rc<Routine>>>,
     /// The results of the calls that always give the same.
     constants: FxHashMap<&'a str, Term>,
 }
 
-/// Follows `tracee`, which has yet to start, from `main` on, for at most about `work`.
+/// Follows `tracee`, which has yet to start, from `main` on, for at most about `work`. `binaries` are
+/// its executable and then its libraries. Only the decisions of `focus`, one of them, get flips.
 pub fn replay(
-    binary: &Binary,
+    (binaries, focus): (&[&Binary], &Binary),
     tracee: &mut Tracee,
     sources: &[Source],
     work: u64,
     deadline: &Deadline,
 ) -> PathCondition {
-    let terms = Terms::default();
+    let (terms, binary) = (Terms::default(), binaries[0]);
     let bias = tracee.memory().bias_of_executable(binary.entry());
     let main = binary
         .symbol("main")
         .map(|main| bias.to_process(main.address));
-    let start = main
+    let mut start = main
         .and_then(|main| Replay::start(binary, &terms, tracee, (bias, main), sources, deadline));
+    if let Some(replay) = &mut start {
+        replay.focus = focus;
+        (replay.binaries).extend(binaries[1..].iter().map(|&it| (it, None)));
+        replay.find_libraries();
+    }
     let (steps, variables) = start.map(|it| it.finish(work)).unwrap_or_default();
     PathCondition::new(terms, steps, variables)
 }
@@ -100,6 +111,8 @@ impl<'a> Replay<'a> {
         let real = tracee.registers().ok()?;
         let mut replay = Replay {
             binary,
+            focus: binary,
+            binaries: vec![(binary, Some(Bias(bias)))],
             terms,
             cpu: Cpu::unknown(terms),
             memory: Shadow::new(terms, tracee, bias),
@@ -159,33 +172,57 @@ impl<'a> Replay<'a> {
             position.index = index;
             return Some(());
         }
-        // A library calls its own functions through their stubs.
+        // A library calls its own functions through their stubs, which may not be bound yet.
         let bound = self.binary.bound_to(in_file);
-        let own = bound.map_or(address, |it| it.0.wrapping_add(self.memory.bias));
+        let bound = bound.map(|it| it.0.wrapping_add(self.memory.bias));
+        let own = bound
+            .or_else(|| self.behind_stub(in_file))
+            .unwrap_or(address);
         *position = match self.position_at(own) {
             Some(own) => own,
             None => {
                 let name = (self.binary.callee_name(position.instruction()))
                     .or_else(|| self.binary.import_at(in_file));
                 let next = self.call_outside(name.unwrap_or_default(), address)?;
+                if name == Some("dlopen") {
+                    self.find_libraries();
+                }
                 self.position_at(next)?
             }
         };
         Some(())
     }
 
+    fn behind_stub(&mut self, stub: FileAddress) -> Option<u64> {
+        let slot = Bias(self.memory.bias).to_process(self.binary.slot_of_stub(stub)?);
+        self.memory.read(slot.0, 8)?.value()
+    }
+
+    fn find_libraries(&mut self) {
+        for (binary, bias) in self.binaries.iter_mut().filter(|it| it.1.is_none()) {
+            *bias = self.memory.tracee.bias_of(binary.elf()).ok();
+        }
+    }
+
+    /// If there is one, its binary becomes the one whose code runs.
     fn position_at(&mut self, address: u64) -> Option<Position> {
-        let address = FileAddress(address.wrapping_sub(self.memory.bias));
-        let function = self.binary.function_at(address)?;
+        let mut binaries = self.binaries.iter().enumerate();
+        let (number, binary, bias, function) = binaries.find_map(|(number, &(binary, bias))| {
+            let function = binary.function_at(bias?.to_file(ProcessAddress(address)))?;
+            Some((number, binary, bias?, function))
+        })?;
         let routine = self
             .routines
-            .entry(function)
-            .or_insert_with(|| Routine::decoded(self.binary, function).map(Rc::new))
+            .entry((number, function))
+            .or_insert_with(|| Routine::decoded(binary, function).map(Rc::new))
             .clone()?;
-        Some(Position {
-            index: routine.code.index_of(address)?,
-            routine,
-        })
+        let index = (routine.code).index_of(bias.to_file(ProcessAddress(address)))?;
+        (self.binary, self.memory.bias) = (binary, bias.0);
+        Some(Position { index, routine })
+    }
+
+    fn is_in_focus(&self) -> bool {
+        std::ptr::eq(self.binary, self.focus)
     }
 
     fn push(&mut self, value: Term) {
@@ -210,6 +247,7 @@ impl<'a> Replay<'a> {
                 self.terms.not(condition)
             };
             let other = position.note().decisions[usize::from(!is_taken)]
+                .filter(|_| self.is_in_focus())
                 .map(|decision| (decision, self.terms.not(made)));
             self.memory.steps.record(made, other);
             self.memory.indexed = None;
@@ -260,6 +298,7 @@ impl<'a> Replay<'a> {
                 }
             }
         }
+        others.retain(|_| self.is_in_focus());
         self.memory
             .steps
             .record_choice(terms.eq(address, Term::word(used)), others);

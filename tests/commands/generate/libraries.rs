@@ -95,7 +95,7 @@ fn a_file_of_the_library_can_be_chosen_and_other_criteria_name_what_they_leave_o
         "{}",
         listed.stderr
     );
-    w.shell("generate --list --cover mutants -- ./prog")
+    w.shell("generate --list --cover all-uses -- ./prog")
         .succeeds()
         .says("liblogic.so is not searched");
 }

@@ -7,11 +7,15 @@ mod libraries;
 mod limits;
 mod mined;
 mod own_code;
+mod plugins;
+mod private_space;
 mod real;
 mod report;
 mod sanitizers;
+mod several;
 mod shards;
 mod stopping;
+mod surroundings;
 mod verdicts;
 
 use std::path::{Path, PathBuf};

@@ -125,13 +125,16 @@ fn a_flaky_test_kills_nothing() {
     let w = recorded();
     w.write(
         "coin.c",
-        "#include <sys/random.h>\nint fare(int, int);
-         int main(void) { char byte; getrandom(&byte, 1, 0); fare(70, 3); return byte & 1; }",
+        "#include <sys/random.h>\nint fare(int, int), idle(int);
+         int main(void) { char byte; getrandom(&byte, 1, 0); fare(70, 3); idle(9); return byte & 1; }",
     );
-    let script = "gcc -g -Dmain=other -c fare.c; gcc -g coin.c fare.o -o coin
+    // The coin is tossed for each of these mutants, so that it cannot pass for steady by luck.
+    let steps = "x = x + 3;\n".repeat(30);
+    w.write("idle.c", format!("int idle(int x) {{\n{steps}return x; }}"));
+    let script = "gcc -g -Dmain=other -c fare.c; gcc -g coin.c idle.c fare.o -o coin
                   trace -o traces ./coin || true";
     w.shell(script).succeeds();
-    let finished = mutate(&w, "--file fare.c");
+    let finished = mutate(&w, "--file fare.c --file idle.c");
     finished.says("left out coin");
     let rows = finished.rows();
     assert!(

@@ -29,6 +29,7 @@ pub(super) mod kind {
     pub(crate) const OUTLINE: u8 = 9;
     pub(crate) const TALLIES: u8 = 10;
     pub(crate) const CONCLUSION: u8 = 11;
+    pub(crate) const SURROUNDINGS: u8 = 12;
 }
 
 const STORED: u8 = 0;

@@ -11,6 +11,7 @@ mod module;
 mod outline;
 mod reader;
 mod run;
+mod surroundings;
 mod test;
 #[cfg(test)]
 mod tests;
@@ -35,6 +36,8 @@ pub use outline::{EncodedOutline, Tallies};
 pub use reader::{ReadOptions, Record, TraceReader};
 pub(crate) use run::path_bytes;
 pub use run::{Counts, End, Input, InputKind, Note, Run, Status, sum_counts};
+#[doc(hidden)]
+pub use surroundings::{CallKind, FailingCall, Surroundings};
 #[doc(hidden)]
 pub use test::{Conclusion, Counted, Judgement, Origin, Verdict};
 pub use writer::TraceWriter;

@@ -14,6 +14,7 @@ use super::failure::Failure;
 use super::module::{Module, Numbering, TableCache};
 use super::outline::Tallies;
 use super::run::{Counts, End, Input, Note, Run};
+use super::surroundings::Surroundings;
 use super::test::{Conclusion, Origin};
 
 const MALFORMED: &str = "a chunk's content is malformed";
@@ -36,6 +37,9 @@ pub enum Record {
     Tallies(Tallies),
     #[doc(hidden)]
     Conclusion(Conclusion),
+    /// Unpacked with the inputs.
+    #[doc(hidden)]
+    Surroundings(Surroundings),
 }
 
 /// Which records a reader unpacks. It verifies the checksums of the others, and skips them.
@@ -149,6 +153,9 @@ impl<R: BufRead> TraceReader<R> {
                     Record::Counts(counts)
                 }
                 kind::INPUT if self.options.inputs => Record::Input(self.read_input(&header)?),
+                kind::SURROUNDINGS if self.options.inputs => {
+                    Record::Surroundings(read_value(&mut self.chunks, &header)?)
+                }
                 kind::NOTE => Record::Note(read_value(&mut self.chunks, &header)?),
                 kind::FAILURE => Record::Failure(read_value(&mut self.chunks, &header)?),
                 kind::TALLIES => {

@@ -11,6 +11,7 @@ use super::folder::new_file_name;
 use super::module::{EncodedTable, ModuleHead, Numbering};
 use super::outline::{EncodedOutline, Tallies};
 use super::run::{Counts, End, Input, Note, Run};
+use super::surroundings::Surroundings;
 use super::test::{Conclusion, Origin};
 
 /// Writes one run. Each call hands its chunk to the operating system before it returns.
@@ -125,6 +126,11 @@ impl<W: Write> TraceWriter<W> {
     pub fn input_uncompressed(&mut self, input: &Input) -> io::Result<()> {
         self.chunks
             .store(kind::INPUT, &[&encode(input)?, &input.bytes])
+    }
+
+    pub(crate) fn surroundings(&mut self, surroundings: &Surroundings) -> io::Result<()> {
+        self.chunks
+            .store(kind::SURROUNDINGS, &[&encode(surroundings)?])
     }
 
     pub fn note(&mut self, note: &Note) -> io::Result<()> {

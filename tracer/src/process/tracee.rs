@@ -67,6 +67,17 @@ impl Tracee {
             })
     }
 
+    /// The function that its loader calls before and after it maps libraries, if it has one.
+    pub fn loader_hook(&self) -> Option<ProcessAddress> {
+        self.memory.loader_hook(&self.thread.mappings().ok()?)
+    }
+
+    /// Makes it return that has stopped at the start of that function, or at a breakpoint there.
+    pub fn leave_loader_hook(&self) -> io::Result<()> {
+        self.memory
+            .leave_loader_hook(self.thread, self.registers()?)
+    }
+
     /// Runs a system call in the process and leaves its registers as they were.
     pub fn syscall(&mut self, number: i64, arguments: &[u64]) -> io::Result<u64> {
         self.stopped().syscall(number, arguments)

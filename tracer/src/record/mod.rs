@@ -24,7 +24,7 @@ mod summary;
 mod sums;
 mod table;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
@@ -34,7 +34,8 @@ use std::{env, fs, io, thread};
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::{End, Failure, Run};
+use crate::format::{End, Failure, Run, Surroundings};
+use crate::suite::Test;
 use cache::Cache;
 use control::Control;
 pub use error::{RecordError, RecordErrorKind};
@@ -104,6 +105,7 @@ pub struct Launch {
     pub name: Option<String>,
     program: PathBuf,
     argument_zero: OsString,
+    surroundings: Surroundings,
 }
 
 impl Launch {
@@ -118,7 +120,23 @@ impl Launch {
             name: None,
             program,
             argument_zero,
+            surroundings: Surroundings::default(),
         })
+    }
+
+    /// For a row of a suite whose own program is `program`. The row has yet to set the command up.
+    #[doc(hidden)]
+    pub fn of_test(program: &OsStr, test: &Test) -> Result<Self, RecordError> {
+        let mut launch = Self::new(program)?;
+        let other = test.run_as.program_beside(&launch.program);
+        if other != launch.program {
+            launch = Self::new(other)?;
+        }
+        if let Some(name) = test.run_as.argv0() {
+            launch.argument_zero = name.into();
+        }
+        launch.surroundings = test.surroundings.clone();
+        Ok(launch)
     }
 
     fn describe(&self, options: &Options) -> io::Result<Run> {
@@ -207,6 +225,9 @@ impl Recorder {
             .map_err(RecordError::system)?;
         let slots = Slots::new(selection.counters, 1).map_err(RecordError::system)?;
         let output = Output::create(&self.options.folder, &run, None)?;
+        if !launch.surroundings.is_empty() {
+            output.write(|writer| writer.surroundings(&launch.surroundings));
+        }
         let (sink, outbox) = Sink::new(&output, &self.options, control, Arc::new(slots));
         let order = follow::Order {
             start: follow::Start::Command(Box::new(launch.command)),

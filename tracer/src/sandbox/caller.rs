@@ -13,13 +13,14 @@ use nix::fcntl::{self, OFlag};
 use nix::sys::stat::Mode;
 
 /// Paths that depend on who uses them, and where they lead in the caller's folder in /proc.
-const OWN_NAMES: [(&str, &str); 6] = [
+const OWN_NAMES: [(&str, &str); 7] = [
     ("/proc/self", ""),
     ("/proc/thread-self", ""),
     ("/dev/fd", "fd"),
     ("/dev/stdin", "fd/0"),
     ("/dev/stdout", "fd/1"),
     ("/dev/stderr", "fd/2"),
+    ("/", "root"),
 ];
 
 pub(super) struct Caller {
@@ -49,6 +50,10 @@ impl Caller {
         let path = Path::new(OsStr::from_bytes(
             &bytes[..length.ok_or(Errno::ENAMETOOLONG)?],
         ));
+        self.open_path(folder, path, flags)
+    }
+
+    pub(super) fn open_path(&self, folder: i32, path: &Path, flags: i32) -> nix::Result<OwnedFd> {
         if path.as_os_str().is_empty() && flags & AT_EMPTY_PATH != 0 {
             return self.descriptor(folder);
         }

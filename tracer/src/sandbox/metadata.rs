@@ -1,6 +1,6 @@
 //! Changes a file's mode, owner, times or length for a confined program, if it is its own.
 
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
 use libc::{AT_FDCWD, AT_SYMLINK_NOFOLLOW};
@@ -11,6 +11,8 @@ use nix::sys::time::TimeSpec;
 use nix::unistd::{self, Gid, Uid};
 
 use super::caller::Caller;
+use super::mounts::by_descriptor;
+use super::space::Space;
 
 enum Change {
     Mode(u64),
@@ -22,19 +24,14 @@ enum Change {
 /// Makes a referred call in the caller's stead.
 pub(super) fn perform(
     call: &libc::seccomp_notif,
-    folders: &[PathBuf],
+    (folders, space): (&[PathBuf], Option<&Space>),
     file_size: u64,
 ) -> nix::Result<()> {
     let (file, change) = Caller::of(call).decode(&call.data)?;
-    // This name leads to the open file itself, whatever is renamed meanwhile.
-    let name = PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()));
-    let place = PathBuf::from(fcntl::readlink(&name)?);
-    if !place
-        .parent()
-        .is_some_and(|parent| folders.iter().any(|it| parent.starts_with(it)))
-    {
+    if !lies_in(&file, folders) && !space.is_some_and(|it| it.holds(&file)) {
         return Err(Errno::EPERM);
     }
+    let name = by_descriptor(&file);
     match change {
         Change::Mode(mode) => {
             let mode = Mode::from_bits_truncate(mode as u32) - Mode::S_ISUID - Mode::S_ISGID;
@@ -51,6 +48,11 @@ pub(super) fn perform(
         Change::Length(length) if length as i64 > file_size as i64 => Err(Errno::EFBIG),
         Change::Length(length) => unistd::truncate(&name, length as i64),
     }
+}
+
+pub(super) fn lies_in(file: &OwnedFd, folders: &[PathBuf]) -> bool {
+    let place = by_descriptor(file).read_link().unwrap_or_default();
+    (place.parent()).is_some_and(|parent| folders.iter().any(|it| parent.starts_with(it)))
 }
 
 impl Caller {

@@ -18,12 +18,15 @@
 //! ```
 
 mod caller;
+mod connection;
 mod group;
 mod kernel;
 mod limits;
 mod metadata;
+mod mounts;
 mod policy;
 mod scratch;
+mod space;
 mod supervisor;
 #[cfg(test)]
 mod tests;
@@ -44,8 +47,11 @@ use crate::seccomp::{self, Action};
 use crate::sys::confinement::{self, Confinement};
 use kernel::Kernel;
 pub use limits::{Breach, Limits};
+#[doc(hidden)]
+pub use mounts::TEMPORARY_FOLDERS;
 pub(crate) use policy::may_be_referred;
 pub use scratch::Scratch;
+use space::Space;
 use supervisor::Supervisor;
 #[doc(hidden)]
 pub use view::View;
@@ -84,6 +90,7 @@ pub struct Sandbox {
     scratch: PathBuf,
     confinement: Arc<Confinement>,
     supervisor: Supervisor,
+    space: Option<Arc<Space>>,
 }
 
 impl Sandbox {
@@ -104,7 +111,28 @@ impl Sandbox {
         folders: Vec<PathBuf>,
         limits: Limits,
     ) -> Result<Self, SandboxError> {
-        Self::with_kernel(scratch, folders, limits, Kernel::probe()?).map_err(|cause| {
+        Self::set_up(scratch, (folders, None), limits)
+    }
+
+    /// A sandbox for `program`. If that seems to use fixed names or sockets, and the kernel allows
+    /// it, it has temporary folders and a network of its own.
+    #[doc(hidden)]
+    pub fn for_program(
+        scratch: &Path,
+        limits: Limits,
+        program: &Path,
+    ) -> Result<Self, SandboxError> {
+        let space =
+            space::is_wanted_by(program).then(|| Space::new(&scratch.canonicalize()?, program));
+        Self::set_up(scratch, (Vec::new(), space.and_then(Result::ok)), limits)
+    }
+
+    fn set_up(
+        scratch: &Path,
+        more: (Vec<PathBuf>, Option<Space>),
+        limits: Limits,
+    ) -> Result<Self, SandboxError> {
+        Self::with_kernel(scratch, more, limits, Kernel::probe()?).map_err(|cause| {
             SandboxError::Setup {
                 scratch: scratch.to_owned(),
                 cause,
@@ -114,24 +142,41 @@ impl Sandbox {
 
     fn with_kernel(
         scratch: &Path,
-        mut folders: Vec<PathBuf>,
+        (mut folders, mut space): (Vec<PathBuf>, Option<Space>),
         limits: Limits,
         kernel: Kernel,
     ) -> io::Result<Self> {
         let scratch = scratch.canonicalize()?;
         folders.insert(0, scratch.clone());
         let (ours, theirs) = UnixStream::pair()?;
+        let private = space.iter().flat_map(Space::folders);
+        let rules = policy::rules(kernel, space.is_some());
         let confinement = Confinement {
-            ruleset: kernel.ruleset(&folders)?,
-            filter: seccomp::compile(&policy::rules(kernel), Action::Refuse(libc::ENOSYS)),
+            ruleset: kernel.ruleset(&Vec::from_iter(folders.iter().cloned().chain(private)))?,
+            filter: seccomp::compile(&rules, Action::Refuse(libc::ENOSYS)),
             file_size: limits.file_size,
+            namespaces: (space.iter_mut().flat_map(|it| it.namespaces.drain(..))).collect(),
             supervisor: theirs,
         };
+        let space = space.map(Arc::new);
         Ok(Self {
             confinement: Arc::new(confinement),
-            supervisor: Supervisor::start(ours, folders, limits)?,
+            supervisor: Supervisor::start(ours, (folders, space.clone()), limits)?,
             scratch,
+            space,
         })
+    }
+
+    /// Whether a command has written to its own temporary folders.
+    #[doc(hidden)]
+    pub fn has_leftovers(&self) -> bool {
+        self.space.as_ref().is_some_and(|it| it.is_changed())
+    }
+
+    /// Removes those files, also where a real one was beneath. Says whether there were any.
+    #[doc(hidden)]
+    pub fn remove_leftovers(&self) -> bool {
+        self.space.as_ref().is_some_and(|it| it.tidy())
     }
 
     /// Makes `command` run inside, with no descriptor of ours but its stdin, stdout and stderr.

@@ -66,7 +66,7 @@ const CLOCKS_AND_WAITING: &[c_long] = calls![
     SYS_sigaltstack SYS_signalfd SYS_signalfd4
 ];
 
-/// The only sockets are connected pairs, on which an address in a message leads nowhere.
+/// On the sockets that a program can have, an address in a message leads nowhere outside.
 const SOCKET_PAIRS: &[c_long] = calls![
     SYS_sendto SYS_sendmsg SYS_sendmmsg SYS_recvfrom SYS_recvmsg SYS_recvmmsg SYS_shutdown
     SYS_getsockname SYS_getpeername SYS_getsockopt SYS_setsockopt
@@ -117,7 +117,7 @@ pub(crate) fn may_be_referred(call: &Registers) -> bool {
 }
 
 /// The rule for each system call, by its number.
-pub(super) fn rules(kernel: Kernel) -> BTreeMap<c_long, Rule> {
+pub(super) fn rules(kernel: Kernel, has_own_network: bool) -> BTreeMap<c_long, Rule> {
     let mut rules = BTreeMap::new();
     let mut set = |calls: &[c_long], rule: Rule| {
         rules.extend(calls.iter().map(|&call| (call, rule.clone())));
@@ -125,7 +125,13 @@ pub(super) fn rules(kernel: Kernel) -> BTreeMap<c_long, Rule> {
     for calls in [FILES, MEMORY, PROCESSES, CLOCKS_AND_WAITING, SOCKET_PAIRS] {
         set(calls, Allow.into());
     }
-    set(NETWORK, Refuse(EACCES).into());
+    if has_own_network {
+        set(NETWORK, Allow.into());
+        set(calls![SYS_socket], local_sockets_only());
+        set(calls![SYS_connect], Refer.into());
+    } else {
+        set(NETWORK, Refuse(EACCES).into());
+    }
     set(METADATA, Refer.into());
     set(UNSUPPORTED, Refuse(EOPNOTSUPP).into());
     set(PRETENDED, Pretend.into());
@@ -166,6 +172,22 @@ fn connected_pairs_only() -> Rule {
     let mut rule = when(1, kind, &connected, Allow, Refuse(EACCES));
     let other_family = when(0, !0, &[libc::AF_TIPC], Refuse(EACCES), Allow);
     rule.cases.splice(..0, other_family.cases);
+    rule
+}
+
+/// The internet's families, which a network namespace keeps inside, and Unix sockets that must be
+/// connected before they send.
+fn local_sockets_only() -> Rule {
+    let mut rule = when(
+        0,
+        !0,
+        &[libc::AF_INET, libc::AF_INET6],
+        Allow,
+        Refuse(EACCES),
+    );
+    let beyond_unix = (1..8).map(|bit| Case::argument(0, 1 << bit, 1 << bit, Refuse(EACCES)));
+    rule.cases
+        .extend(beyond_unix.chain(connected_pairs_only().cases));
     rule
 }
 

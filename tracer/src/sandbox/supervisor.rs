@@ -2,7 +2,7 @@
 
 use std::io;
 use std::net::Shutdown;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -12,7 +12,9 @@ use std::time::{Duration, Instant};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, killpg};
 
+use super::connection::Connection;
 use super::group::Group;
+use super::space::Space;
 use super::{Breach, Limits, metadata, policy, unnamed, usage};
 use crate::sys::confinement;
 
@@ -32,6 +34,7 @@ struct Watch {
     arrivals: UnixStream,
     /// Those that may be changed, the scratch folder first.
     folders: Vec<PathBuf>,
+    space: Option<Arc<Space>>,
     limits: Limits,
     state: Mutex<State>,
 }
@@ -57,12 +60,13 @@ impl Supervisor {
     /// Supervises each child that announces itself on `arrivals`.
     pub(super) fn start(
         arrivals: UnixStream,
-        folders: Vec<PathBuf>,
+        (folders, space): (Vec<PathBuf>, Option<Arc<Space>>),
         limits: Limits,
     ) -> io::Result<Self> {
         let watch = Arc::new(Watch {
             arrivals,
             folders,
+            space,
             limits,
             state: Mutex::default(),
         });
@@ -165,21 +169,18 @@ impl Watch {
             group.check_target(call.data.args[0] as i32).map(|()| None)
         } else if matches!(number, libc::SYS_open | libc::SYS_openat) {
             unnamed::open(group.listener.as_fd(), &call, &self.folders[0])
+        } else if let (libc::SYS_connect, Some(space)) = (number, &self.space) {
+            match Connection::check(&call, &self.folders, space)
+                .and_then(|it| connect(it, group, call.id))
+            {
+                Ok(()) => return,
+                Err(errno) => Err(errno),
+            }
         } else {
-            metadata::perform(&call, &self.folders, self.limits.file_size).map(|()| Some(0))
+            let own = (&self.folders[..], self.space.as_deref());
+            metadata::perform(&call, own, self.limits.file_size).map(|()| Some(0))
         };
-        let (val, error, flags) = match result {
-            Ok(Some(value)) => (value.into(), 0, 0),
-            Ok(None) => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-            Err(errno) => (0, -(errno as i32), 0),
-        };
-        let answer = libc::seccomp_notif_resp {
-            id: call.id,
-            val,
-            error,
-            flags,
-        };
-        let _ = confinement::answer_call(group.listener.as_fd(), &answer);
+        reply(group.listener.as_fd(), call.id, result);
     }
 
     /// Returns when to check next.
@@ -197,4 +198,28 @@ impl Watch {
         }
         Instant::now() + (start.elapsed() * PAUSE_PER_CHECK).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
     }
+}
+
+/// A thread of its own answers, since the other side may take its time.
+fn connect(connection: Connection, group: &Group, call: u64) -> nix::Result<()> {
+    let listener = group.listener.try_clone().map_err(|_| nix::Error::EMFILE)?;
+    let work = move || reply(listener.as_fd(), call, connection.make().map(|()| Some(0)));
+    let started = thread::Builder::new().spawn(work);
+    started.map(drop).map_err(|_| nix::Error::EAGAIN)
+}
+
+/// Without a result, the kernel makes the call after all.
+fn reply(listener: BorrowedFd, id: u64, result: nix::Result<Option<i32>>) {
+    let (val, error, flags) = match result {
+        Ok(Some(value)) => (value.into(), 0, 0),
+        Ok(None) => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+        Err(errno) => (0, -(errno as i32), 0),
+    };
+    let answer = libc::seccomp_notif_resp {
+        id,
+        val,
+        error,
+        flags,
+    };
+    let _ = confinement::answer_call(listener, &answer);
 }

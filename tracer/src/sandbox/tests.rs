@@ -72,7 +72,8 @@ impl Cell {
     fn new(limits: Limits, kernel: Kernel, user: u32) -> Self {
         let scratch = Scratch::new().unwrap();
         chown(scratch.path(), Some(user), None).unwrap();
-        let sandbox = Sandbox::with_kernel(scratch.path(), Vec::new(), limits, kernel).unwrap();
+        let sandbox =
+            Sandbox::with_kernel(scratch.path(), (Vec::new(), None), limits, kernel).unwrap();
         Self {
             sandbox,
             scratch,

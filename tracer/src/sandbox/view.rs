@@ -4,23 +4,14 @@
 use std::fs::{self, File};
 use std::io;
 use std::marker::PhantomData;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::path::PathBuf;
 
-use nix::mount::{MntFlags, MsFlags, mount, umount2};
-use nix::sched::{CloneFlags, unshare};
-use nix::unistd::{getegid, geteuid};
+use nix::mount::{MntFlags, umount2};
 
 use super::Scratch;
+use super::mounts::{by_descriptor, enter_user_namespace, mount_memory, overlay, own_mounts};
 use crate::sys::ptrace;
-
-/// As much as [`super::Limits`] allows a scratch folder.
-const TMPFS: &str = "size=1g,nr_inodes=256k,mode=700";
-
-/// Overlays keep their marks elsewhere in a user namespace.
-static IS_IN_USER_NAMESPACE: AtomicBool = AtomicBool::new(false);
 
 /// It stays with the thread that made it, which must end once it is dropped.
 pub struct View {
@@ -107,31 +98,8 @@ impl View {
         self.mount_memory()?;
         let store = File::open(self.scratch.path())?;
         for (number, (path, real)) in std::mem::take(&mut self.folders).into_iter().enumerate() {
-            let [upper, work] =
-                ["upper", "work"].map(|it| by_descriptor(&store).join(format!("{it}{number}")));
-            fs::create_dir(&upper).and_then(|()| fs::create_dir(&work))?;
-            fs::set_permissions(&upper, real.metadata()?.permissions())?;
-            let options = format!(
-                "lowerdir={},upperdir={},workdir={}{}",
-                by_descriptor(&real).display(),
-                upper.display(),
-                work.display(),
-                if IS_IN_USER_NAMESPACE.load(Relaxed) {
-                    ",userxattr"
-                } else {
-                    ""
-                }
-            );
-            if mount(
-                Some("overlay"),
-                &path,
-                Some("overlay"),
-                MsFlags::empty(),
-                Some(&*options),
-            )
-            .is_ok()
-            {
-                self.changes.push(File::open(upper)?);
+            if let Some(changes) = overlay((&store, number), &path, &real)? {
+                self.changes.push(changes);
                 self.mounted.push(path.clone());
                 self.folders.push((path, real));
             }
@@ -141,13 +109,7 @@ impl View {
 
     fn mount_memory(&mut self) -> io::Result<()> {
         let path = self.scratch.path();
-        mount(
-            Some("tmpfs"),
-            path,
-            Some("tmpfs"),
-            MsFlags::empty(),
-            Some(TMPFS),
-        )?;
+        mount_memory(path)?;
         self.mounted.push(path.to_owned());
         Ok(())
     }
@@ -165,25 +127,4 @@ impl Drop for View {
     fn drop(&mut self) {
         self.uncover();
     }
-}
-
-fn by_descriptor(file: &File) -> PathBuf {
-    Path::new("/proc/self/fd").join(file.as_raw_fd().to_string())
-}
-
-/// From now on, no other thread or process sees what this thread mounts.
-fn own_mounts() -> io::Result<()> {
-    unshare(CloneFlags::CLONE_NEWNS)?;
-    let flags = MsFlags::MS_REC | MsFlags::MS_PRIVATE;
-    Ok(mount(None::<&str>, "/", None::<&str>, flags, None::<&str>)?)
-}
-
-fn enter_user_namespace() -> io::Result<()> {
-    let (user, group) = (geteuid(), getegid());
-    unshare(CloneFlags::CLONE_NEWUSER)?;
-    fs::write("/proc/self/setgroups", "deny")?;
-    fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
-    fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
-    IS_IN_USER_NAMESPACE.store(true, Relaxed);
-    Ok(())
 }

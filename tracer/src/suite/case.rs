@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::{SuiteError, Test, files};
-use crate::format::{Input, InputKind};
+use super::{RunAs, SuiteError, Test, files};
+use crate::format::{Input, InputKind, Surroundings};
 
 /// The mtime of inputs that we make up, so that runs on them repeat.
 const FIXED_TIME: Duration = Duration::from_secs(1_000_000_000);
@@ -25,6 +25,10 @@ pub struct Case {
     pub status: Option<u8>,
     /// Its status or its output differed between two replays.
     pub flaky: bool,
+    #[doc(hidden)]
+    pub surroundings: Surroundings,
+    #[doc(hidden)]
+    pub run_as: RunAs,
 }
 
 impl Case {
@@ -37,6 +41,8 @@ impl Case {
             files: Vec::new(),
             status: None,
             flaky: false,
+            surroundings: Surroundings::default(),
+            run_as: RunAs::default(),
         }
     }
 
@@ -65,6 +71,8 @@ impl Case {
             files,
             status: test.status,
             flaky: test.flaky,
+            surroundings: test.surroundings.clone(),
+            run_as: test.run_as.clone(),
             ..Self::new(&test.name, test.arguments.clone())
         })
     }

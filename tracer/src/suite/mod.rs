@@ -12,6 +12,7 @@ mod files;
 mod reader;
 mod recorded;
 mod relocation;
+mod run_as;
 mod test;
 #[cfg(test)]
 mod tests;
@@ -26,6 +27,8 @@ pub use error::SuiteError;
 #[doc(hidden)]
 pub use expected::{Contents, Expected, ExpectedFiles, Rest, Stored, contents};
 pub use reader::Suite;
+#[doc(hidden)]
+pub use run_as::RunAs;
 #[doc(hidden)]
 pub use test::stdin_descriptor;
 pub use test::{Test, open_stdin};

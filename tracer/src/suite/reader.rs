@@ -1,11 +1,14 @@
 //! Reads a suite file, and checks every row before any test runs.
 
 use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::error::{SuiteError, reading};
-use super::{Test, split_words};
+use super::{RunAs, Test, split_words};
+use crate::format::Surroundings;
 use crate::table::{Column, Row, Table, TableError};
 
 pub(super) const REQUIRED: [&str; 2] = ["name", "args"];
@@ -41,6 +44,10 @@ struct Layout {
     program_name: Column,
     input_time: Column,
     locale: Column,
+    variables: Column,
+    faults: Column,
+    program: Column,
+    argv0: Column,
 }
 
 impl Suite {
@@ -63,6 +70,10 @@ impl Suite {
             program_name: table.column("program_name"),
             input_time: table.column("input_time"),
             locale: table.column("expect_locale"),
+            variables: table.column("set_env"),
+            faults: table.column("inject_faults"),
+            program: table.column("run_program"),
+            argv0: table.column("run_as"),
         };
         let (mut tests, mut lines) = (Vec::new(), HashMap::new());
         while let Some(row) = table.next_row()? {
@@ -105,6 +116,11 @@ impl Layout {
         }
         let input_time: Option<u32> = row.parse(self.input_time, "seconds since 1970, or empty")?;
         Ok(Test {
+            surroundings: self.surroundings(row)?,
+            run_as: RunAs {
+                program: row.get(self.program).into(),
+                name: row.get(self.argv0).into(),
+            },
             expected: [expected(0)?, expected(1)?, expected(2)?],
             program_name: row.get(self.program_name).to_owned(),
             input_time: input_time.map(u64::from),
@@ -117,6 +133,36 @@ impl Layout {
             dir: self.existing(row, self.dir, "dir", true)?,
             suite_folder: self.folder.components().collect(),
             status: row.parse(self.status, "an exit status from 0 to 255, or empty")?,
+        })
+    }
+
+    fn surroundings(&self, row: &Row) -> Result<Surroundings, TableError> {
+        row.check_intact(self.variables)?;
+        let words = split_words(row.verbatim(self.variables)).ok_or_else(|| {
+            row.error("`set_env` has an unclosed quote or a NUL: quote it as you would in a shell")
+        })?;
+        let variable = |word: OsString| {
+            let mut halves = word.as_bytes().splitn(2, |&byte| byte == b'=');
+            match [halves.next(), halves.next()].map(|it| it.map(OsStr::from_bytes)) {
+                [Some(name), Some(value)] if !name.is_empty() => Ok((name.into(), value.into())),
+                _ => Err(row.error(format!(
+                    "`set_env` has the word `{}`: write NAME=value, and quote a value with spaces",
+                    word.display()
+                ))),
+            }
+        };
+        let is_separator = |it: char| it.is_whitespace() || ",;".contains(it);
+        let faults = row.get(self.faults).split(is_separator);
+        let faults = faults.filter(|it| !it.is_empty()).map(str::parse);
+        let faults: Vec<_> = (faults.collect::<Result<_, String>>())
+            .map_err(|problem| row.error(format!("in `inject_faults`, {problem}")))?;
+        if faults.len() > Surroundings::MAX_FAULTS {
+            let most = Surroundings::MAX_FAULTS;
+            return Err(row.error(format!("`inject_faults` may name {most} calls at most")));
+        }
+        Ok(Surroundings {
+            variables: words.into_iter().map(variable).collect::<Result<_, _>>()?,
+            faults,
         })
     }
 

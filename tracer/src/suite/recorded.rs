@@ -26,10 +26,11 @@ impl Case {
         if let Some(reason) = obstacle(&run) {
             return Err(not_replayable(reason.into()));
         }
-        let (mut inputs, mut status) = (Vec::new(), None);
+        let (mut inputs, mut status, mut surroundings) = (Vec::new(), None, Default::default());
         for record in reader {
             match record? {
                 Record::Input(input) => inputs.push(input),
+                Record::Surroundings(recorded) => surroundings = recorded,
                 Record::Note(Note::InputsIncomplete(reason)) => return Err(not_replayable(reason)),
                 Record::End(end) if !matches!(end.status, Status::Interrupted) => {
                     status = Some(end.status.code());
@@ -38,7 +39,11 @@ impl Case {
             }
         }
         let case = Self::from_run(name, &run, inputs);
-        Ok(Self { status, ..case })
+        Ok(Self {
+            status,
+            surroundings,
+            ..case
+        })
     }
 
     /// A command line that would be run in `folder`, with copies of the files and folders that it

@@ -4,14 +4,15 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::error::{SuiteError, reading};
-use super::files;
-use crate::format::InputKind;
+use super::error::{SuiteError, reading, writing};
+use super::{RunAs, files};
+use crate::format::{InputKind, Surroundings};
 
 /// A test whose inputs are on disk. Its paths are absolute.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,10 +44,14 @@ pub struct Test {
     /// What it gets as `LC_ALL`, unless that is empty.
     #[doc(hidden)]
     pub locale: String,
+    #[doc(hidden)]
+    pub surroundings: Surroundings,
+    #[doc(hidden)]
+    pub run_as: RunAs,
 }
 
 impl Test {
-    /// Gives `command` the test's arguments, stdin and working folder. If the test has a `dir`,
+    /// Gives `command` the test's arguments, variables, stdin and working folder. If it has a `dir`,
     /// that is copied into the empty folder `scratch`, and the caller must confine the command.
     pub fn set_up(&self, command: &mut Command, scratch: &Path) -> Result<(), SuiteError> {
         let time = self
@@ -76,7 +81,10 @@ impl Test {
             command.env("LC_ALL", &self.locale).env_remove("LANGUAGE");
         }
         command.current_dir(folder).env("PWD", folder);
-        Ok(())
+        if let Some(name) = self.run_as.argv0() {
+            command.arg0(name);
+        }
+        (self.surroundings.apply(command)).map_err(writing(&std::env::temp_dir()))
     }
 
     /// The second in which all its input files were last changed, if there is one.

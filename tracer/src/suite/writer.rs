@@ -11,7 +11,7 @@ use crate::format::InputKind;
 use crate::table::TableWriter;
 
 const FILE: &str = "suite.csv";
-const COLUMNS: [&str; 7] = [
+const COLUMNS: [&str; 11] = [
     "name",
     "args",
     "stdin",
@@ -19,6 +19,10 @@ const COLUMNS: [&str; 7] = [
     "status",
     "stdin_kind",
     "flaky",
+    "set_env",
+    "inject_faults",
+    "run_program",
+    "run_as",
 ];
 const LONGEST_FOLDER_NAME: usize = 80;
 
@@ -73,12 +77,20 @@ impl SuiteWriter {
         self.table.cell(&case.name)?;
         self.table
             .verbatim_cell(&words::join_for_cell(&case.arguments))?;
+        let flaky = if case.flaky { "true" } else { "" };
+        for cell in [stdin, dir, &status.unwrap_or_default(), stdin_kind, flaky] {
+            self.table.cell(cell)?;
+        }
+        let Case {
+            surroundings,
+            run_as,
+            ..
+        } = case;
+        (self.table).verbatim_cell(&words::join_for_cell(&surroundings.assignments()))?;
         self.table.row([
-            stdin,
-            dir,
-            &status.unwrap_or_default(),
-            stdin_kind,
-            if case.flaky { "true" } else { "" },
+            &*surroundings.fault_words(),
+            &run_as.program.to_string_lossy(),
+            &run_as.name.to_string_lossy(),
         ])
     }
 }

@@ -1,5 +1,6 @@
 //! The raw system calls of the sandbox.
 
+use std::ffi::CStr;
 use std::io;
 use std::mem::zeroed;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
@@ -18,6 +19,8 @@ pub(crate) struct Confinement {
     pub ruleset: OwnedFd,
     pub filter: Vec<libc::sock_filter>,
     pub file_size: u64,
+    /// Those of its private space, if it has one.
+    pub namespaces: Vec<OwnedFd>,
     /// Where the child sends its process id and its filter's listener.
     pub supervisor: UnixStream,
 }
@@ -26,6 +29,7 @@ impl Confinement {
     /// For a new child. It only makes system calls: it neither allocates nor takes a lock.
     pub(super) fn enter(&self, shared: &[RawFd]) -> nix::Result<()> {
         let group = setsid()?;
+        enter_namespaces(&self.namespaces)?;
         lower_limit(Resource::RLIMIT_FSIZE, self.file_size)?;
         // Unlike 0, a limit of 1 also stops dumps that are piped to a crash reporter.
         lower_limit(Resource::RLIMIT_CORE, 1)?;
@@ -42,6 +46,55 @@ pub(crate) fn confine(command: &mut Command, confinement: Arc<Confinement>, shar
     let enter = move || Ok(confinement.enter(&shared)?);
     // SAFETY: the closure only makes system calls: it neither allocates nor takes a lock.
     unsafe { command.pre_exec(enter) };
+}
+
+/// A new mount namespace puts a process at its root, so the working folder is found again by name.
+fn enter_namespaces(namespaces: &[OwnedFd]) -> nix::Result<()> {
+    if namespaces.is_empty() {
+        return Ok(());
+    }
+    let mut folder = [0u8; libc::PATH_MAX as usize];
+    // SAFETY: the kernel writes at most the buffer's length, with a NUL at the end.
+    Errno::result(unsafe { libc::syscall(libc::SYS_getcwd, folder.as_mut_ptr(), folder.len()) })?;
+    for namespace in namespaces {
+        nix::sched::setns(namespace, nix::sched::CloneFlags::empty())?;
+    }
+    nix::unistd::chdir(CStr::from_bytes_until_nul(&folder).map_err(|_| Errno::ENAMETOOLONG)?)
+}
+
+/// Switches on the one interface of a new network namespace.
+pub(crate) fn raise_loopback() -> io::Result<()> {
+    let socket = std::os::unix::net::UnixDatagram::unbound()?;
+    // SAFETY: a C structure for which all zeros is a valid value.
+    let mut request: libc::ifreq = unsafe { zeroed() };
+    request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
+    request.ifr_ifru.ifru_flags = libc::IFF_UP as _;
+    // SAFETY: this request reads one `ifreq`.
+    Errno::result(unsafe {
+        libc::ioctl(
+            socket.as_raw_fd(),
+            libc::SIOCSIFFLAGS as _,
+            &raw const request,
+        )
+    })?;
+    Ok(())
+}
+
+/// A copy of another process's descriptor.
+pub(crate) fn take_descriptor(process: libc::pid_t, descriptor: RawFd) -> nix::Result<OwnedFd> {
+    // SAFETY: each call below returns a new descriptor that nothing else owns.
+    let own = |result| Errno::result(result).map(|it| unsafe { OwnedFd::from_raw_fd(it as RawFd) });
+    // SAFETY: takes no pointer.
+    let handle = own(unsafe { libc::syscall(libc::SYS_pidfd_open, process, 0) })?;
+    // SAFETY: takes no pointer.
+    own(unsafe { libc::syscall(libc::SYS_pidfd_getfd, handle.as_raw_fd(), descriptor, 0) })
+}
+
+/// `address` is a `sockaddr` of any family.
+pub(crate) fn connect(socket: BorrowedFd, address: &[u8]) -> nix::Result<()> {
+    let (start, length) = (address.as_ptr().cast(), address.len() as libc::socklen_t);
+    // SAFETY: the kernel only reads, and no more than the slice holds.
+    Errno::result(unsafe { libc::connect(socket.as_raw_fd(), start, length) }).map(drop)
 }
 
 fn lower_limit(resource: Resource, limit: u64) -> nix::Result<()> {

@@ -107,3 +107,9 @@ pub(crate) fn take_pending(signal: nix::sys::signal::Signal) -> bool {
     // SAFETY: both pointers outlive the call.
     unsafe { libc::sigtimedwait(set.as_ref(), ptr::null_mut(), &at_once) > 0 }
 }
+
+/// Has `action` run when this process exits.
+pub(crate) fn at_exit(action: extern "C" fn()) {
+    // SAFETY: the function lives as long as the process.
+    unsafe { libc::atexit(action) };
+}

@@ -81,12 +81,7 @@ pub(super) fn spare(
             gone += 1;
             continue;
         };
-        let outcomes = build.outcomes.iter().filter_map(|&(at, way)| {
-            model
-                .branch(model.branch_at(at)?)
-                .outcomes()
-                .nth(way as usize)
-        });
+        let outcomes = build.outcomes.iter().filter_map(|&it| model.outcome_at(it));
         covered.extend(outcomes.filter_map(|it| key_of_outcome(&model, it)));
         let functions = build
             .functions

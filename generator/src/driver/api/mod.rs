@@ -12,14 +12,14 @@ use serde::{Deserialize, Serialize};
 
 use super::checkpoint;
 use super::earlier::Earlier;
-use super::pipeline::{self, Job, Strategies, SubjectKind};
+use super::pipeline::{self, Group, Job, Strategies, SubjectKind};
 use super::request::{ApiRequest, Context, Method};
 use super::tally::{best_rows, withdraw_proof};
 use crate::Result;
 use crate::emit::c::api::Results;
 use crate::emit::summary::{Fingerprint, Generated};
 use crate::goals::cover::Targets;
-use crate::goals::{Row, Verdict, copies};
+use crate::goals::{Row, copies};
 use crate::search::{Conclusion, Search};
 use crate::strategies::evolve::Evolve;
 use crate::strategies::operands::OperandSearch;
@@ -144,70 +144,29 @@ impl Searches<'_> {
     /// A shared library is searched first, and then what is left of its headers' code, which is
     /// compiled into the host.
     fn search_all(&mut self, parts: Vec<Targets>, earlier: &[Row]) -> Result<Generated> {
-        let (settings, mut all) = (&self.context.request.settings, None::<Generated>);
         let sizes = Vec::from_iter(parts.iter().map(|it| it.list().len() as f64));
-        let last_share = sizes
-            .get(1)
-            .map_or(0.0, |own| (own / (own + sizes[0]) / 2.0).clamp(0.03, 0.25));
-        let mut unspent = settings.max_time;
-        for (index, mut targets) in parts.into_iter().enumerate() {
-            let is_covered = |id: &str| {
-                all.iter()
-                    .flat_map(|it| &it.rows)
-                    .any(|it| it.target == id && it.verdict == Some(Verdict::Covered))
-            };
-            if index > 0 {
-                targets.narrow(
-                    targets
-                        .list()
-                        .into_iter()
-                        .filter(|it| !is_covered(&it.id))
-                        .collect(),
-                    false,
-                );
-                if targets.list().is_empty() || settings.is_interrupted() {
-                    break;
-                }
-            }
-            let (time, started) = (
-                unspent.map(|it| {
-                    if index == 0 {
-                        it.mul_f64(1.0 - last_share)
-                    } else {
-                        it
-                    }
-                }),
-                Instant::now(),
-            );
-            let mut job = Job::new("generate".to_owned(), targets);
+        let last_share = (sizes.get(1)).map_or(0.0, |own| {
+            (own / (own + sizes[0]).max(1.0) / 2.0).clamp(0.03, 0.25)
+        });
+        let group = |at: usize| Group {
+            jobs: at..at + 1,
+            weight: if at == 0 {
+                1.0 - last_share
+            } else {
+                last_share
+            },
+            is_optional: at > 0,
+        };
+        let groups = Vec::from_iter((0..parts.len()).map(group));
+        let mut jobs = Vec::from_iter(
+            parts
+                .into_iter()
+                .map(|it| Job::new("generate".to_owned(), it)),
+        );
+        for job in &mut jobs {
             job.rows = copies::spread(earlier.to_vec(), job.targets.listing());
-            let part = pipeline::run_for(self.context, self, &mut [job], time)?;
-            unspent = unspent
-                .zip(time)
-                .map(|(all, own)| all - own.min(started.elapsed()));
-            match &mut all {
-                None => all = Some(part),
-                Some(all) => {
-                    // A condition of a header has copies in both, and a proof holds for only one.
-                    let mut rows = [std::mem::take(&mut all.rows), part.rows];
-                    for [own, other] in [[0, 1], [1, 0]] {
-                        let open = Vec::from_iter(
-                            rows[other]
-                                .iter()
-                                .filter(|it| it.verdict != Some(Verdict::Infeasible))
-                                .map(|it| it.target.clone()),
-                        );
-                        rows[own].retain(|it| {
-                            it.verdict != Some(Verdict::Infeasible) || !open.contains(&it.target)
-                        });
-                    }
-                    all.rows = joined(rows);
-                    all.summary.executions += part.summary.executions;
-                    all.summary.interrupted |= part.summary.interrupted;
-                }
-            }
         }
-        Ok(all.unwrap_or_default())
+        pipeline::run_in_order(self.context, self, &mut jobs, &groups)
     }
 }
 

@@ -70,7 +70,7 @@ impl Plan {
             let is_first = parts.is_empty();
             parts.extend(targets(context, binary, &functions, is_first)?);
         }
-        let dictionary = Dictionary::new(&parts[0].model);
+        let dictionary = Dictionary::new(std::slice::from_ref(&parts[0].model));
         let mut knowledge =
             Knowledge::new(api, dictionary, |name| focus::is_named(&wanted.focus, name));
         if !knowledge

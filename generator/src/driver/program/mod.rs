@@ -1,9 +1,14 @@
-//! Searches a whole program, and writes a suite for it.
+//! Searches whole programs, and writes a suite for them.
 
+mod binaries;
 mod journal;
-mod libraries;
 mod mined;
+mod own_files;
 mod plan;
+mod plugins;
+mod results;
+mod runner_tests;
+mod searches;
 mod seeds;
 mod strategies;
 mod whole;
@@ -11,336 +16,175 @@ mod whole;
 use std::collections::HashSet;
 
 use pathlode_miner::wording::counted;
-use pathlode_tracer::output::OutputFolder;
-use pathlode_tracer::suite::{Suite, join_words};
 
 use super::earlier::Earlier;
-use super::pipeline::{self, Job, Strategies, SubjectKind};
+use super::pipeline::{self, Group, Job};
 use super::request::{Context, Origin, ProgramRequest};
 use super::tally::withdraw_proof;
 use crate::Result;
-use crate::emit::suite::{UNCONFIRMED, write_failures, write_inputs, write_suite};
 use crate::emit::summary::{Fingerprint, Generated};
-use crate::error::RequestError;
 use crate::goals::cover::Targets;
-use crate::goals::{Reason, TargetKind, Verdict, copies};
-use crate::search::{Conclusion, Search, Test};
-use crate::subjects::program::{self, Failure, Options, Program, ProgramInput};
-use journal::Journal;
+use crate::goals::{Row, Verdict, copies};
+use binaries::{Binaries, real};
 pub(super) use journal::remove_journals;
-use plan::{Plan, Recorded};
+use plan::{Plan, Planned};
+use searches::Searches;
 pub(super) use seeds::files_in as seed_files;
 
-/// What shrinking one test may cost, in ordinary runs.
-const SHRINKING_COST: u64 = 400;
-
 pub(super) fn targets(context: Context, wanted: &ProgramRequest) -> Result<Vec<Targets>> {
-    Ok(plan(context, wanted)?.parts)
+    let programs = plan(context, wanted, false)?.programs.into_iter();
+    Ok(programs.flat_map(|it| it.parts).collect())
 }
 
 pub(super) fn generate(context: Context, wanted: &ProgramRequest) -> Result<Generated> {
-    let (plan, folder) = (plan(context, wanted)?, &context.request.output);
-    let mut starts = seeds::starts(context, &wanted.seeds, &plan.starts)?;
-    let (earlier, given) = (
-        Earlier::to_resume(context.request, &plan.build())?,
-        starts.len(),
-    );
+    let (request, folder) = (context.request, &context.request.output);
+    let mut plan = plan(context, wanted, true)?;
+    let earlier = Earlier::to_resume(request, &plan.build())?;
+    let mut kept = Vec::new();
     if earlier.is_some() {
-        starts.extend(seeds::kept_in(folder)?);
+        kept.extend(seeds::kept_in(folder)?);
     }
-    if context.request.resume {
-        starts.extend(journal::recover(context));
+    if request.resume {
+        kept.extend(journal::recover(context));
     }
-    if starts.len() > given {
+    if !kept.is_empty() {
         context.note(format!("Going on from {}", folder.display()));
     }
-    let model = &plan.parts[0].model;
-    let fingerprint = Fingerprint::new(context.request, model.binary(), model.own_code())?;
-    let job = |(index, targets): (usize, &Targets)| {
-        let library = targets
-            .model
-            .binary()
-            .path()
-            .file_name()
-            .filter(|_| index > 0);
-        Job::new(
-            library.map_or("generate".into(), |it| it.display().to_string()),
-            targets.clone(),
-        )
-    };
-    let mut jobs = Vec::from_iter(plan.parts.iter().enumerate().map(job));
-    if let Some(mut earlier) = earlier {
-        let has_proofs = (earlier.rows.iter()).any(|row| row.verdict == Some(Verdict::Infeasible));
-        if has_proofs && !earlier.holds(|then| then.premises == fingerprint.premises) {
-            context.note(format!(
-                "{}, so its infeasible rows are proved again",
-                earlier.why_stale()
-            ));
-            earlier.rows.iter_mut().for_each(withdraw_proof);
-        }
-        for job in &mut jobs {
-            job.rows = copies::spread(earlier.rows.clone(), job.targets.listing());
+    let mut kept_counts = Vec::new();
+    for program in &mut plan.programs {
+        program.starts = seeds::starts(context, &wanted.seeds, &program.starts)?;
+        let given = program.starts.len();
+        (program.starts).extend(
+            kept.iter()
+                .filter(|it| it.run_as == program.run_as)
+                .cloned(),
+        );
+        kept_counts.push(program.starts.len() - given);
+    }
+    // The suite of release 0.1 does not say under which name a test was started.
+    let first = &plan.programs[0].run_as.clone();
+    for mut input in kept
+        .into_iter()
+        .filter(|it| it.run_as.program == first.program)
+    {
+        if plan.programs.iter().all(|it| it.run_as != input.run_as) {
+            input.run_as = first.clone();
+            plan.programs[0].starts.push(input);
+            kept_counts[0] += 1;
         }
     }
+    let model = &plan.programs[0].parts[0].model;
+    let others = plan.parts().skip(1).map(|it| &*it.model);
+    let fingerprint = Fingerprint::new(request, model.binary(), model.own_code())?.with(others);
+    let (mut jobs, groups) = jobs(&plan);
+    if let Some(earlier) = earlier {
+        take_over(context, earlier, &fingerprint, &mut jobs);
+    }
     context.save(|output| {
-        let mut program = WholeProgram {
-            context,
-            wanted,
-            output,
-            plan,
-            kept: starts.len() - given,
-            starts,
-            journal: None,
-            found: Found::default(),
+        let mut searches = Searches::new(context, wanted, &plan, kept_counts);
+        let mut generated = pipeline::run_in_order(context, &mut searches, &mut jobs, &groups)?;
+        let mut results = searches.finish()?;
+        let mut binaries = Binaries::new(context, &[]);
+        let is_searched = |path: &std::path::PathBuf| {
+            plan.parts()
+                .any(|it| real(it.model.binary().path()) == *path)
         };
-        let is_done = |it: &WholeProgram| it.found.written.is_some();
-        let mut generated = pipeline::run_in_order(context, &mut program, &mut jobs, is_done)?;
-        generated.summary.tests = program.found.written.unwrap_or(0);
-        generated.before = whole::covered_before(&program.plan, &generated.rows);
-        if context.request.shard.is_none() && context.request.targets.is_none() {
+        let is_whole = request.scope.file.is_empty() && request.scope.diff.is_none();
+        (results.loaded).retain(|it| {
+            is_whole && it.is_absolute() && !is_searched(it) && binaries.library(it).is_some()
+        });
+        results.write(
+            request,
+            (plan.executable().path(), output.staging()),
+            &mut generated,
+        )?;
+        generated.before = whole::covered_before(&plan, &generated.rows);
+        if request.shard.is_none() && request.targets.is_none() {
             let note = whole::coverage_note(&generated.before, &generated.rows);
             generated.notes.splice(..0, note);
         }
+        if let more @ 2.. = plan.programs.len() {
+            let names = Vec::from_iter(plan.programs.iter().map(Planned::name));
+            generated.notes.push(format!(
+                "The suite is for {}: {}. Run it with `trace --suite {} {}`",
+                counted(more, "program"),
+                pathlode_tracer::wording::listed(&names, 8),
+                folder.join("suite.csv").display(),
+                plan.executable().path().display(),
+            ));
+        }
+        generated.summary.build = plan.build();
         generated.summary.fingerprint = Some(fingerprint);
         Ok(generated)
     })
 }
 
-fn plan(context: Context, wanted: &ProgramRequest) -> Result<Plan> {
-    let request = context.request;
+fn plan(context: Context, wanted: &ProgramRequest, searches: bool) -> Result<Plan> {
     let mut plan = match &wanted.origin {
-        Origin::Command { program, arguments } => Plan::for_command(context, program, arguments)?,
+        Origin::Command { program, arguments } => {
+            Plan::for_command(context, wanted, (program, arguments), searches)?
+        }
         Origin::Mined {
             runs,
             moved_to,
             fresh,
-        } => mined::plan(context, runs, moved_to.as_deref(), *fresh)?,
+        } => mined::plan(context, wanted, runs, (moved_to.as_deref(), *fresh))?,
     };
-    if let Some(suite) = &wanted.suite {
-        let tests = Suite::read(suite)?.tests;
-        plan.recorded = tests.iter().map(seeds::recorded).collect::<Result<_>>()?;
-        if plan.recorded.is_empty() {
-            return Err(RequestError::EmptySuite(suite.clone()).into());
-        }
-        plan.starts = plan.recorded.iter().map(Recorded::start).collect();
-    } else if wanted.measure && matches!(wanted.origin, Origin::Command { .. }) {
-        plan.recorded = vec![Recorded {
-            name: "command".into(),
-            input: plan.starts[0].clone(),
-            status: None,
-        }];
-    }
-    request.select(&mut Vec::from_iter(&mut plan.parts))?;
+    let parts = plan.programs.iter_mut().flat_map(|it| &mut it.parts);
+    context.request.select(&mut Vec::from_iter(parts))?;
     Ok(plan)
 }
 
-struct WholeProgram<'a> {
-    context: Context<'a>,
-    wanted: &'a ProgramRequest,
-    output: &'a OutputFolder,
-    plan: Plan,
-    starts: Vec<ProgramInput>,
-    /// How many of those, at their end, come from the output folder.
-    kept: usize,
-    journal: Option<Journal<'a>>,
-    found: Found,
-}
-
-/// The executable and each library are searched in turn. Each search keeps the tests of those before
-/// it, so that the last has them all.
-#[derive(Default)]
-struct Found {
-    tests: Vec<(String, ProgramInput)>,
-    failures: Vec<Failure>,
-    unconfirmed: Vec<ProgramInput>,
-    /// The number of tests, once the suite is written.
-    written: Option<usize>,
-}
-
-impl WholeProgram<'_> {
-    /// Makes tests of the recorded runs. If they end otherwise than they did, the search will
-    /// explore some error path of the program, and the user should know.
-    fn pin_recorded(&self, search: &mut Search<Program>) -> Result<()> {
-        let mut changed = Vec::new();
-        for test in &self.plan.recorded {
-            let end = search.pin(test.name.clone(), test.input.clone())?;
-            if let Some((then, now)) = test.status.zip(end.status())
-                && then != now
-            {
-                changed.push(format!("{} with status {now}, not {then}", test.name));
-            }
-        }
-        if let Some(example) = changed.first() {
-            self.context.warn(format!(
-                "{} of {} ended differently when run again ({example}): the program may need its \
-                 environment or its argv[0], or what the sandbox refuses, such as a socket or a file in /tmp",
-                changed.len(),
-                counted(self.plan.recorded.len(), "recorded run"),
-            ));
-        }
-        Ok(())
-    }
-
-    fn write(
-        &mut self,
-        search: &mut Search<Program>,
-        tests: &[Test<ProgramInput>],
-        generated: &mut Generated,
-    ) -> Result<()> {
-        let (folder, path) = (
-            self.output.staging(),
-            self.plan.parts[0].model.binary().path(),
-        );
-        let Found {
-            failures,
-            unconfirmed,
-            ..
-        } = &self.found;
-        if !unconfirmed.is_empty() {
-            write_inputs(unconfirmed, &folder.join(UNCONFIRMED))?;
-            generated.notes.push(format!(
-                "There was no time to replay {}: --resume takes up what is in {UNCONFIRMED}/",
-                counted(unconfirmed.len(), "find")
-            ));
-        }
-        if failures.iter().any(Failure::is_leak) {
-            let note = "A leak counts as a crash; LSAN_OPTIONS=detect_leaks=0 turns that off";
-            generated.notes.push(note.to_owned());
-        }
-        if let flaky @ 1.. = write_suite(&mut search.subject, tests, folder)? {
-            generated.notes.push(format!(
-                "{} gave different results on two replays: see the column `flaky`",
-                counted(flaky, "test")
-            ));
-        }
-        generated.notes.extend(
-            search
-                .subject
-                .store_expected_results(folder, &self.context.request.settings)?,
-        );
-        for failure in write_failures(path, failures, &folder.join("crashes"))? {
-            (generated.summary.failures).push(format!("{}: {}", failure.name, failure.what));
-            generated.exhibits.failures.push(failure);
-        }
-        let program = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        generated.exhibits.program = Some(join_words(&[program]));
-        generated.summary.subject = path.display().to_string();
-        generated.summary.build = self.plan.build();
-        generated.tests_file = "suite.csv";
-        self.found.written = Some(tests.len());
-        Ok(())
-    }
-}
-
-impl SubjectKind for WholeProgram<'_> {
-    type Subject = Program;
-
-    fn start(&mut self, job: usize, targets: &Targets) -> Result<Program> {
-        let options = Options {
-            models: self.plan.parts.iter().map(|it| it.model.clone()).collect(),
-            argv0: self.plan.argv0.clone(),
-            execution: self.context.request.execution,
-            vary_arguments: self.wanted.vary_arguments,
-            timeout: self.wanted.timeout,
-            max_time: self.context.request.settings.max_time,
-            interrupt: self.context.request.settings.interrupt.clone(),
+/// A job for each binary of each program, and a group for each program.
+fn jobs(plan: &Plan) -> (Vec<Job>, Vec<Group>) {
+    let (mut jobs, mut groups) = (Vec::new(), Vec::new());
+    for program in &plan.programs {
+        let name = if plan.programs.len() > 1 {
+            program.name()
+        } else {
+            "generate".into()
         };
-        let program = Program::new(targets, options, &self.starts)?;
-        if let Some(count) = program.option_count().filter(|_| job == 0) {
-            let options = counted(count, "option");
-            (self.context).note(format!("Learned {options} from the program"));
-        }
-        Ok(program)
-    }
-
-    fn run_seeds(&mut self, job: usize, search: &mut Search<Program>) -> Result<()> {
-        for id in search.goals.ids() {
-            let account = search.goals.account(id);
-            let outcome = account.target.goal.outcome();
-            let was_taken =
-                outcome.is_some_and(|outcome| job == 0 && self.plan.taken.contains(&outcome));
-            if was_taken && !account.is_stepping_stone() || account.target.kind == TargetKind::Mined
-            {
-                search.goals.mark_feasible(id, Reason::NotFoundAgain);
-            }
-        }
-        if job == 0 {
-            self.pin_recorded(search)?;
-        }
-        for (name, input) in &self.found.tests {
-            search.pin(name.clone(), input.clone())?;
-        }
-        if !self.wanted.measure
-            && let left @ 1.. = program::run_seeds(search, &self.starts, self.kept)?
-            && !search.is_interrupted()
-        {
-            let left = counted(left, "starting input");
-            (self.context).warn(format!("time ran out before {left} had run"));
-        }
-
-        let deadline = search.deadline();
-        search.subject.stop_at(deadline);
-        self.journal = Some(Journal::new(self.context, search));
-        Ok(())
-    }
-
-    fn strategies(&self, search: &mut Search<Program>, targets: &Targets) -> Strategies<Program> {
-        match self.wanted.measure {
-            true => Vec::new(),
-            false => strategies::choose(search, targets, self.context.request.method),
-        }
-    }
-
-    fn after_step(&mut self, search: &Search<Program>) {
-        if let Some(journal) = &mut self.journal {
-            journal.update(search);
-        }
-    }
-
-    fn conclude(
-        &mut self,
-        job: usize,
-        search: &mut Search<Program>,
-        generated: &mut Generated,
-    ) -> Result<Conclusion<ProgramInput>> {
-        let mut failures = program::triage(search)?;
-        let recorded = self.plan.recorded.iter().map(|test| &test.name);
-        let taken: HashSet<&String> = recorded
-            .chain(self.found.tests.iter().map(|it| &it.0))
-            .collect();
-        let names = (1..).map(|number| format!("test-{number:03}"));
-        let mut names = names.filter(|name| !taken.contains(name));
-        let mut conclusion =
-            search.conclude(SHRINKING_COST, |_| names.next().unwrap_or_default())?;
-        for row in conclusion.rows.iter_mut().filter(|_| self.wanted.measure) {
-            let was_run =
-                |reason: &Reason| matches!(reason, Reason::OnlyByFailure | Reason::NotReproduced);
-            if row.verdict != Some(Verdict::Covered) && !row.reasons.iter().any(was_run) {
-                row.reasons = vec![Reason::NotSearched];
-            }
-        }
-        let reasons = conclusion.rows.iter_mut().flat_map(|row| &mut row.reasons);
-        for reason in reasons.filter(|it| **it == Reason::NotReproduced && search.is_interrupted())
-        {
-            *reason = Reason::Interrupted;
-        }
-        let (found, tests) = (&mut self.found, &conclusion.tests);
-        found.tests = tests
-            .iter()
-            .map(|it| (it.name.clone(), it.input.clone()))
-            .collect();
-        found.unconfirmed.extend(
-            search
-                .subject
-                .take_unconfirmed(tests.iter().map(|it| &it.input)),
+        let first = jobs.len();
+        jobs.extend(
+            program
+                .parts
+                .iter()
+                .map(|it| Job::new(name.clone(), it.clone())),
         );
-        search.subject.add_late_failures(&mut failures);
-        failures.retain(|it| !found.failures.iter().any(|known| known.is_like(it)));
-        found.failures.extend(failures);
-        (generated.exhibits.untested).extend(whole::never_entered(&search.model, tests));
-        if job + 1 == self.plan.parts.len() || search.is_interrupted() {
-            self.write(search, tests, generated)?;
-        }
-        Ok(conclusion)
+        groups.push(Group {
+            jobs: first..jobs.len(),
+            weight: program
+                .parts
+                .iter()
+                .map(|it| it.list().len())
+                .sum::<usize>() as f64,
+            is_optional: false,
+        });
+    }
+    let least = groups.iter().map(|it| it.weight).sum::<f64>() / groups.len() as f64 / 4.0 + 1.0;
+    groups
+        .iter_mut()
+        .for_each(|it| it.weight = it.weight.max(least));
+    (jobs, groups)
+}
+
+/// Gives each job what an earlier search has said of its targets.
+fn take_over(context: Context, mut earlier: Earlier, fingerprint: &Fingerprint, jobs: &mut [Job]) {
+    let has_proofs = (earlier.rows.iter()).any(|row| row.verdict == Some(Verdict::Infeasible));
+    if has_proofs && !earlier.holds(|then| then.premises == fingerprint.premises) {
+        context.note(format!(
+            "{}, so its infeasible rows are proved again",
+            earlier.why_stale()
+        ));
+        earlier.rows.iter_mut().for_each(withdraw_proof);
+    }
+    let is_alone = jobs.len() == 1;
+    for job in jobs {
+        // Two binaries may each have a function of one name.
+        let listed = Vec::from_iter(job.targets.listing());
+        let own = HashSet::<_>::from_iter(listed.iter().map(|it| (&it.target, &it.file)));
+        let is_own = |it: &&Row| is_alone || own.contains(&(&it.target, &it.file));
+        let rows = earlier.rows.iter().filter(is_own).cloned().collect();
+        job.rows = copies::spread(rows, listed.into_iter());
     }
 }

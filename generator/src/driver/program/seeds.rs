@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use pathlode_tracer::suite::{Case, Suite, Test};
 
-use super::plan::Recorded;
 use crate::Result;
 use crate::driver::request::Context;
 use crate::emit::suite::UNCONFIRMED;
@@ -17,6 +16,21 @@ const MAX_SEED_BYTES: usize = 1 << 30;
 /// Each seed file is tried with so many of the mined command lines.
 const COMMAND_LINES: usize = 4;
 
+/// An input that becomes a test as it is.
+pub(super) struct Recorded {
+    pub name: String,
+    pub input: ProgramInput,
+    /// The exit status that it had, if that is known.
+    pub status: Option<u8>,
+}
+
+impl Recorded {
+    pub(super) fn start(&self) -> ProgramInput {
+        self.input.clone().with_some_data()
+    }
+}
+
+/// `planned` are of one program, and so is all that this gives.
 pub(super) fn starts(
     context: Context,
     sources: &[PathBuf],
@@ -41,7 +55,15 @@ pub(super) fn starts(
             source.clone()
         };
         if suite.ends_with("suite.csv") && suite.is_file() {
-            starts.extend(tests_of(&suite)?);
+            let own = &planned[0].run_as;
+            let tests = tests_of(&suite)?.into_iter();
+            let tests = tests.filter(|it| {
+                it.run_as == *own || it.run_as.program == own.program && it.run_as.name.is_empty()
+            });
+            starts.extend(tests.map(|it| ProgramInput {
+                run_as: own.clone(),
+                ..it
+            }));
             continue;
         }
         let files = files_in(source)?;
@@ -110,9 +132,8 @@ pub(super) fn recorded(test: &Test) -> Result<Recorded> {
 fn input_of(test: &Test) -> Result<ProgramInput> {
     let mut case = Case::load(test)?;
     if test.dir.is_none() {
-        let stdin = case.stdin;
-        case = Case::from_arguments(&test.name, &test.suite_folder, &test.arguments)?;
-        case.stdin = stdin;
+        let named = Case::from_arguments(&test.name, &test.suite_folder, &test.arguments)?;
+        (case.arguments, case.files) = (named.arguments, named.files);
     }
     Ok(ProgramInput::from_case(case))
 }

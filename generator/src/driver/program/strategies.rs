@@ -7,7 +7,9 @@ use crate::search::Search;
 use crate::strategies::cut_points::LocalProofs;
 use crate::strategies::evolve::Evolve;
 use crate::strategies::operands::OperandSearch;
+use crate::strategies::parsing::Parsing;
 use crate::strategies::random::RandomSearch;
+use crate::strategies::surveys::Surveys;
 use crate::strategies::symbolic::Concolic;
 use crate::strategies::test_paths::WalkSearch;
 use crate::subjects::program::Program;
@@ -46,6 +48,19 @@ pub(super) fn choose(
             strategies.push(Box::new(LocalProofs::for_program(plan)))
         }
         _ => {}
+    }
+    let (varied, is_auto) = (
+        search.subject.varied(),
+        matches!(method, Method::Auto | Method::AutoWithoutSolver),
+    );
+    if is_auto || varied.variables || varied.faults {
+        strategies.insert(0, Box::new(Surveys::new(search)));
+    }
+    if is_auto {
+        strategies.push(Box::new(Parsing::default()));
+        if std::env::var_os("X_TRIM").is_some() {
+            strategies.push(Box::new(crate::strategies::trimming::Trimming::default()));
+        }
     }
     strategies.extend(method.killer(search, population / 8));
     strategies

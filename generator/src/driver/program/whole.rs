@@ -3,20 +3,27 @@
 
 use std::collections::HashSet;
 
+use pathlode_binary::FunctionId;
 use pathlode_coverage::view::Place;
 
 use super::plan::Plan;
+use crate::driver::tally::best_rows;
 use crate::emit::report::place_of;
 use crate::goals::{Row, TargetKind, Verdict, copies};
 use crate::model::Model;
-use crate::search::Test;
+use crate::search::{Search, Subject, Test};
 
 /// The rows that a recorded run covers, and what the mined runs spared the search.
 pub(super) fn covered_before(plan: &Plan, rows: &[Row]) -> Vec<Row> {
-    let recorded: HashSet<&String> = plan.recorded.iter().map(|test| &test.name).collect();
+    let recorded: HashSet<&String> = plan
+        .programs
+        .iter()
+        .flat_map(|it| &it.recorded)
+        .map(|test| &test.name)
+        .collect();
     let is_recorded = |row: &&Row| row.test.as_ref().is_some_and(|it| recorded.contains(it));
     let rows = rows.iter().filter(is_recorded);
-    copies::join(plan.spared.iter().chain(rows).cloned().collect())
+    copies::join(best_rows(plan.spared.iter().chain(rows).cloned()))
 }
 
 /// How much of the whole program was covered before the search and is after it, if anything was before.
@@ -37,11 +44,33 @@ pub(super) fn coverage_note(before: &[Row], rows: &[Row]) -> Option<String> {
     (then > 0).then(|| format!("Of all {all} branch outcomes, {then} were covered before ({:.1}%), and {now} are now ({:.1}%)", percent(then), percent(now)))
 }
 
+/// Adds to `untested` the functions that a search has not entered. If it is not the first of its
+/// binary, it takes away those that it has entered instead.
+pub(super) fn note_unentered<S: Subject>(
+    search: &Search<S>,
+    tests: &[Test<S::Input>],
+    is_first: bool,
+    untested: &mut Vec<(Place, String)>,
+) {
+    let runs = tests.iter().map(|it| &it.feedback);
+    // What the recorded runs do in a library shows only in its starting inputs.
+    let starts = search.archive.corpus().iter().map(|it| &it.feedback);
+    let runs = runs.chain(starts.filter(|_| search.model.binary().elf().is_library()));
+    let entered: HashSet<_> = runs.flat_map(|it| &it.functions).collect();
+    if is_first {
+        return untested.extend(never_entered(&search.model, &entered));
+    }
+    let places = HashSet::<_>::from_iter(
+        entered
+            .iter()
+            .map(|&&it| place_of(search.model.binary(), it)),
+    );
+    untested.retain(|it| !places.contains(&it.0));
+}
+
 /// By file and line, each with the reason.
-pub(super) fn never_entered<I>(model: &Model, tests: &[Test<I>]) -> Vec<(Place, String)> {
-    let entered = tests.iter().flat_map(|test| &test.feedback.functions);
+fn never_entered(model: &Model, entered: &HashSet<&FunctionId>) -> Vec<(Place, String)> {
     let place = |&function| place_of(model.binary(), function);
-    let entered: HashSet<_> = entered.collect();
     // The instances of a template begin on one line, and are one function to the reader.
     let mut seen = HashSet::new();
     let mut is_new =

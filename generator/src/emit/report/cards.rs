@@ -1,16 +1,42 @@
 //! What the report says of each test and crash: its input, and the commands that run it.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use pathlode_coverage::view::{Exhibit, Test};
-use pathlode_tracer::format::InputKind;
-use pathlode_tracer::suite::{self, Case, Suite, join_words};
+use pathlode_tracer::format::{InputKind, Surroundings};
+use pathlode_tracer::suite::{self, Case, RunAs, Suite, join_words};
 use pathlode_tracer::wording::counted;
 
 use super::exhibits::{CTest, Reproduced};
 
 /// So many files of one test are shown.
 const MAX_FILES: usize = 4;
+
+/// What starts a test in a shell, where `own` is the word for the suite's program. None if only `trace`
+/// can start it, since calls must fail or it has another name.
+pub(crate) fn command_line(
+    own: &str,
+    run_as: &RunAs,
+    surroundings: &Surroundings,
+    arguments: &[OsString],
+) -> Option<String> {
+    (surroundings.faults.is_empty() && run_as.name.is_empty()).then_some(())?;
+    let program = match suite::split_words(own)?.first() {
+        Some(own) if !run_as.program.as_os_str().is_empty() => {
+            join_words(&[run_as.program_beside(own.as_ref())])
+        }
+        _ => own.to_owned(),
+    };
+    let variables = join_words(&surroundings.assignments());
+    let words = [
+        if variables.is_empty() { "" } else { "env" },
+        &variables,
+        &program,
+        &join_words(arguments),
+    ];
+    Some(words.join(" ").trim().to_owned())
+}
 
 /// The suites in an output folder.
 pub(super) struct Suites<'a> {
@@ -78,9 +104,17 @@ impl Suites<'_> {
             card.notes
                 .push("Two replays gave different results.".to_owned());
         }
-        if !arguments.is_empty() {
-            card.inputs.push(Exhibit::new("Arguments", &*arguments));
-        }
+        let (run_as, surroundings) = (&test.run_as, &test.surroundings);
+        let given = [
+            ("Program", run_as.program.display().to_string()),
+            ("Started as", run_as.name.display().to_string()),
+            ("Arguments", arguments),
+            ("Variables", join_words(&surroundings.assignments())),
+            ("Failing calls", surroundings.fault_words()),
+        ];
+        let given = given.into_iter().filter(|it| !it.1.is_empty());
+        card.inputs
+            .extend(given.map(|(label, text)| Exhibit::new(label, text)));
         if let Ok(case) = Case::load(test) {
             let bytes = case.stdin.iter().zip(&stdin);
             (card.inputs).extend(
@@ -109,11 +143,13 @@ impl Suites<'_> {
             .push(Exhibit::new("Run it in the sandbox", confined));
         // A program may change or remove its files, so it gets a copy of them.
         let copy = dir.map(|dir| format!("cp -a {} \"$d\" && ", join_words(&[dir + "/."])));
-        let run = format!("{program} {arguments}");
+        let Some(run) = command_line(program, run_as, surroundings, &test.arguments) else {
+            return card;
+        };
         let run = format!(
             "(d=$(mktemp -d) && {}cd \"$d\" && {})",
             copy.unwrap_or_default(),
-            run.trim_end()
+            run
         );
         let stdin = join_words(&[stdin.as_deref().unwrap_or("/dev/null")]);
         let plain = match test.stdin_is_pipe {

@@ -21,6 +21,7 @@ use serde_json::json;
 
 use crate::goals::{Row, TargetKind, Verdict};
 use cards::Suites;
+pub(crate) use cards::command_line;
 pub(crate) use exhibits::{BEFORE_FILE, CTest, EXHIBITS_FILE, Exhibits, Reproduced};
 pub(crate) use graph::{FlowGraph, place_of};
 use marks::{ADDED, BEFORE, CRASH, STANDINGS};

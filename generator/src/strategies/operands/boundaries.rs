@@ -6,7 +6,6 @@ use crate::feedback::Operands;
 use crate::model::Comparison;
 use crate::search::Subject;
 use crate::subjects::bytes::Bytewise;
-use crate::subjects::bytes::buffer::Buffered;
 use crate::subjects::function::Function;
 
 const OFFSETS: &[i64] = &[0, 1, -1];
@@ -42,7 +41,7 @@ impl<S: Bytewise> Boundaries for S {
         (of, operands): (&Comparison, &Operands),
         random: &mut Random,
     ) -> Vec<Self::Input> {
-        let buffers = &input.buffers(self.varies_arguments());
+        let buffers = &self.buffers(input);
         let mut replacer = InBuffers {
             input,
             buffers,

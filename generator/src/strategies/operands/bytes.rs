@@ -220,7 +220,7 @@ impl<S: Bytewise> OperandSearch<S> {
         else {
             return Ok(());
         };
-        let buffers = input.buffers(search.subject.varies_arguments());
+        let buffers = search.subject.buffers(input);
         learn_tokens(search, input, &base, &buffers);
         let fields = if look >= Look::Checksums {
             checksums::find(search, input, &base)?

@@ -140,10 +140,7 @@ impl Concolic {
         if let Some(&buffer) = buffers.first().filter(|_| self.is_alone) {
             inputs.extend(input.with(buffer, [input.bytes(buffer), &PADDING].concat()));
         }
-        let mut rest = &inputs[..];
-        while !rest.is_empty() && !search.should_stop() {
-            rest = &rest[search.run(rest)?.len().max(1)..];
-        }
+        search.run_all(&inputs)?;
         Ok(30 * RUN + path.work() + solver.statistics().work)
     }
 

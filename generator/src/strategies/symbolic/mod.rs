@@ -37,10 +37,7 @@ pub(crate) fn decision_of(model: &Model, outcome: OutcomeId) -> Decision {
 }
 
 pub(crate) fn outcome_of(model: &Model, decision: Decision) -> Option<OutcomeId> {
-    model
-        .branch(model.branch_at(decision.branch)?)
-        .outcomes()
-        .nth(decision.outcome)
+    model.outcome_at((decision.branch, decision.outcome as u32))
 }
 
 /// Whether a target is neither reached nor proved, even if the other strategies have given it up.

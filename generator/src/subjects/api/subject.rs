@@ -445,8 +445,8 @@ impl Subject for Calls {
 }
 
 impl Bytewise for Calls {
-    fn varies_arguments(&self) -> bool {
-        true
+    fn buffers(&self, input: &Sequence) -> Vec<Buffer> {
+        input.buffers(true)
     }
 
     fn dictionary(&mut self) -> &mut Dictionary {

@@ -4,11 +4,12 @@
 const SEARCHED_BYTES: usize = 16 << 10;
 const MAX_COPIED_BYTES: usize = 128 << 20;
 
-/// Data such as a file, or one argument.
+/// Data such as a file, one argument, or a variable's value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Buffer {
     Part(usize),
     Argument(usize),
+    Variable(usize),
 }
 
 /// An input that holds buffers.

@@ -1,6 +1,7 @@
 //! Tokens that a program is likely to look for in its input: its constants and short strings.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use iced_x86::{Instruction, Mnemonic};
 use pathlode_binary::address::FileAddress;
@@ -30,27 +31,31 @@ pub(crate) struct Dictionary {
 }
 
 impl Dictionary {
-    pub(crate) fn new(model: &Model) -> Self {
-        let code = model
-            .functions()
-            .iter()
-            .flat_map(|&function| &model.code(function).instructions);
-        let texts = literals(model);
+    pub(crate) fn new(models: &[Arc<Model>]) -> Self {
+        let texts = BTreeSet::from_iter(models.iter().flat_map(|model| literals(model)));
         let is_token = |text: &[u8]| {
             text.len() <= LONGEST_TOKEN && !text.contains(&b' ') && !text.contains(&b'%')
         };
         let (strings, longer): (Vec<&[u8]>, Vec<&[u8]>) =
             texts.into_iter().partition(|text| is_token(text));
         let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
-        let words = longer
-            .into_iter()
-            .flat_map(|text| text.split(|byte| !is_in_word(byte)));
+        // The parts of a name such as `Array.prototype.sort` are words too.
+        let names = strings
+            .iter()
+            .copied()
+            .filter(|it| it.contains(&b'.') || it.contains(&b':'));
+        let words =
+            (longer.into_iter().chain(names)).flat_map(|text| text.split(|byte| !is_in_word(byte)));
         let words: BTreeSet<&[u8]> = words
             .filter(|word| (2..=LONGEST_TOKEN).contains(&word.len()))
             .collect();
-        let constants: BTreeSet<Vec<u8>> = code
-            .flat_map(|instruction| constants(model, instruction))
-            .collect();
+        let constants = BTreeSet::from_iter(models.iter().flat_map(|model| {
+            let code = model
+                .functions()
+                .iter()
+                .flat_map(|&it| &model.code(it).instructions);
+            code.flat_map(|instruction| constants(model, instruction))
+        }));
         Self {
             learned: Vec::new(),
             strings: strings.into_iter().map(<[u8]>::to_vec).collect(),

@@ -5,6 +5,7 @@ pub(crate) mod buffer;
 pub(crate) mod checksums;
 mod dictionary;
 pub(super) mod mutate;
+mod syntax;
 
 use pathlode_symbolic::{Deadline, PathCondition};
 use rand::seq::IndexedRandom;
@@ -13,11 +14,12 @@ use crate::search::Subject;
 use crate::{Random, Result};
 use buffer::{Buffer, Buffered};
 pub(crate) use dictionary::{Dictionary, literals};
+pub(crate) use syntax::Grammar;
 
 /// A subject whose bytes the operand search and concolic execution can change.
 pub(crate) trait Bytewise: Subject<Input: Buffered> {
-    /// Whether each [`Buffer::Argument`] is for the search to choose too.
-    fn varies_arguments(&self) -> bool;
+    /// Those of an input's buffers that are for the search to choose.
+    fn buffers(&self, input: &Self::Input) -> Vec<Buffer>;
 
     fn dictionary(&mut self) -> &mut Dictionary;
 

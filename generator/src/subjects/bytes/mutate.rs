@@ -73,7 +73,11 @@ pub(crate) fn length_fields(bytes: &[u8], block: &Range<usize>) -> Vec<usize> {
         .collect()
 }
 
-fn is_text(bytes: &[u8]) -> bool {
+pub(super) fn edge(random: &mut Random) -> i64 {
+    pick(EDGES, random)
+}
+
+pub(super) fn is_text(bytes: &[u8]) -> bool {
     let sample = &bytes[..bytes.len().min(256)];
     let readable = sample
         .iter()
@@ -179,7 +183,7 @@ impl Editor<'_> {
         let mut old = [0; 8];
         old[..width].copy_from_slice(field);
         let new = match self.random.random_range(0..8) {
-            0..4 => pick(EDGES, self.random),
+            0..4 => edge(self.random),
             4 => total - self.random.random_range(0..=(at + width) as i64 + 4),
             _ => i64::from_le_bytes(old).wrapping_add(self.random.random_range(-35..=35)),
         };
@@ -270,7 +274,7 @@ impl Editor<'_> {
                 let word = self.word();
                 self.bytes[word].to_vec()
             }
-            7 => pick(EDGES, self.random).to_string().into_bytes(),
+            7 => edge(self.random).to_string().into_bytes(),
             8 => vec![self.random.random_range(b' '..=b'~')],
             _ => punctuation(self.random).to_vec(),
         }

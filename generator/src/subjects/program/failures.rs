@@ -13,6 +13,7 @@ use super::executor::Behaviour;
 use super::{Program, ProgramInput};
 use crate::Result;
 use crate::feedback::{Detail, End, Feedback};
+use crate::goals::Reason;
 use crate::search::{Entry, Search, Subject};
 use crate::subjects::bytes::checksums::{self, run_repaired};
 use crate::subjects::stack::Frame;
@@ -26,8 +27,11 @@ const MINIMISING_COST: u64 = 8000;
 const BATCH: usize = 16;
 /// A data race does not show in every run.
 const REPORT_ATTEMPTS: usize = 3;
-/// Under a time limit, failures are minimised for a fifth as long again, or for this long.
-const LEAST_TRIAGE_TIME: Duration = Duration::from_secs(10);
+/// Under a time limit, failures are sorted for this part of it again, or for this long.
+const TRIAGE_SHARE: u32 = 20;
+const LEAST_TRIAGE_TIME: Duration = Duration::from_secs(2);
+/// The frames by which C++ and Rust end a program that is out of memory.
+const GIVING_UP: [&str; 3] = ["terminate", "alloc_error", "rust_oom"];
 /// Until so long after Ctrl-C failures are confirmed, and then tests.
 const GRACES: [Duration; 2] = [Duration::from_millis(500), Duration::from_millis(1000)];
 
@@ -52,7 +56,25 @@ impl Failure {
         self.behaviour.stack.iter().filter(|frame| frame.is_own)
     }
 
+    /// The innermost of the program's own.
+    pub(crate) fn function(&self) -> Option<&str> {
+        Some(&self.own_frames().next()?.function)
+    }
+
+    /// Whether the program has ended itself over a failing call, by its language's own rule.
+    fn is_by_design(&self) -> bool {
+        let Behaviour { stack, report, .. } = &self.behaviour;
+        let is_panic = report
+            .as_ref()
+            .is_some_and(|it| it.failure.tool == Tool::Rust);
+        let gives_up = |frame: &Frame| GIVING_UP.iter().any(|it| frame.function.contains(it));
+        !self.input.surroundings.faults.is_empty() && (is_panic || stack.iter().any(gives_up))
+    }
+
     pub(crate) fn is_like(&self, other: &Self) -> bool {
+        if self.input == other.input {
+            return true;
+        }
         let (ours, theirs) = (&self.behaviour, &other.behaviour);
         if ours.report.is_some() || theirs.report.is_some() {
             let [ours, theirs] =
@@ -79,8 +101,18 @@ impl Failure {
 
 impl fmt::Display for Failure {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.describe(out)?;
+        match &*self.input.surroundings.fault_words() {
+            "" => Ok(()),
+            faults => write!(out, ", after the failing call {faults}"),
+        }
+    }
+}
+
+impl Failure {
+    fn describe(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(report) = &self.behaviour.report {
-            return report.failure.fmt(out);
+            return write!(out, "{}", report.failure);
         }
         match (self.behaviour.end, self.behaviour.breach) {
             (_, Some(breach)) => write!(out, "{breach}")?,
@@ -96,15 +128,38 @@ impl fmt::Display for Failure {
     }
 }
 
-/// The distinct failures of the search. An input that only seemed to fail, because the search cuts
-/// long runs off, goes back into the search's archive.
-pub(crate) fn triage(search: &mut Search<Program>) -> Result<Vec<Failure>> {
+/// What the inputs that crashed or were cut off turn out to be.
+#[derive(Default)]
+pub(crate) struct Triage {
+    /// Distinct ones.
+    pub failures: Vec<Failure>,
+    /// Those that ran out of time, but were getting on.
+    pub slow: Vec<Failure>,
+}
+
+impl Triage {
+    /// Adds those of another search of the same program, which may have seen more of a loop.
+    pub(crate) fn join(&mut self, other: Self) {
+        self.slow.extend(other.slow);
+        for failure in other.failures {
+            if !self.failures.iter().any(|known| known.is_like(&failure)) {
+                self.failures.push(failure);
+            }
+        }
+        (self.failures).retain(|it| !self.slow.iter().any(|slow| slow.is_like(it)));
+    }
+}
+
+/// An input that only seemed to fail, because the search cuts long runs off, goes back into the
+/// search's archive.
+pub(crate) fn triage(search: &mut Search<Program>) -> Result<Triage> {
     search.subject.cancellation().set(None, GRACES[0]);
-    let allowance = (search.settings.max_time).map(|time| LEAST_TRIAGE_TIME.max(time / 5));
+    let allowance =
+        (search.settings.max_time).map(|time| LEAST_TRIAGE_TIME.max(time / TRIAGE_SHARE));
     let deadline = allowance.and_then(|time| Instant::now().checked_add(time));
     let mut suspects = search.archive.failures().to_vec();
     suspects.sort_by_key(|entry| entry.size);
-    let mut failures: Vec<Failure> = Vec::new();
+    let (mut failures, mut slow) = (Vec::<Failure>::new(), Vec::new());
     let (mut endless_loops, mut ends_tried) = (Vec::new(), Vec::new());
     for suspect in suspects {
         let (end, busiest) = (
@@ -130,7 +185,12 @@ pub(crate) fn triage(search: &mut Search<Program>) -> Result<Vec<Failure>> {
         match failure {
             None if is_put_off => search.subject.unconfirmed.push(suspect.input.clone()),
             None => _ = search.retry(&suspect.input)?,
-            Some(failure) if failures.iter().any(|known| known.is_like(&failure)) => {}
+            Some(failure)
+                if failure.is_by_design()
+                    || failures.iter().any(|known| known.is_like(&failure)) => {}
+            Some(failure) if is_only_slow(search, &failure, &suspect.feedback)? => {
+                slow.push(failure)
+            }
             Some(failure) => {
                 let smaller = minimise(search, &suspect, deadline)?;
                 let smaller = match smaller == failure.input {
@@ -140,12 +200,35 @@ pub(crate) fn triage(search: &mut Search<Program>) -> Result<Vec<Failure>> {
                 let is_same = |smaller: &Failure| {
                     smaller.is_like(&failure) || !smaller.is_crash() && !failure.is_crash()
                 };
-                failures.push(smaller.filter(is_same).unwrap_or(failure));
+                let failure = smaller.filter(is_same).unwrap_or(failure);
+                if !failures.iter().any(|known| known.is_like(&failure)) {
+                    failures.push(failure);
+                }
             }
         }
     }
     search.subject.cancellation().set(None, GRACES[1]);
-    Ok(failures)
+    Ok(Triage { failures, slow })
+}
+
+/// If so, the targets that only its `run` took say so. The user's own time limit is the last word.
+fn is_only_slow(search: &mut Search<Program>, failure: &Failure, run: &Feedback) -> Result<bool> {
+    let Behaviour { end, breach, .. } = failure.behaviour;
+    let may_be = end == End::Hung && breach.is_none() && search.subject.options.timeout.is_none();
+    if !may_be || !search.subject.makes_progress(&failure.input, run)? {
+        return Ok(false);
+    }
+    for id in search.goals.ids() {
+        let account = search.goals.account(id);
+        let is_taken = account.target.goal.outcome().is_some_and(|it| run.took(it));
+        if is_taken
+            && account.feasible == Some(Reason::OnlyByFailure)
+            && !search.goals.is_covered(id)
+        {
+            search.goals.set_aside(id, Reason::OnlySlowly);
+        }
+    }
+    Ok(true)
 }
 
 impl Program {
@@ -153,7 +236,7 @@ impl Program {
     pub(crate) fn add_late_failures(&self, failures: &mut Vec<Failure>) {
         for (input, behaviour) in self.reported.iter().cloned() {
             let late = Failure { input, behaviour };
-            if !failures.iter().any(|known| known.is_like(&late)) {
+            if !late.is_by_design() && !failures.iter().any(|known| known.is_like(&late)) {
                 failures.push(late);
             }
         }

@@ -1,13 +1,13 @@
 //! What one run of a whole program is given: arguments, stdin and files.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::sync::Arc;
 
-use pathlode_tracer::format::{Input, InputKind};
-use pathlode_tracer::suite::Case;
+use pathlode_tracer::format::{FailingCall, Input, InputKind, Surroundings};
+use pathlode_tracer::suite::{Case, RunAs};
 
 use crate::subjects::bytes::buffer::{Buffer, Buffered};
 use crate::{Error, Result};
@@ -16,6 +16,11 @@ use crate::{Error, Result};
 pub(crate) const INPUT_FILE: &str = "input";
 const PLACEHOLDER: &[u8] = b"@@";
 const LONGEST_ARGUMENT: usize = 2048;
+/// The most variables and faults that the search gives one input.
+const MAX_VARIABLES: usize = 6;
+const MAX_FAULTS: usize = 3;
+/// What either adds to the size of an input, so that one which does without is preferred.
+const SURROUNDINGS_SIZE: usize = 64;
 
 /// Whether a made-up argument may be used. It must name nothing outside the test's folder, so that
 /// the suite is self-contained, and mean nothing to a shell, to which some programs hand it on.
@@ -34,6 +39,17 @@ pub(crate) struct ProgramInput {
     pub arguments: Arc<Vec<OsString>>,
     /// Stdin first, if there is one, and then what the working folder holds.
     pub parts: Vec<Part>,
+    pub surroundings: Arc<Surroundings>,
+    /// The same in all inputs of one search.
+    pub run_as: Arc<RunAs>,
+}
+
+/// What a search may change besides the data.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Varied {
+    pub arguments: bool,
+    pub variables: bool,
+    pub faults: bool,
 }
 
 /// Stdin, a file, a folder or a symbolic link.
@@ -121,11 +137,15 @@ impl ProgramInput {
         Self {
             arguments: Arc::new(case.arguments),
             parts: parts.collect(),
+            surroundings: Arc::new(case.surroundings),
+            run_as: Arc::new(case.run_as),
         }
     }
 
     pub(crate) fn to_case(&self, name: &str) -> Case {
         let mut case = Case::new(name, self.arguments.to_vec());
+        case.surroundings = Surroundings::clone(&self.surroundings);
+        case.run_as = RunAs::clone(&self.run_as);
         case.stdin = self.stdin().map(Part::whole);
         case.files = self
             .parts
@@ -150,6 +170,38 @@ impl ProgramInput {
         let mut changed = self.clone();
         changed.parts[part].bytes = Arc::new(bytes);
         changed
+    }
+
+    /// For one that has no stdin.
+    pub(crate) fn with_stdin(&self, bytes: Vec<u8>) -> Self {
+        let mut changed = self.clone();
+        changed.parts.insert(0, Part::new(Input::stdin(bytes)));
+        changed
+    }
+
+    /// The same, with made-up words before its arguments, if it may have those.
+    pub(crate) fn with_leading(&self, words: &[&[u8]]) -> Option<Self> {
+        let mut changed = self.clone();
+        let leading = words.iter().map(|it| OsStr::from_bytes(it).into());
+        Arc::make_mut(&mut changed.arguments).splice(..0, leading);
+        words.iter().all(|it| is_harmless(it)).then_some(changed)
+    }
+
+    /// The same, with a made-up value for a variable, if it may have that.
+    pub(crate) fn with_variable(&self, name: &OsStr, value: &[u8]) -> Option<Self> {
+        let mut changed = self.clone();
+        let variables = &mut Arc::make_mut(&mut changed.surroundings).variables;
+        variables.retain(|it| it.0 != name);
+        variables.push((name.into(), OsStr::from_bytes(value).into()));
+        variables.sort();
+        (is_harmless(value) && variables.len() <= MAX_VARIABLES).then_some(changed)
+    }
+
+    pub(crate) fn with_fault(&self, call: FailingCall) -> Option<Self> {
+        let mut changed = self.clone();
+        let faults = &mut Arc::make_mut(&mut changed.surroundings).faults;
+        (faults.len() < MAX_FAULTS && !faults.contains(&call)).then(|| faults.push(call))?;
+        Some(changed)
     }
 
     /// The same, with stdin and each file cut off after `length` bytes.
@@ -181,12 +233,18 @@ impl Buffered for ProgramInput {
             Buffer::Argument(position) => {
                 (self.arguments.get(position)).map_or(&[], |word| word.as_bytes())
             }
+            Buffer::Variable(position) => {
+                (self.surroundings.variables.get(position)).map_or(&[], |it| it.1.as_bytes())
+            }
         }
     }
 
     fn with(&self, buffer: Buffer, bytes: Vec<u8>) -> Option<Self> {
         match buffer {
             Buffer::Part(part) => Some(self.with_bytes(part, bytes)),
+            Buffer::Variable(position) => {
+                self.with_variable(&self.surroundings.variables.get(position)?.0, &bytes)
+            }
             Buffer::Argument(position) => is_harmless(&bytes).then(|| {
                 let mut changed = self.clone();
                 Arc::make_mut(&mut changed.arguments)[position] = OsString::from_vec(bytes);
@@ -197,7 +255,10 @@ impl Buffered for ProgramInput {
 
     fn size(&self) -> usize {
         let arguments = self.arguments.iter().map(|argument| argument.len());
+        let Surroundings { variables, faults } = &*self.surroundings;
         arguments
+            .chain(variables.iter().map(|it| SURROUNDINGS_SIZE + it.1.len()))
+            .chain(faults.iter().map(|_| SURROUNDINGS_SIZE))
             .chain(self.parts.iter().map(|part| part.bytes.len()))
             .map(|bytes| bytes + 1)
             .sum()
@@ -205,7 +266,7 @@ impl Buffered for ProgramInput {
 
     fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
-        self.arguments.hash(&mut hasher);
+        (&self.arguments, &self.surroundings).hash(&mut hasher);
         self.parts
             .iter()
             .for_each(|part| (part.path(), part.about.mode, &part.bytes).hash(&mut hasher));

@@ -4,15 +4,19 @@ mod executor;
 mod failures;
 mod input;
 mod mutators;
+mod needs;
+mod progress;
 mod replay;
+mod scout;
 mod seeds;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use mutators::Mutator;
+use mutators::{KnownOption, Mutator};
 use pathlode_mutation::switches::Setting;
 use pathlode_symbolic::{Deadline, PathCondition, Source};
 use rustc_hash::FxHashMap;
@@ -22,11 +26,15 @@ use crate::goals::cover::Targets;
 use crate::model::Model;
 use crate::search::{Execution, Kill, Subject, loops_of_mutant};
 use crate::subjects::bytes::buffer::{Buffer, Buffered};
-use crate::subjects::bytes::{Bytewise, Dictionary};
-use crate::{Random, Result, instrument};
+use crate::subjects::bytes::{Bytewise, Dictionary, Grammar};
+use crate::{Random, Result};
+pub(crate) use executor::Survey;
 use executor::{Behaviour, Cancellation, Executor, Fresh, Launcher, Limits, Run};
-pub(crate) use failures::{Failure, triage};
+pub(crate) use failures::{Failure, Triage, triage};
+pub use input::Varied;
 pub(crate) use input::{Part, ProgramInput};
+pub(crate) use needs::name_needs;
+pub(crate) use scout::Scout;
 pub(crate) use seeds::run_seeds;
 
 /// The least limits on a run of the search. Slow starting inputs raise them.
@@ -49,12 +57,17 @@ const BYTES_A_RUN: usize = 8192;
 const POPULATIONS: [usize; 2] = [256, 64];
 
 /// How a program is run.
+#[derive(Clone)]
 pub(crate) struct Options {
     /// Of the executable, and then of each of its libraries that is searched.
     pub models: Vec<Arc<Model>>,
+    /// How many of those, at their end, it opens by itself.
+    pub opened: usize,
+    /// Its command-line options, once one of its searches has learnt them.
+    pub known: Arc<OnceLock<Vec<KnownOption>>>,
     pub argv0: OsString,
     pub execution: Execution,
-    pub vary_arguments: bool,
+    pub varied: Varied,
     /// A run that takes longer is a hang.
     pub timeout: Option<Duration>,
     pub max_time: Option<Duration>,
@@ -63,6 +76,7 @@ pub(crate) struct Options {
 
 /// A program, ready to be searched.
 pub(crate) struct Program {
+    options: Options,
     executor: Executor,
     fresh: Fresh,
     mutator: Mutator,
@@ -81,23 +95,14 @@ impl Program {
         options: Options,
         starts: &[ProgramInput],
     ) -> Result<Self> {
-        let model = targets.model.clone();
-        let instrumented = instrument::instrument(&model, targets.shadow())?;
-        let executable = &options.models[0];
-        let launcher = Arc::new(Launcher {
-            binaries: options
-                .models
-                .iter()
-                .map(|it| it.binary().clone())
-                .collect(),
-            model: model.clone(),
-            instrumented,
-            argv0: options.argv0,
-            sandboxed: options.execution.sandboxed,
-            has_tsan: executable.binary().elf().mentions(&["__tsan_init"]),
-            cancellation: Cancellation::new(options.interrupt),
-            runtimes: OnceLock::new(),
-        });
+        let has_faults =
+            options.varied.faults || starts.iter().any(|it| !it.surroundings.faults.is_empty());
+        let launcher = Arc::new(Launcher::new(
+            targets.model.clone(),
+            targets.shadow(),
+            &options,
+            has_faults,
+        )?);
         let time = options.timeout.unwrap_or(START_TIME);
         let limits = Limits {
             loops: u32::MAX,
@@ -107,28 +112,30 @@ impl Program {
         let jobs = options.execution.jobs;
         let mut executor = Executor::new(launcher.clone(), jobs, limits)?;
         launcher.cancellation.set(None, FIRST_START_GRACE);
-        let mut fresh = Fresh::new(launcher.clone())?;
+        let fresh = Fresh::new(launcher.clone())?;
         let allowance = options.max_time.map(|time| LEAST_PREPARATION.max(time / 2));
         let deadline = allowance.and_then(|time| Instant::now().checked_add(time));
         launcher.cancellation.set(deadline, Duration::ZERO);
-        let mut mutator = Mutator::new(&model, starts);
-        if options.vary_arguments {
-            mutator.vary_arguments(executable, &mut fresh)?;
-        } else if starts
-            .iter()
-            .all(|start| start.arguments == starts[0].arguments)
+        if !options.varied.arguments
+            && starts
+                .iter()
+                .all(|start| start.arguments == starts[0].arguments)
         {
             executor.usual_arguments = starts.first().map(|start| start.arguments.clone());
         }
         let mut program = Self {
             executor,
             fresh,
-            mutator,
+            mutator: Mutator::new(&options.models, starts, options.varied),
+            options,
             printed: FxHashMap::default(),
             reported: Vec::new(),
             unconfirmed: Vec::new(),
         };
-        program.calibrate(starts, options.timeout)?;
+        if program.varied().arguments {
+            program.mutator.options = Some(program.options()?.to_vec());
+        }
+        program.calibrate(starts, program.options.timeout)?;
         program.stop_at(None);
         Ok(program)
     }
@@ -167,9 +174,62 @@ impl Program {
         POPULATIONS[usize::from(self.executor.always_fork)]
     }
 
-    /// How many options were learned from the program, if its arguments are varied.
-    pub(crate) fn option_count(&self) -> Option<usize> {
-        self.mutator.option_count()
+    pub(crate) fn varied(&self) -> Varied {
+        self.options.varied
+    }
+
+    /// Its command-line options.
+    pub(crate) fn options(&mut self) -> Result<&[KnownOption]> {
+        let (known, mutator) = (&self.options.known, &self.mutator);
+        if let Some(known) = known.get() {
+            return Ok(known);
+        }
+        let executable = &self.options.models[0];
+        let learnt = mutators::learn_options(
+            executable,
+            &mut self.fresh,
+            mutator.shape(),
+            &mutator.dictionary,
+        )?;
+        Ok(known.get_or_init(|| learnt))
+    }
+
+    pub(crate) fn grammar(&mut self) -> &mut Grammar {
+        &mut self.mutator.grammar
+    }
+
+    pub(crate) fn survey(&mut self, input: &ProgramInput) -> Result<Survey> {
+        self.fresh.survey(input, self.executor.limits.hang_time)
+    }
+
+    /// Takes in a survey of `input`. Gives that with each thing that is asked for the first time.
+    pub(crate) fn follow_leads(
+        &mut self,
+        input: &ProgramInput,
+        survey: &Survey,
+        random: &mut Random,
+    ) -> Vec<ProgramInput> {
+        let Mutator {
+            leads,
+            dictionary,
+            varied,
+            ..
+        } = &mut self.mutator;
+        leads.follow((input, survey), *varied, dictionary, random)
+    }
+
+    /// The missing files outside the test's folder that its code names, and the libraries that it opened.
+    pub(crate) fn beyond_reach(&self) -> [Vec<&PathBuf>; 2] {
+        let (leads, dictionary) = (&self.mutator.leads, &self.mutator.dictionary);
+        let is_named = |path: &&PathBuf| {
+            dictionary
+                .texts()
+                .any(|it| it == path.as_os_str().as_encoded_bytes())
+        };
+        [
+            leads.beyond_reach.iter().filter(is_named).collect(),
+            leads.loaded.iter().collect(),
+        ]
     }
 
     /// From now on runs are abandoned at `deadline`, and at once after Ctrl-C.
@@ -183,24 +243,22 @@ impl Program {
 }
 
 impl Bytewise for Program {
-    fn varies_arguments(&self) -> bool {
-        self.option_count().is_some()
+    fn buffers(&self, input: &ProgramInput) -> Vec<Buffer> {
+        let variables = (0..input.surroundings.variables.len()).filter(|_| self.varied().variables);
+        let others = input.buffers(self.varied().arguments);
+        variables.map(Buffer::Variable).chain(others).collect()
     }
 
     fn dictionary(&mut self) -> &mut Dictionary {
         &mut self.mutator.dictionary
     }
 
-    /// It follows the executable's code alone.
     fn follow(
         &mut self,
         input: &ProgramInput,
         work: u64,
         deadline: &Deadline,
     ) -> Result<Option<(PathCondition, Vec<Buffer>)>> {
-        if self.executor.launcher.probes_library() {
-            return Ok(None);
-        }
         let source = |part: usize| {
             let part = &input.parts[part];
             Source {
@@ -209,9 +267,11 @@ impl Bytewise for Program {
             }
         };
         let sources: Vec<Source> = input.data_parts().map(source).collect();
-        let binary = self.executor.launcher.model.binary().clone();
+        let launcher = &self.executor.launcher;
+        let binaries = Vec::from_iter(launcher.binaries.iter().map(|it| &**it));
+        let code = (&binaries[..], &**launcher.model.binary());
         let path = self.fresh.inspect(input, FOLLOWING_TIME, |tracee| {
-            pathlode_symbolic::replay(&binary, tracee, &sources, work, deadline)
+            pathlode_symbolic::replay(code, tracee, &sources, work, deadline)
         })?;
         Ok(Some((path, input.buffers(false))))
     }
@@ -314,7 +374,7 @@ impl Subject for Program {
     }
 
     fn simpler(&self, input: &ProgramInput) -> Box<dyn Iterator<Item = ProgramInput>> {
-        Box::new(mutators::simpler(input.clone(), self.varies_arguments()))
+        self.mutator.simpler(input)
     }
 
     fn cost(&self, run: &Feedback) -> u64 {

@@ -1,26 +1,20 @@
 //! Runs an input again in a process that has run nothing else, before anything rests on it.
 
-use std::num::NonZeroUsize;
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use pathlode_mutation::switches::Setting;
-use pathlode_runner::Update;
 use rustc_hash::FxHashSet;
 
 use super::executor::Behaviour;
 use super::{Program, ProgramInput};
 use crate::Result;
 use crate::feedback::{Detail, End, Feedback};
-use crate::search::Settings;
 use crate::subjects::bytes::buffer::Buffered;
 
 /// Probes slow a program down up to this many times.
 const SLOWDOWN: u32 = 4;
 /// What a sanitizer may need to look up the names in its report.
 const REPORT_TIME: Duration = Duration::from_secs(5);
-/// Under a time limit, the replays for the expected results get half of it, or this.
-const LEAST_EXPECTING_TIME: Duration = Duration::from_secs(10);
 
 impl Program {
     /// None if it is cancelled.
@@ -69,8 +63,7 @@ impl Program {
 
     /// What the recorder makes of `input`, unless that is cancelled.
     pub(super) fn record(&mut self, input: &ProgramInput) -> Result<Option<Behaviour>> {
-        let limit = SLOWDOWN * self.executor.limits.hang_time + REPORT_TIME;
-        self.fresh.recorded(input, limit)
+        self.fresh.recorded(input, self.patience())
     }
 
     /// The exit status of an input whose replay ended in a report.
@@ -90,27 +83,9 @@ impl Program {
         Ok(again.map(|again| (again.end, printed == Some(&again.output))))
     }
 
-    /// Stores the output and the files of each test of the suite in `folder`. Says what it left out.
-    pub(crate) fn store_expected_results(
-        &self,
-        folder: &Path,
-        settings: &Settings,
-    ) -> Result<Vec<String>> {
-        let launcher = &self.executor.launcher;
-        let time = settings
-            .max_time
-            .map(|time| LEAST_EXPECTING_TIME.max(time / 2));
-        let update = Update {
-            suite: folder,
-            program: &Path::new(".").join(launcher.program().path()),
-            sandbox: launcher.sandboxed,
-            timeout: SLOWDOWN * self.executor.limits.hang_time + REPORT_TIME,
-            accepts_status: false,
-            workers: NonZeroUsize::new(self.executor.workers()),
-            deadline: time.and_then(|time| Instant::now().checked_add(time)),
-            interrupt: &settings.interrupt,
-        };
-        Ok(update.run()?.omissions())
+    /// How long a replay of a test may take.
+    pub(crate) fn patience(&self) -> Duration {
+        SLOWDOWN * self.executor.limits.hang_time + REPORT_TIME
     }
 
     /// The distinct finds that there was no time to replay, apart from those that are `saved`.

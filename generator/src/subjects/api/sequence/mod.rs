@@ -267,7 +267,7 @@ pub(super) fn part(call: usize, position: usize) -> Buffer {
 }
 
 fn place_of(buffer: Buffer) -> (usize, usize) {
-    let (Buffer::Part(number) | Buffer::Argument(number)) = buffer;
+    let (Buffer::Part(number) | Buffer::Argument(number) | Buffer::Variable(number)) = buffer;
     (number / MAX_ARGUMENTS, number % MAX_ARGUMENTS)
 }
 

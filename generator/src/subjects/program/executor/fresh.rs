@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pathlode_mutation::switches::Setting;
+use pathlode_tracer::faults;
 use pathlode_tracer::process::{Resume, Stop, Tracee};
 use pathlode_tracer::sandbox::Breach;
 use pathlode_tracer::suite::contents;
@@ -17,6 +18,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::judge::{Judge, Report};
 use super::launch::{Cell, Cut, Launcher, Process};
 use super::runtimes::Watch;
+use super::survey::Survey;
 use crate::feedback::{Detail, End, Feedback};
 use crate::instrument::Channel;
 use crate::subjects::program::ProgramInput;
@@ -74,6 +76,20 @@ impl Fresh {
             .0)
     }
 
+    /// Says what the original program asks for within `limit`.
+    pub(crate) fn survey(&mut self, input: &ProgramInput, limit: Duration) -> Result<Survey> {
+        let mut command = self.cell.command_for(input, Watch::Ptraced)?;
+        // Without the library, its system calls still show.
+        if faults::preload(&mut command).is_ok() {
+            command.env(faults::SURVEY, "");
+        }
+        let (mut survey, folder) = (Survey::default(), self.cell.folders.folder(0));
+        let mut process = self.cell.spawn(command, &[], false)?;
+        // One that is ended on the way has shown something all the same.
+        _ = process.within(limit, |process| survey.watch(process, &folder))?;
+        Ok(survey)
+    }
+
     /// Runs the program with probes. The number is a hash of its stdout, and in a mutant's trial also
     /// of its stderr and its files.
     pub(crate) fn probed(
@@ -96,7 +112,7 @@ impl Fresh {
         let mut process = (self.cell).spawn(command, &[self.channel.descriptor()], false)?;
         self.channel.limit_loops(loops);
         self.channel.reset(detail);
-        if process.instrument(&mut self.channel)?.is_none() {
+        if !process.instrument(&mut self.channel)? {
             return Ok(None);
         }
         let (end, cut) = process.within(limit, |process| {
@@ -253,7 +269,7 @@ fn follow(
             Stop::Signal(signal) if gives_up(&process.tracee, signal) => return Ok(End::Hung),
             Stop::Signal(signal) => signal,
             Stop::Exec => {
-                process.placement = None;
+                (process.placement, process.loader_trap) = (None, None);
                 0
             }
             _ => 0,

@@ -22,9 +22,10 @@ use super::cancellation::Cancellation;
 use super::clock::{RunClock, TICK, while_ticking};
 use super::folders::Folders;
 use super::runtimes::{Runtimes, Watch};
-use crate::instrument::{Channel, Instrumented};
+use crate::instrument::shadow::Shadow;
+use crate::instrument::{Instrumented, instrument};
 use crate::model::Model;
-use crate::subjects::program::ProgramInput;
+use crate::subjects::program::{Options, ProgramInput};
 use crate::{Error, Result};
 
 /// How long the loader and the program may take to get to the snapshot.
@@ -32,13 +33,25 @@ pub(super) const START_TIME: Duration = Duration::from_secs(20);
 /// Without a limit on its stack, TSan sets this one and executes the program again, without probes.
 const TSAN_STACK: u64 = 32 << 20;
 
+/// How the binary with the probes comes into a process.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Loading {
+    Executable,
+    Linked,
+    /// By `dlopen`, if at all.
+    Opened,
+}
+
 /// What every process of the program has in common.
 pub(crate) struct Launcher {
     /// The executable, and then those of its libraries that are the user's.
     pub binaries: Vec<Arc<Binary>>,
     /// Of the one that has the probes.
     pub model: Arc<Model>,
+    pub loading: Loading,
     pub instrumented: Instrumented,
+    /// Whether any input may have a fault.
+    pub has_faults: bool,
     pub argv0: OsString,
     pub sandboxed: bool,
     pub has_tsan: bool,
@@ -48,12 +61,34 @@ pub(crate) struct Launcher {
 }
 
 impl Launcher {
-    pub(crate) fn program(&self) -> &Arc<Binary> {
-        &self.binaries[0]
+    /// `model` is one of those in `options`.
+    pub(crate) fn new(
+        model: Arc<Model>,
+        shadow: Option<Shadow>,
+        options: &Options,
+        has_faults: bool,
+    ) -> Result<Self> {
+        let position = options.models.iter().position(|it| Arc::ptr_eq(it, &model));
+        Ok(Self {
+            binaries: Vec::from_iter(options.models.iter().map(|it| it.binary().clone())),
+            loading: match position.unwrap_or(0) {
+                0 => Loading::Executable,
+                at if at + options.opened < options.models.len() => Loading::Linked,
+                _ => Loading::Opened,
+            },
+            instrumented: instrument(&model, shadow)?,
+            has_faults,
+            argv0: options.argv0.clone(),
+            sandboxed: options.execution.sandboxed,
+            has_tsan: options.models[0].binary().elf().mentions(&["__tsan_init"]),
+            cancellation: Cancellation::new(options.interrupt.clone()),
+            runtimes: OnceLock::new(),
+            model,
+        })
     }
 
-    pub(crate) fn probes_library(&self) -> bool {
-        !Arc::ptr_eq(self.program(), self.model.binary())
+    pub(crate) fn program(&self) -> &Arc<Binary> {
+        &self.binaries[0]
     }
 
     pub(crate) fn runtimes(&self) -> &Runtimes {
@@ -70,17 +105,20 @@ pub(super) struct Cell {
     pub folders: Folders,
 }
 
+fn sandbox_for(launcher: &Launcher, folders: &Folders) -> Result<Option<Sandbox>> {
+    let mut limits = Limits::default();
+    (limits.file_size, limits.disk) = (128 << 20, 512 << 20);
+    let program = std::path::absolute(launcher.program().path()).unwrap_or_default();
+    let sandbox = || Sandbox::for_program(folders.root(), limits, &program);
+    Ok(launcher.sandboxed.then(sandbox).transpose()?)
+}
+
 impl Cell {
     pub(super) fn new(launcher: Arc<Launcher>) -> Result<Self> {
         let folders = Folders::new()?;
-        let mut limits = Limits::default();
-        (limits.file_size, limits.disk) = (128 << 20, 512 << 20);
-        let sandbox = launcher
-            .sandboxed
-            .then(|| Sandbox::new(folders.root(), limits));
         Ok(Self {
+            sandbox: sandbox_for(&launcher, &folders)?,
             launcher,
-            sandbox: sandbox.transpose()?,
             folders,
         })
     }
@@ -112,11 +150,15 @@ impl Cell {
     pub(super) fn command_for(&mut self, input: &ProgramInput, watch: Watch) -> Result<Command> {
         self.end_all();
         self.folders.clear()?;
+        if self.sandbox.take_if(|it| it.has_leftovers()).is_some() {
+            self.sandbox = sandbox_for(&self.launcher, &self.folders)?;
+        }
         self.folders.fill(std::slice::from_ref(input))?;
         let mut command = self.command(watch)?;
         command
             .args(input.arguments.iter())
             .current_dir(self.folders.folder(0));
+        (input.surroundings.apply(&mut command)).map_err(Error::system("make calls fail"))?;
         if let Some(stdin) = input.stdin() {
             let (path, as_pipe) = (
                 self.folders.stdin(0),
@@ -148,6 +190,7 @@ impl Cell {
             tracee: Tracee::spawn(&mut command)?,
             launcher: self.launcher.clone(),
             placement: None,
+            loader_trap: None,
             is_loaded: false,
         })
     }
@@ -186,6 +229,11 @@ impl Cell {
         }
     }
 
+    /// Removes what runs have left in their private temporary folders, and says whether they had.
+    pub(super) fn remove_leftovers(&self) -> bool {
+        self.sandbox.as_ref().is_some_and(Sandbox::remove_leftovers)
+    }
+
     pub(super) fn take_breach(&self) -> Option<Breach> {
         self.sandbox.as_ref()?.take_breach()
     }
@@ -201,37 +249,16 @@ pub(super) enum Cut {
 /// A started program. Dropping it ends its whole process group.
 pub(super) struct Process {
     pub tracee: Tracee,
-    launcher: Arc<Launcher>,
+    pub launcher: Arc<Launcher>,
     /// Where its probes are, if it has any.
     pub placement: Option<Placement>,
+    /// While they wait for their library, the breakpoint in the loader and the byte beneath it.
+    pub loader_trap: Option<(ProcessAddress, [u8; 1])>,
     is_loaded: bool,
 }
 
 impl Process {
-    /// Puts the probes in, and begins a run in `channel`, which the process must have inherited. A
-    /// library has to be loaded first. None if that is cancelled.
-    pub(super) fn instrument(&mut self, channel: &mut Channel) -> Result<Option<Placement>> {
-        let launcher = self.launcher.clone();
-        let mut bias = self.bias();
-        if launcher.probes_library() {
-            match self.within(START_TIME, Self::run_to_entry)? {
-                (_, Some(Cut::Cancelled)) => return Ok(None),
-                (Ok(None), None) => {}
-                _ => return Err(Error::DoesNotStart(launcher.program().path().to_owned())),
-            }
-            bias = (self.tracee.bias_of(launcher.model.binary().elf()))
-                .map_err(Error::system("find a library in the program"))?;
-        }
-        self.placement = Some(
-            launcher
-                .instrumented
-                .install(&mut self.tracee, bias, channel)?,
-        );
-        channel.begin_run();
-        Ok(self.placement)
-    }
-
-    fn bias(&self) -> Bias {
+    pub(super) fn bias(&self) -> Bias {
         let entry = self.launcher.program().entry();
         self.tracee.memory().bias_of_executable(entry)
     }
@@ -249,16 +276,22 @@ impl Process {
         Ok(end)
     }
 
-    /// Like [`Tracee::resume`], but a stray jump into the old code is sent on to its copy.
+    /// Like [`Tracee::resume`], but a library gets its probes when it is opened, and a stray jump
+    /// into the old code is sent on to its copy.
     pub(super) fn resume(&mut self, how: Resume, mut signal: i32) -> std::io::Result<Stop> {
         loop {
             let stop = self.tracee.resume(how, std::mem::take(&mut signal))?;
-            let (Stop::Signal(libc::SIGTRAP), Some(placement)) = (stop, self.placement) else {
+            if stop != Stop::Signal(libc::SIGTRAP) {
                 return Ok(stop);
-            };
+            }
             let registers = self.tracee.registers()?;
             let trap = ProcessAddress(registers.rip.wrapping_sub(1));
-            let Some(copy) = self.launcher.instrumented.image().redirect(placement, trap) else {
+            if self.loader_trap.is_some_and(|it| it.0 == trap) {
+                self.pass_loader_trap()?;
+                continue;
+            }
+            let image = self.launcher.instrumented.image();
+            let Some(copy) = self.placement.and_then(|it| image.redirect(it, trap)) else {
                 return Ok(stop);
             };
             self.tracee.set_registers(&Registers {

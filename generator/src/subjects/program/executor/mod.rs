@@ -8,10 +8,12 @@ mod folders;
 mod fresh;
 mod judge;
 mod launch;
+mod loading;
 mod prefix;
 mod protocol;
 mod runtimes;
 mod server;
+mod survey;
 mod worker;
 
 use std::ffi::OsString;
@@ -24,6 +26,7 @@ pub(super) use fresh::Behaviour;
 pub(super) use fresh::Fresh;
 pub(super) use launch::Launcher;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+pub(crate) use survey::{Survey, Wanted};
 use worker::{Order, Worker};
 
 use super::ProgramInput;
@@ -66,10 +69,6 @@ pub(crate) struct Executor {
 }
 
 impl Executor {
-    pub(crate) fn workers(&self) -> usize {
-        self.workers.len()
-    }
-
     pub(crate) fn new(launcher: Arc<Launcher>, workers: usize, limits: Limits) -> Result<Self> {
         let threads = ThreadPoolBuilder::new().num_threads(workers).build()?;
         Ok(Self {

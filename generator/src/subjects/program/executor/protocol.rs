@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use pathlode_binary::address::ProcessAddress;
+use pathlode_tracer::faults::FAULTS;
 use pathlode_tracer::format::InputKind;
 use pathlode_tracer::process::Registers;
 
@@ -107,19 +108,26 @@ impl Batch {
     /// Adds a job, unless there is no room for it.
     pub(super) fn push(&mut self, input: &ProgramInput, must_fork: bool) -> bool {
         let (count, start) = (self.get(BATCH_COUNT), self.text_used);
-        let bytes: usize = input
-            .arguments
-            .iter()
-            .map(|argument| argument.len() + 1)
-            .sum();
-        if count >= MAX_JOBS || start + bytes > TEXT_BYTES {
+        let mut variables = input.surroundings.assignments();
+        if !input.surroundings.faults.is_empty() {
+            variables.push(format!("{FAULTS}={}", input.surroundings.fault_words()).into());
+        }
+        let words = || input.arguments.iter().chain(&variables);
+        let bytes: usize = words().map(|word| word.len() + 1).sum();
+        // The loader has read its own variables before any snapshot.
+        let is_too_late = variables.iter().any(|it| it.as_bytes().starts_with(b"LD_"));
+        if count >= MAX_JOBS
+            || start + bytes > TEXT_BYTES
+            || variables.len() > MAX_VARIABLES
+            || is_too_late
+        {
             return false;
         }
-        for argument in input.arguments.iter() {
+        for word in words() {
             let text = &mut self.memory.bytes_mut()[BATCH_TEXT + self.text_used..];
-            text[..argument.len()].copy_from_slice(argument.as_bytes());
-            text[argument.len()] = 0;
-            self.text_used += argument.len() + 1;
+            text[..word.len()].copy_from_slice(word.as_bytes());
+            text[word.len()] = 0;
+            self.text_used += word.len() + 1;
         }
         let stdin_kind = match input.stdin().map(|part| part.about.kind) {
             None => NO_STDIN,
@@ -128,6 +136,7 @@ impl Batch {
         };
         let job = [
             (JOB_ARGUMENTS, input.arguments.len() as u32),
+            (JOB_VARIABLES, variables.len() as u32),
             (JOB_TEXT_START, start as u32),
             (JOB_TEXT_BYTES, bytes as u32),
             (JOB_STDIN_KIND, stdin_kind),

@@ -10,6 +10,7 @@ use std::time::Duration;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::resource::{Resource, getrlimit};
 use pathlode_binary::address::ProcessAddress;
+use pathlode_tracer::faults;
 use pathlode_tracer::process::{Registers, Tracee};
 
 use super::clock::{RunClock, TICK};
@@ -60,7 +61,7 @@ pub(super) struct Server {
 impl Server {
     /// With `arguments`, the snapshot is as late as can be, and holds for those alone; there is
     /// none if the program does not allow that. Without, it is at the program's entry point. There is
-    /// none either if the start is cancelled.
+    /// none either if the start is cancelled, or the library with the probes cannot be there by then.
     pub(super) fn start(cell: &Cell, arguments: Option<&[OsString]>) -> Result<Option<Self>> {
         let launcher = &cell.launcher;
         let failed = || Error::system("start the program's fork server");
@@ -83,6 +84,13 @@ impl Server {
 
         let mut command = cell.command(Watch::Untraced)?;
         command.args(arguments.unwrap_or_default());
+        if arguments.is_none() {
+            // The environment is sorted, so these come first.
+            command.envs((0..MAX_VARIABLES).map(|number| (format!("\u{1}{number}"), "")));
+            if launcher.has_faults {
+                faults::preload(&mut command).map_err(Error::system("make calls fail"))?;
+            }
+        }
         let shared = [
             &moved[..],
             &[channel.descriptor(), batch.memory.descriptor()],
@@ -90,9 +98,15 @@ impl Server {
         .concat();
         let mut process = cell.spawn(command, &shared, false)?;
         channel.reset(Detail::OPERANDS);
-        let Some(placement) = process.instrument(&mut channel)? else {
+        if !process.instrument(&mut channel)? {
             return Ok(None);
-        };
+        }
+        if process.placement.is_none() && arguments.is_none() {
+            let (opened, _) = process.within(START_TIME, Process::open_library_early)?;
+            if !opened.unwrap_or(false) {
+                return Ok(None);
+            }
+        }
         let first_descriptor = first_descriptor(&shared).map_err(failed())?;
         map_server(&mut process.tracee, &batch, moved, first_descriptor).map_err(failed())?;
 
@@ -110,6 +124,9 @@ impl Server {
                 return Err(Error::DoesNotStart(launcher.program().path().to_owned()));
             }
             (Err(error), None) => return Err(failed()(error)),
+        };
+        let Some(placement) = process.placement else {
+            return Ok(None);
         };
         let snapshot = Snapshot {
             registers,

@@ -18,8 +18,10 @@ use crate::{Error, Result};
 
 /// Until this many runs have really hung, one that is slow gets a second chance with more time.
 const SECOND_CHANCES: usize = 2;
-/// What a run costs, in ordinary runs, if it is forked, starts a process, or runs out of time.
+/// What a run costs, in ordinary runs, if it is forked, started anew, starts a process, or runs out of
+/// time.
 const FORK_OVERHEAD: u32 = 16;
+const FRESH_OVERHEAD: u32 = 60;
 const SPAWN_OVERHEAD: u32 = 200;
 const SLOW_OVERHEAD: u32 = 1000;
 /// No further input joins a batch of this size, which cannot be cancelled while it is written.
@@ -42,6 +44,9 @@ pub(super) struct Worker {
     /// For the runs that need a tracer.
     fresh: Option<Fresh>,
     has_late_snapshot: bool,
+    has_early_snapshot: bool,
+    /// Whether runs leave files in /tmp, which must go before the next.
+    leaves_files: bool,
     hangs: usize,
 }
 
@@ -61,6 +66,8 @@ impl Worker {
             cell: Cell::new(launcher)?,
             fresh: None,
             has_late_snapshot: true,
+            has_early_snapshot: true,
+            leaves_files: false,
             hangs: 0,
         })
     }
@@ -78,7 +85,11 @@ impl Worker {
             && runs.iter().filter(|run: &&Run| run.was_slow).count() < max_slow
         {
             let rest = &inputs[runs.len()..];
-            let jobs = if retry.alone { &rest[..1] } else { rest };
+            let jobs = if retry.alone || self.leaves_files {
+                &rest[..1]
+            } else {
+                rest
+            };
             match self.attempt(jobs, order, retry, &mut runs)? {
                 Some(next) if !self.is_cancelled() => retry = next,
                 _ => break,
@@ -93,9 +104,11 @@ impl Worker {
 
     /// The server that suits all of `inputs`, by its position.
     fn server_for(&mut self, inputs: &[ProgramInput], order: &Order<'_>) -> Result<usize> {
-        let shared = order
-            .usual_arguments
-            .filter(|usual| inputs.iter().all(|input| input.arguments == **usual));
+        let shared = order.usual_arguments.filter(|usual| {
+            inputs
+                .iter()
+                .all(|input| input.arguments == **usual && input.surroundings.is_empty())
+        });
         if let Some(arguments) =
             shared.filter(|_| self.has_late_snapshot && !order.detail.decisions)
         {
@@ -107,8 +120,9 @@ impl Worker {
                 return Ok(1);
             }
         }
-        if self.servers[0].is_none() {
+        if self.servers[0].is_none() && self.has_early_snapshot {
             self.servers[0] = Server::start(&self.cell, None)?;
+            self.has_early_snapshot = self.servers[0].is_some() || self.is_cancelled();
         }
         Ok(0)
     }
@@ -123,7 +137,7 @@ impl Worker {
     ) -> Result<Option<Retry>> {
         let position = self.server_for(inputs, order)?;
         let Some(mut server) = self.servers[position].take() else {
-            return Ok(None);
+            return self.run_alone(&inputs[0], order, runs);
         };
         server.batch.clear();
         let must_fork = |job| order.always_fork || retry.forked && job == 0;
@@ -139,15 +153,9 @@ impl Worker {
             .count();
         if jobs == 0 {
             self.servers[position] = Some(server);
-            let Some(feedback) = self.trace(&inputs[0], order)? else {
-                return Ok(None);
-            };
-            runs.push(Run {
-                feedback,
-                was_slow: false,
-            });
-            return Ok(Some(Retry::default()));
+            return self.run_alone(&inputs[0], order, runs);
         }
+        self.leaves_files |= self.cell.remove_leftovers();
         self.cell.folders.fill(&inputs[..jobs])?;
         server.channel.watch(order.watched);
         server.channel.limit_loops(order.limits.loops);
@@ -216,6 +224,28 @@ impl Worker {
             (Reply::Done, _) | (_, None) => Some(Retry::default()),
             (_, Some(feedback)) => Some(self.blame(reply, retry, feedback, runs)),
         })
+    }
+
+    /// For an input that no server can run.
+    fn run_alone(
+        &mut self,
+        input: &ProgramInput,
+        order: &Order<'_>,
+        runs: &mut Vec<Run>,
+    ) -> Result<Option<Retry>> {
+        if self.is_cancelled() {
+            return Ok(None);
+        }
+        Ok(self.trace(input, order)?.map(|feedback| {
+            runs.push(Run {
+                was_slow: false,
+                feedback: Feedback {
+                    overhead: FRESH_OVERHEAD,
+                    ..feedback
+                },
+            });
+            Retry::default()
+        }))
     }
 
     fn time_limit(&self, order: &Order<'_>, retry: Retry) -> Duration {

@@ -101,7 +101,7 @@ fn add_option(
 }
 
 /// Something that an option or the program itself might take.
-fn value(input: &ProgramInput, dictionary: &Dictionary, random: &mut Random) -> Vec<u8> {
+pub(super) fn value(input: &ProgramInput, dictionary: &Dictionary, random: &mut Random) -> Vec<u8> {
     match random.random_range(0..16) {
         0..3 => NUMBERS[random.random_range(0..NUMBERS.len())].into(),
         3 => input.parts.choose(random).map_or(Vec::new(), |part| {

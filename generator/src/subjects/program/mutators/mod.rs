@@ -2,6 +2,7 @@
 
 mod arguments;
 mod files;
+mod leads;
 mod options;
 mod simplify;
 #[cfg(test)]
@@ -11,50 +12,58 @@ use std::sync::Arc;
 
 use rand::RngExt;
 
-use options::KnownOption;
-pub(super) use simplify::simpler;
+pub(super) use leads::{FIRST_VALUES, Leads};
+pub(super) use options::{KnownOption, Value, learn as learn_options};
 
-use super::ProgramInput;
-use super::executor::Fresh;
+use super::input::{ProgramInput, Varied};
+use crate::Random;
 use crate::model::Model;
-use crate::subjects::bytes::{Dictionary, mutate as bytes, pick};
-use crate::{Random, Result};
+use crate::subjects::bytes::{Dictionary, Grammar, mutate as bytes, pick};
 
 /// With varied arguments, the part of the mutations that change them.
 const ARGUMENT_RATE: f64 = 0.4;
+/// Where a text's tree is known, the part that change subtrees.
+const GRAFT_RATE: f64 = 0.4;
 /// Random data is up to 2 to this power bytes long.
 const RANDOM_LENGTH_BITS: u32 = 8;
 
 pub(crate) struct Mutator {
     pub dictionary: Dictionary,
+    pub grammar: Grammar,
+    pub leads: Leads,
+    pub varied: Varied,
     /// The starting inputs without their data.
     shapes: Vec<ProgramInput>,
     /// None unless arguments are varied.
-    options: Option<Vec<KnownOption>>,
+    pub options: Option<Vec<KnownOption>>,
 }
 
 impl Mutator {
-    pub(crate) fn new(model: &Model, starts: &[ProgramInput]) -> Self {
+    pub(crate) fn new(models: &[Arc<Model>], starts: &[ProgramInput], varied: Varied) -> Self {
         let mut shapes: Vec<ProgramInput> = starts.iter().map(|start| start.truncated(0)).collect();
         shapes.dedup();
         if shapes.is_empty() {
             shapes.push(ProgramInput::default().with_some_data());
         }
         Self {
-            dictionary: Dictionary::new(model),
+            dictionary: Dictionary::new(models),
+            grammar: Grammar::default(),
+            leads: Leads::default(),
+            varied,
             shapes,
             options: None,
         }
     }
 
-    pub(crate) fn vary_arguments(&mut self, model: &Model, fresh: &mut Fresh) -> Result<()> {
-        let learned = options::learn(model, fresh, &self.shapes[0], &self.dictionary)?;
-        self.options = Some(learned);
-        Ok(())
+    /// The first starting input, without its data.
+    pub(crate) fn shape(&self) -> &ProgramInput {
+        &self.shapes[0]
     }
 
-    pub(crate) fn option_count(&self) -> Option<usize> {
-        self.options.as_ref().map(Vec::len)
+    pub(crate) fn simpler(&self, input: &ProgramInput) -> Box<dyn Iterator<Item = ProgramInput>> {
+        simplify::simpler(input.clone(), self.varied, |part| {
+            self.leads.has_added(part)
+        })
     }
 
     pub(crate) fn random(&self, random: &mut Random) -> ProgramInput {
@@ -71,6 +80,13 @@ impl Mutator {
     }
 
     pub(crate) fn mutate(&self, input: &mut ProgramInput, random: &mut Random) {
+        let choices = (self.varied, self.options.as_deref().unwrap_or_default());
+        if let Some(changed) = self.leads.mutate(input, choices, &self.dictionary, random) {
+            *input = changed;
+            if random.random_bool(0.75) {
+                return;
+            }
+        }
         if let Some(options) = &self.options
             && (random.random_bool(ARGUMENT_RATE) || input.data_parts().next().is_none())
         {
@@ -82,8 +98,14 @@ impl Mutator {
         // A recorded run may have had no stdin, and the program still read it.
         *input = std::mem::take(input).with_some_data();
         if let Some(part) = choose_part(input, random) {
-            let data = Arc::make_mut(&mut input.parts[part].bytes);
-            bytes::mutate(data, &self.dictionary, random);
+            let data = &mut input.parts[part].bytes;
+            let grafted = random
+                .random_bool(GRAFT_RATE)
+                .then(|| self.grammar.graft(data, &self.dictionary, random));
+            match grafted.flatten() {
+                Some(text) => *data = Arc::new(text),
+                None => bytes::mutate(Arc::make_mut(data), &self.dictionary, random),
+            }
         }
     }
 

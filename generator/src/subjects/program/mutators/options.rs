@@ -52,7 +52,7 @@ pub(crate) enum Value {
 type Found = BTreeMap<Vec<u8>, Value>;
 
 /// Runs the program on `input` up to each call of a parser, and reads that call's arguments.
-pub(super) fn learn(
+pub(crate) fn learn(
     model: &Model,
     fresh: &mut Fresh,
     input: &ProgramInput,

@@ -4,16 +4,36 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::subjects::bytes::mutate::length_fields;
-use crate::subjects::program::ProgramInput;
+use crate::subjects::program::input::{Part, ProgramInput, Varied};
 
-/// Each lacks an argument or a file, if those may vary, or a block of data, the longest first.
-pub(crate) fn simpler(
+/// Each lacks a fault, a variable, an argument or a file, if that may vary or `is_added`, or a block
+/// of data, the longest first.
+pub(super) fn simpler(
     input: ProgramInput,
-    arguments_vary: bool,
-) -> impl Iterator<Item = ProgramInput> {
+    varied: Varied,
+    is_added: impl Fn(&Part) -> bool,
+) -> Box<dyn Iterator<Item = ProgramInput>> {
     let input = Arc::new(input);
     let mut smaller = Vec::new();
-    if arguments_vary {
+    for position in (0..input.surroundings.faults.len()).filter(|_| varied.faults) {
+        let fewer = smaller.push_mut(ProgramInput::clone(&input));
+        Arc::make_mut(&mut fewer.surroundings)
+            .faults
+            .remove(position);
+    }
+    for (position, (name, value)) in input.surroundings.variables.iter().enumerate() {
+        let fewer = smaller.push_mut(ProgramInput::clone(&input));
+        Arc::make_mut(&mut fewer.surroundings)
+            .variables
+            .remove(position);
+        let shorter = [value.len() / 2, value.len().saturating_sub(1)]
+            .map(|it| &value.as_encoded_bytes()[..it]);
+        let shorter = shorter
+            .into_iter()
+            .filter(|_| varied.variables && !value.is_empty());
+        smaller.extend(shorter.filter_map(|it| input.with_variable(name, it)));
+    }
+    if varied.arguments {
         for (position, length) in (0..input.arguments.len()).flat_map(|at| [(at, 2), (at, 1)]) {
             let mut fewer = ProgramInput::clone(&input);
             if position + length <= input.arguments.len() {
@@ -21,11 +41,13 @@ pub(crate) fn simpler(
                 smaller.push(fewer);
             }
         }
-        for part in 0..input.parts.len() {
-            let mut fewer = ProgramInput::clone(&input);
-            fewer.parts.remove(part);
-            smaller.push(fewer);
-        }
+    }
+    for part in (0..input.parts.len()).filter(|&it| varied.arguments || is_added(&input.parts[it]))
+    {
+        smaller
+            .push_mut(ProgramInput::clone(&input))
+            .parts
+            .remove(part);
     }
     let longest = input
         .data_parts()
@@ -38,9 +60,8 @@ pub(crate) fn simpler(
     let parts: Vec<usize> = input.data_parts().collect();
     let cuts =
         lengths.flat_map(move |length| parts.clone().into_iter().map(move |part| (part, length)));
-    smaller
-        .into_iter()
-        .chain(cuts.flat_map(move |(part, length)| without_blocks(input.clone(), part, length)))
+    let cuts = cuts.flat_map(move |(part, length)| without_blocks(input.clone(), part, length));
+    Box::new(smaller.into_iter().chain(cuts))
 }
 
 /// From the end backwards, since what comes last is least often needed.

@@ -27,6 +27,12 @@ fn mutator(varies_arguments: bool) -> Mutator {
     let options = [("-v", Value::No), ("--out", Value::Required)].map(option);
     Mutator {
         dictionary,
+        grammar: Grammar::default(),
+        leads: Leads::default(),
+        varied: Varied {
+            arguments: varies_arguments,
+            ..Varied::default()
+        },
         shapes: vec![stdin(b"")],
         options: varies_arguments.then(|| options.to_vec()),
     }
@@ -88,7 +94,7 @@ proptest! {
         let input = evolved(&mutator(true), stdin(&data), seed);
         // Blocks of each power of two, each with up to two length fields.
         let most = 9 * input.size() + 64;
-        let candidates: Vec<_> = simpler(input.clone(), arguments_vary).take(most + 1).collect();
+        let candidates: Vec<_> = mutator(arguments_vary).simpler(&input).take(most + 1).collect();
         prop_assert!(candidates.len() <= most);
         for candidate in candidates {
             prop_assert!(candidate.size() < input.size());
@@ -100,7 +106,7 @@ proptest! {
     fn shrinking_leaves_only_the_bytes_that_matter(noise in vec("[a-z]{0,30}", 3)) {
         let matters = |input: &ProgramInput| input.parts[0].bytes.iter().filter(|&&byte| byte == b'~').count() == 2;
         let mut input = stdin(noise.join("~").as_bytes());
-        while let Some(smaller) = simpler(input.clone(), false).find(matters) {
+        while let Some(smaller) = mutator(false).simpler(&input).find(matters) {
             input = smaller;
         }
         prop_assert_eq!(&input.parts[0].bytes[..], b"~~");
@@ -120,6 +126,6 @@ fn data_at_the_limit_of_length_grows_no_further() {
 
 #[test]
 fn a_cut_is_also_tried_with_its_length_field_repaired() {
-    let mut candidates = simpler(stdin(b"\x04abcd"), false);
+    let mut candidates = mutator(false).simpler(&stdin(b"\x04abcd"));
     assert!(candidates.any(|input| input.parts[0].bytes[..] == *b"\x02ab"));
 }

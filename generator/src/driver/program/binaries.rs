@@ -1,0 +1,115 @@
+//! The executables and libraries of one request, each read and analysed once.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use pathlode_binary::{Binary, is_installed, is_toolchain_file};
+
+use crate::Result;
+use crate::driver::request::Context;
+use crate::error::RequestError;
+use crate::goals::cover::{Cover, Targets};
+use crate::goals::data_flow::Scope;
+use crate::model::Model;
+
+pub(super) struct Binaries<'a> {
+    pub context: Context<'a>,
+    /// The libraries of which the inputs may hold copies.
+    pub originals: Vec<PathBuf>,
+    /// Their test code does not count.
+    projects: &'a [PathBuf],
+    /// By real path.
+    opened: HashMap<PathBuf, Arc<Binary>>,
+    /// None for a library that has none.
+    targets: HashMap<PathBuf, Option<Targets>>,
+}
+
+pub(super) fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+pub(super) fn is_executable(binary: &Binary) -> bool {
+    binary.elf().interpreter().is_some()
+        || !binary.is_position_independent()
+        || binary.symbol("main").is_some()
+}
+
+impl<'a> Binaries<'a> {
+    pub(super) fn new(context: Context<'a>, projects: &'a [PathBuf]) -> Self {
+        Self {
+            context,
+            projects,
+            originals: Vec::new(),
+            opened: HashMap::new(),
+            targets: HashMap::new(),
+        }
+    }
+
+    pub(super) fn open(&mut self, path: &Path) -> Result<Arc<Binary>> {
+        if let Some(known) = self.opened.get(&real(path)) {
+            return Ok(known.clone());
+        }
+        let binary = Arc::new(Binary::open(path)?);
+        self.opened.insert(real(path), binary.clone());
+        Ok(binary)
+    }
+
+    pub(super) fn executable(&mut self, path: &Path) -> Result<Arc<Binary>> {
+        let binary = self.open(path)?;
+        match is_executable(&binary) {
+            true => Ok(binary),
+            false => Err(RequestError::Library(path.into()).into()),
+        }
+    }
+
+    /// The library at `path`, if it has debug information and is the user's.
+    pub(super) fn library(&mut self, path: &Path) -> Option<Arc<Binary>> {
+        let path = Some(real(path)).filter(|it| !is_installed(it))?;
+        let library = self.open(&path).ok()?;
+        let is_own = |file: &PathBuf| !is_toolchain_file(&file.to_string_lossy());
+        (library.elf().is_library() && library.files().iter().any(is_own)).then_some(library)
+    }
+
+    /// Those of an executable, of the libraries that it is `linked` with, and of those that it has
+    /// `opened`, in that order. A library without any is left out.
+    pub(super) fn targets(
+        &mut self,
+        linked: &[Arc<Binary>],
+        opened: &[Arc<Binary>],
+    ) -> Result<Vec<Targets>> {
+        let (context, all) = (self.context, [linked, opened].concat());
+        let (request, mut parts) = (context.request, Vec::new());
+        for (position, (binary, mutants)) in
+            all.iter().zip(context.mutants_of_each(&all)?).enumerate()
+        {
+            let path = real(binary.path());
+            if !self.targets.contains_key(&path) {
+                let mut targets = None;
+                if position > 0 && matches!(request.cover, Cover::DataFlow(_)) {
+                    let path = binary.path().display();
+                    context.warn(format!(
+                        "{path} is not searched: def-use pairs are those of the executable"
+                    ));
+                } else {
+                    let own_code = context.own_code_within(self.projects, binary);
+                    let model =
+                        Arc::new(Model::whole(binary.clone(), own_code).with_mutants(mutants));
+                    targets = Some(Targets::new(model, Scope::Program, request.cover)?);
+                }
+                let is_needed = |it: &Targets| {
+                    position == 0 || request.targets.is_some() || !it.list().is_empty()
+                };
+                self.targets.insert(path.clone(), targets.filter(is_needed));
+            }
+            parts.extend(self.targets[&path].clone());
+        }
+        Ok(parts)
+    }
+
+    /// Call it once all have their targets.
+    pub(super) fn finish(self) -> Result<()> {
+        self.context.warn_of_unused_patterns();
+        self.context.check_interrupt()
+    }
+}
