@@ -22,8 +22,6 @@ class Subject:
     name: str
     arguments: tuple[str, ...]
     seed: bytes
-    has_options: bool = False
-    """Whether it is also searched with --vary-args."""
     has_library: bool = False
     """Whether its logic is in a shared library of its own."""
     is_rust: bool = False
@@ -54,8 +52,8 @@ def in_each_build(subjects: Iterable[Subject]) -> list[Subject]:
 JAVASCRIPT = b"function f(x) { return x + 1; }\nvar a = [f(1), 'two'];\nprint(a.length);\n"
 MARKDOWN = b"# Title\n\nSome *text* and a [link](to).\n\n- one\n- two\n"
 
-GZIP = Subject("gzip", ("-dc",), gzip.compress(TEXT, mtime=0), has_options=True)
-CFLOW = Subject("cflow", ("@@",), C_FILE, has_options=True)
+GZIP = Subject("gzip", ("-dc",), gzip.compress(TEXT, mtime=0))
+CFLOW = Subject("cflow", ("@@",), C_FILE)
 # The search was tuned on the first four only.
 SUBJECTS = {
     subject.name: subject

@@ -36,6 +36,8 @@ class Test:
     needs_copy: bool = False
     stdin: Path | None = None
     stdin_is_pipe: bool = False
+    variables: Sequence[str] = ()
+    """As NAME=value."""
 
     def run(
         self,
@@ -49,6 +51,7 @@ class Test:
         A generated test needs a `sandbox`: the one folder that it may write in.
         """
         guard = confined(sandbox) if sandbox else ["prlimit", f"--fsize={LARGEST_FILE}", "--core=0"]
+        own = dict(word.split("=", 1) for word in self.variables)
         with (
             scratch(sandbox) as copy,
             open(self.stdin or os.devnull, "rb") as stdin,
@@ -62,7 +65,7 @@ class Test:
                 status = subprocess.run(
                     [*guard, *prefix, *self.arguments],
                     cwd=copy if self.needs_copy else self.folder,
-                    env={**os.environ, "LC_ALL": "C", "TZ": "UTC", **environment},
+                    env={**os.environ, "LC_ALL": "C", "TZ": "UTC", **own, **environment},
                     stdin=None if self.stdin_is_pipe else stdin,
                     input=stdin.read() if self.stdin_is_pipe else None,
                     stdout=stdout,
@@ -94,6 +97,7 @@ def read_suite(path: Path) -> list[Test]:
             needs_copy=bool(row.get("dir")),
             stdin=folder / row["stdin"] if row.get("stdin") else None,
             stdin_is_pipe=row.get("stdin_kind") == "pipe",
+            variables=split_arguments(row.get("set_env", "")),
         )
         for row in read_rows(path)
     ]

@@ -82,15 +82,3 @@ pub(crate) fn fix_addresses(command: &mut std::process::Command) {
     // SAFETY: the closure only makes a system call, and allocates nothing.
     unsafe { command.pre_exec(fix) };
 }
-
-/// Gives a command a limit on its stack, if it would have none.
-pub(crate) fn limit_stack(command: &mut std::process::Command, bytes: u64) {
-    use nix::sys::resource::{RLIM_INFINITY, Resource::RLIMIT_STACK, getrlimit, setrlimit};
-    use std::os::unix::process::CommandExt;
-    let limit = move || match getrlimit(RLIMIT_STACK)? {
-        (RLIM_INFINITY, hard) => Ok(setrlimit(RLIMIT_STACK, bytes, hard)?),
-        _ => Ok(()),
-    };
-    // SAFETY: the closure only makes system calls, and allocates nothing.
-    unsafe { command.pre_exec(limit) };
-}

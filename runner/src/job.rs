@@ -120,12 +120,11 @@ fn record_and_compare(
     program: &Path,
 ) -> Result<(Recording, Vec<Difference>)> {
     let expected = Expected::read(test)?;
-    let command = std::mem::replace(&mut launch.command, Command::new(program));
-    let record = |command| {
-        launch.command = command;
+    let record = |[out, errors]: [_; 2]| {
+        launch.command.stdout(out).stderr(errors);
         recorder.record(launch)
     };
-    let (recording, _, streams) = capture(command, None, record).map_err(RunError::Worker)?;
+    let (recording, _, streams) = capture(None, record).map_err(RunError::Worker)?;
     let before = test
         .dir
         .as_deref()

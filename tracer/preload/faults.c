@@ -30,7 +30,7 @@ enum { SYS_READ, SYS_WRITE, SYS_OPEN, SYS_CLOSE, SYS_DUP2 = 33, SYS_GETPID = 39 
 enum { AT_BASE = 7, AT_EXECFN = 31, UNBUFFERED = 2, PT_LOAD = 1 };
 /* A survey's reports are writes to these descriptors, which no process has. */
 enum { CALL_REPORT = -7, VARIABLE_REPORT = -8 };
-enum { MAX_FAULTS = 64, PLACES = 4096 };
+enum { MAX_FAULTS = 64, PLACES = 4096, NEAR = 8 << 20 };
 
 enum kind { ALLOC, OPEN, READ, SHORT_READ, WRITE, SHORT_WRITE, CLOSE, FILE_, KINDS };
 static const char *const KIND_NAMES[KINDS] = {
@@ -167,11 +167,20 @@ static void *fail(enum kind kind, struct call *call, struct frame *frame, void *
     return refuse(call, frame, EIO);
 }
 
-/* One call is reported for each place in the code and depth of the stack. */
+/* Tells the callers of a wrapper apart: by the depth of the stack, and the next few words on it that lie
+ * near the calling code, as return addresses do. */
+static u64 context_of(struct frame *frame) {
+    u64 depth = stack_top - (u64)frame, context = depth;
+    for (u64 *word = &frame->caller + 1, found = 0; depth < NEAR && (u64)word < stack_top && found < 3; word++)
+        if (*word - frame->caller + NEAR < 2 * NEAR) context = context * 31 + *word, found++;
+    return context;
+}
+
+/* One call is reported for each place in the code and context. */
 static void report(enum kind kind, u64 number, struct frame *frame) {
-    u64 depth = stack_top - (u64)frame, place = (frame->caller * KINDS + kind) ^ depth << 40;
+    u64 context = context_of(frame), place = (frame->caller * KINDS + kind) * 31 + context;
     u64 *known = &reported[(place * 0x9e3779b97f4a7c15ul >> 32) % PLACES];
-    if (*known != place) system_call(SYS_WRITE, CALL_REPORT, (u64)KIND_NAMES[kind], number, frame->caller, depth);
+    if (*known != place) system_call(SYS_WRITE, CALL_REPORT, (u64)KIND_NAMES[kind], number, frame->caller, context);
     *known = place;
 }
 

@@ -109,7 +109,7 @@ impl Surroundings {
 pub enum Report {
     /// The program has asked for this variable.
     Variable(OsString),
-    /// It makes a call that could fail, from this address and this depth of its stack.
+    /// It makes a call that could fail, from this address. The number tells what has led there.
     Call(FailingCall, ProcessAddress, u64),
 }
 

@@ -117,11 +117,11 @@ impl<S: Subject> Search<S> {
         let mut chosen = minimal_cover(&candidates);
         chosen.sort_unstable();
 
-        // A time limit on the search leaves a tenth as much again for this.
+        // A time limit on the search leaves a part as much again for this.
         let allowance = self
             .settings
             .max_time
-            .map(|time| (time / 10).max(Duration::from_secs(1)));
+            .map(|time| (time / S::SHRINKING_SHARE).max(Duration::from_secs(1)));
         let deadline = allowance.and_then(|allowance| Instant::now().checked_add(allowance));
         let mut confirmed = vec![false; self.goals.ids().len()];
         let mut tests = Vec::new();
@@ -132,6 +132,27 @@ impl<S: Subject> Search<S> {
         } in chosen.into_iter().map(|index| &contenders[index])
         {
             let mut input = entry.input.clone();
+            let is_mined = |&it: &u32| self.goals.target(TargetId(it)).kind == TargetKind::Mined;
+            // It was pinned in a fresh process, and all that it stands for has been recorded too.
+            if let Some(name) = name
+                .clone()
+                .filter(|_| self.trails.is_empty() && targets.iter().all(is_mined))
+            {
+                let new = targets
+                    .iter()
+                    .filter(|&&it| !std::mem::replace(&mut confirmed[it as usize], true));
+                let (feedback, targets) = (
+                    entry.feedback.clone(),
+                    new.map(|&it| TargetId(it)).collect(),
+                );
+                tests.push(Test {
+                    name,
+                    input,
+                    feedback,
+                    targets,
+                });
+                continue;
+            }
             if name.is_none() {
                 let own: Vec<u32> = targets
                     .iter()

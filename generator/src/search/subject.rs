@@ -11,6 +11,8 @@ pub(crate) trait Subject {
     /// What trying a mutant costs in ordinary runs, and how often that is done before it gets rarer.
     const TRIAL_COST: u64;
     const TRIALS: u32;
+    /// Shrinking the tests may take the time limit divided by this.
+    const SHRINKING_SHARE: u32 = 10;
 
     /// Runs each input from the same initial state, and returns their feedback in the same order.
     /// It may leave out the last of them, if runs hang or the search must stop.

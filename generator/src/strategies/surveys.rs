@@ -23,8 +23,8 @@ const READERS: [&str; 13] = [
     "open", "stat", "access", "env", "read", "getc", "gets", "getline", "getdelim", "scanf", "stream",
     "filebuf", "stdin",
 ];
-/// In how many depths of the stack one call is made to fail. A wrapper of `malloc` has many callers.
-const DEPTHS_A_CALL: usize = 256;
+/// In how many contexts one call is made to fail. A wrapper of `malloc` has many callers.
+const CONTEXTS_A_CALL: usize = 256;
 
 pub(crate) struct Surveys {
     random: Random,
@@ -34,7 +34,7 @@ pub(crate) struct Surveys {
     seen: usize,
     /// Those that have been in such a block come first.
     due: VecDeque<Arc<Entry<ProgramInput>>>,
-    depths: FxHashMap<(CallKind, ProcessAddress), FxHashSet<u64>>,
+    contexts: FxHashMap<(CallKind, ProcessAddress), FxHashSet<u64>>,
     varies_faults: bool,
 }
 
@@ -66,7 +66,7 @@ impl Surveys {
                 .cloned()
                 .into_iter()
                 .collect(),
-            depths: FxHashMap::default(),
+            contexts: FxHashMap::default(),
             varies_faults: search.subject.varied().faults,
         }
     }
@@ -88,9 +88,9 @@ impl Surveys {
     /// `input` with each call failing that has not failed from there before.
     fn with_faults(&mut self, input: &ProgramInput, survey: &Survey) -> Vec<ProgramInput> {
         let mut inputs = Vec::new();
-        for &(call, caller, depth) in survey.calls.iter().filter(|_| self.varies_faults) {
-            let depths = self.depths.entry((call.kind, caller)).or_default();
-            if depths.len() < DEPTHS_A_CALL && depths.insert(depth) {
+        for &(call, caller, context) in survey.calls.iter().filter(|_| self.varies_faults) {
+            let contexts = self.contexts.entry((call.kind, caller)).or_default();
+            if contexts.len() < CONTEXTS_A_CALL && contexts.insert(context) {
                 inputs.extend(input.with_fault(call));
             }
         }

@@ -3,7 +3,6 @@
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
@@ -86,19 +85,17 @@ impl Replayer<'_> {
         }
         let path = PathBuf::from(command.get_program());
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        test.set_up(&mut command, &folder)?;
+        let is_confined = self.sandbox && test.dir.is_some();
+        command.envs(is_confined.then_some(("TMPDIR", &folder)));
+        let invocation = test.invocation(command, &folder)?;
         for path in inputs.iter().flat_map(Contents::keys) {
             let path = folder.join(path);
             change_mode(&path).map_err(cannot("write", &path))?;
         }
-        let is_confined = self.sandbox && test.dir.is_some();
         let sandbox = is_confined
             .then(|| Sandbox::for_program(&folder, Limits::default(), self.program))
             .transpose()?;
-        match &sandbox {
-            Some(sandbox) => sandbox.confine(&mut command),
-            None => _ = command.process_group(0),
-        }
+        let setup = sandbox.as_ref().map(Sandbox::setup).unwrap_or_default();
         let group = OnceLock::new();
         let end = || match &sandbox {
             Some(sandbox) => sandbox.stop(),
@@ -108,23 +105,17 @@ impl Replayer<'_> {
                 .for_each(|&id| _ = killpg(Pid::from_raw(id), SIGKILL)),
         };
         let failed = |cause: io::Error| cannot("run", self.program)(cause);
-        let run = |mut command: Command| -> Result<(Status, bool)> {
-            if let Some(round) = round {
-                let started = |id| _ = group.set(id);
-                return Ok(run_elsewhere(command, round, started).map_err(RecordError::from)?);
+        let run = |outputs: [_; 2]| {
+            let started = |id| _ = group.set(id);
+            match round {
+                Some(round) => run_elsewhere(&invocation, (outputs.into(), setup), round, started),
+                None => Ok((invocation.run(outputs.into(), setup, started)?, false)),
             }
-            let mut child = command.spawn().map_err(failed)?;
-            drop(command);
-            _ = group.set(child.id().cast_signed());
-            let status = child.wait().map_err(failed)?;
-            let signalled = || Status::Signalled(status.signal().unwrap_or(0) as u8);
-            let exited = |code| Status::Exited(code as u8);
-            Ok((status.code().map_or_else(signalled, exited), false))
         };
         let watch = (&Within(self.timeout) as _, self.interrupt, &end as _);
-        let (ending, ended_as, streams) = capture(command, Some(watch), run).map_err(failed)?;
+        let (ending, ended_as, streams) = capture(Some(watch), run).map_err(failed)?;
         drop(sandbox);
-        let (status, has_chance) = ending?;
+        let (status, has_chance) = ending.map_err(RecordError::from)?;
         Ok(Replay {
             status: ended_as.unwrap_or(status),
             has_chance,

@@ -1,9 +1,8 @@
 //! Runs a test's process, traced or not: collects its output, and keeps its time limit.
 
-use std::io::{self, PipeReader, Read};
+use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::thread;
@@ -45,21 +44,20 @@ impl Rules for Within {
 /// The limits of a process, and what ends it.
 type Watch<'a> = (&'a dyn Rules, &'a AtomicBool, &'a dyn Fn());
 
-/// Gives `command` pipes for its output, and reads them while `run` runs it on another thread.
+/// Gives `run` pipes for a stdout and a stderr, and reads them while it runs on another thread.
 /// Returns what that gave, why it was ended if it was, and its stdout and stderr.
 pub(crate) fn capture<T: Send>(
-    mut command: Command,
     watch: Option<Watch>,
-    run: impl FnOnce(Command) -> T + Send,
+    run: impl FnOnce([PipeWriter; 2]) -> T + Send,
 ) -> io::Result<(T, Option<Status>, [Vec<u8>; 2])> {
     let ((out, to_out), (errors, to_errors), (ended, until_then)) =
         (io::pipe()?, io::pipe()?, io::pipe()?);
-    command.stdout(to_out).stderr(to_errors);
     let (mut output, never) = (Collector::new([out, errors].into()), AtomicBool::new(false));
     let (rules, interrupt, end) = watch.unwrap_or((&ByStatus, &never, &|| ()));
     thread::scope(|scope| {
-        let runner = thread::Builder::new()
-            .spawn_scoped(scope, move || (run(command), drop(until_then)).0)?;
+        let runner = thread::Builder::new().spawn_scoped(scope, move || {
+            (run([to_out, to_errors]), drop(until_then)).0
+        })?;
         let ended_as = output.watch(ended.as_fd(), rules, interrupt, &|_| end());
         let result = runner
             .join()

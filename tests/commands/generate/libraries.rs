@@ -105,7 +105,7 @@ fn a_few_slow_runs_say_nothing_of_why_a_target_is_missed() {
     let w = Workspace::new();
     w.write(
         "slow.c",
-        "#include <stdlib.h>\n#include <unistd.h>\nint main(void) { usleep(200000); if (getenv(\"NEVER_SET\")) return 2; return 0; }",
+        "#include <unistd.h>\nint main(int count, char **words) { usleep(200000); if (count > 1) return 2; return 0; }",
     );
     let searched = w
         .shell("cc -g slow.c -o slow && generate --max-time 1 -- ./slow")

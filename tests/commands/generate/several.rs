@@ -78,7 +78,7 @@ fn of_a_runners_tests_the_programs_with_an_input_are_searched_and_the_others_nam
         "add_test(list {root}/tools/list data)\nadd_test(unit {root}/unit)\nadd_test(pack sh -c \"bin/pack <data\")"
     );
     w.write("CTestTestfile.cmake", tests);
-    w.shell("trace --tests -- ctest && mine --keep unit traces")
+    w.shell("trace --tests -- ctest && mine --pin unit traces")
         .succeeds();
     let searched = w
         .shell("generate --max-iter 30 --all-code mined")

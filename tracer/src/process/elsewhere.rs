@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::mem::offset_of;
-use std::process::Command;
 use std::time::UNIX_EPOCH;
 
 use libc::{stat, statx};
 use pathlode_binary::address::ProcessAddress;
 
-use super::{Memory, Registers, Resume, SpawnError, Stop, Stops, Thread, spawn};
+use super::{
+    Invocation, Memory, Registers, Resume, Setup, SpawnError, Stop, Stops, Thread, spawn_test,
+};
 use crate::format::Status;
 use crate::seccomp::{self, Action, Rule};
 
@@ -37,7 +38,8 @@ const STATS: [i64; 5] = [
 ///
 /// Also says whether chance had a way in: by a clock, random bytes, or a further thread or process.
 pub fn run_elsewhere(
-    mut command: Command,
+    invocation: &Invocation,
+    (outputs, mut setup): (Vec<io::PipeWriter>, Setup),
     round: u64,
     started: impl FnOnce(i32),
 ) -> Result<(Status, bool), SpawnError> {
@@ -47,11 +49,11 @@ pub fn run_elsewhere(
         back: SECONDS_BACK + round * (SECONDS_BACK / 16),
         leaps: 0,
     };
-    crate::sys::startup::flip_umask(&mut command, 0o024);
+    setup.flipped_umask = 0o024;
     let rules = BTreeMap::from_iter(calls.map(|call| (call, Rule::from(Action::Trace))));
-    crate::sys::startup::filter_calls(&mut command, seccomp::compile(&rules, Action::Allow));
-    let (program, first) = spawn(&mut command, super::FOLLOW_ALL)?;
-    drop(command);
+    setup.filter = seccomp::compile(&rules, Action::Allow);
+    let (program, first) = spawn_test(invocation, &outputs, super::FOLLOW_ALL, setup)?;
+    drop(outputs);
     started(program.0);
     let (mut stops, mut status, mut has_chance) = (Stops::of_all(), Status::Interrupted, false);
     stops.put_back(program, first);

@@ -31,6 +31,24 @@ pub struct Invocation {
 }
 
 impl Invocation {
+    /// With the program, the arguments, the folder and the environment of `command`.
+    pub fn like(command: &Command) -> Self {
+        let mut environment = Environment::from_iter(std::env::vars_os());
+        for (name, value) in command.get_envs() {
+            match value {
+                Some(value) => environment.insert(name.into(), value.into()),
+                None => environment.remove(name),
+            };
+        }
+        Self {
+            program: command.get_program().into(),
+            arguments: command.get_args().map(Into::into).collect(),
+            folder: command.get_current_dir().unwrap_or(".".as_ref()).into(),
+            environment: Arc::new(environment),
+            ..Self::default()
+        }
+    }
+
     /// It has a process group of its own, and writes to the first and the last of `pipes`.
     pub fn command(&self, pipes: &[PipeWriter]) -> io::Result<Command> {
         let mut command = Command::new(self.executable());

@@ -14,6 +14,7 @@ mod stopped;
 mod thread;
 mod tracee;
 
+pub use crate::sys::launch::Setup;
 pub(crate) use copy::ThreadRecord;
 pub use elsewhere::run_elsewhere;
 pub use invocation::{Environment, Invocation};

@@ -76,7 +76,15 @@ impl Patches<'_> {
         started: impl FnOnce(i32),
     ) -> Result<Status, SpawnError> {
         let options = FOLLOW_ALL.difference(Options::PTRACE_O_TRACESECCOMP);
-        let (program, first) = spawn_test(invocation, &pipes, options, confinement)?;
+        let (program, first) = spawn_test(
+            invocation,
+            &pipes,
+            options,
+            super::Setup {
+                confinement,
+                ..Default::default()
+            },
+        )?;
         drop(pipes);
         started(program.0);
         let mut follower = Follower {

@@ -7,13 +7,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::Arc;
 
 use nix::sys::ptrace::{Options, seize};
 
 use super::{Invocation, Resume, Stop, Stops, Thread};
-use crate::sys::confinement::Confinement;
-use crate::sys::launch::Launch;
+use crate::format::Status;
+use crate::sys::launch::{Launch, Setup};
 use crate::sys::ptrace;
 
 /// For a tracer that follows every thread and process, and stops at the calls that a filter names.
@@ -69,18 +68,58 @@ pub(crate) fn spawn(command: &mut Command, options: Options) -> Result<(Thread, 
 /// As [`spawn`] for [`Invocation::command`], in a fraction of the time.
 pub(crate) fn spawn_test(
     invocation: &Invocation,
-    pipes: &[PipeWriter],
+    outputs: &[impl AsRawFd],
     options: Options,
-    confinement: Option<Arc<Confinement>>,
+    setup: Setup,
 ) -> Result<(Thread, Stop), SpawnError> {
+    let launch = launch(invocation, outputs, setup)?;
+    let thread = Thread(launch.id);
+    let stop = attach(thread, options, || {
+        launch.release();
+        Ok(())
+    })?;
+    match (stop, launch.finish()) {
+        (Stop::Exited(_), cause) => Err(invocation.cannot_execute(cause)),
+        _ => Ok((thread, stop)),
+    }
+}
+
+impl Invocation {
+    /// Runs it untraced, as [`spawn_test`] would. `started` is given the id of its process group.
+    pub fn run(
+        &self,
+        outputs: Vec<PipeWriter>,
+        setup: Setup,
+        started: impl FnOnce(i32),
+    ) -> Result<Status, SpawnError> {
+        let launch = launch(self, &outputs, setup)?;
+        drop(outputs);
+        started(launch.id);
+        launch.release();
+        let status = ptrace::wait(launch.id, 0)?.1;
+        match launch.finish() {
+            cause if cause.raw_os_error() != Some(0) => Err(self.cannot_execute(cause)),
+            _ if libc::WIFEXITED(status) => Ok(Status::Exited(libc::WEXITSTATUS(status) as u8)),
+            _ => Ok(Status::Signalled(libc::WTERMSIG(status) as u8)),
+        }
+    }
+
+    fn cannot_execute(&self, cause: io::Error) -> SpawnError {
+        let program = self.program.clone();
+        SpawnError::Exec { program, cause }
+    }
+}
+
+/// Its stdout and stderr are the first and the last of `outputs`.
+fn launch(
+    invocation: &Invocation,
+    outputs: &[impl AsRawFd],
+    setup: Setup,
+) -> Result<Launch, SpawnError> {
     let text = |parts: &[&OsStr]| {
         CString::new(Vec::from_iter(
             parts.iter().flat_map(|it| it.as_bytes()).copied(),
         ))
-    };
-    let failed = |cause| SpawnError::Exec {
-        program: invocation.program.clone(),
-        cause,
     };
     let prepare = || -> io::Result<_> {
         let program = invocation.executable();
@@ -101,23 +140,14 @@ pub(crate) fn spawn_test(
             ],
         ))
     };
-    let (arguments, environment, paths) = prepare().map_err(failed)?;
-    let outputs = [pipes.first(), pipes.last()].map(|pipe| pipe.map_or(-1, AsRawFd::as_raw_fd));
+    let (arguments, environment, paths) = prepare().map_err(|it| invocation.cannot_execute(it))?;
+    let outputs = [outputs.first(), outputs.last()].map(|pipe| pipe.map_or(-1, AsRawFd::as_raw_fd));
     let streams = [
         invocation.stdin.as_ref().map_or(-1, AsRawFd::as_raw_fd),
         outputs[0],
         outputs[1],
     ];
-    let launch = Launch::new(arguments, environment, paths, streams, confinement)?;
-    let thread = Thread(launch.id);
-    let stop = attach(thread, options, || {
-        launch.release();
-        Ok(())
-    })?;
-    match (stop, launch.finish()) {
-        (Stop::Exited(_), cause) => Err(failed(cause)),
-        _ => Ok((thread, stop)),
-    }
+    Ok(Launch::new(arguments, environment, paths, streams, setup)?)
 }
 
 /// Traces a child that waits for `release`, until it has called `exec` or has ended.

@@ -1,13 +1,18 @@
 //! Drives a program that is set up once and then let go.
 
+use std::fs::File;
 use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
 use std::process::Command;
 
 use nix::sys::ptrace::Options;
 use pathlode_binary::Elf;
 use pathlode_binary::address::{Bias, ProcessAddress};
 
-use super::{Memory, Registers, Resume, SpawnError, Stop, Stopped, Stops, Thread, spawn};
+use super::{
+    Invocation, Memory, Registers, Resume, Setup, SpawnError, Stop, Stopped, Stops, Thread, spawn,
+    spawn_test,
+};
 use crate::rewrite::{INT3, Image, Placement};
 
 /// A stopped process whose children and other threads are not traced. Only the thread that
@@ -23,7 +28,21 @@ impl Tracee {
     /// Starts `command` and stops it before the first instruction of the program or its loader.
     /// Give it files or pipe ends for its standard streams; `Stdio::piped` has no effect.
     pub fn spawn(command: &mut Command) -> Result<Self, SpawnError> {
-        let (thread, _) = spawn(command, Options::empty())?;
+        Self::of(spawn(command, Options::empty())?.0)
+    }
+
+    /// The same in a fraction of the time, however large this process is. Its stdout and stderr are
+    /// the first and the last of `outputs`, or else /dev/null.
+    pub fn start(
+        invocation: &Invocation,
+        outputs: &[&File],
+        setup: Setup,
+    ) -> Result<Self, SpawnError> {
+        let outputs = Vec::from_iter(outputs.iter().map(|it| it.as_raw_fd()));
+        Self::of(spawn_test(invocation, &outputs, Options::empty(), setup)?.0)
+    }
+
+    fn of(thread: Thread) -> Result<Self, SpawnError> {
         let memory = Memory::open(thread)?;
         let mut tracee = Self {
             thread,

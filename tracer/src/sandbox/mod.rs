@@ -42,7 +42,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use crate::format::Status;
-use crate::process::{Invocation, Patches, SpawnError};
+use crate::process::{Invocation, Patches, Setup, SpawnError};
 use crate::seccomp::{self, Action};
 use crate::sys::confinement::{self, Confinement};
 use kernel::Kernel;
@@ -193,6 +193,15 @@ impl Sandbox {
             command.env("TMPDIR", &self.scratch);
         }
         confinement::confine(command, self.confinement.clone(), shared.to_vec());
+    }
+
+    /// What makes an [`Invocation`] run inside. The caller sets its `TMPDIR`.
+    #[doc(hidden)]
+    pub fn setup(&self) -> Setup {
+        Setup {
+            confinement: Some(self.confinement.clone()),
+            ..Setup::default()
+        }
     }
 
     /// Runs a test with `patches`, inside `sandbox` if there is one, and calls `started` with the id

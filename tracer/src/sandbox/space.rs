@@ -173,6 +173,8 @@ fn build(scratch: &Path) -> io::Result<String> {
         .or_else(|_| mounts::enter_user_namespace().and_then(|()| mounts::own_mounts()))?;
     unshare(CloneFlags::CLONE_NEWNET)?;
     confinement::raise_loopback()?;
+    // Otherwise a port that one run has used is refused to the next.
+    _ = fs::write("/proc/sys/net/ipv4/tcp_max_tw_buckets", "0");
     // The changes lie beneath the scratch folder, where no path leads.
     let real_scratch = File::open(scratch)?;
     mounts::mount_memory(scratch)?;

@@ -13,6 +13,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use super::error::{SuiteError, reading, writing};
 use super::{RunAs, files};
 use crate::format::{InputKind, Surroundings};
+use crate::process::Invocation;
 
 /// A test whose inputs are on disk. Its paths are absolute.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,6 +55,33 @@ impl Test {
     /// Gives `command` the test's arguments, variables, stdin and working folder. If it has a `dir`,
     /// that is copied into the empty folder `scratch`, and the caller must confine the command.
     pub fn set_up(&self, command: &mut Command, scratch: &Path) -> Result<(), SuiteError> {
+        let stdin = self.set_up_apart_from_stdin(command, scratch)?;
+        command.stdin(stdin.map_or_else(Stdio::null, Stdio::from));
+        Ok(())
+    }
+
+    /// The same for a test that is started as an invocation.
+    #[doc(hidden)]
+    pub fn invocation(
+        &self,
+        mut command: Command,
+        scratch: &Path,
+    ) -> Result<Invocation, SuiteError> {
+        Ok(Invocation {
+            stdin: self
+                .set_up_apart_from_stdin(&mut command, scratch)?
+                .map(Into::into),
+            name: self.run_as.argv0().map(Into::into),
+            splits_streams: true,
+            ..Invocation::like(&command)
+        })
+    }
+
+    fn set_up_apart_from_stdin(
+        &self,
+        command: &mut Command,
+        scratch: &Path,
+    ) -> Result<Option<OwnedFd>, SuiteError> {
         let time = self
             .input_time
             .map(|seconds| UNIX_EPOCH + Duration::from_secs(seconds));
@@ -71,12 +99,12 @@ impl Test {
             Some(path)
                 if let Some(time) = time.filter(|_| !self.stdin_is_pipe && path.is_file()) =>
             {
-                copy_with_time(path, time).map_err(reading(path))?.into()
+                Some(copy_with_time(path, time).map_err(reading(path))?.into())
             }
-            Some(path) => open_stdin(path, self.stdin_is_pipe).map_err(reading(path))?,
-            None => Stdio::null(),
+            Some(path) => Some(stdin_descriptor(path, self.stdin_is_pipe).map_err(reading(path))?),
+            None => None,
         };
-        command.args(&self.arguments).stdin(stdin);
+        command.args(&self.arguments);
         if !self.locale.is_empty() {
             command.env("LC_ALL", &self.locale).env_remove("LANGUAGE");
         }
@@ -84,7 +112,8 @@ impl Test {
         if let Some(name) = self.run_as.argv0() {
             command.arg0(name);
         }
-        (self.surroundings.apply(command)).map_err(writing(&std::env::temp_dir()))
+        (self.surroundings.apply(command)).map_err(writing(&std::env::temp_dir()))?;
+        Ok(stdin)
     }
 
     /// The second in which all its input files were last changed, if there is one.

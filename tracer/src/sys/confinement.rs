@@ -106,6 +106,11 @@ fn inherit_only(shared: &[RawFd]) -> nix::Result<()> {
     let flags = libc::CLOSE_RANGE_CLOEXEC;
     // SAFETY: with this flag, the call only marks descriptors and closes none.
     Errno::result(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, flags) })?;
+    keep_open(shared)
+}
+
+/// Lets the next program inherit `shared`.
+pub(super) fn keep_open(shared: &[RawFd]) -> nix::Result<()> {
     for &descriptor in shared {
         // SAFETY: takes no pointer, and a closed descriptor is only an error.
         Errno::result(unsafe { libc::fcntl(descriptor, libc::F_SETFD, 0) })?;

@@ -12,11 +12,56 @@ use std::time::Duration;
 use std::{io, ptr};
 
 use nix::errno::Errno;
+use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit, setrlimit};
+use nix::sys::stat::{Mode, umask};
+use nix::unistd::{Pid, setpgid};
 
-use super::confinement::Confinement;
+use super::confinement::{Confinement, keep_open};
 use super::shared::{futex_wait, futex_wake};
 
 const STACK_WORDS: usize = 8 << 10;
+
+/// What a child does to itself before it becomes the program.
+#[derive(Default)]
+pub struct Setup {
+    /// The descriptors that it keeps open.
+    pub shared: Vec<RawFd>,
+    /// Turns address randomisation off. A container may refuse that, which is no error.
+    pub fixes_addresses: bool,
+    /// The limit on its stack, if it would have none.
+    pub stack: Option<u64>,
+    pub(crate) confinement: Option<Arc<Confinement>>,
+    /// The bits of its umask that are to be the other way round.
+    pub(crate) flipped_umask: libc::mode_t,
+    pub(crate) filter: Vec<libc::sock_filter>,
+}
+
+impl Setup {
+    /// It only makes system calls.
+    fn apply(&self) -> nix::Result<()> {
+        if let Some(bytes) = self.stack
+            && let (RLIM_INFINITY, hard) = getrlimit(Resource::RLIMIT_STACK)?
+        {
+            setrlimit(Resource::RLIMIT_STACK, bytes, hard)?;
+        }
+        match &self.confinement {
+            Some(confinement) => confinement.enter(&self.shared)?,
+            None => setpgid(Pid::from_raw(0), Pid::from_raw(0))
+                .and_then(|()| keep_open(&self.shared))?,
+        }
+        if self.fixes_addresses {
+            // SAFETY: touches no memory.
+            unsafe { libc::personality(libc::ADDR_NO_RANDOMIZE as libc::c_ulong) };
+        }
+        if self.flipped_umask != 0 {
+            umask(umask(Mode::empty()) ^ Mode::from_bits_truncate(self.flipped_umask));
+        }
+        match self.filter.is_empty() {
+            true => Ok(()),
+            false => super::startup::install_filter(&self.filter),
+        }
+    }
+}
 
 /// A child that waits to be released, and then leads a process group and calls `execve`.
 pub(crate) struct Launch {
@@ -33,20 +78,20 @@ struct Shared {
     /// The program and its folder.
     paths: [CString; 2],
     streams: [RawFd; 3],
-    confinement: Option<Arc<Confinement>>,
+    setup: Setup,
     parent: i32,
     is_released: AtomicU64,
     error: AtomicI32,
 }
 
 impl Launch {
-    /// `paths` are the program and its folder. If the first of `streams` is -1, stdin is empty.
+    /// `paths` are the program and its folder. A stream of -1 is /dev/null.
     pub(crate) fn new(
         mut arguments: Vec<CString>,
         environment: Vec<CString>,
         paths: [CString; 2],
         streams: [RawFd; 3],
-        confinement: Option<Arc<Confinement>>,
+        setup: Setup,
     ) -> io::Result<Self> {
         arguments.insert(0, c"/bin/sh".into());
         let pointers = |all: &Vec<CString>| {
@@ -60,7 +105,7 @@ impl Launch {
             _strings: [arguments, environment],
             paths,
             streams,
-            confinement,
+            setup,
             parent: std::process::id().cast_signed(),
             is_released: AtomicU64::new(0),
             error: AtomicI32::new(0),
@@ -115,18 +160,22 @@ extern "C" fn run(shared: *mut c_void) -> c_int {
         }
         libc::prctl(libc::PR_SET_PDEATHSIG, 0);
         libc::signal(libc::SIGPIPE, libc::SIG_DFL);
-        let flags = libc::O_RDONLY | libc::O_CLOEXEC;
-        let stdin = match shared.streams[0] {
-            -1 => libc::syscall(libc::SYS_open, c"/dev/null".as_ptr(), flags) as c_int,
-            given => given,
+        let connect = |stream: RawFd| {
+            let flags = if stream == 0 {
+                libc::O_RDONLY
+            } else {
+                libc::O_WRONLY
+            } | libc::O_CLOEXEC;
+            let source = match shared.streams[stream as usize] {
+                -1 => libc::syscall(libc::SYS_open, c"/dev/null".as_ptr(), flags) as c_int,
+                given => given,
+            };
+            libc::dup2(source, stream) == stream
         };
         let ([arguments, environment], [program, folder]) = (&shared.pointers, &shared.paths);
-        if libc::dup2(stdin, 0) == 0
-            && libc::dup2(shared.streams[1], 1) == 1
-            && libc::dup2(shared.streams[2], 2) == 2
+        if (0..3).all(connect)
             && libc::chdir(folder.as_ptr()) == 0
-            && (shared.confinement.as_ref())
-                .map_or_else(|| libc::setpgid(0, 0) == 0, |it| it.enter(&[]).is_ok())
+            && shared.setup.apply().is_ok()
             && libc::execve(
                 program.as_ptr(),
                 arguments[1..].as_ptr(),

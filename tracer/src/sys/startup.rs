@@ -8,7 +8,6 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use nix::errno::Errno;
 use nix::sys::signal::SigSet;
-use nix::sys::stat::{Mode, umask};
 
 static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 static WAS_CLOSED: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
@@ -46,42 +45,30 @@ pub(crate) fn pass_on_start(command: &mut Command, blocked: SigSet) {
     unsafe { command.pre_exec(restore) };
 }
 
-/// Makes `command` run with these bits of its umask the other way round.
-pub(crate) fn flip_umask(command: &mut Command, bits: libc::mode_t) {
-    let flip = move || {
-        umask(umask(Mode::empty()) ^ Mode::from_bits_truncate(bits));
-        Ok(())
-    };
-    // SAFETY: the closure only makes system calls.
-    unsafe { command.pre_exec(flip) };
-}
-
 /// Makes `command` run under a seccomp filter.
 pub(crate) fn filter_calls(command: &mut Command, filter: Vec<libc::sock_filter>) {
-    let install = move || {
-        let program = libc::sock_fprog {
-            len: filter.len() as u16,
-            filter: filter.as_ptr().cast_mut(),
-        };
-        // Without this flag, some kernels slow a filtered process with speculation barriers.
-        let flags = libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-        let set = || {
-            // SAFETY: the kernel copies the program, which outlives the call.
-            Errno::result(unsafe {
-                libc::syscall(
-                    libc::SYS_seccomp,
-                    libc::SECCOMP_SET_MODE_FILTER,
-                    flags,
-                    &raw const program,
-                )
-            })
-        };
-        // Root needs no promise not to gain privileges, and its programs might notice one.
-        set().or_else(|_| nix::sys::prctl::set_no_new_privs().and_then(|()| set()))?;
-        Ok(())
-    };
     // SAFETY: the closure only makes system calls.
-    unsafe { command.pre_exec(install) };
+    unsafe { command.pre_exec(move || Ok(install_filter(&filter)?)) };
+}
+
+pub(super) fn install_filter(filter: &[libc::sock_filter]) -> nix::Result<()> {
+    let program = libc::sock_fprog {
+        len: filter.len() as u16,
+        filter: filter.as_ptr().cast_mut(),
+    };
+    // Without this flag, some kernels slow a filtered process with speculation barriers.
+    let (mode, flags) = (
+        libc::SECCOMP_SET_MODE_FILTER,
+        libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+    );
+    let set = || {
+        // SAFETY: the kernel copies the program, which outlives the call.
+        Errno::result(unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program) })
+    };
+    // Root needs no promise not to gain privileges, and its programs might notice one.
+    set()
+        .or_else(|_| nix::sys::prctl::set_no_new_privs().and_then(|()| set()))
+        .map(drop)
 }
 
 /// Whether an open descriptor came from this process's parent: Rust opens its own close-on-exec.

@@ -58,9 +58,6 @@ pub(super) fn choose(
     }
     if is_auto {
         strategies.push(Box::new(Parsing::default()));
-        if std::env::var_os("X_TRIM").is_some() {
-            strategies.push(Box::new(crate::strategies::trimming::Trimming::default()));
-        }
     }
     strategies.extend(method.killer(search, population / 8));
     strategies

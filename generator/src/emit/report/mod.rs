@@ -6,6 +6,7 @@ mod exhibits;
 mod graph;
 mod marks;
 mod miss;
+mod selection;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, Write};
@@ -25,6 +26,7 @@ pub(crate) use cards::command_line;
 pub(crate) use exhibits::{BEFORE_FILE, CTest, EXHIBITS_FILE, Exhibits, Reproduced};
 pub(crate) use graph::{FlowGraph, place_of};
 use marks::{ADDED, BEFORE, CRASH, STANDINGS};
+use selection::Selection;
 
 /// What the report shows.
 pub(crate) struct Report<'a> {
@@ -53,6 +55,7 @@ pub(crate) struct Report<'a> {
 #[template(path = "generate.html")]
 struct Body<'a> {
     report: &'a Report<'a>,
+    shown: &'a Selection<'a>,
     /// How many targets of the source have each standing.
     whole: Vec<(&'static Standing, usize)>,
     /// The verdicts of targets.csv, in words.
@@ -69,14 +72,15 @@ struct Body<'a> {
 
 impl Report<'_> {
     pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let view = self.view();
+        let shown = Selection::of([self.before, self.rows], self.blocked, &self.untested);
+        let view = self.view(&shown);
         let files = view.files.iter();
         let marks = files.flat_map(|(_, file)| &file.marks);
         let mined: HashSet<&String> = (self.rows.iter())
             .filter_map(|row| (row.kind == TargetKind::Mined).then_some(&row.target))
             .collect();
         let marks = Vec::from_iter(marks.filter(|mark| !mined.contains(&mark.id)));
-        let count = |name: &str| marks.iter().filter(|mark| mark.standing == name).count();
+        let count = |name: &str| shown.counts.get(name).copied().unwrap_or(0);
         let standings = STANDINGS.iter().filter(|standing| standing.is_counted);
         let standings = standings.filter(|it| it.name != BEFORE || !self.before.is_empty());
         let whole = Vec::from_iter(standings.map(|standing| (standing, count(standing.name))));
@@ -103,6 +107,7 @@ impl Report<'_> {
         });
         let body = Body {
             report: self,
+            shown: &shown,
             whole,
             verdicts: self.verdicts(),
             mined_paths: mined.len(),
@@ -122,7 +127,7 @@ impl Report<'_> {
     }
 
     /// Its tests are those of the folder, and then the failures.
-    fn view(&self) -> SourceView {
+    fn view(&self, shown: &Selection) -> SourceView {
         let Exhibits {
             program, c_tests, ..
         } = self.exhibits;
@@ -147,15 +152,10 @@ impl Report<'_> {
             positions.extend((test.targets.iter()).map(|id| ((test.name.clone(), &**id), at)));
         }
 
-        let mut seen = HashSet::new();
-        let before = self.before.iter().map(|row| (row, BEFORE));
-        for (row, standing) in before.chain(self.rows.iter().map(|row| (row, marks::standing(row))))
-        {
-            if seen.insert((&row.target, &row.file)) {
-                let find = |target| positions.get(&(row.test.clone()?, target)).copied();
-                let mark = marks::mark(row, standing, find(&row.target).or_else(|| find("")));
-                view.file(&row.file).marks.push(mark);
-            }
+        for &(row, standing) in &shown.marks {
+            let find = |target| positions.get(&(row.test.clone()?, target)).copied();
+            let mark = marks::mark(row, standing, find(&row.target).or_else(|| find("")));
+            view.file(&row.file).marks.push(mark);
         }
         view.files
             .values_mut()
@@ -178,7 +178,7 @@ impl Report<'_> {
             }
             view.tests.push(test);
         }
-        for (place, _) in self.untested.iter().filter(|(place, _)| place.is_known()) {
+        for (place, _) in shown.untested.iter().filter(|(place, _)| place.is_known()) {
             view.file(&place.file);
         }
         let Exhibits {

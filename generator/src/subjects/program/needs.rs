@@ -16,7 +16,7 @@ use crate::search::{Search, Subject};
 
 /// So many of the inputs that have come closest are tried with each option and variable.
 const INPUTS: usize = 6;
-const TIME: Duration = Duration::from_secs(1);
+const TIME: Duration = Duration::from_millis(700);
 
 /// Gives a reason to each target that a run takes once it has one more option or variable.
 pub(crate) fn name_needs(search: &mut Search<Program>) -> Result<()> {

@@ -176,7 +176,7 @@ impl Follower<'_> {
                 process::spawn(&mut command, process::FOLLOW_ALL)?
             }
             Start::Test(invocation, pipes) => {
-                process::spawn_test(&invocation, &pipes, process::FOLLOW_ALL, None)?
+                process::spawn_test(&invocation, &pipes, process::FOLLOW_ALL, Default::default())?
             }
         };
         self.program = program;

@@ -4,7 +4,6 @@
 use std::fs::File;
 use std::hash::{Hash, Hasher};
 use std::io::{self, Read, Seek};
-use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -47,6 +46,7 @@ pub(crate) struct Fresh {
     cell: Cell,
     channel: Channel,
     judge: Option<Judge>,
+    nowhere: File,
 }
 
 impl Fresh {
@@ -59,6 +59,10 @@ impl Fresh {
             cell,
             channel,
             judge: None,
+            nowhere: File::options()
+                .write(true)
+                .open("/dev/null")
+                .map_err(Error::system("open /dev/null"))?,
         })
     }
 
@@ -70,7 +74,7 @@ impl Fresh {
         work: impl FnOnce(&mut Tracee) -> T,
     ) -> Result<T> {
         let command = self.cell.command_for(input, Watch::Ptraced)?;
-        let mut process = self.cell.spawn(command, &[], false)?;
+        let mut process = self.cell.spawn(command, (&[], &[]), false)?;
         Ok(process
             .within(limit, |process| work(&mut process.tracee))?
             .0)
@@ -80,11 +84,11 @@ impl Fresh {
     pub(crate) fn survey(&mut self, input: &ProgramInput, limit: Duration) -> Result<Survey> {
         let mut command = self.cell.command_for(input, Watch::Ptraced)?;
         // Without the library, its system calls still show.
-        if faults::preload(&mut command).is_ok() {
-            command.env(faults::SURVEY, "");
+        if faults::preload(&mut command.0).is_ok() {
+            command.0.env(faults::SURVEY, "");
         }
         let (mut survey, folder) = (Survey::default(), self.cell.folders.folder(0));
-        let mut process = self.cell.spawn(command, &[], false)?;
+        let mut process = self.cell.spawn(command, (&[], &[]), false)?;
         // One that is ended on the way has shown something all the same.
         _ = process.within(limit, |process| survey.watch(process, &folder))?;
         Ok(survey)
@@ -99,17 +103,15 @@ impl Fresh {
         loops: u32,
         limit: Duration,
     ) -> Result<Option<(Feedback, u64)>> {
-        let (mut command, printed) = self.command_for(input)?;
-        let is_trial = detail.mutation != Setting::Original;
-        if is_trial {
-            command.stderr(
-                printed
-                    .try_clone()
-                    .map_err(Error::system("keep the program's output"))?,
-            );
-        }
+        let command = self.cell.command_for(input, Watch::Ptraced)?;
+        let (printed, is_trial) = (
+            self.cell.output_file()?,
+            detail.mutation != Setting::Original,
+        );
+        let outputs = [&printed, if is_trial { &printed } else { &self.nowhere }];
         let launcher = &self.cell.launcher;
-        let mut process = (self.cell).spawn(command, &[self.channel.descriptor()], false)?;
+        let mut process =
+            (self.cell).spawn(command, (&outputs, &[self.channel.descriptor()]), false)?;
         self.channel.limit_loops(loops);
         self.channel.reset(detail);
         if !process.instrument(&mut self.channel)? {
@@ -150,9 +152,11 @@ impl Fresh {
         input: &ProgramInput,
         limit: Duration,
     ) -> Result<Option<Behaviour>> {
-        let (command, printed) = self.command_for(input)?;
-        let launcher = &self.cell.launcher;
-        let mut process = self.cell.spawn(command, &[], true)?;
+        let command = self.cell.command_for(input, Watch::Ptraced)?;
+        let (printed, launcher) = (self.cell.output_file()?, &self.cell.launcher);
+        let mut process = self
+            .cell
+            .spawn(command, (&[&printed, &self.nowhere], &[]), true)?;
         let mut stack = Vec::new();
         let mut is_hung = false;
         let (end, cut) = process.stopped_after(limit, STOP_TIME, |process, has_expired| {
@@ -187,8 +191,8 @@ impl Fresh {
         input: &ProgramInput,
         limit: Duration,
     ) -> Result<Option<Behaviour>> {
-        let mut command = self.cell.command_for(input, Watch::Recorded)?;
-        self.cell.confine(&mut command, &[]);
+        let command = self.cell.command_for(input, Watch::Recorded)?;
+        let command = self.cell.confined(command);
         let stderr = self.cell.output_file()?;
         let judge = match &mut self.judge {
             Some(judge) => judge,
@@ -210,18 +214,6 @@ impl Fresh {
             breach: self.cell.take_breach(),
             report,
         }))
-    }
-
-    /// The command, and the file that its stdout goes to.
-    fn command_for(&mut self, input: &ProgramInput) -> Result<(Command, File)> {
-        let mut command = self.cell.command_for(input, Watch::Ptraced)?;
-        let printed = self.cell.output_file()?;
-        command.stdout(
-            printed
-                .try_clone()
-                .map_err(Error::system("keep the program's output"))?,
-        );
-        Ok((command, printed))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::os::fd::RawFd;
+use std::os::fd::{OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, OnceLock};
@@ -13,10 +13,10 @@ use nix::unistd::Pid;
 use pathlode_binary::Binary;
 use pathlode_binary::address::{Bias, ProcessAddress};
 use pathlode_tracer::format::InputKind;
-use pathlode_tracer::process::{Registers, Resume, Stop, Tracee};
+use pathlode_tracer::process::{Invocation, Registers, Resume, Stop, Tracee};
 use pathlode_tracer::rewrite::Placement;
 use pathlode_tracer::sandbox::{Breach, Limits, Sandbox};
-use pathlode_tracer::suite::open_stdin;
+use pathlode_tracer::suite::stdin_descriptor;
 
 use super::cancellation::Cancellation;
 use super::clock::{RunClock, TICK, while_ticking};
@@ -123,31 +123,27 @@ impl Cell {
         })
     }
 
-    /// The program with no arguments, and nothing on its standard streams.
+    /// The program with no arguments.
     pub(super) fn command(&self, watch: Watch) -> Result<Command> {
         let path = self.launcher.program().path();
         let mut command = Command::new(std::path::absolute(path).map_err(Error::file(path))?);
-        command
-            .arg0(&self.launcher.argv0)
-            .current_dir(self.folders.root());
-        command
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
+        command.current_dir(self.folders.root());
         command
             .env("PWD", self.folders.folder(0))
             .env("TMPDIR", self.folders.root());
         // Otherwise each run would look up the library functions that it calls.
         command.env("LD_BIND_NOW", "1");
         self.launcher.runtimes().configure(&mut command, watch);
-        if self.launcher.has_tsan {
-            crate::sys::limit_stack(&mut command, TSAN_STACK);
-        }
         Ok(command)
     }
 
     /// The program with all of `input`, which is put into a scratch folder that holds nothing else.
-    pub(super) fn command_for(&mut self, input: &ProgramInput, watch: Watch) -> Result<Command> {
+    /// Its stdin comes beside it.
+    pub(super) fn command_for(
+        &mut self,
+        input: &ProgramInput,
+        watch: Watch,
+    ) -> Result<(Command, Option<OwnedFd>)> {
         self.end_all();
         self.folders.clear()?;
         if self.sandbox.take_if(|it| it.has_leftovers()).is_some() {
@@ -159,14 +155,10 @@ impl Cell {
             .args(input.arguments.iter())
             .current_dir(self.folders.folder(0));
         (input.surroundings.apply(&mut command)).map_err(Error::system("make calls fail"))?;
-        if let Some(stdin) = input.stdin() {
-            let (path, as_pipe) = (
-                self.folders.stdin(0),
-                stdin.about.kind == InputKind::StdinPipe,
-            );
-            command.stdin(open_stdin(&path, as_pipe).map_err(Error::file(&path))?);
-        }
-        Ok(command)
+        let path = self.folders.stdin(0);
+        let stdin = (input.stdin())
+            .map(|it| stdin_descriptor(&path, it.about.kind == InputKind::StdinPipe));
+        Ok((command, stdin.transpose().map_err(Error::file(&path))?))
     }
 
     /// A file in the scratch folder, for what a run prints.
@@ -174,20 +166,28 @@ impl Cell {
         tempfile::tempfile_in(self.folders.root()).map_err(Error::file(self.folders.root()))
     }
 
-    /// Starts `command` in a process group of its own, with the descriptors `shared`. It stops
-    /// before its first instruction. Addresses are the same each time, unless `randomised`.
+    /// Starts `command` in a process group of its own, with the descriptors `shared`. It stops before
+    /// its first instruction. Addresses are the same each time, unless `randomised`.
     pub(super) fn spawn(
         &self,
-        mut command: Command,
-        shared: &[RawFd],
+        (command, stdin): (Command, Option<OwnedFd>),
+        (outputs, shared): (&[&File], &[RawFd]),
         randomised: bool,
     ) -> Result<Process> {
-        self.confine(&mut command, shared);
-        if !randomised {
-            crate::sys::fix_addresses(&mut command);
-        }
+        let invocation = Invocation {
+            name: Some(self.launcher.argv0.clone()),
+            stdin: stdin.map(Arc::new),
+            ..Invocation::like(&command)
+        };
+        let mut setup = self
+            .sandbox
+            .as_ref()
+            .map(Sandbox::setup)
+            .unwrap_or_default();
+        (setup.shared, setup.fixes_addresses) = (shared.to_vec(), !randomised);
+        setup.stack = self.launcher.has_tsan.then_some(TSAN_STACK);
         Ok(Process {
-            tracee: Tracee::spawn(&mut command)?,
+            tracee: Tracee::start(&invocation, outputs, setup)?,
             launcher: self.launcher.clone(),
             placement: None,
             loader_trap: None,
@@ -195,18 +195,22 @@ impl Cell {
         })
     }
 
-    pub(super) fn confine(&self, command: &mut Command, shared: &[RawFd]) {
+    /// For the recorder, which starts it itself.
+    pub(super) fn confined(&self, (mut command, stdin): (Command, Option<OwnedFd>)) -> Command {
+        command.arg0(&self.launcher.argv0).stdout(Stdio::null());
+        command.stdin(stdin.map_or_else(Stdio::null, Stdio::from));
         match &self.sandbox {
-            Some(sandbox) => sandbox.confine_sharing(command, shared),
-            None => crate::sys::share_unconfined(command.process_group(0), shared),
+            Some(sandbox) => sandbox.confine(&mut command),
+            None => _ = command.process_group(0),
         }
+        command
     }
 
     /// Starts the program once, to see which runtimes it loads.
     pub(super) fn find_runtimes(&self) -> Result<()> {
         let mut command = self.command(Watch::Ptraced)?;
         Runtimes::configure_unknown(&mut command);
-        let mut process = self.spawn(command, &[], false)?;
+        let mut process = self.spawn((command, None), (&[], &[]), false)?;
         let (end, cut) = process.within(START_TIME, Process::run_to_entry)?;
         let (program, failed) = (self.launcher.program(), || {
             Error::system("start the program")

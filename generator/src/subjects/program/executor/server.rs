@@ -96,7 +96,7 @@ impl Server {
             &[channel.descriptor(), batch.memory.descriptor()],
         ]
         .concat();
-        let mut process = cell.spawn(command, &shared, false)?;
+        let mut process = cell.spawn((command, None), (&[], &shared), false)?;
         channel.reset(Detail::OPERANDS);
         if !process.instrument(&mut channel)? {
             return Ok(None);

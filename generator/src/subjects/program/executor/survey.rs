@@ -34,7 +34,7 @@ pub(crate) struct Survey {
     /// The libraries that it opened by itself. One in the test's folder has a relative path.
     pub loaded: Vec<PathBuf>,
     pub variables: Vec<OsString>,
-    /// Those that could fail, each with where it came from and the depth of the stack.
+    /// Those that could fail, each with where it came from and what had led there.
     pub calls: Vec<(FailingCall, ProcessAddress, u64)>,
 }
 
@@ -74,7 +74,9 @@ impl Survey {
             Some(Report::Variable(name)) if !self.variables.contains(&name) => {
                 self.variables.push(name)
             }
-            Some(Report::Call(failing, caller, depth)) => self.calls.push((failing, caller, depth)),
+            Some(Report::Call(failing, caller, context)) => {
+                self.calls.push((failing, caller, context))
+            }
             _ => {}
         }
         let (base, name, flags) = match call.orig_rax as c_long {
