@@ -74,9 +74,15 @@ pub(super) fn tell(generated: &Generated, console: &Console, folder: &Path) {
         if position == 0 {
             console.note("Most code that never ran lies behind:");
         }
-        let miss = match row.reasons.first() {
-            Some(Reason::NeverMoved) => Some("no input has moved it".to_owned()),
-            Some(needs @ Reason::Needs(_)) => Some(needs.to_string()),
+        let reason = row.reason();
+        let first = reason.split("; ").next().unwrap_or_default();
+        let miss = match first {
+            _ if first == Reason::NeverMoved.to_string() => {
+                Some("no input has moved it".to_owned())
+            }
+            _ if first.starts_with(&Reason::Needs(String::new()).to_string()) => {
+                Some(first.to_owned())
+            }
             _ => (obstacle.closest.as_ref()).map(|closest| format!("nearest miss: {closest}")),
         };
         let needs = obstacle.needs().into_iter().chain(miss);

@@ -100,7 +100,9 @@ pub(super) trait SubjectKind {
         targets: &Targets,
     ) -> Strategies<Self::Subject>;
 
-    fn after_step(&mut self, _job: usize, _search: &Search<Self::Subject>) {}
+    fn after_step(&mut self, _job: usize, _search: &Search<Self::Subject>) -> Result<()> {
+        Ok(())
+    }
 
     /// Picks and names the tests, and keeps them and the failures in place of the job's earlier ones.
     fn conclude(
@@ -302,7 +304,7 @@ impl<'a, K: SubjectKind> Pipeline<'a, K> {
             each.reduce(Progress::and)
                 .into_iter()
                 .for_each(|it| observer(Event::Progress(it)));
-            kind.after_step(first + stepped, &members[stepped].search);
+            kind.after_step(first + stepped, &members[stepped].search)
         })?;
         timeline.push(point(&members));
         self.generated.summary.executions +=

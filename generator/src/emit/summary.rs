@@ -61,6 +61,9 @@ pub struct Summary {
     /// The other functions that have no test.
     #[serde(default)]
     pub(crate) untested: Vec<String>,
+    /// Those that the program was seen to open only during the search.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) libraries: Vec<std::path::PathBuf>,
     /// None if it is not known.
     #[serde(default)]
     pub(crate) fingerprint: Option<Fingerprint>,

@@ -109,6 +109,7 @@ pub(crate) struct Model {
     comparison_addresses: FxHashMap<FileAddress, ComparisonId>,
     approaches: Vec<OnceLock<Vec<(OutcomeId, u32)>>>,
     names: OnceLock<Vec<String>>,
+    qualifiers: FxHashMap<FunctionId, String>,
 }
 
 impl Model {
@@ -147,6 +148,7 @@ impl Model {
             comparison_addresses: FxHashMap::default(),
             approaches: Vec::new(),
             names: OnceLock::new(),
+            qualifiers: FxHashMap::default(),
         };
         for (function, code) in codes {
             model.add_blocks(function, code, &stops);

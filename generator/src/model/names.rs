@@ -6,6 +6,11 @@ use rustc_hash::FxHashMap;
 use super::{BranchId, Model, OutcomeId};
 
 impl Model {
+    /// These tell some of its functions from their namesakes in another binary.
+    pub(crate) fn with_qualifiers(self, qualifiers: FxHashMap<FunctionId, String>) -> Self {
+        Self { qualifiers, ..self }
+    }
+
     /// The function and line of a branch, with `#2`, `#3` for further branches on that line.
     pub(crate) fn branch_name(&self, branch: BranchId) -> &str {
         &self.names.get_or_init(|| self.name_branches())[branch.index()]
@@ -44,10 +49,14 @@ impl Model {
         let names = self.branches.iter().map(|branch| {
             let function = self.binary.function(branch.function);
             let line = branch.location.map_or(0, |location| location.line);
-            let mut name = match namesakes[function.name.as_str()] {
-                1 => format!("{}:{line}", function.name),
-                _ => format!("{}@{:x}:{line}", function.name, function.address.0),
-            };
+            let mut name = function.name.clone();
+            if let Some(qualifier) = self.qualifiers.get(&branch.function) {
+                name += &format!("@{qualifier}");
+            }
+            if namesakes[function.name.as_str()] > 1 {
+                name += &format!("@{:x}", function.address.0);
+            }
+            name += &format!(":{line}");
             let ordinal = on_line.entry((branch.function, line)).or_default();
             *ordinal += 1;
             if *ordinal > 1 {

@@ -137,6 +137,7 @@ impl<S: Subject> Search<S> {
             if let Some(name) = name
                 .clone()
                 .filter(|_| self.trails.is_empty() && targets.iter().all(is_mined))
+                .filter(|_| self.subject.as_test(&input, true).is_none())
             {
                 let new = targets
                     .iter()
@@ -234,6 +235,10 @@ impl<S: Subject> Search<S> {
         expected: &[u32],
         confirmed: &mut Vec<bool>,
     ) -> Result<Option<Test<S::Input>>> {
+        let input = self
+            .subject
+            .as_test(&input, name.is_some())
+            .unwrap_or(input);
         let mut feedback = self.subject.replay(&input, self.detail)?;
         let open = expected
             .iter()

@@ -179,7 +179,7 @@ impl<S: Subject> Member<S> {
 /// the others' finds. `report` is called after each step, with the position of the one that made it.
 pub(crate) fn schedule<S: Subject>(
     members: &mut [Member<S>],
-    mut report: impl FnMut(&[Member<S>], usize),
+    mut report: impl FnMut(&[Member<S>], usize) -> Result<()>,
 ) -> Result<()> {
     let mut bills = Bills::new(members.len());
     // However short the time, one step is made.
@@ -208,7 +208,7 @@ pub(crate) fn schedule<S: Subject>(
             }
             bills.charge(next, step, 1.0 + members[next].search.active().len() as f64);
         }
-        report(members, next);
+        report(members, next)?;
     }
     Ok(())
 }

@@ -56,6 +56,12 @@ pub(crate) trait Subject {
     /// this on any of them must come to an end.
     fn simpler(&self, input: &Self::Input) -> Box<dyn Iterator<Item = Self::Input>>;
 
+    /// What is stored in place of `input`, if that would rest on something of the user's. One that
+    /// `is_given` must do the same as before.
+    fn as_test(&self, _input: &Self::Input, _is_given: bool) -> Option<Self::Input> {
+        None
+    }
+
     /// Looks harder than a run does for what keeps an input from being a test.
     fn is_sound(&mut self, _input: &Self::Input) -> Result<bool> {
         Ok(true)

@@ -19,9 +19,9 @@ use crate::{Random, Result};
 const COST: u64 = 60;
 /// Parts of the names of the functions by which a program gets at an input.
 #[rustfmt::skip]
-const READERS: [&str; 13] = [
+const READERS: [&str; 14] = [
     "open", "stat", "access", "env", "read", "getc", "gets", "getline", "getdelim", "scanf", "stream",
-    "filebuf", "stdin",
+    "filebuf", "stdin", "dlsym",
 ];
 /// In how many contexts one call is made to fail. A wrapper of `malloc` has many callers.
 const CONTEXTS_A_CALL: usize = 256;

@@ -18,7 +18,7 @@ use stored::{StoredModel, VERSION};
 /// A branch's address, and which way out of it was taken.
 pub type Outcome = (FileAddress, u32);
 
-/// The kept runs of one program. What they did in its libraries is left out.
+/// The kept runs, and what they did in their main program. What they did elsewhere is left out.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Mined {

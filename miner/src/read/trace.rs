@@ -1,5 +1,6 @@
 //! Reads one trace file into a digest.
 
+use std::hash::BuildHasher;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
@@ -72,6 +73,10 @@ fn read(reader: TraceReader, layouts: &Layouts, compare_inputs: bool) -> Result<
             Ok(Record::Tallies(tallies)) => reach.add_tallies(tallies),
             Ok(Record::Input(input)) => {
                 command = command.map(|sum| sum.wrapping_add(input_hash(&run, &input)))
+            }
+            Ok(Record::Surroundings(given)) => {
+                command =
+                    command.map(|sum| sum.wrapping_add(rustc_hash::FxBuildHasher.hash_one(given)))
             }
             Ok(Record::Note(Note::Warning(text))) => warnings.push(text),
             Ok(Record::Note(Note::InputsIncomplete(_))) => command = None,

@@ -33,7 +33,7 @@ fn built(flags: &str) -> Workspace {
 }
 
 #[test]
-fn a_plugin_is_searched_however_it_is_named_and_its_tests_follow_a_rebuild() {
+fn a_plugin_is_searched_however_it_is_named_and_its_tests_take_that_of_another_build() {
     for (flags, command) in [
         (
             "-DLATE=1 '-DNAME=\"plugin.so\"'",
@@ -61,8 +61,8 @@ fn a_plugin_is_searched_however_it_is_named_and_its_tests_follow_a_rebuild() {
         assert_covered(&rows, "handle");
         w.shell("trace --suite generated/suite.csv ./host")
             .succeeds();
-        w.write("plugin.c", PLUGIN.replace("level = 1", "level = 5"));
-        w.shell("gcc -g -fPIC -shared plugin.c -o plugin.so && trace --suite generated/suite.csv ./host").exits_with(1);
+        w.write("other/plugin.c", PLUGIN.replace("level = 1", "level = 5"));
+        w.shell("cp host other && cd other && gcc -g -fPIC -shared plugin.c -o plugin.so && trace --suite ../generated/suite.csv ./host").exits_with(1);
     }
 }
 
@@ -74,4 +74,35 @@ fn concolic_execution_follows_the_input_into_a_library() {
         .shell("generate --strategy symbolic --max-iter 20 --seeds seed -- ./host")
         .succeeds();
     assert_covered(&searched.rows(), "handle");
+}
+
+#[test]
+fn plugins_that_only_some_inputs_open_are_searched_and_have_ids_of_their_own() {
+    let w = Workspace::new();
+    w.write("a.c", PLUGIN);
+    w.write("b.c", PLUGIN);
+    w.write(
+        "host.c",
+        HOST.replace(
+            "void *plugin",
+            "char name[999]; sprintf(name, \"%s/%c.so\", FOLDER, 'a' + line[9] % 2);\nvoid *plugin",
+        ),
+    );
+    let script =
+        "mkdir plugins; for it in a b; do gcc -g -fPIC -shared $it.c -o plugins/$it.so; done
+                  gcc -g -w -DLATE=1 -DNAME=name -DFOLDER=\\\"$PWD/plugins\\\" host.c -o host";
+    w.shell(script).succeeds();
+    for (options, says) in [("", "Starting again with"), ("--resume", "Going on from")] {
+        let searched = w
+            .shell(&format!("generate --max-iter 10 {options} -- ./host"))
+            .succeeds();
+        let rows = searched.says(says).rows();
+        let verdict = |id: &str| {
+            rows.iter()
+                .find(|it| it["target"] == id)
+                .map(|it| it["verdict"].clone())
+        };
+        assert_eq!(verdict("handle:5:jump").unwrap(), "covered");
+        assert!(verdict("handle@b.c:5:jump").is_some());
+    }
 }

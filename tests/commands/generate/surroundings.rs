@@ -79,7 +79,7 @@ fn files_and_stdin_are_searched_unasked_and_what_else_is_needed_is_named() {
     assert!(missed(&rows, "opted")["reason"].starts_with("feasible with the option -x,"));
     assert!(missed(&rows, "moody")["reason"].starts_with("feasible with SETTINGS_MOOD=1 "));
     searched.says("no test's folder can hold it: /etc/settings.none");
-    w.shell("trace --suite generated/suite.csv ./settings && rmdir home")
+    w.shell("echo depth=2 >home/.settingsrc && HOME=$PWD/home trace --suite generated/suite.csv ./settings")
         .succeeds();
 }
 
@@ -99,8 +99,10 @@ fn variables_are_searched_on_request_and_stay_with_a_test_that_is_mined() {
         .shell("generate --max-iter 40 --vary-env -- ./settings")
         .succeeds();
     assert_covered(&searched.rows(), "moody");
-    w.shell("trace --suite generated/suite.csv ./settings && mine traces")
+    let mined = w
+        .shell("trace --suite generated/suite.csv ./settings && mine traces")
         .succeeds();
+    assert!(!mined.stderr.contains("same inputs"), "{}", mined.stderr);
     for suite in ["generated/suite.csv", "mined/suite.csv"] {
         assert!(
             w.rows(suite)
@@ -160,11 +162,13 @@ fn a_suite_names_its_faults_as_people_type_them() {
 }
 
 #[test]
-fn a_long_count_is_no_hang_and_an_endless_one_is() {
+fn a_long_count_and_a_nap_are_no_hang_and_an_endless_count_is() {
     let source = "#include <stdio.h>
+        #include <unistd.h>
         void counts(long to) { for (volatile long i = 0; i < to; i++) {} }
         void spins(void) { for (volatile long i = 0; i != -1; i++) {} }
-        int main(void) { int c = getchar(); if (c == 'c') counts(9000000000); if (c == 's') spins(); }";
+        int main(void) { int c = getchar(); if (c == 'c') counts(9000000000); if (c == 's') spins();
+                         if (c == 'n') usleep(1300000); }";
     let w = built("loops", source, "gcc");
     let searched = w.shell("generate --max-iter 30 -- ./loops").succeeds();
     searched

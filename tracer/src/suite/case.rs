@@ -81,6 +81,13 @@ impl Case {
     pub fn write_files(&self, folder: &Path) -> Result<(), SuiteError> {
         files::write_folder(&self.files, folder)
     }
+
+    /// The same, so that the links of [`Input::link_beside`] lead to the files beside `program`.
+    #[doc(hidden)]
+    pub fn write_files_for(&self, folder: &Path, program: &Path) -> Result<(), SuiteError> {
+        self.write_files(folder)?;
+        files::link_origin(&self.files, folder, program)
+    }
 }
 
 impl Input {
@@ -101,6 +108,19 @@ impl Input {
         Self {
             kind,
             ..Self::file("", bytes)
+        }
+    }
+
+    /// A link at `path` to a `file` of the build that `program` is of, whichever build the test runs on.
+    #[doc(hidden)]
+    pub fn link_beside(path: &Path, program: &Path, file: &Path) -> Self {
+        let up = PathBuf::from_iter(path.iter().skip(1).map(|_| ".."));
+        let target = up
+            .join(files::ORIGIN)
+            .join(RunAs::new(program, file, file.as_ref()).program);
+        Self {
+            kind: InputKind::Symlink,
+            ..Self::file(path, target.into_os_string().into_encoded_bytes())
         }
     }
 

@@ -18,6 +18,25 @@ const MAX_FILES: usize = 100_000;
 /// Git keeps no empty folder, so a stored one holds this file, which its copies lack.
 const PLACEHOLDER: &str = ".pathlode-keep";
 
+/// A link that each copy gets to the folder of its program, if another link leads through it.
+pub(super) const ORIGIN: &str = ".pathlode-origin";
+
+pub(super) fn link_origin(inputs: &[Input], root: &Path, program: &Path) -> Result<(), SuiteError> {
+    let leads_there = |it: &Input| {
+        it.kind == InputKind::Symlink && as_path(&it.bytes).iter().any(|it| it == ORIGIN)
+    };
+    if !inputs.iter().any(leads_there) {
+        return Ok(());
+    }
+    let link = || {
+        symlink(
+            program.canonicalize()?.with_file_name(""),
+            root.join(ORIGIN),
+        )
+    };
+    link().map_err(writing(&root.join(ORIGIN)))
+}
+
 pub(super) fn read_stdin(path: &Path, kind: InputKind) -> Result<Input, SuiteError> {
     let read = || {
         let input = describe(PathBuf::new(), kind, &path.metadata()?)?;
@@ -53,7 +72,7 @@ pub(super) fn list(root: &Path) -> Result<Vec<Input>, SuiteError> {
         let place = root.join(&folder);
         for entry in fs::read_dir(&place).map_err(reading(&place))? {
             let entry = entry.map_err(reading(&place))?;
-            if entry.file_name() == PLACEHOLDER {
+            if entry.file_name() == PLACEHOLDER || entry.file_name() == ORIGIN {
                 continue;
             }
             let (input, length) =

@@ -89,6 +89,7 @@ impl Test {
             let mut inputs = files::read_folder(dir)?;
             (inputs.iter_mut()).for_each(|input| input.modified = time.unwrap_or(input.modified));
             files::write_folder(&inputs, scratch)?;
+            files::link_origin(&inputs, scratch, command.get_program().as_ref())?;
         }
         let folder = if self.dir.is_some() {
             scratch

@@ -170,7 +170,7 @@ extern "C" fn run(shared: *mut c_void) -> c_int {
                 -1 => libc::syscall(libc::SYS_open, c"/dev/null".as_ptr(), flags) as c_int,
                 given => given,
             };
-            libc::dup2(source, stream) == stream
+            source >= 0 && libc::dup2(source, stream) == stream
         };
         let ([arguments, environment], [program, folder]) = (&shared.pointers, &shared.paths);
         if (0..3).all(connect)

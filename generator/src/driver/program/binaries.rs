@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pathlode_binary::{Binary, is_installed, is_toolchain_file};
+use pathlode_binary::{Binary, Function, FunctionId, is_installed, is_toolchain_file};
+use rustc_hash::FxHashMap;
 
 use crate::Result;
 use crate::driver::request::Context;
@@ -17,10 +18,14 @@ pub(super) struct Binaries<'a> {
     pub context: Context<'a>,
     /// The libraries of which the inputs may hold copies.
     pub originals: Vec<PathBuf>,
+    /// The libraries that an earlier search has seen a program open.
+    pub late: &'a [PathBuf],
     /// Their test code does not count.
     projects: &'a [PathBuf],
     /// By real path.
     opened: HashMap<PathBuf, Arc<Binary>>,
+    /// For each name of a function, the source files that have one, in the order of their binaries.
+    homes: HashMap<String, Vec<PathBuf>>,
     /// None for a library that has none.
     targets: HashMap<PathBuf, Option<Targets>>,
 }
@@ -36,10 +41,12 @@ pub(super) fn is_executable(binary: &Binary) -> bool {
 }
 
 impl<'a> Binaries<'a> {
-    pub(super) fn new(context: Context<'a>, projects: &'a [PathBuf]) -> Self {
+    pub(super) fn new(context: Context<'a>, projects: &'a [PathBuf], late: &'a [PathBuf]) -> Self {
         Self {
             context,
             projects,
+            late,
+            homes: HashMap::new(),
             originals: Vec::new(),
             opened: HashMap::new(),
             targets: HashMap::new(),
@@ -93,8 +100,11 @@ impl<'a> Binaries<'a> {
                     ));
                 } else {
                     let own_code = context.own_code_within(self.projects, binary);
-                    let model =
-                        Arc::new(Model::whole(binary.clone(), own_code).with_mutants(mutants));
+                    let model = Arc::new(
+                        Model::whole(binary.clone(), own_code)
+                            .with_mutants(mutants)
+                            .with_qualifiers(self.qualifiers(binary)),
+                    );
                     targets = Some(Targets::new(model, Scope::Program, request.cover)?);
                 }
                 let is_needed = |it: &Targets| {
@@ -105,6 +115,33 @@ impl<'a> Binaries<'a> {
             parts.extend(self.targets[&path].clone());
         }
         Ok(parts)
+    }
+
+    /// What tells the functions of `binary` from those of one name in the binaries before it.
+    fn qualifiers(&mut self, binary: &Binary) -> FxHashMap<FunctionId, String> {
+        let home = |it: &Function| &binary.files()[it.location.file as usize];
+        let mut qualifiers = FxHashMap::default();
+        for (id, function) in (0..).zip(binary.functions()) {
+            let (known, own) = (self.homes.get(&function.name), home(function));
+            let rivals = Vec::from_iter(known.into_iter().flatten().take_while(|it| *it != own));
+            if !rivals.is_empty() {
+                let name = own.file_name().unwrap_or_default().display();
+                let qualifier = match rivals[1..]
+                    .iter()
+                    .filter(|it| it.file_name() == own.file_name())
+                    .count()
+                {
+                    0 => name.to_string(),
+                    alike => format!("{name}~{}", alike + 1),
+                };
+                qualifiers.insert(FunctionId(id), qualifier);
+            }
+        }
+        for function in binary.functions() {
+            let known = self.homes.entry(function.name.clone()).or_default();
+            known.extend((!known.contains(home(function))).then(|| home(function).clone()));
+        }
+        qualifiers
     }
 
     /// Call it once all have their targets.

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use pathlode_binary::address::FileAddress;
 use pathlode_binary::{Binary, Elf, FunctionId};
@@ -31,8 +31,9 @@ pub(super) fn plan(
     wanted: &ProgramRequest,
     mined: &Mined,
     (moved_to, is_fresh): (Option<&Path>, bool),
+    late: &[PathBuf],
 ) -> Result<Plan> {
-    let mut binaries = Binaries::new(context, &mined.projects);
+    let mut binaries = Binaries::new(context, &mined.projects, late);
     let mut drafts = Vec::new();
     if mined.runs.is_empty() || mined.runs.iter().any(|it| it.command.is_none()) {
         drafts = of_recorded(mined, moved_to, &mut binaries)?;

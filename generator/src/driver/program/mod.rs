@@ -2,6 +2,7 @@
 
 mod binaries;
 mod journal;
+mod late;
 mod mined;
 mod own_files;
 mod plan;
@@ -14,31 +15,64 @@ mod strategies;
 mod whole;
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use pathlode_miner::wording::counted;
 
 use super::earlier::Earlier;
 use super::pipeline::{self, Group, Job};
-use super::request::{Context, Origin, ProgramRequest};
+use super::request::{Context, Event, Origin, ProgramRequest};
 use super::tally::withdraw_proof;
 use crate::Result;
 use crate::emit::summary::{Fingerprint, Generated};
 use crate::goals::cover::Targets;
 use crate::goals::{Row, Verdict, copies};
-use binaries::{Binaries, real};
 pub(super) use journal::remove_journals;
+use late::Late;
 use plan::{Plan, Planned};
 use searches::Searches;
 pub(super) use seeds::files_in as seed_files;
 
 pub(super) fn targets(context: Context, wanted: &ProgramRequest) -> Result<Vec<Targets>> {
-    let programs = plan(context, wanted, false)?.programs.into_iter();
+    let programs = plan(context, wanted, false, &[])?.programs.into_iter();
     Ok(programs.flat_map(|it| it.parts).collect())
 }
 
 pub(super) fn generate(context: Context, wanted: &ProgramRequest) -> Result<Generated> {
+    let earlier = context
+        .request
+        .resume
+        .then(|| Earlier::read(&context.request.output).ok());
+    let mut late = Late::new(
+        earlier
+            .flatten()
+            .map(|it| it.summary.libraries)
+            .unwrap_or_default(),
+    );
+    // What was said of the first plan holds for the later ones.
+    let observer = |event: Event| {
+        if !matches!(event, Event::Note(_) | Event::Warning(_)) {
+            (context.observer)(event);
+        }
+    };
+    let mut attempt = context;
+    loop {
+        let outcome = search(attempt, wanted, &mut late);
+        let Some(library) = late.cause.take() else {
+            return outcome;
+        };
+        context.note(format!(
+            "Starting again with {}, which the program has opened",
+            library.display()
+        ));
+        attempt.observer = &observer;
+    }
+}
+
+/// Fails if it has given `late` a cause to start again.
+fn search(context: Context, wanted: &ProgramRequest, late: &mut Late) -> Result<Generated> {
     let (request, folder) = (context.request, &context.request.output);
-    let mut plan = plan(context, wanted, true)?;
+    let mut plan = plan(context, wanted, true, &late.libraries)?;
     let earlier = Earlier::to_resume(request, &plan.build())?;
     let mut kept = Vec::new();
     if earlier.is_some() {
@@ -53,6 +87,7 @@ pub(super) fn generate(context: Context, wanted: &ProgramRequest) -> Result<Gene
     let mut kept_counts = Vec::new();
     for program in &mut plan.programs {
         program.starts = seeds::starts(context, &wanted.seeds, &program.starts)?;
+        program.starts.append(&mut late.finds);
         let given = program.starts.len();
         (program.starts).extend(
             kept.iter()
@@ -81,18 +116,9 @@ pub(super) fn generate(context: Context, wanted: &ProgramRequest) -> Result<Gene
         take_over(context, earlier, &fingerprint, &mut jobs);
     }
     context.save(|output| {
-        let mut searches = Searches::new(context, wanted, &plan, kept_counts);
+        let mut searches = Searches::new(context, wanted, &plan, kept_counts, late);
         let mut generated = pipeline::run_in_order(context, &mut searches, &mut jobs, &groups)?;
-        let mut results = searches.finish()?;
-        let mut binaries = Binaries::new(context, &[]);
-        let is_searched = |path: &std::path::PathBuf| {
-            plan.parts()
-                .any(|it| real(it.model.binary().path()) == *path)
-        };
-        let is_whole = request.scope.file.is_empty() && request.scope.diff.is_none();
-        (results.loaded).retain(|it| {
-            is_whole && it.is_absolute() && !is_searched(it) && binaries.library(it).is_some()
-        });
+        let results = searches.finish()?;
         results.write(
             request,
             (plan.executable().path(), output.staging()),
@@ -113,22 +139,29 @@ pub(super) fn generate(context: Context, wanted: &ProgramRequest) -> Result<Gene
                 plan.executable().path().display(),
             ));
         }
+        generated.notes.extend(late.note());
+        generated.summary.libraries.clone_from(&late.libraries);
         generated.summary.build = plan.build();
         generated.summary.fingerprint = Some(fingerprint);
         Ok(generated)
     })
 }
 
-fn plan(context: Context, wanted: &ProgramRequest, searches: bool) -> Result<Plan> {
+fn plan(
+    context: Context,
+    wanted: &ProgramRequest,
+    searches: bool,
+    late: &[PathBuf],
+) -> Result<Plan> {
     let mut plan = match &wanted.origin {
         Origin::Command { program, arguments } => {
-            Plan::for_command(context, wanted, (program, arguments), searches)?
+            Plan::for_command(context, wanted, (program, arguments), (searches, late))?
         }
         Origin::Mined {
             runs,
             moved_to,
             fresh,
-        } => mined::plan(context, wanted, runs, (moved_to.as_deref(), *fresh))?,
+        } => mined::plan(context, wanted, runs, (moved_to.as_deref(), *fresh), late)?,
     };
     let parts = plan.programs.iter_mut().flat_map(|it| &mut it.parts);
     context.request.select(&mut Vec::from_iter(parts))?;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pathlode_binary::Binary;
@@ -51,7 +51,7 @@ pub(super) struct Draft {
     /// Those to begin with besides.
     pub starts: Vec<ProgramInput>,
     /// The libraries that its recorded runs have loaded.
-    pub loaded: Vec<std::path::PathBuf>,
+    pub loaded: Vec<PathBuf>,
 }
 
 impl Draft {
@@ -186,11 +186,11 @@ impl Plan {
         context: Context,
         wanted: &ProgramRequest,
         (program, arguments): (&OsStr, &[OsString]),
-        searches: bool,
+        (searches, late): (bool, &[PathBuf]),
     ) -> Result<Self> {
         let (path, mut binaries) = (
             find_program(Path::new(program))?,
-            Binaries::new(context, &[]),
+            Binaries::new(context, &[], late),
         );
         let mut drafts = Vec::new();
         if let Some(suite) = &wanted.suite {

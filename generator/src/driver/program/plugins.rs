@@ -51,6 +51,12 @@ pub(super) fn find(
             }
         }
         paths.extend(linked.iter().flat_map(|it| named_in(it)));
+        paths.extend(
+            binaries
+                .late
+                .iter()
+                .flat_map(|it| with_siblings(it, linked)),
+        );
     }
     let mut opened = Vec::<Arc<Binary>>::new();
     for library in paths.iter().filter_map(|it| binaries.library(it)) {
@@ -67,11 +73,8 @@ pub(super) fn find(
             part.about.kind == InputKind::File && it.elf().bytes() == *part.bytes
         };
         if let Some(library) = opened.iter().find(is_copy) {
-            let target = real(library.path()).as_os_str().as_bytes().to_vec();
-            *part = Part::new(Input {
-                kind: InputKind::Symlink,
-                ..Input::file(part.path(), target)
-            });
+            let [program, library] = [&linked[0], library].map(|it| real(it.path()));
+            *part = Part::new(Input::link_beside(part.path(), &program, &library));
         }
     }
     Ok(opened)
@@ -95,5 +98,25 @@ fn named_in(binary: &Binary) -> Vec<PathBuf> {
             false => paths.extend(name.is_absolute().then(|| name.to_owned())),
         }
     }
+    paths
+}
+
+/// Which plugin is opened depends on the input, so the others in a folder of their own may be too.
+fn with_siblings(plugin: &Path, linked: &[Arc<Binary>]) -> Vec<PathBuf> {
+    let is_apart = |it: &&Path| {
+        linked
+            .iter()
+            .all(|other| real(other.path()).parent() != Some(it))
+    };
+    let entries = plugin
+        .parent()
+        .filter(is_apart)
+        .into_iter()
+        .flat_map(std::fs::read_dir)
+        .flatten();
+    let mut paths = Vec::from_iter(entries.flatten().map(|it| it.path()));
+    paths.retain(|it| it.extension() == plugin.extension());
+    paths.sort();
+    paths.push(plugin.to_owned());
     paths
 }

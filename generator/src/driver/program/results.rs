@@ -30,9 +30,9 @@ pub(super) struct Results {
     pub triage: Triage,
     unconfirmed: Vec<ProgramInput>,
     patience: Duration,
-    /// The files that no test can hold, and the libraries that turned up too late to be searched.
+    /// The files that the program looks for and no test can hold, and those that it reads in `$HOME`.
     beyond_reach: BTreeSet<PathBuf>,
-    pub loaded: BTreeSet<PathBuf>,
+    at_home: BTreeSet<PathBuf>,
 }
 
 impl Results {
@@ -58,9 +58,8 @@ impl Results {
             .extend(program.take_unconfirmed(tests.iter().map(|it| &it.input)));
         program.add_late_failures(&mut self.triage.failures);
         self.patience = self.patience.max(program.patience());
-        let [missing, loaded] = program.beyond_reach();
-        self.beyond_reach.extend(missing.into_iter().cloned());
-        self.loaded.extend(loaded.into_iter().cloned());
+        self.beyond_reach.extend(program.beyond_reach().cloned());
+        self.at_home.extend(program.files_at_home().cloned());
         Ok(())
     }
 
@@ -139,12 +138,10 @@ impl Results {
                     paths(&self.beyond_reach)
                 )
             }),
-            (!self.loaded.is_empty()).then(|| {
-                format!(
-                    "Not searched, since no first input opens it: {}. Search again with --resume",
-                    paths(&self.loaded)
-                )
-            }),
+            (!self.at_home.is_empty()).then(|| format!(
+                "The program reads {}, which is not copied: generated tests have a home of their own, but given ones rest on it",
+                paths(&self.at_home)
+            )),
         ];
         notes.into_iter().flatten().collect()
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use pathlode_miner::wording::counted;
 
 use super::journal::Journal;
+use super::late::Late;
 use super::plan::{Plan, Planned};
 use super::results::Results;
 use super::{strategies, whole};
@@ -33,6 +34,7 @@ pub(super) struct Searches<'a> {
     kept: Vec<usize>,
     journals: HashMap<usize, Journal<'a>>,
     results: Results,
+    late: &'a mut Late,
 }
 
 impl<'a> Searches<'a> {
@@ -41,6 +43,7 @@ impl<'a> Searches<'a> {
         wanted: &'a ProgramRequest,
         plan: &'a Plan,
         kept: Vec<usize>,
+        late: &'a mut Late,
     ) -> Self {
         let programs = plan.programs.iter().enumerate();
         Self {
@@ -51,6 +54,7 @@ impl<'a> Searches<'a> {
             wanted,
             plan,
             kept,
+            late,
             journals: HashMap::new(),
             results: Results::default(),
         }
@@ -135,8 +139,9 @@ impl SubjectKind for Searches<'_> {
             && let left @ 1.. = program::run_seeds(search, &planned.starts, self.kept[position])?
             && !search.is_interrupted()
             && part == 0
+            && left > planned.recorded.len()
         {
-            let left = counted(left, "starting input");
+            let left = counted(left - planned.recorded.len(), "starting input");
             (self.context).warn(format!("time ran out before {left} had run"));
         }
         if part + 1 == planned.parts.len() {
@@ -156,9 +161,13 @@ impl SubjectKind for Searches<'_> {
         }
     }
 
-    fn after_step(&mut self, job: usize, search: &Search<Program>) {
+    fn after_step(&mut self, job: usize, search: &Search<Program>) -> Result<()> {
         if let Some(journal) = self.journals.get_mut(&job) {
             journal.update(search);
+        }
+        match self.late.calls_for_restart(self.context, self.plan, search) {
+            true => Err(Error::Interrupted),
+            false => Ok(()),
         }
     }
 

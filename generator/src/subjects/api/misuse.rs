@@ -6,6 +6,7 @@ use super::interface::{
 use super::observation::Fault;
 use super::sequence::{Call, Sequence, Value};
 use crate::instrument::harness::host::{BUFFER_OVERRUN, CONSTANT_WRITTEN};
+use crate::subjects::function::signature::read_bits;
 use crate::subjects::words::{has_word, last_name, shared_prefix};
 
 /// A larger number that is no constant of the header is taken to be out of range.
@@ -99,12 +100,7 @@ fn in_argument(api: &Api, parameter: &Parameter, value: &Value, is_last: bool) -
             _,
         ) if !it.scalar.float => {
             let elements = value.content(data).0.chunks(data.unit());
-            let number = |bytes: &[u8]| {
-                bytes
-                    .iter()
-                    .rev()
-                    .fold(0, |all, &it| all << 8 | u128::from(it))
-            };
+            let number = |bytes: &[u8]| read_bits(bytes, 0, 8 * bytes.len());
             let mut numbers = elements.map(|bytes| it.scalar.integer(number(bytes)));
             format!(
                 "an element {}",

@@ -72,7 +72,16 @@ impl Failure {
     }
 
     pub(crate) fn is_like(&self, other: &Self) -> bool {
-        if self.input == other.input {
+        let (one, two) = (&self.input, &other.input);
+        // One missing check shows after many failing calls, and one fault of a library in many programs.
+        let has_one_cause = !one.surroundings.faults.is_empty()
+            && !two.surroundings.faults.is_empty()
+            || one.run_as != two.run_as;
+        let place = self
+            .own_frames()
+            .next()
+            .filter(|_| self.is_crash() && other.is_crash());
+        if one == two || has_one_cause && place.is_some() && place == other.own_frames().next() {
             return true;
         }
         let (ours, theirs) = (&self.behaviour, &other.behaviour);
@@ -226,6 +235,7 @@ fn is_only_slow(search: &mut Search<Program>, failure: &Failure, run: &Feedback)
             && !search.goals.is_covered(id)
         {
             search.goals.set_aside(id, Reason::OnlySlowly);
+            search.give_up(id);
         }
     }
     Ok(true)

@@ -218,18 +218,27 @@ impl Program {
         leads.follow((input, survey), *varied, dictionary, random)
     }
 
-    /// The missing files outside the test's folder that its code names, and the libraries that it opened.
-    pub(crate) fn beyond_reach(&self) -> [Vec<&PathBuf>; 2] {
-        let (leads, dictionary) = (&self.mutator.leads, &self.mutator.dictionary);
+    /// The missing files outside the test's folder that its code names.
+    pub(crate) fn beyond_reach(&self) -> impl Iterator<Item = &PathBuf> {
+        let Mutator {
+            leads, dictionary, ..
+        } = &self.mutator;
         let is_named = |path: &&PathBuf| {
             dictionary
                 .texts()
                 .any(|it| it == path.as_os_str().as_encoded_bytes())
         };
-        [
-            leads.beyond_reach.iter().filter(is_named).collect(),
-            leads.loaded.iter().collect(),
-        ]
+        leads.beyond_reach.iter().filter(is_named)
+    }
+
+    /// The user's settings that it has been seen to read.
+    pub(crate) fn files_at_home(&self) -> impl Iterator<Item = &PathBuf> {
+        self.mutator.leads.at_home.iter()
+    }
+
+    /// The libraries that it has been seen to open.
+    pub(crate) fn opened(&self) -> impl Iterator<Item = &PathBuf> {
+        self.mutator.leads.loaded.iter()
     }
 
     /// From now on runs are abandoned at `deadline`, and at once after Ctrl-C.
@@ -376,6 +385,10 @@ impl Subject for Program {
 
     fn simpler(&self, input: &ProgramInput) -> Box<dyn Iterator<Item = ProgramInput>> {
         self.mutator.simpler(input)
+    }
+
+    fn as_test(&self, input: &ProgramInput, is_given: bool) -> Option<ProgramInput> {
+        self.mutator.leads.with_own_home(input, is_given)
     }
 
     fn cost(&self, run: &Feedback) -> u64 {

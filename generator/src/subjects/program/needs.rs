@@ -16,7 +16,8 @@ use crate::search::{Search, Subject};
 
 /// So many of the inputs that have come closest are tried with each option and variable.
 const INPUTS: usize = 6;
-const TIME: Duration = Duration::from_millis(700);
+/// Under a time limit, and without one, where a seed should fix the result.
+const TIMES: [Duration; 2] = [Duration::from_millis(700), Duration::from_secs(30)];
 
 /// Gives a reason to each target that a run takes once it has one more option or variable.
 pub(crate) fn name_needs(search: &mut Search<Program>) -> Result<()> {
@@ -38,7 +39,8 @@ pub(crate) fn name_needs(search: &mut Search<Program>) -> Result<()> {
     }
     let mut inputs = Vec::from_iter(closest.into_values());
     inputs.sort_by_key(|it| Reverse(it.0));
-    search.subject.stop_at(Some(Instant::now() + TIME));
+    let time = TIMES[usize::from(search.settings.max_time.is_none())];
+    search.subject.stop_at(Some(Instant::now() + time));
     for (_, input) in inputs.into_iter().take(INPUTS) {
         let (changes, changed): (Vec<_>, Vec<_>) =
             changes(&mut search.subject, &input)?.into_iter().unzip();

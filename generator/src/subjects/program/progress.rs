@@ -75,7 +75,7 @@ impl Program {
                 return Ok(true);
             }
         }
-        if !(2..FEW_ROUNDS).contains(&rounds) {
+        if rounds >= FEW_ROUNDS {
             return Ok(false);
         }
         let longer = self.fresh.plain(input, PATIENCE * limits.hang_time)?;

@@ -8,6 +8,7 @@ use crate::subjects::api::interface::{
 };
 use crate::subjects::api::path_name;
 use crate::subjects::api::sequence::{Slot, Value};
+use crate::subjects::function::signature::read_bits;
 
 impl Body<'_> {
     pub(super) fn argument(&mut self, slot: Slot, parameter: &Parameter, value: &Value) -> String {
@@ -192,7 +193,7 @@ impl Body<'_> {
             Some(it) => {
                 let bits = bytes
                     .chunks(data.unit())
-                    .map(|it| it.iter().rev().fold(0, |all, &it| all << 8 | u64::from(it)));
+                    .map(|it| read_bits(it, 0, 8 * it.len()) as u64);
                 let first = list(
                     bits.map(|bits| number(it, bits))
                         .chain(bytes.is_empty().then(|| "0".to_owned())),

@@ -25,6 +25,7 @@ enum Content {
 pub(super) struct Folders {
     scratch: Scratch,
     root: File,
+    program: PathBuf,
     contents: Vec<Content>,
     /// How many folders have been made anew since the whole scratch folder was last emptied.
     remade: usize,
@@ -34,12 +35,13 @@ pub(super) struct Folders {
 const REMAKES_BETWEEN_CLEARS: usize = 4096;
 
 impl Folders {
-    pub(super) fn new() -> Result<Self> {
+    pub(super) fn new(program: &Path) -> Result<Self> {
         let scratch = Scratch::in_memory().map_err(Error::system("make a scratch folder"))?;
         let root = File::open(scratch.path()).map_err(Error::file(scratch.path()))?;
         Ok(Self {
             scratch,
             root,
+            program: program.into(),
             contents: vec![Content::Absent; MAX_JOBS],
             remade: 0,
         })
@@ -108,7 +110,7 @@ impl Folders {
         // Unlike `write_files`, this fails if a run has left a link under the folder's name.
         fs::create_dir(&folder).map_err(Error::file(&folder))?;
         if input.parts.iter().any(|part| !part.is_stdin()) {
-            input.to_case("").write_files(&folder)?;
+            input.to_case("").write_files_for(&folder, &self.program)?;
         }
         let Some(stdin) = input.stdin() else {
             return Ok(());

@@ -115,7 +115,7 @@ fn sandbox_for(launcher: &Launcher, folders: &Folders) -> Result<Option<Sandbox>
 
 impl Cell {
     pub(super) fn new(launcher: Arc<Launcher>) -> Result<Self> {
-        let folders = Folders::new()?;
+        let folders = Folders::new(launcher.program().path())?;
         Ok(Self {
             sandbox: sandbox_for(&launcher, &folders)?,
             launcher,

@@ -40,7 +40,9 @@ pub(crate) struct Leads {
     pub variables: Vec<OsString>,
     /// The last call of each kind that has been seen.
     calls: Vec<FailingCall>,
-    has_tried_home: bool,
+    looks_at_home: bool,
+    /// The hidden files that it has found there.
+    pub at_home: BTreeSet<PathBuf>,
     /// The paths outside the test's folder that it did not find.
     pub beyond_reach: BTreeSet<PathBuf>,
     /// The libraries that it has opened.
@@ -139,10 +141,16 @@ impl Leads {
         // The test's folder becomes the home of a program that looks for a file there.
         let home = std::env::home_dir().filter(|_| survey.variables.iter().any(|it| it == HOME));
         let is_at_home = |path: &PathBuf| home.as_ref().is_some_and(|it| path.starts_with(it));
-        if survey.elsewhere.iter().any(|it| is_at_home(&it.0))
-            && !std::mem::replace(&mut self.has_tried_home, true)
-        {
-            inputs.extend(input.with_variable(HOME.as_ref(), b"."));
+        for (path, is_there) in &survey.elsewhere {
+            let inside = home.as_ref().and_then(|it| path.strip_prefix(it).ok());
+            // The project itself may lie there.
+            if inside.is_some_and(|it| !is_there || it.as_os_str().as_bytes().starts_with(b".")) {
+                self.at_home
+                    .extend((*is_there && path.is_file()).then(|| path.clone()));
+                if !std::mem::replace(&mut self.looks_at_home, true) {
+                    inputs.extend(input.with_variable(HOME.as_ref(), b"."));
+                }
+            }
         }
         let missing = survey
             .elsewhere
@@ -159,6 +167,18 @@ impl Leads {
             }
         }
         inputs
+    }
+
+    /// `input` with its own folder as its home, if it would look into the user's.
+    pub(crate) fn with_own_home(
+        &self,
+        input: &ProgramInput,
+        is_given: bool,
+    ) -> Option<ProgramInput> {
+        let has_one = input.surroundings.variables.iter().any(|it| it.0 == HOME);
+        let may_change = !is_given || self.at_home.is_empty();
+        (self.looks_at_home && !has_one && may_change)
+            .then(|| input.with_variable(HOME.as_ref(), b"."))?
     }
 
     /// Whether the search has added this part to some input, so that a test may do without it.
