@@ -154,7 +154,11 @@ impl<'a> Judge<'a> {
                     .flatten()
                     .filter_map(|it| tests.get(&it.killed_by).copied()),
             );
-            killers.extend((0..self.runs.len()).filter(|&it| self.is_suspect[it].load(Relaxed)));
+            killers.extend(
+                self.order
+                    .iter()
+                    .filter(|&&it| self.is_suspect[it].load(Relaxed)),
+            );
             killers.sort_unstable();
             killers.dedup();
             killers.retain(|&test: &usize| !std::mem::replace(&mut is_checked[test], true));

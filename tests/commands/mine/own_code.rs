@@ -89,7 +89,9 @@ fn programs_that_share_a_source_are_mined_together_but_not_its_versions() {
     assert_eq!(kept(&w, "--exclude-file 't?.c'"), "t1");
     assert_eq!(kept(&w, ""), "t1 t2");
     assert_loses_nothing(&w, "");
-    assert_eq!(cells(&w.rows("mined/suite.csv"), &["name"]), ["t1"]);
+    let mut programs = cells(&w.rows("mined/suite.csv"), &["name", "run_program"]);
+    programs.sort();
+    assert_eq!(programs, ["t1", "t2 t2"]);
 
     w.shell("rm traces/t2*; sed -i s/5/6/ lib.c").succeeds();
     record("t2");
