@@ -2,6 +2,7 @@
 //!
 //! It serves Pathlode's own crates, and has no interface to rely on.
 
+pub mod abi;
 pub mod address;
 mod branch;
 mod calls;

@@ -1,6 +1,7 @@
 //! Follows pointers into calls and out of them, and notes what outside functions write.
 
 use iced_x86::{FlowControl, Instruction, Register};
+use pathlode_binary::abi::ARGUMENTS;
 use pathlode_binary::address::FileAddress;
 use pathlode_binary::dwarf::{Encoding, Prototype, Qualifier, Type, TypeId, Types};
 use pathlode_binary::libc::{self, Writes};
@@ -8,7 +9,6 @@ use pathlode_binary::{FunctionId, RelocationTarget};
 use rustc_hash::FxHashMap;
 
 use super::scan::Scan;
-use super::state::ARGUMENTS;
 use super::value::{Base, Value};
 use super::variables::Pointer;
 use super::{Call, CellId, Length, Root, Span, Survey};

@@ -3,15 +3,10 @@
 use std::collections::BTreeMap;
 
 use iced_x86::Register;
+use pathlode_binary::abi::ARGUMENTS;
 
 use super::ReadId;
 use super::value::{Base, Value};
-
-/// The integer arguments of the System V ABI.
-pub(super) const ARGUMENTS: [Register; 6] = {
-    use Register::*;
-    [RDI, RSI, RDX, RCX, R8, R9]
-};
 
 /// Stands for the flags among the registers.
 pub(super) const FLAGS: Register = Register::None;

@@ -28,14 +28,14 @@ const RUNS: usize = 24_000;
 /// A parser that no sequence of the corpus ends in is given the simplest of so many new ones.
 const DRAWS: usize = 16;
 
-/// Where the last call takes data with a length, if that call is a parser's and nothing is amiss.
+/// Where the last call takes data with a length, if nothing is amiss.
 fn position(api: &Api, sequence: &Sequence) -> Option<usize> {
     let last = sequence.calls.last()?;
     let is_plain =
         (sequence.calls.iter()).all(|it| it.failing == 0 && !it.values.contains(&Value::Null));
     let is_input = |it: &Role| matches!(it, Role::Data(it) if it.is_sized && !it.is_output && it.flavour == Flavour::Plain);
     let at = last.parameters(api).position(|it| is_input(&it.role))?;
-    (is_plain && has_word(last_name(&api.operations[last.operation].name), &PARSING)).then_some(at)
+    is_plain.then_some(at)
 }
 
 /// Each parser with each start of the data in `corpus`, the shortest first.
@@ -45,17 +45,13 @@ pub(super) fn truncated(
     random: &mut Random,
 ) -> Vec<Sequence> {
     let mut parsers = Vec::new();
-    for &operation in &composer.callable {
+    let is_parser =
+        |&&it: &&usize| has_word(last_name(&composer.api.operations[it].name), &PARSING);
+    for &operation in composer.callable.iter().filter(is_parser) {
         let known = corpus
             .iter()
             .filter(|it| it.calls.last().is_some_and(|it| it.operation == operation));
-        let is_parser = has_word(
-            last_name(&composer.api.operations[operation].name),
-            &PARSING,
-        );
-        let drawn = (0..DRAWS)
-            .filter(|_| is_parser)
-            .map(|_| composer.sequence_for(operation, random));
+        let drawn = (0..DRAWS).map(|_| composer.sequence_for(operation, random));
         let all = known.map(|&it| it.clone()).chain(drawn);
         let fit = all.filter_map(|it| Some((position(&composer.api, &it)?, it)));
         parsers.extend(fit.min_by_key(|it| it.1.size()));

@@ -3,7 +3,8 @@
 
 use std::cell::LazyCell;
 
-use iced_x86::Register::{self, R8, R9, RCX, RDI, RDX, RSI, XMM0};
+use iced_x86::Register::XMM0;
+use pathlode_binary::abi::ARGUMENTS;
 use pathlode_binary::dwarf::{Arrival, Entrance, Spot, unoptimised_locals};
 use pathlode_binary::prologue::{Holder, Prologue};
 use pathlode_binary::{Binary, FunctionId};
@@ -101,12 +102,11 @@ fn lacks_a_slot(arrival: &Arrival) -> bool {
 
 /// Where the ABI passes the eight bytes of a parameter that begin at `byte`.
 fn expected(root: &Root, byte: usize) -> Option<Holder> {
-    const INTEGERS: [Register; 6] = [RDI, RSI, RDX, RCX, R8, R9];
     match &root.role {
         Role::Parameter(Passing::Stack(offset)) => Some(Holder::Stack((offset + byte) as i64)),
         Role::Parameter(Passing::Registers(taken)) => {
             Some(Holder::Register(match (*taken.get(byte / 8)?)? {
-                abi::Register::Integer(index) => INTEGERS[index],
+                abi::Register::Integer(index) => ARGUMENTS[index],
                 abi::Register::Sse(index) => XMM0 + index as u32,
             }))
         }

@@ -6,19 +6,11 @@
 use iced_x86::{
     FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
 };
+use pathlode_binary::abi::ARGUMENTS;
 use pathlode_binary::libc::{self, Writes};
 use pathlode_binary::{Binary, FunctionId};
 use rustc_hash::FxHashSet;
 use std::ops::Range;
-
-const ARGUMENTS: [Register; 6] = [
-    Register::RDI,
-    Register::RSI,
-    Register::RDX,
-    Register::RCX,
-    Register::R8,
-    Register::R9,
-];
 
 /// Each address that an instruction names, with its function, in order.
 pub(super) struct References(Vec<(u64, FunctionId)>);

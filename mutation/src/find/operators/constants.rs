@@ -1,6 +1,7 @@
 //! Changes a literal that is assigned or passed.
 
-use iced_x86::{Mnemonic, Register};
+use iced_x86::Mnemonic;
+use pathlode_binary::abi::ARGUMENTS;
 use pathlode_binary::outline::Language;
 use pathlode_source::statement::{Expression, Form};
 
@@ -12,15 +13,6 @@ use crate::find::routine::is_call;
 use crate::find::site::{Site, is_same};
 use crate::find::values::{Class, Source, slot};
 use crate::mutant::Operator;
-
-const ARGUMENTS: [Register; 6] = [
-    Register::RDI,
-    Register::RSI,
-    Register::RDX,
-    Register::RCX,
-    Register::R8,
-    Register::R9,
-];
 
 fn value_of(literal: &Expression) -> Option<i64> {
     match literal.form {

@@ -138,7 +138,7 @@ impl Body<'_> {
         value: &Value,
         operation: &Operation,
     ) -> String {
-        let (bytes, zeros) = value.content(data);
+        let (bytes, _) = value.content(data);
         let cast = |text: String| match data.element == "char" {
             true => text,
             false => format!("({}){text}", parameter.spelling),
@@ -147,7 +147,7 @@ impl Body<'_> {
             .parameters
             .iter()
             .any(|it| matches!(it.role, Role::End(of) if Some(of) == slot.position));
-        let size = (bytes.len() + zeros + usize::from(data.is_terminated)).max(data.room);
+        let size = value.buffer_size(data);
         let literal = string(bytes);
         match (data.flavour, value, &data.wrapper) {
             (Flavour::Path, &Value::Room(which), _) => {

@@ -100,10 +100,9 @@ impl Encoder<'_> {
                 self.bytes(&all, all.len(), flags | AS_STRINGS, NONE);
             }
             _ => {
-                let size = (bytes.len() + zeros + usize::from(data.is_terminated)).max(data.room);
                 self.bytes(
                     bytes,
-                    size,
+                    value.buffer_size(data),
                     flags | if data.is_writable { WRITABLE } else { 0 },
                     (bytes.len() + if data.wrapper.is_some() { 0 } else { zeros }) as u64,
                 );

@@ -104,6 +104,12 @@ impl Value {
         }
     }
 
+    /// The size of the buffer that holds its content.
+    pub(crate) fn buffer_size(&self, data: &Data) -> usize {
+        let (bytes, zeros) = self.content(data);
+        (bytes.len() + zeros + usize::from(data.is_terminated)).max(data.room)
+    }
+
     /// For an array of strings, each line is one.
     pub(crate) fn strings(&self) -> impl Iterator<Item = &[u8]> {
         const MOST: usize = 8;
