@@ -9,7 +9,7 @@ from random import Random
 
 from faults.patches import patches
 from fuzzing.contenders import generate
-from fuzzing.subjects import SUBJECTS, Subject
+from fuzzing.subjects import CFLOW, GZIP, Subject
 from harness import command, main, print_table, program, read_rows, read_suite, scratch
 from harness.suite import Outcome
 
@@ -87,7 +87,7 @@ def row_of(subject: Subject) -> list[object]:
 
 def bugs() -> None:
     columns = ["program", "tests", "kB", "fail at -O2", "fail with clang", "bugs", "caught"]
-    rows = map(row_of, [SUBJECTS["gzip"], SUBJECTS["cflow"], BC])
+    rows = map(row_of, [GZIP, CFLOW, BC])
     print_table("Generated suites", [*columns, "caught by the status alone"], rows)
 
 

@@ -60,8 +60,8 @@ class Contest:
                 ratio = run.outcomes / median_run(results["AFL++"]).outcomes
                 ratios.get(name, []).append(ratio)
                 each = " ".join(str(campaign.outcomes) for campaign in campaigns)
-                figures = [run.outcomes, each, ratio, run.runs_a_second, run.tests, run.seconds]
-                rows.append([label, name, *figures])
+                costs = [run.runs_a_second, run.tests, run.seconds]
+                rows.append([label, name, run.outcomes, each, ratio, *costs])
         columns = ["program (seed alone)", "tool", "outcomes", "each run", "ratio"]
         title = f"Branch outcomes after {self.seconds} s, median of {self.runs}"
         print_table(title, [*columns, "runs/s", "tests", "seconds in all"], rows)

@@ -2,6 +2,8 @@
 
 import json
 import subprocess
+import time
+from pathlib import Path
 
 from fuzzing.contenders import run_quietly
 from harness import command, print_table, scratch
@@ -19,17 +21,32 @@ int main(void) {
 
 
 def large_program(seconds: int = 5) -> None:
+    """Source files are parsed side by side, so their number matters."""
+    times = ["--list, s", "then the first step, s", "a search in all, s"]
+    columns = ["source files", "targets", *times, "report, MB"]
+    rows = [[files, *search(files, seconds)] for files in (100, 1)]
+    print_table(f"{FUNCTIONS} functions, with --max-time {seconds}", columns, rows)
+
+
+def search(files: int, seconds: int) -> list[float]:
     body = "int f{0}(int x) {{ if (x > {0}) return x + 1; if (x & 1) return 2; return 0; }}\n"
-    functions = "".join(map(body.format, range(FUNCTIONS)))
-    table = ",".join(f"f{number}" for number in range(FUNCTIONS))
+    names = [f"f{number}" for number in range(FUNCTIONS)]
+    table = f"int {'(int), '.join(names)}(int);\nint (*table[])(int) = {{{','.join(names)}}};\n"
     with scratch() as folder:
-        (folder / "large.c").write_text(f"{functions}int (*table[])(int) = {{{table}}};\n{MAIN}")
-        subprocess.run(["clang", "-g", "large.c", "-o", "large"], cwd=folder, check=True)
+        for file in range(files):
+            functions = map(body.format, range(file, FUNCTIONS, files))
+            (folder / f"part{file}.c").write_text("".join(functions))
+        (folder / "main.c").write_text(table + MAIN)
+        subprocess.run(["clang", "-g", *folder.glob("*.c"), "-o", "large"], cwd=folder, check=True)
         output = folder / "generated"
-        options = ["-q", "--max-time", str(seconds), "-o", str(output)]
-        run_quietly([command("generate"), *options, "--", folder / "large"])
+        listing = seconds_for(folder, "--list")
+        whole = seconds_for(folder, "--max-time", str(seconds), "-o", str(output))
         summary = json.loads((output / "summary.json").read_text())
         megabytes = (output / "report.html").stat().st_size / 1e6
-    figures = [summary["targets"], summary["timeline"][0][0], summary["seconds"], megabytes]
-    columns = ["targets", "seconds to the first step", "seconds in all", "report, MB"]
-    print_table(f"{FUNCTIONS} functions, with --max-time {seconds}", columns, [figures])
+    return [summary["targets"], listing, summary["timeline"][0][0], whole, megabytes]
+
+
+def seconds_for(folder: Path, *options: str) -> float:
+    start = time.monotonic()
+    run_quietly([command("generate"), "-q", *options, "--", folder / "large"])
+    return time.monotonic() - start

@@ -1,5 +1,6 @@
 """The real programs, each with its fixed arguments and its one seed."""
 
+import bz2
 import gzip
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -54,13 +55,15 @@ MARKDOWN = b"# Title\n\nSome *text* and a [link](to).\n\n- one\n- two\n"
 
 GZIP = Subject("gzip", ("-dc",), gzip.compress(TEXT, mtime=0))
 CFLOW = Subject("cflow", ("@@",), C_FILE)
+BZIP2 = Subject("bzip2", ("-dc",), bz2.compress(TEXT))
+LIBYAML = Subject("libyaml", ("@@",), b"name: demo\nitems:\n  - 1\n  - two\n", has_library=True)
 # The search was tuned on the first four only.
 SUBJECTS = {
     subject.name: subject
     for subject in [
         CFLOW,
         Subject("bc", ("-q",), b"define f(x) { return (x + 1) }\nf(2) * 3\n"),
-        Subject("libyaml", ("@@",), b"name: demo\nitems:\n  - 1\n  - two\n", has_library=True),
+        LIBYAML,
         Subject("file", ("@@",), TEXT, has_library=True),
         Subject("expat", ("@@",), b'<a b="1"><c>text</c></a>\n', has_library=True),
         Subject("mujs", ("@@",), JAVASCRIPT, has_library=True),

@@ -38,6 +38,8 @@ class Test:
     stdin_is_pipe: bool = False
     variables: Sequence[str] = ()
     """As NAME=value."""
+    faults: str = ""
+    """The calls that are to fail, which `run` leaves to its caller."""
 
     def run(
         self,
@@ -98,6 +100,7 @@ def read_suite(path: Path) -> list[Test]:
             stdin=folder / row["stdin"] if row.get("stdin") else None,
             stdin_is_pipe=row.get("stdin_kind") == "pipe",
             variables=split_arguments(row.get("set_env", "")),
+            faults=row.get("inject_faults", ""),
         )
         for row in read_rows(path)
     ]

@@ -34,7 +34,8 @@ def traces_of(binary: Path) -> Path:
     return binary.with_name(f"{binary.name}.traces")
 
 
-def truth_of(binary: Path) -> Truth:
+def truth_of(binary: Path, *libraries: Path) -> Truth:
+    wanted = {path.resolve() for path in (binary, *libraries)}
     truth: Truth = {}
     tables: dict[bytes, list[tuple[str, str]]] = {}
     for trace in traces_of(binary).glob("*.trace"):
@@ -47,7 +48,7 @@ def truth_of(binary: Path) -> Truth:
                 size, packed = fields.number(), fields.rest.tobytes()
                 if packed not in tables:
                     tables[packed] = list(outcome_ids(Fields(unpack(packed, size))))
-                is_wanted = path.resolve() == binary.resolve()
+                is_wanted = path.resolve() in wanted
                 outcomes += [ids if is_wanted else () for ids in tables[packed]]
             elif kind == COUNTS:
                 for _ in range(fields.number()):

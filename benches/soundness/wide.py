@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from random import Random
 
-from fuzzing.subjects import SUBJECTS, Subject, in_each_build
+from fuzzing.subjects import BZIP2, CFLOW, GZIP, LIBYAML, Subject, in_each_build
 from harness import print_table, read_rows, redundant_suite, scratch
 from soundness import effects, functions, signatures
 from soundness.builds import Build
@@ -62,11 +62,12 @@ def real_program(subject: Subject, effort: int, tally: Tally) -> None:
         search = [f"--seeds={subject.write_seed(folder)}", "--", str(binary), *subject.arguments]
         verdicts(folder, "--strategy=ga", f"--max-time={SECONDS}", *search)
         suites = [(folder / "generated").rename(folder / "found") / "suite.csv"]
-        if subject.has_options:
+        if subject.name in (GZIP.name, CFLOW.name):
             suites.append(redundant_suite(subject.name, folder / "suite"))
         for suite in suites:
             record(binary, "--timeout=10", "--suite", suite, binary, allowed=(0, 1))
-        truth = truth_of(binary)
+        libraries = list(subject.binary.parent.glob("*.so")) if subject.has_library else []
+        truth = truth_of(binary, *libraries)
 
         # A search tries to prove what it has come near, before it gives that up. One that starts
         # from a single test and stops at once has covered few of the live outcomes there.
@@ -80,8 +81,9 @@ def real_program(subject: Subject, effort: int, tally: Tally) -> None:
         tally.judge(label, rows.values(), truth)
 
         live = {row["function"] for row in rows.values() if truth[row["target"]]}
+        logic = Path(shutil.copy(libraries[0], folder)) if libraries else binary
         for name in random.sample(sorted(live), effort):
-            alone = function_verdicts(binary, name, f"--max-time={SECONDS}")
+            alone = function_verdicts(logic, name, f"--max-time={SECONDS}")
             tally.judge(f"{label}, {name}", alone, truth)
 
 
@@ -131,7 +133,7 @@ def run_programs(seeds: range) -> None:
 
 def run_real(effort: int) -> None:
     tally = Tally()
-    subjects = in_each_build(SUBJECTS.values())
+    subjects = in_each_build([GZIP, CFLOW, BZIP2, LIBYAML])
     for subject in subjects:
         real_program(subject, effort, tally)
     report("real programs", len(subjects), tally, 300 * len(subjects), least_proved=len(subjects))
