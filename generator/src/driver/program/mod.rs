@@ -120,7 +120,7 @@ fn search(context: Context, wanted: &ProgramRequest, late: &mut Late) -> Result<
         let mut generated = pipeline::run_in_order(context, &mut searches, &mut jobs, &groups)?;
         let results = searches.finish()?;
         results.write(
-            request,
+            context,
             (plan.executable().path(), output.staging()),
             &mut generated,
         )?;

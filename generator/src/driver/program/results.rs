@@ -11,14 +11,15 @@ use pathlode_tracer::suite::{Case, join_words};
 use pathlode_tracer::wording::listed;
 
 use crate::Result;
-use crate::driver::request::Request;
+use crate::driver::request::Context;
 use crate::emit::suite::{UNCONFIRMED, case_of, write_failures, write_inputs, write_suite};
 use crate::emit::summary::Generated;
 use crate::search::{Search, Test};
 use crate::subjects::program::{Failure, Program, ProgramInput, Triage};
 
-/// Under a time limit, the replays for the expected results get this part of it, or so long.
-const EXPECTING_SHARE: u32 = 8;
+/// The replays for the expected results come last, and go on until the request has taken its time
+/// limit and this part of it again, or for so long.
+const OVERTIME_SHARE: u32 = 6;
 const LEAST_EXPECTING_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
@@ -66,7 +67,7 @@ impl Results {
     /// `program` is the suite's own.
     pub(super) fn write(
         self,
-        request: &Request,
+        context: Context,
         (program, folder): (&Path, &Path),
         generated: &mut Generated,
     ) -> Result<()> {
@@ -75,8 +76,11 @@ impl Results {
             write_inputs(&self.unconfirmed, &folder.join(UNCONFIRMED))?;
         }
         write_suite(&self.cases, folder)?;
-        let time = (request.settings.max_time)
-            .map(|time| LEAST_EXPECTING_TIME.max(time / EXPECTING_SHARE));
+        let request = context.request;
+        let time = request.settings.max_time.map(|time| {
+            let whole = time.saturating_add(time / OVERTIME_SHARE);
+            LEAST_EXPECTING_TIME.max(whole.saturating_sub(context.started.elapsed()))
+        });
         let update = Update {
             suite: folder,
             program: &Path::new(".").join(program),

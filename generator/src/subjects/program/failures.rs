@@ -28,7 +28,7 @@ const BATCH: usize = 16;
 /// A data race does not show in every run.
 const REPORT_ATTEMPTS: usize = 3;
 /// Under a time limit, failures are sorted for this part of it again, or for this long.
-const TRIAGE_SHARE: u32 = 20;
+const TRIAGE_SHARE: u32 = 30;
 const LEAST_TRIAGE_TIME: Duration = Duration::from_secs(2);
 /// The frames by which C++ and Rust end a program that is out of memory.
 const GIVING_UP: [&str; 3] = ["terminate", "alloc_error", "rust_oom"];

@@ -292,7 +292,7 @@ impl Subject for Program {
     type Expectation = (End, u64, u32);
     const TRIAL_COST: u64 = 40;
     const TRIALS: u32 = 6;
-    const SHRINKING_SHARE: u32 = 20;
+    const SHRINKING_SHARE: u32 = 30;
 
     fn run(&mut self, inputs: &[ProgramInput], detail: Detail) -> Result<Vec<Feedback>> {
         let runs = self.executor.run(inputs, detail)?.into_iter().zip(inputs);
