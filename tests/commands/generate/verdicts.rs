@@ -165,3 +165,42 @@ fn fail_under_fails_after_saving_the_results() {
     );
     generate(&workspace, "--max-iter 5 --fail-under 10", &program).succeeds();
 }
+
+#[test]
+fn each_name_in_a_table_is_tried_although_one_comparison_looks_up_all() {
+    let w = Workspace::new();
+    w.write(
+        "table.c",
+        r#"#include <stdio.h>
+#include <string.h>
+#define FOUR(X, n) X(n##0) X(n##1) X(n##2) X(n##3)
+#define ALL(X) FOUR(X, 1) FOUR(X, 2) FOUR(X, 3) FOUR(X, 4) FOUR(X, 5) FOUR(X, 6)
+#define DEFINE(n) int command##n(int line) { return line > 99 ? puts(#n) : 0; }
+#define NAME(n) command##n,
+ALL(DEFINE)
+int (*commands[])(int) = {ALL(NAME)};
+int find(const char *word, int first, int count) {
+    char name[16];
+    for (int i = first; i < first + count; i++) {
+        sprintf(name, "%x", (i + 1) * 2654435761u);
+        if (!strcmp(name, word)) return i;
+    }
+    return -1;
+}
+int main(void) {
+    char word[32];
+    for (int line = 0; line < 6 && scanf("%31s", word) == 1; line++) {
+        int found = find(word, 4 * line, 4);
+        if (found < 0) return 1;
+        commands[found](line);
+    }
+}"#,
+    );
+    let script = "gcc -g table.c -o table; mkdir seeds; echo u v w x y z >seeds/words
+                  generate -j1 --max-iter 5 --seeds seeds -- ./table";
+    let rows = w.shell(script).succeeds().rows();
+    let called = rows
+        .iter()
+        .filter(|it| it["function"].starts_with("command") && it["verdict"] == "covered");
+    assert_eq!(called.count(), 24);
+}

@@ -25,6 +25,8 @@ const INSTANCES: usize = 8;
 const PATIENCE: u32 = 256;
 /// The same for one that has gone every way, where only a new count or a new context can be won.
 const PATIENCE_WHEN_SETTLED: u32 = 8;
+/// Up to so many words, a comparison is always taken up for one that it has not asked for before.
+const WORDS: usize = 128;
 /// How many blind mutants of an input with checksums are repaired and run in one step.
 const REPAIRED_MUTANTS: usize = 96;
 
@@ -52,6 +54,7 @@ pub(crate) struct OperandSearch<S: Bytewise> {
     /// How often an entry has been looked at for each outcome.
     attempts: FxHashMap<OutcomeId, u32>,
     candidates_for: Vec<u32>,
+    words: FxHashMap<ComparisonId, FxHashSet<Vec<u8>>>,
     with_checksums: Vec<(Parent<S>, Vec<ChecksumField>)>,
 }
 
@@ -65,6 +68,7 @@ impl<S: Bytewise> OperandSearch<S> {
             looked: FxHashMap::default(),
             attempts: FxHashMap::default(),
             candidates_for: vec![0; search.model.comparisons().len()],
+            words: FxHashMap::default(),
             with_checksums: Vec::new(),
         }
     }
@@ -142,6 +146,32 @@ impl<S: Bytewise> OperandSearch<S> {
         )
     }
 
+    /// Whether a piece of the input is compared with a new word. In a table of names, each can lead to
+    /// other code, long after the one comparison has gone every way.
+    fn asks_for_new_word(
+        &mut self,
+        executions: &[&Compared],
+        is_input: impl Fn(&[u8]) -> bool,
+    ) -> bool {
+        let mut has_new = false;
+        for compared in executions.iter().take(8 * INSTANCES) {
+            let Operands::Bytes(bytes) = &compared.operands else {
+                break;
+            };
+            let known = self.words.entry(compared.comparison).or_default();
+            for (seen, wanted) in [(&bytes.left, &bytes.right), (&bytes.right, &bytes.left)] {
+                if known.len() < WORDS
+                    && !known.contains(wanted)
+                    && !is_input(wanted)
+                    && is_input(seen)
+                {
+                    has_new |= known.insert(wanted.clone());
+                }
+            }
+        }
+        has_new
+    }
+
     fn replacements(
         &mut self,
         search: &Search<S>,
@@ -157,7 +187,9 @@ impl<S: Bytewise> OperandSearch<S> {
                 break;
             }
             let id = executions[0].comparison;
-            if !self.takes_up(search, id) {
+            let has_new =
+                self.asks_for_new_word(executions, |text| stands_in(input, buffers, text));
+            if !self.takes_up(search, id) && !has_new {
                 continue;
             }
             executions.shuffle(&mut self.random);
@@ -262,6 +294,10 @@ impl<S: Bytewise> OperandSearch<S> {
     }
 }
 
+fn stands_in(input: &impl Buffered, buffers: &[Buffer], text: &[u8]) -> bool {
+    (buffers.iter()).any(|buffer| occurrences(buffer.of(input), text).next().is_some())
+}
+
 /// What the program compares with a piece of the input is likely to be a keyword.
 fn learn_tokens<S: Bytewise>(
     search: &mut Search<S>,
@@ -269,11 +305,7 @@ fn learn_tokens<S: Bytewise>(
     run: &Feedback,
     buffers: &[Buffer],
 ) {
-    let is_input = |text: &[u8]| {
-        buffers
-            .iter()
-            .any(|buffer| occurrences(buffer.of(input), text).next().is_some())
-    };
+    let is_input = |text: &[u8]| stands_in(input, buffers, text);
     let texts = run
         .compared
         .iter()
