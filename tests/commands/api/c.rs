@@ -23,7 +23,7 @@ fn the_tests_run_every_line_and_hold_in_other_builds() {
         &tests,
         &[
             "#include \"shelf.h\"",
-            "== SHELF_FULL",
+            "== SHELF_INVALID",
             "SHELF_UNIQUE",
             "counter_init(&counter",
             "EXPECT_NOTED(",
