@@ -45,7 +45,7 @@ pub use function::{Function, FunctionId, demangle};
 pub use libraries::is_installed;
 use line::LineTable;
 pub use line::Location;
-pub use path::{is_toolchain_file, normalize, resolve};
+pub use path::{is_toolchain_file, normalize, real_path, resolve};
 pub use relocation::{Relocation, RelocationTarget};
 pub use sys::map_file;
 

@@ -58,6 +58,12 @@ pub fn resolve(path: &Path) -> PathBuf {
     resolved
 }
 
+/// The absolute path without symbolic links, or `path` as it is if it leads nowhere.
+pub fn real_path(path: impl AsRef<Path>) -> PathBuf {
+    let path = path.as_ref();
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
 /// Whether the file belongs to the system, a compiler or a registry, and not to the user's project.
 pub fn is_toolchain_file(path: &str) -> bool {
     const ROOTS: [&str; 8] = [

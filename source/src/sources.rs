@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use pathlode_binary::outline::{Content, Language, Outline, locate};
-use pathlode_binary::{Binary, is_toolchain_file};
+use pathlode_binary::{Binary, is_toolchain_file, real_path};
 use pathlode_tracer::format::{Module, Origin, Table};
 use pathlode_tracer::record::table_of;
 use rayon::prelude::*;
@@ -188,7 +188,7 @@ impl Sources {
         };
         let mut file = self.file(&path, Path::new(&*path), standing, content, known);
         if file.standing != Standing::Counted {
-            self.read(&mut file, real_path(&path), content, known);
+            self.read(&mut file, real_path(&*path), content, known);
         }
         file
     }
@@ -308,7 +308,7 @@ impl Sources {
                 path: path.to_string_lossy().into(),
                 ..file.clone()
             };
-            let real = real_path(&other.path);
+            let real = real_path(&*other.path);
             self.read(&mut other, real, Content::Unknown, SystemTime::now());
             self.readers.rust.parse(&other)
         };
@@ -317,10 +317,6 @@ impl Sources {
         let cases = Marked::of(text, parsed.iter().flat_map(|it| rust::cases::cases(it)));
         (!rust::cases::is_test_module(Path::new(&*file.path), &parse)).then_some(cases)
     }
-}
-
-fn real_path(path: &str) -> PathBuf {
-    (Path::new(path).canonicalize()).unwrap_or_else(|_| path.into())
 }
 
 fn functions(program: &Program, all_code: bool) -> Vec<SourceFunction> {

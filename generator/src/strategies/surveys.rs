@@ -76,7 +76,9 @@ impl Surveys {
             let blocks = entry.feedback.blocks(&search.model);
             let is_new = blocks.iter().filter(|it| self.doors.remove(it)).count() > 0;
             if self.due.iter().any(|it| it.execution == entry.execution) {
-            } else if is_new {
+                continue;
+            }
+            if is_new {
                 self.due.push_front(entry.clone());
             } else if self.varies_faults {
                 self.due.push_back(entry.clone());

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{AsFd, AsRawFd, IntoRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -63,7 +63,7 @@ pub(super) fn is_wanted_by(program: &Path) -> bool {
 impl Space {
     /// Fails unless the kernel allows namespaces. `scratch` stays the real folder in it.
     pub(super) fn new(scratch: &Path, program: &Path) -> io::Result<Self> {
-        let (mut answers, mut answer) = io::pipe()?;
+        let (answers, mut answer) = io::pipe()?;
         let parent = std::process::id();
         // There is no way back out of a user namespace, so a child makes them all.
         let builder = Thread(ptrace::fork_and_run(move || {
@@ -73,12 +73,9 @@ impl Space {
                 io::pipe().map(|(mut never, _open)| ptrace::wait_for_release(parent, &mut never));
             waits.is_ok().into()
         })?);
-        let mut line = Vec::new();
-        let mut byte = [0];
-        while answers.read_exact(&mut byte).is_ok() && byte != *b"\n" {
-            line.extend(byte);
-        }
-        let space = Self::take_from(builder, &String::from_utf8_lossy(&line));
+        let mut line = String::new();
+        _ = BufReader::new(answers).read_line(&mut line);
+        let space = Self::take_from(builder, line.trim_end());
         builder.kill();
         ptrace::wait(builder.0, 0)?;
         space

@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use pathlode_binary::real_path;
+
 use super::error::{SuiteError, writing};
 use super::expected::{Expected, ExpectedFiles, Rest};
 use super::reader::{EXPECTATIONS, REQUIRED, file_of};
@@ -42,7 +44,7 @@ impl SuiteEdit {
             .flat_map(|test| test.expected.iter().chain([&test.stdin, &test.dir]));
         cells
             .flatten()
-            .for_each(|path| *uses.entry(real(path)).or_default() += 1);
+            .for_each(|path| *uses.entry(real_path(path)).or_default() += 1);
         let present = EXPECTATIONS.map(|column| sheet.has(column));
         let is_bare = !present.contains(&true);
         let taken = fs::read_dir(path.with_file_name(FOLDER))
@@ -142,7 +144,10 @@ impl SuiteEdit {
         let path = self.tests[row].expected[kind]
             .clone()
             .filter(|it| !it.is_symlink())?;
-        let (place, ours) = (real(&path), real(&self.path.with_file_name(FOLDER)));
+        let (place, ours) = (
+            real_path(&path),
+            real_path(self.path.with_file_name(FOLDER)),
+        );
         let uses: usize = place.ancestors().filter_map(|it| self.uses.get(it)).sum();
         let is_ours = place.parent() == Some(&ours);
         let is_shared = is_ours && (place.ends_with(EMPTY) || place.ends_with(UNCHANGED));
@@ -189,8 +194,4 @@ impl SuiteEdit {
         let folder = self.path.with_file_name("");
         crate::output::adopt(&folder, &self.written).map_err(writing(&folder))
     }
-}
-
-fn real(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use pathlode_binary::normalize;
+use pathlode_binary::{normalize, real_path};
 
 /// The `run_program` and `run_as` of a row. Both are empty for most.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -38,8 +38,7 @@ impl RunAs {
         if self.program.as_os_str().is_empty() {
             return own.to_owned();
         }
-        let real = own.canonicalize().unwrap_or_else(|_| own.to_owned());
-        normalize(&real.with_file_name("").join(&self.program))
+        normalize(&real_path(own).with_file_name("").join(&self.program))
     }
 
     pub fn argv0(&self) -> Option<&OsStr> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pathlode_binary::{Binary, Function, FunctionId, is_installed, is_toolchain_file};
+use pathlode_binary::{Binary, Function, FunctionId, is_installed, is_toolchain_file, real_path};
 use rustc_hash::FxHashMap;
 
 use crate::Result;
@@ -30,10 +30,6 @@ pub(super) struct Binaries<'a> {
     targets: HashMap<PathBuf, Option<Targets>>,
 }
 
-pub(super) fn real(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
-}
-
 pub(super) fn is_executable(binary: &Binary) -> bool {
     binary.elf().interpreter().is_some()
         || !binary.is_position_independent()
@@ -54,11 +50,11 @@ impl<'a> Binaries<'a> {
     }
 
     pub(super) fn open(&mut self, path: &Path) -> Result<Arc<Binary>> {
-        if let Some(known) = self.opened.get(&real(path)) {
+        if let Some(known) = self.opened.get(&real_path(path)) {
             return Ok(known.clone());
         }
         let binary = Arc::new(Binary::open(path)?);
-        self.opened.insert(real(path), binary.clone());
+        self.opened.insert(real_path(path), binary.clone());
         Ok(binary)
     }
 
@@ -72,7 +68,7 @@ impl<'a> Binaries<'a> {
 
     /// The library at `path`, if it has debug information and is the user's.
     pub(super) fn library(&mut self, path: &Path) -> Option<Arc<Binary>> {
-        let path = Some(real(path)).filter(|it| !is_installed(it))?;
+        let path = Some(real_path(path)).filter(|it| !is_installed(it))?;
         let library = self.open(&path).ok()?;
         let is_own = |file: &PathBuf| !is_toolchain_file(&file.to_string_lossy());
         (library.elf().is_library() && library.files().iter().any(is_own)).then_some(library)
@@ -90,7 +86,7 @@ impl<'a> Binaries<'a> {
         for (position, (binary, mutants)) in
             all.iter().zip(context.mutants_of_each(&all)?).enumerate()
         {
-            let path = real(binary.path());
+            let path = real_path(binary.path());
             if !self.targets.contains_key(&path) {
                 let mut targets = None;
                 if position > 0 && matches!(request.cover, Cover::DataFlow(_)) {

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use pathlode_binary::real_path;
 use pathlode_tracer::wording::listed;
 
-use super::binaries::{Binaries, real};
+use super::binaries::Binaries;
 use super::plan::Plan;
 use crate::driver::request::Context;
 use crate::goals::cover::Cover;
@@ -49,7 +50,7 @@ impl Late {
         for path in search.subject.opened() {
             let is_planned = || {
                 plan.parts()
-                    .any(|it| real(it.model.binary().path()) == *path)
+                    .any(|it| real_path(it.model.binary().path()) == *path)
             };
             if self.seen.contains(path) || !self.seen.insert(path.clone()) || is_planned() {
                 continue;

@@ -6,13 +6,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use pathlode_binary::address::FileAddress;
-use pathlode_binary::{Binary, Elf, FunctionId};
+use pathlode_binary::{Binary, Elf, FunctionId, real_path};
 use pathlode_miner::wording::counted;
 use pathlode_miner::{KeptRun, Mined};
 use pathlode_tracer::suite::{RunAs, Suite};
 use pathlode_tracer::wording::listed;
 
-use super::binaries::{Binaries, real};
+use super::binaries::Binaries;
 use super::plan::{Draft, Plan, Planned, by_program};
 use super::runner_tests;
 use super::seeds::{self, Recorded};
@@ -253,7 +253,7 @@ fn warn_of_others(context: Context, mined: &Mined, plan: &Plan) {
         .iter()
         .filter(|it| !it.outcomes.is_empty() && !is_searched(&it.build_id));
     let libraries = builds.filter(|it| Elf::open(&it.path).map_or(true, |it| it.is_library()));
-    let names = Vec::from_iter(libraries.map(|it| real(&it.path).display().to_string()));
+    let names = Vec::from_iter(libraries.map(|it| real_path(&it.path).display().to_string()));
     if !names.is_empty() && !plan.programs[0].parts[0].model.own_code().is_narrowed {
         context.warn(format!(
             "the mined runs also went through code that is not searched, since no searched program loads that build of it: {}",

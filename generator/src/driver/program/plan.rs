@@ -99,10 +99,9 @@ impl Draft {
         let mut all = vec![self.executable.clone()];
         all.extend(linked.filter_map(|it| binaries.library(it.path())));
         let mut opened = Vec::new();
-        if plugins::may_open(&all) || !self.loaded.is_empty() {
-            let scout = plugins::may_open(&all)
-                .then(|| self.scout(context, wanted))
-                .transpose()?;
+        let may_open = plugins::may_open(&all);
+        if may_open || !self.loaded.is_empty() {
+            let scout = may_open.then(|| self.scout(context, wanted)).transpose()?;
             let inputs = self
                 .recorded
                 .iter_mut()

@@ -4,10 +4,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pathlode_binary::Binary;
+use pathlode_binary::{Binary, real_path};
 use pathlode_tracer::format::{Input, InputKind};
 
-use super::binaries::{Binaries, real};
+use super::binaries::Binaries;
 use crate::Result;
 use crate::subjects::program::{Part, ProgramInput, Scout};
 
@@ -73,7 +73,7 @@ pub(super) fn find(
             part.about.kind == InputKind::File && it.elf().bytes() == *part.bytes
         };
         if let Some(library) = opened.iter().find(is_copy) {
-            let [program, library] = [&linked[0], library].map(|it| real(it.path()));
+            let [program, library] = [&linked[0], library].map(|it| real_path(it.path()));
             *part = Part::new(Input::link_beside(part.path(), &program, &library));
         }
     }
@@ -106,7 +106,7 @@ fn with_siblings(plugin: &Path, linked: &[Arc<Binary>]) -> Vec<PathBuf> {
     let is_apart = |it: &&Path| {
         linked
             .iter()
-            .all(|other| real(other.path()).parent() != Some(it))
+            .all(|other| real_path(other.path()).parent() != Some(it))
     };
     let entries = plugin
         .parent()

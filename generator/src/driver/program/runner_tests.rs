@@ -5,12 +5,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pathlode_binary::Elf;
+use pathlode_binary::{Elf, real_path};
 use pathlode_miner::{KeptRun, Mined};
 use pathlode_tracer::suite::{Case, RunAs};
 use pathlode_tracer::wording::listed;
 
-use super::binaries::{Binaries, real};
+use super::binaries::Binaries;
 use super::plan::Draft;
 use crate::Result;
 use crate::driver::request::ProgramRequest;
@@ -37,7 +37,7 @@ fn command_of(run: &KeptRun, program: &Path) -> Option<(OsString, ProgramInput)>
     let (folder, words) = run.command.as_ref()?;
     let at = words
         .iter()
-        .position(|word| real(&folder.join(word)) == program)?;
+        .position(|word| real_path(folder.join(word)) == program)?;
     let case = Case::from_arguments(&run.name, folder, &words[at + 1..]).ok();
     Some((
         words[at].clone(),
@@ -60,7 +60,7 @@ pub(super) fn add(
     }
     let (mut idle, mut gone) = (Vec::new(), Vec::new());
     for (build, runs) in by_build {
-        let (build, program) = (&mined.builds[build], real(&mined.builds[build].path));
+        let (build, program) = (&mined.builds[build], real_path(&mined.builds[build].path));
         if Elf::open(&program).is_ok_and(|it| it.is_library()) {
             continue;
         }
@@ -87,7 +87,7 @@ pub(super) fn add(
         for (name, starts) in by_name {
             let own = drafts
                 .first()
-                .map_or(program.clone(), |it| real(it.executable.path()));
+                .map_or(program.clone(), |it| real_path(it.executable.path()));
             let run_as = RunAs {
                 name,
                 ..RunAs::new(&own, &program, program.as_os_str())

@@ -45,7 +45,7 @@ impl Files {
         let leads = named.map(|path| normalize(&run.working_folder.join(path)));
         Self {
             working_folder: run.working_folder.clone(),
-            traces: traces.canonicalize().unwrap_or_else(|_| traces.to_owned()),
+            traces: pathlode_binary::real_path(traces),
             // A lone `/` is a separator far more often than the whole file system.
             leads: leads.filter(|path| path.parent().is_some()).collect(),
             first_seen: FxHashMap::default(),
