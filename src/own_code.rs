@@ -40,6 +40,14 @@ impl OwnCode {
         self.diff.is_some() || self.all_code || !self.path_map.is_empty()
     }
 
+    pub(crate) fn has_diff(&self) -> bool {
+        self.diff.is_some()
+    }
+
+    pub(crate) fn reads_stdin(&self) -> bool {
+        self.diff.as_ref().is_some_and(|it| it.as_os_str() == "-")
+    }
+
     /// It reads the diff, and stdin can be read only once.
     pub(crate) fn scope(&self) -> Result<Scope, DiffError> {
         let diff = self.diff.as_deref().map(Diff::read).transpose()?;

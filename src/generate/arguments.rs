@@ -19,6 +19,7 @@ Examples:
   generate --vary-args -- ./cflow @@        one that reads a file, and its options too
   generate --function tritype classic.c     unit tests for one function
   generate --api cJSON.h build/libcjson.so  tests for a whole library
+  generate --against old/prog -- ./prog     inputs on which two builds differ
 
 Verdicts: covered (a stored test reaches it), infeasible (proved), likely-infeasible
 (not reached in --max-iter iterations; no proof), unknown (`reason` says why).";
@@ -62,6 +63,10 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "list")]
     pub(super) fail_on_crash: bool,
 
+    /// Exit with 1 if the subject differs from the build that --against names
+    #[arg(long, conflicts_with = "list")]
+    pub(super) fail_on_difference: bool,
+
     /// Go on from the results in the output folder, if there are any
     #[arg(long, conflicts_with = "list")]
     pub(super) resume: bool,
@@ -93,6 +98,11 @@ pub struct Arguments {
         help_heading = "Targets"
     )]
     pub(super) mutants: Option<PathBuf>,
+
+    /// Search for inputs on which the subject and this older build of it behave differently
+    #[arg(long, value_name = "OLD", help_heading = "Targets")]
+    #[arg(conflicts_with_all = ["merge", "measure"])]
+    pub(super) against: Option<PathBuf>,
 
     /// Print the targets, and search for none
     #[arg(long, help_heading = "Targets")]

@@ -16,9 +16,13 @@ const DEFAULT_FOLDER: &str = "mined";
 /// A pipe that stays silent for this many milliseconds is worth a word.
 const SILENCE: u16 = 1000;
 
+pub(super) fn default_folder() -> &'static Path {
+    Path::new(DEFAULT_FOLDER)
+}
+
 /// The mined runs that the command line names, or else stdin, or else the default folder.
 pub(super) fn find(source: Option<&Path>, console: &Console) -> Result<Mined> {
-    let default = Path::new(DEFAULT_FOLDER);
+    let default = default_folder();
     let (mined, place) = match source {
         Some(path) if path.is_file() => {
             if Binary::open(path).is_ok()

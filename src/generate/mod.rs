@@ -54,6 +54,10 @@ fn check(arguments: &Arguments, generated: &Generated) -> Result<()> {
             "{percent:.1}% of the targets are covered or proved infeasible, and --fail-under asks for {least}%"
         );
     }
+    if arguments.fail_on_difference && !generated.differences().is_empty() {
+        let differences = arguments.output.join("differences");
+        bail!("the builds differ: see {}", differences.display());
+    }
     if arguments.fail_on_crash && !generated.summary.failures.is_empty() {
         let crashes = arguments.output.join("crashes");
         bail!("the subject crashes or hangs: see {}", crashes.display());

@@ -30,6 +30,16 @@ impl Arguments {
         if self.mutants.is_some() && self.cover != Cover::Mutants {
             bail!(Usage("--mutants goes with --cover mutants".into()));
         }
+        if self.against.is_some() && self.cover != Cover::Branches {
+            bail!(Usage(
+                "--against has targets of its own: leave --cover out".into()
+            ));
+        }
+        if self.fail_on_difference && self.against.is_none() {
+            bail!(Usage(
+                "--fail-on-difference goes with --against or --merge".into()
+            ));
+        }
         let cores = || std::thread::available_parallelism().ok();
         let by_default = self.max_time.is_none().then_some(DEFAULT_ITERATIONS);
         Ok(Request {
@@ -42,6 +52,7 @@ impl Arguments {
             resume: self.resume,
             cover,
             mutants: self.mutants.clone(),
+            against: self.against.clone(),
             scope: self.code.scope()?,
             targets: self.targets.clone(),
             shard: self.shard,
@@ -118,13 +129,20 @@ impl Arguments {
                 "each test of --suite has its own arguments: name only the program after `--`";
             bail!(Usage(slip.into()));
         }
+        // Stdin can be read only once.
+        let by_default = self.code.reads_stdin().then_some(mined::default_folder());
+        let source = self.source.as_deref().or(by_default);
+        let is_of_patch = self.against.is_some() || self.code.has_diff();
+        let lacks_starts = !self.command.is_empty() && options.seeds.is_empty() && !options.measure;
+        let recorded =
+            (is_of_patch && lacks_starts).then(|| Mined::open(mined::default_folder()).ok());
         let origin = match self.command.split_first() {
             Some((program, arguments)) => Origin::Command {
                 program: program.clone(),
                 arguments: arguments.to_vec(),
             },
             None => Origin::Mined {
-                runs: Box::new(mined::find(self.source.as_deref(), console)?),
+                runs: Box::new(mined::find(source, console)?),
                 moved_to: options.moved_to.clone(),
                 fresh: options.fresh,
             },
@@ -132,6 +150,7 @@ impl Arguments {
         Ok(ProgramRequest {
             origin,
             seeds: options.seeds.clone(),
+            recorded: recorded.flatten().map(Box::new),
             suite: options.suite.clone(),
             measure: options.measure,
             varied: Varied {

@@ -33,6 +33,19 @@ pub(super) fn tell(generated: &Generated, console: &Console, folder: &Path) {
 
     generated.notes.iter().for_each(|note| console.note(note));
 
+    let differences = generated.differences();
+    if !differences.is_empty() {
+        let (count, folder) = (
+            counted(differences.len(), "difference"),
+            folder.join("differences"),
+        );
+        console.note(format!(
+            "{count} from the older build, in {}:",
+            folder.display()
+        ));
+        let lines = differences.iter().take(NAMED).flat_map(|it| it.lines());
+        lines.for_each(|line| console.note(format!("  {line}")));
+    }
     let wants_solver = |row: &&Row| {
         row.reasons
             .iter()

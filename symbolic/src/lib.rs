@@ -31,6 +31,8 @@ pub use engine::{
     State, Stub, Writer,
 };
 #[doc(hidden)]
+pub use engine::{Carrier, Doubt, OldBuild, Sameness};
+#[doc(hidden)]
 pub use explain::{Explanation, Refutation};
 #[doc(hidden)]
 pub use explore::{Control, Event, Searcher};

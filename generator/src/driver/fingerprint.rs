@@ -27,8 +27,13 @@ impl Fingerprint {
                 format!("{:?}", (ranges, &inputs.stubs, wanted.callees))
             }
         };
+        let older = request.against.as_ref().map(|path| {
+            let bytes = std::fs::read(path).map_err(RequestError::file("read", path));
+            bytes.map(digest)
+        });
+        let older = older.transpose()?.unwrap_or_default();
         let premises = digest(format!(
-            "{RULES} {code} {libraries} {:?} {assumed} {}",
+            "{RULES} {code} {libraries} {:?} {assumed}{older} {}",
             request.cover,
             own.grouping()
         ));
@@ -71,6 +76,14 @@ impl Fingerprint {
                 .map(loaded)
                 .collect();
             self.premises = digest(format!("{} {code} {libraries} {grouping}", self.premises));
+        }
+        self
+    }
+
+    /// For a search against `older`, which may have been compiled with its headers just now.
+    pub(super) fn against(mut self, older: Option<&Binary>) -> Self {
+        if let Some(older) = older {
+            self.premises = digest(format!("{} {}", self.premises, loaded(older.elf())));
         }
         self
     }

@@ -16,6 +16,7 @@ use crate::Result;
 use crate::emit::data_flow::{
     TEST_PATH_COLUMNS, TEST_PATHS_FILE, UNFOLLOWED_COLUMNS, UNFOLLOWED_FILE, write_distinct,
 };
+use crate::emit::differences::DIFFERENCES;
 use crate::emit::report::{BEFORE_FILE, Exhibits};
 use crate::emit::summary::{Fingerprint, Generated, Summary};
 use crate::emit::targets::read_targets;
@@ -213,7 +214,8 @@ fn join_suites(
             };
             renamed.insert(test.name, name);
         }
-        for test in part.rows.iter_mut().filter_map(|row| row.test.as_mut()) {
+        let tests = part.rows.iter_mut().filter_map(|row| row.test.as_mut());
+        for test in tests.filter(|it| !Path::new(it).starts_with(DIFFERENCES)) {
             let lost = || RequestError::LostTest(part.folder.clone(), test.clone());
             *test = renamed.get(test).ok_or_else(lost)?.clone();
         }
@@ -252,6 +254,13 @@ fn join_exhibits(parts: &[Earlier], summary: &Summary, is_suite: bool) -> Exhibi
         all.changed.extend(own.changed);
         all.newer.extend(own.newer);
         all.moved.extend(own.moved);
+        for difference in own.differences {
+            let is_new = all
+                .differences
+                .iter()
+                .all(|it| it.file() != difference.file());
+            all.differences.extend(is_new.then_some(difference));
+        }
         for mut test in own.c_tests {
             let rows = part.rows.iter();
             let rows = rows.filter(|row| row.test.as_ref() == Some(&test.name));

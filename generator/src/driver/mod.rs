@@ -7,6 +7,7 @@ mod fingerprint;
 mod function;
 mod merge;
 mod output;
+mod patch;
 mod pipeline;
 mod program;
 mod request;

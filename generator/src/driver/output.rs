@@ -8,13 +8,14 @@ use pathlode_tracer::output::OutputFolder;
 use super::request::{Context, Event};
 use crate::Result;
 use crate::emit::data_flow::{TEST_PATHS_FILE, UNFOLLOWED_FILE};
+use crate::emit::differences::DIFFERENCES;
 use crate::emit::report::{BEFORE_FILE, EXHIBITS_FILE};
 use crate::emit::suite::UNCONFIRMED;
 use crate::emit::summary::{Generated, SUMMARY_FILE};
 use crate::subjects::api::interface::rules::RULES_FILE;
 
 /// What the output folder may hold.
-const RESULTS: [&str; 14] = [
+const RESULTS: [&str; 15] = [
     "targets.csv",
     SUMMARY_FILE,
     "report.html",
@@ -26,6 +27,7 @@ const RESULTS: [&str; 14] = [
     "tests.cc",
     RULES_FILE,
     "crashes",
+    DIFFERENCES,
     UNCONFIRMED,
     TEST_PATHS_FILE,
     UNFOLLOWED_FILE,

@@ -10,14 +10,16 @@ use pathlode_miner::wording::counted;
 
 use super::request::{Context, Event};
 use super::selection::RowKey;
-use super::tally;
 use super::turns::{Stage, Turns};
+use super::{patch, tally};
 use crate::emit::data_flow::Findings;
+use crate::emit::differences::Exhibit;
 use crate::emit::report::FlowGraph;
 use crate::emit::summary::Generated;
 use crate::goals::cover::Targets;
 use crate::goals::{Reason, Row, Verdict, copies};
 use crate::search::{Conclusion, Member, Progress, Search, Settings, Strategy, Subject, schedule};
+use crate::strategies::operands::Boundaries;
 use crate::{Error, Result};
 
 pub(super) type Strategies<S> = Vec<Box<dyn Strategy<S>>>;
@@ -34,6 +36,7 @@ pub(super) struct Job {
     pub tests: Option<usize>,
     graphs: Vec<FlowGraph>,
     flows: Findings,
+    differences: Vec<Exhibit>,
 }
 
 impl Job {
@@ -46,6 +49,7 @@ impl Job {
             tests: None,
             graphs: Vec::new(),
             flows: Findings::default(),
+            differences: Vec::new(),
         }
     }
 
@@ -79,7 +83,7 @@ pub(super) struct Group {
 
 /// What differs from one kind of subject to another. `job` is a position among the jobs.
 pub(super) trait SubjectKind {
-    type Subject: Subject;
+    type Subject: Boundaries + 'static;
     /// If set, what it takes longer than this to begin counts against the time limit.
     const START_UP: Option<Duration> = None;
 
@@ -274,7 +278,11 @@ impl<'a, K: SubjectKind> Pipeline<'a, K> {
             let earlier_runs = search.resume(&job.rows);
             counted += job.tests.map_or(0, |_| earlier_runs);
             let strategies = searches.then(|| kind.strategies(&mut search, &job.targets));
-            members.push(Member::new(search, strategies.unwrap_or_default()));
+            let mut strategies = strategies.unwrap_or_default();
+            if !strategies.is_empty() {
+                strategies.extend(patch::strategies(&search, self.context.request.method));
+            }
+            members.push(Member::new(search, strategies));
         }
         let is_late = |it: &Member<K::Subject>| {
             it.search.should_stop() && !it.search.is_interrupted() && it.search.has_work()
@@ -334,6 +342,7 @@ impl<'a, K: SubjectKind> Pipeline<'a, K> {
         let Conclusion { tests, mut rows } =
             self.kind
                 .conclude(index, &mut search, &mut self.generated)?;
+        job.differences = patch::differences(&search, &mut rows);
         job.flows = Findings::default();
         if let Some(plan) = &job.targets.flows {
             job.flows.add_search(plan, &search.goals, &mut rows);
@@ -380,6 +389,7 @@ impl<'a, K: SubjectKind> Pipeline<'a, K> {
                 job.rows = job.targets.listing().map(untried).collect();
             }
             generated.exhibits.note_sources(&job.targets.model);
+            generated.exhibits.differences.append(&mut job.differences);
             generated.summary.tests += job.tests.unwrap_or(0);
             (job.graphs.drain(..)).for_each(|graph| graph.join(&mut generated.graphs));
             generated.flows.append(std::mem::take(&mut job.flows));

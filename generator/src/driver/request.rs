@@ -37,6 +37,8 @@ pub struct Request {
     pub cover: Cover,
     /// For [`Cover::Mutants`], the results of `mutate` whose missed mutants are the only ones.
     pub mutants: Option<PathBuf>,
+    /// An older build of the subject, to search for differences from.
+    pub against: Option<PathBuf>,
     /// Which code counts.
     pub scope: Scope,
     /// A file that names the only targets to search for.
@@ -45,6 +47,13 @@ pub struct Request {
     pub method: Method,
     pub settings: Settings,
     pub execution: Execution,
+}
+
+impl Request {
+    /// Whether it is about a change, so that recorded runs may be of the build before that.
+    pub(super) fn is_of_patch(&self) -> bool {
+        self.against.is_some() || self.scope.diff.is_some()
+    }
 }
 
 /// What is under test.
@@ -87,6 +96,8 @@ pub struct ProgramRequest {
     pub origin: Origin,
     /// Files, folders and suites to start from.
     pub seeds: Vec<PathBuf>,
+    /// For a command, mined runs to start from as far as they are of a program of its name.
+    pub recorded: Option<Box<Mined>>,
     /// The tests that it has already.
     pub suite: Option<PathBuf>,
     /// Only run the tests that it has.

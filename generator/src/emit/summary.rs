@@ -98,6 +98,12 @@ impl Generated {
         rows
     }
 
+    /// Each difference from the older build, side by side.
+    pub fn differences(&self) -> Vec<String> {
+        let all = self.exhibits.differences.iter();
+        all.map(|it| it.text(&self.rows)).collect()
+    }
+
     /// The functions without a test, with their places and the reasons where those are known.
     fn untested(&self) -> Vec<(Place, String)> {
         let mut all = self.exhibits.untested.clone();
@@ -157,6 +163,7 @@ impl Generated {
             timeline: &self.summary.timeline,
             graphs: &self.graphs,
         };
+        super::differences::write(&self.exhibits.differences, &self.rows, output)?;
         output.write("report.html", |file| report.write(file))?;
         self.flows.write(output)
     }

@@ -56,6 +56,15 @@ pub enum RequestError {
          arguments after `--`"
     )]
     NoInput(String),
+    #[error("cannot use the build that --against names: {0}")]
+    Older(pathlode_binary::BinaryError),
+
+    #[error("{} is a library: give --against the older program, with its libraries beside it", .0.display())]
+    OlderLibrary(PathBuf),
+
+    #[error("{} and the new build lay out {} differently, so no call suits both: compare a program that uses it", .0.display(), .1)]
+    OlderLayout(PathBuf, String),
+
     #[error("{} has no tests: add some, or leave --suite out", .0.display())]
     EmptySuite(PathBuf),
     #[error("{} holds no files: put sample inputs in it, or leave --seeds out", .0.display())]

@@ -11,6 +11,7 @@ use super::edge_pairs::EdgePairs;
 use super::entries::Entries;
 use super::mined::MinedPaths;
 use super::mutants::Mutants;
+use super::patch::{self, Patch};
 use super::paths::{Bounds, Paths};
 use super::{Criterion, GoalTable, Role, Row, Target, TargetKind};
 use crate::Result;
@@ -46,6 +47,10 @@ pub(crate) struct Targets {
     pub overrides_scope: bool,
     /// The node rank model, if some of the chosen are mined paths.
     pub nodes: Vec<FunctionId>,
+    /// Whether its binaries have no changed code, so that it has a target for any difference.
+    pub takes_any_difference: bool,
+    /// Whether the subject is compared with an older build, whether this binary has one or not.
+    pub is_compared: bool,
 }
 
 impl Targets {
@@ -59,6 +64,8 @@ impl Targets {
             (_, Scope::Program) => return Err(RequestError::NeedsFunction.into()),
         };
         let mut targets = Self {
+            is_compared: model.change().is_some(),
+            takes_any_difference: false,
             model,
             scope,
             cover,
@@ -69,6 +76,7 @@ impl Targets {
             nodes: Vec::new(),
         };
         if matches!(cover, Cover::Mutants)
+            || targets.is_compared
             || !matches!(cover, Cover::Paths(_)) && !targets.model.own_code().all_code
         {
             targets.guides = targets.outcomes().collect();
@@ -89,7 +97,9 @@ impl Targets {
 
     /// Those of them that are no targets, and would be with `--all-code`.
     pub(crate) fn left_out(&self) -> impl Iterator<Item = OutcomeId> {
-        let applies = matches!(self.cover, Cover::Branches) && !self.overrides_scope;
+        let applies = matches!(self.cover, Cover::Branches)
+            && !self.overrides_scope
+            && !self.has_only_differences();
         (self.outcomes()).filter(move |&it| applies && !self.model.is_own(it))
     }
 
@@ -97,6 +107,9 @@ impl Targets {
     pub(crate) fn list(&self) -> Vec<Target> {
         if let Some(chosen) = &self.chosen {
             return chosen.clone();
+        }
+        if self.has_only_differences() {
+            return self.differences();
         }
         let (model, mut targets) = (&*self.model, self.in_all_code());
         let counts = |target: &Target| self.overrides_scope || target.counts(model);
@@ -109,8 +122,31 @@ impl Targets {
             && self.outcomes().all(|it| model.in_source(it).is_none())
         {
             targets.extend(Some(Branches::straight(model, root)).filter(counts));
+        } else if model.own_code().has_diff && matches!(self.cover, Cover::Branches) {
+            targets.extend(match self.scope {
+                Scope::Function {
+                    root,
+                    callees: false,
+                } => patch::lines(model, &[root]),
+                _ => patch::lines(model, model.functions()),
+            });
         }
+        targets.extend(self.differences());
         targets
+    }
+
+    /// Against an older build, only a diff makes conditions targets.
+    pub(crate) fn has_only_differences(&self) -> bool {
+        self.is_compared && !self.model.own_code().has_diff
+    }
+
+    pub(crate) fn differences(&self) -> Vec<Target> {
+        match (self.model.change(), self.scope) {
+            (None, _) => Vec::new(),
+            (_, Scope::Function { root, .. }) => vec![patch::difference_of(&self.model, root)],
+            _ if self.takes_any_difference => vec![patch::difference_elsewhere()],
+            _ => patch::differences(&self.model),
+        }
     }
 
     /// What [`Targets::list`] would give if the scope took in everything.
@@ -148,7 +184,9 @@ impl Targets {
         let (branch, own) = (self.model.branch_of(guide), self.model.own_code());
         let function = self.model.binary().function(branch.function).location;
         let is_toolchain = branch.location.is_none_or(|at| own.is_toolchain(at));
-        if own.counts(branch.location) || is_toolchain && own.counts(Some(function)) {
+        if self.has_only_differences() {
+            Role::SteppingStone
+        } else if own.counts(branch.location) || is_toolchain && own.counts(Some(function)) {
             Role::Pursued
         } else if is_toolchain && !own.is_narrowed && self.model.leads_to_failure(guide) {
             Role::Watched
@@ -215,6 +253,9 @@ impl Targets {
             }
         }
         criteria.extend(Entries::new(&self.model, &goals).map(|it| Box::new(it) as _));
+        if self.model.is_of_patch() {
+            criteria.push(Box::new(Patch::new(&goals)));
+        }
         if self.model.mutants().is_some() {
             criteria.push(Box::new(Mutants::new(&goals)));
         }

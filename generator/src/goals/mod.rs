@@ -10,6 +10,7 @@ pub(crate) mod entries;
 pub(crate) mod mined;
 pub(crate) mod mutants;
 pub(crate) mod notation;
+pub(crate) mod patch;
 pub(crate) mod paths;
 mod row;
 mod table;
@@ -81,10 +82,12 @@ pub enum TargetKind {
     PredicateUse,
     DefUsePath,
     Mutant,
+    Line,
+    Difference,
 }
 
 impl TargetKind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Mined,
         Self::Branch,
         Self::Path,
@@ -94,6 +97,8 @@ impl TargetKind {
         Self::PredicateUse,
         Self::DefUsePath,
         Self::Mutant,
+        Self::Line,
+        Self::Difference,
     ];
 
     pub(crate) fn is_data_flow(self) -> bool {
@@ -116,6 +121,8 @@ impl fmt::Display for TargetKind {
             Self::PredicateUse => "p-use",
             Self::DefUsePath => "du-path",
             Self::Mutant => "mutant",
+            Self::Line => "line",
+            Self::Difference => "difference",
         })
     }
 }

@@ -3,6 +3,7 @@
 
 mod blocks;
 mod calls;
+mod change;
 mod comparison;
 mod condition;
 mod dependence;
@@ -19,6 +20,7 @@ use pathlode_mutation::Mutants;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+pub(crate) use change::{Builds, Change};
 pub(crate) use comparison::{Comparison, ComparisonKind};
 pub(crate) use condition::Condition;
 pub(crate) use ids::dense_id;
@@ -99,6 +101,7 @@ pub(crate) struct Model {
     binary: Arc<Binary>,
     own_code: Arc<OwnCode>,
     mutants: Option<Arc<Mutants>>,
+    change: Option<Change>,
     functions: Vec<FunctionId>,
     bodies: FxHashMap<FunctionId, Body>,
     blocks: Vec<Block>,
@@ -138,6 +141,7 @@ impl Model {
             binary: binary.clone(),
             own_code,
             mutants: None,
+            change: None,
             functions: codes.iter().map(|(function, _)| *function).collect(),
             bodies: FxHashMap::default(),
             blocks: Vec::new(),

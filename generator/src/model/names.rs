@@ -40,6 +40,24 @@ impl Model {
             .to_string()
     }
 
+    /// A function's name, with what tells it from its namesakes.
+    pub(crate) fn function_label(&self, id: FunctionId) -> String {
+        let (all, name) = (self.binary.functions(), self.function_name(id));
+        self.label(id, all.iter().filter(|it| it.name == name).count() > 1)
+    }
+
+    fn label(&self, id: FunctionId, has_namesakes: bool) -> String {
+        let function = self.binary.function(id);
+        let mut name = function.name.clone();
+        if let Some(qualifier) = self.qualifiers.get(&id) {
+            name += &format!("@{qualifier}");
+        }
+        if has_namesakes {
+            name += &format!("@{:x}", function.address.0);
+        }
+        name
+    }
+
     fn name_branches(&self) -> Vec<String> {
         let mut namesakes: FxHashMap<&str, u32> = FxHashMap::default();
         for function in self.binary.functions() {
@@ -49,13 +67,7 @@ impl Model {
         let names = self.branches.iter().map(|branch| {
             let function = self.binary.function(branch.function);
             let line = branch.location.map_or(0, |location| location.line);
-            let mut name = function.name.clone();
-            if let Some(qualifier) = self.qualifiers.get(&branch.function) {
-                name += &format!("@{qualifier}");
-            }
-            if namesakes[function.name.as_str()] > 1 {
-                name += &format!("@{:x}", function.address.0);
-            }
+            let mut name = self.label(branch.function, namesakes[function.name.as_str()] > 1);
             name += &format!(":{line}");
             let ordinal = on_line.entry((branch.function, line)).or_default();
             *ordinal += 1;

@@ -54,6 +54,8 @@ pub(crate) struct OwnCode {
     pub all_code: bool,
     /// Whether the user has chosen files or lines.
     pub is_narrowed: bool,
+    pub has_diff: bool,
+    has_patterns: bool,
     files: Vec<MappedFile>,
     outcomes: Vec<SourceOutcome>,
     by_jump: FxHashMap<(FileAddress, u32), SourceOutcomeId>,
@@ -94,6 +96,8 @@ impl OwnCode {
         let mut own = Self {
             all_code: scope.all_code,
             is_narrowed,
+            has_diff: scope.diff.is_some(),
+            has_patterns: !scope.file.is_empty() || !scope.exclude_file.is_empty(),
             files: usual.files,
             outcomes: Vec::new(),
             by_jump: FxHashMap::default(),
@@ -156,6 +160,16 @@ impl OwnCode {
     pub(crate) fn counts(&self, location: Option<Location>) -> bool {
         let counts = |at: Location| self.file(at).is_some_and(|it| it.counts_line(at.line));
         self.all_code && !self.is_narrowed || location.is_some_and(counts)
+    }
+
+    /// Whether a change to a function that starts here is a target. A diff has no say in that, since
+    /// a macro or a type changes code elsewhere.
+    pub(crate) fn is_compared(&self, start: Location) -> bool {
+        self.file(start).is_some_and(|it| match it.standing {
+            Standing::Counted => true,
+            Standing::Filtered => !self.has_patterns,
+            Standing::Toolchain | Standing::Test => false,
+        })
     }
 
     pub(crate) fn is_toolchain(&self, location: Location) -> bool {

@@ -1,7 +1,6 @@
 //! Ends a search: picks few tests, shrinks them, replays them, and gives each target its verdict.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use pathlode_miner::cover::{Candidate, minimal_cover};
 use rustc_hash::FxHashMap;
@@ -59,6 +58,7 @@ impl<S: Subject> Search<S> {
             .for_each(|criterion| criterion.stop_growing());
         self.goals.withdraw_stepping_stones();
         let mut tests = self.confirmed_tests(shrink_budget)?;
+        tests.extend(self.tests_of_differences()?);
         let generated = tests.iter_mut().filter(|test| test.name.is_empty());
         for (position, test) in generated.enumerate() {
             test.name = name(position + 1);
@@ -117,12 +117,7 @@ impl<S: Subject> Search<S> {
         let mut chosen = minimal_cover(&candidates);
         chosen.sort_unstable();
 
-        // A time limit on the search leaves a part as much again for this.
-        let allowance = self
-            .settings
-            .max_time
-            .map(|time| (time / S::SHRINKING_SHARE).max(Duration::from_secs(1)));
-        let deadline = allowance.and_then(|allowance| Instant::now().checked_add(allowance));
+        let deadline = self.shrinking_deadline();
         let mut confirmed = vec![false; self.goals.ids().len()];
         let mut tests = Vec::new();
         for Contender {
@@ -324,6 +319,9 @@ impl<S: Subject> Search<S> {
                 return (Verdict::LikelyInfeasible, Reason::Remark(spent));
             }
             _ if is_mutant => unfinished.clone(),
+            _ if account.target.kind == TargetKind::Difference => {
+                return self.judge_difference(id, unfinished);
+            }
             _ if !self.is_in_reach(id) => Reason::NeverReached,
             _ if account.iterations > 0 && self.never_moved(id) => Reason::NeverMoved,
             (State::GivenUp, _) => {

@@ -2,6 +2,8 @@
 
 mod archive;
 mod conclusion;
+mod contrast;
+mod difference;
 mod obstacle;
 mod resume;
 mod scheduler;
@@ -20,16 +22,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use pathlode_mutation::switches::Setting;
+use rustc_hash::FxHashSet;
 
 use crate::feedback::{Detail, Distance, End, Feedback};
 use crate::goals::{Criterion, Reason, Standing, StrategyName, TargetId, TargetKind};
 use crate::goals::{GoalTable, State};
-use crate::model::Model;
+use crate::model::{Model, OutcomeId};
 
 use crate::{Random, Result, random};
 use archive::Run;
 pub(crate) use archive::{Archive, Entry};
 pub(crate) use conclusion::{Conclusion, Test};
+pub(crate) use difference::{Aspect, Care, Difference, legible};
 pub(crate) use obstacle::Obstacles;
 pub use scheduler::Progress;
 pub(crate) use scheduler::{Member, schedule};
@@ -62,6 +66,11 @@ pub(crate) struct Search<S: Subject> {
     pub settings: Settings,
     /// Empty unless the targets are mutants.
     pub trails: trials::Trails<S::Input>,
+    pub contrasts: contrast::Contrasts<S::Input>,
+    /// The outcomes at which the runs that come nearest to changed code turn away.
+    pub way: FxHashSet<OutcomeId>,
+    /// Whether it goes on without targets of its own, to bring runs to a change in another binary.
+    is_helping: bool,
     criteria: Vec<Box<dyn Criterion>>,
     /// What the criteria need of every run.
     detail: Detail,
@@ -86,6 +95,9 @@ impl<S: Subject> Search<S> {
         Self {
             archive: Archive::new(&model),
             trails: trials::trails(&goals),
+            contrasts: contrast::Contrasts::default(),
+            way: FxHashSet::default(),
+            is_helping: false,
             detail: criteria
                 .iter()
                 .fold(Detail::COUNTS, |detail, c| detail.and(c.detail())),
@@ -115,7 +127,13 @@ impl<S: Subject> Search<S> {
         detail: Detail,
     ) -> Result<Vec<Feedback>> {
         let detail = detail.and(self.detail);
-        if let Some(watch) = self.archive.take_watch(&self.model) {
+        if let Some(mut watch) = self.archive.take_watch(&self.model) {
+            let changed = self
+                .model
+                .change()
+                .into_iter()
+                .flat_map(|it| &it.comparisons);
+            changed.for_each(|it| watch[it.index()] = true);
             self.subject.watch(&watch);
         }
         let feedback = self.subject.run(inputs, detail)?;
@@ -128,6 +146,9 @@ impl<S: Subject> Search<S> {
             self.observe(input, feedback, detail, &mut found);
             if self.strategy == StrategyName::Seed && !feedback.end.is_failure() {
                 self.attack(input, None)?;
+            }
+            if self.strategy == StrategyName::Seed && feedback.end != End::Hung {
+                self.contrast(input, feedback)?;
             }
         }
         Ok(feedback)

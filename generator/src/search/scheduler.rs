@@ -184,10 +184,15 @@ pub(crate) fn schedule<S: Subject>(
     let mut bills = Bills::new(members.len());
     // However short the time, one step is made.
     let mut is_first = !members[0].search.is_interrupted();
+    let is_of_patch = members.iter().any(|it| it.search.model.is_of_patch());
     while let Some(next) = bills.next()
         && (is_first || !members[next].search.should_stop())
     {
-        let Some(step) = members[next].step()? else {
+        let is_needed = is_of_patch && members.iter().any(|it| it.search.has_work());
+        members[next].search.is_helping = is_needed;
+        let step = members[next].step();
+        members[next].search.is_helping = false;
+        let Some(step) = step? else {
             bills.0[next].idle = true;
             continue;
         };
@@ -206,7 +211,13 @@ pub(crate) fn schedule<S: Subject>(
                     bill.idle = false;
                 }
             }
-            bills.charge(next, step, 1.0 + members[next].search.active().len() as f64);
+            // The outcomes that only lead to a patch say nothing of how much of it a binary has.
+            let weight = if is_of_patch {
+                0
+            } else {
+                members[next].search.active().len()
+            };
+            bills.charge(next, step, 1.0 + weight as f64);
         }
         report(members, next)?;
     }
@@ -251,7 +262,7 @@ impl<S: Subject> Search<S> {
                 || outcome.is_some_and(|it| self.archive.closest(it).is_some())
                     && comparison.is_some_and(|it| self.archive.has_moved(it))
         };
-        self.goals.has_work() || self.goals.open_watched().any(may_move)
+        self.is_helping || self.goals.has_work() || self.goals.open_watched().any(may_move)
     }
 
     pub(crate) fn progress(&self) -> Progress {

@@ -1,9 +1,10 @@
 //! Makes an input as simple as it can be while it still does what it is kept for.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::{Search, Subject};
 use crate::Result;
+use crate::feedback::Feedback;
 
 /// Candidates run together. It is fixed, so that the number of workers cannot change the result.
 const BATCH: usize = 8;
@@ -13,10 +14,32 @@ impl<S: Subject> Search<S> {
     /// ordinary runs and until `deadline`. These runs cover nothing and are not counted.
     pub(crate) fn shrink(
         &mut self,
+        input: S::Input,
+        budget: u64,
+        deadline: Option<Instant>,
+        targets: &[u32],
+    ) -> Result<S::Input> {
+        self.shrink_while(input, budget, deadline, |search, input, run| {
+            let cost = search.add_kills(input, run, targets, true)?;
+            let covered = search.targets_of(run, false);
+            let covers = targets.iter().all(|it| covered.binary_search(it).is_ok());
+            Ok((covers && search.subject.is_sound(input)?, cost))
+        })
+    }
+
+    /// A time limit on the search leaves a part as much again for shrinking.
+    pub(super) fn shrinking_deadline(&self) -> Option<Instant> {
+        let allowance = self.settings.max_time? / S::SHRINKING_SHARE;
+        Instant::now().checked_add(allowance.max(Duration::from_secs(1)))
+    }
+
+    /// `is_good` judges an input with its run, and says what that has cost.
+    pub(super) fn shrink_while(
+        &mut self,
         mut input: S::Input,
         mut budget: u64,
         deadline: Option<Instant>,
-        targets: &[u32],
+        mut is_good: impl FnMut(&mut Self, &S::Input, &mut Feedback) -> Result<(bool, u64)>,
     ) -> Result<S::Input> {
         // After a success the same position is tried again, since the candidates before it failed.
         let (mut position, mut pass_helped) = (0, false);
@@ -37,12 +60,9 @@ impl<S: Subject> Search<S> {
             budget = budget.saturating_sub(runs.iter().map(|run| self.subject.cost(run)).sum());
             let mut good = None;
             for (index, run) in runs.iter_mut().enumerate() {
-                budget =
-                    budget.saturating_sub(self.add_kills(&batch[index], run, targets, true)?);
-                let covered = self.targets_of(run, false);
-                if targets.iter().all(|it| covered.binary_search(it).is_ok())
-                    && self.subject.is_sound(&batch[index])?
-                {
+                let (is_good, cost) = is_good(self, &batch[index], run)?;
+                budget = budget.saturating_sub(cost);
+                if is_good {
                     good = Some(index);
                     break;
                 }

@@ -1,5 +1,6 @@
 //! What a search needs of the thing under test, be it a whole program or one function.
 
+use super::difference::{Care, Difference};
 use crate::feedback::{Detail, Feedback};
 use crate::{Random, Result};
 
@@ -13,6 +14,8 @@ pub(crate) trait Subject {
     const TRIALS: u32;
     /// Shrinking the tests may take the time limit divided by this.
     const SHRINKING_SHARE: u32 = 10;
+    /// Whether a stored test can expect a crash.
+    const TESTS_MAY_CRASH: bool = false;
 
     /// Runs each input from the same initial state, and returns their feedback in the same order.
     /// It may leave out the last of them, if runs hang or the search must stop.
@@ -34,6 +37,15 @@ pub(crate) trait Subject {
         mutant: u32,
         is_replay: bool,
     ) -> Result<Kill>;
+
+    /// Like [`Subject::run`], on the older build and by its model. Nothing if that cannot be done.
+    fn run_old(&mut self, inputs: &[Self::Input]) -> Result<Vec<Feedback>>;
+
+    /// How the older build and this one differ on an input, in what each does repeatably.
+    fn compare(&mut self, input: &Self::Input, care: Care) -> Result<Option<Difference>>;
+
+    /// An input in a few lines, for a reader.
+    fn describe(&self, input: &Self::Input) -> String;
 
     /// Says, for each comparison of the model, whether later runs must report its operands.
     fn watch(&mut self, comparisons: &[bool]);

@@ -23,6 +23,8 @@ const LITTER: usize = 8;
 const LEAST_GENERATION: u64 = 32;
 /// The part of each generation whose parents are the fittest for some target.
 const ELITE_RATE: f64 = 0.35;
+/// How much more an outcome counts that stands before changed code.
+const ON_THE_WAY: f64 = 32.0;
 /// How many of the targets that the archive does not score are scored in one generation.
 const SCORED_AT_ONCE: usize = 64;
 /// The distance to a def-use pair is dear, and the outcomes before it are targets as well.
@@ -124,7 +126,12 @@ impl<S: Subject> Evolve<S> {
             let comparison = search.model.branch_of(outcome).comparison;
             let moves = comparison.is_none_or(|comparison| search.archive.has_moved(comparison));
             let weight = f64::from((behind + 4).ilog2()) * if moves { 1.0 } else { 0.02 };
-            elite.push((closest.entry.clone(), weight));
+            let urgency = if search.way.contains(&outcome) {
+                ON_THE_WAY
+            } else {
+                1.0
+            };
+            elite.push((closest.entry.clone(), weight * urgency));
         }
         for (comparison, _, closest) in search.archive.closest_flags() {
             if search.archive.has_moved(comparison) {

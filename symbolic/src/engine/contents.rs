@@ -11,7 +11,7 @@ use super::memory::{Epoch, Region};
 use crate::Term;
 
 /// Where glibc keeps the stack protector's value, from the thread pointer.
-const CANARY: i64 = 0x28;
+pub(super) const CANARY: i64 = 0x28;
 
 pub(super) struct Contents {
     bytes: FxHashMap<(Epoch, Term, i64), Term>,

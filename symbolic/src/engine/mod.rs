@@ -33,7 +33,7 @@ pub use assumptions::Assumption;
 use assumptions::Trust;
 use contents::Contents;
 pub use definitions::{Executed, Writer};
-pub use equivalence::{Equivalence, Returned};
+pub use equivalence::{Carrier, Doubt, Equivalence, OldBuild, Returned, Sameness};
 pub(crate) use memory::{Cell as MemoryCell, Memory, Region};
 pub(crate) use state::{Condition, Position};
 pub use state::{Definitions, Origin, State};

@@ -7,6 +7,7 @@ mod libraries;
 mod limits;
 mod mined;
 mod own_code;
+mod patches;
 mod plugins;
 mod private_space;
 mod real;

@@ -7,6 +7,7 @@ use pathlode_binary::{Binary, FunctionId, is_toolchain_file};
 
 use crate::driver::request::{ApiRequest, FunctionRequest};
 use crate::error::{ApiError, FunctionError, RequestError};
+use crate::goals::TargetKind;
 use crate::goals::cover::Targets;
 use crate::model::Model;
 use crate::subjects::api::is_cpp_file;
@@ -196,4 +197,19 @@ pub(super) fn narrow(wanted: &ApiRequest, parts: &mut [Targets]) -> Result<()> {
             .retain(|&it| counted.contains(&model.branch_of(it).function));
     }
     Ok(())
+}
+
+/// Gives `targets` its differences: with a focus, those in all that the named functions call.
+pub(super) fn keep_differences(wanted: &ApiRequest, targets: &mut Targets) {
+    let (model, mut differences) = (targets.model.clone(), targets.differences());
+    if !wanted.focus.is_empty() {
+        let functions = model.functions().iter().copied();
+        let roots = functions.filter(|&it| is_named(&wanted.focus, model.function_name(it)));
+        let reached = with_callees(&model, &roots.collect());
+        differences.retain(|it| it.function.is_none_or(|it| reached.contains(&it)));
+    }
+    if let Some(chosen) = &mut targets.chosen {
+        chosen.retain(|it| it.kind != TargetKind::Difference);
+        chosen.extend(differences);
+    }
 }

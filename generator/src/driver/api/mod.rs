@@ -27,7 +27,7 @@ use crate::strategies::random::RandomSearch;
 use crate::strategies::symbolic::Concolic;
 use crate::strategies::trimming::Trimming;
 use crate::subjects::api::sequence::Sequence;
-use crate::subjects::api::{Calls, Host, Knowledge};
+use crate::subjects::api::{Calls, Host, Knowledge, OlderLibrary};
 pub(super) use focus::instead_of_functions;
 use plan::Plan;
 
@@ -63,6 +63,7 @@ pub(super) fn generate(context: Context, wanted: &ApiRequest) -> Result<Generate
     let Plan {
         library,
         host,
+        older,
         knowledge,
         parts,
         spared,
@@ -98,6 +99,7 @@ pub(super) fn generate(context: Context, wanted: &ApiRequest) -> Result<Generate
             context,
             focus: &wanted.focus,
             host,
+            older: older.as_ref(),
             knowledge: Some(knowledge),
             inputs,
             kept: Vec::new(),
@@ -132,6 +134,7 @@ struct Searches<'a> {
     context: Context<'a>,
     focus: &'a [String],
     host: Arc<Host>,
+    older: Option<&'a OlderLibrary>,
     /// The search that is running has it.
     knowledge: Option<Knowledge>,
     /// Those to start from, and those of the tests and failures so far.
@@ -177,7 +180,7 @@ impl SubjectKind for Searches<'_> {
         let request = self.context.request;
         let knowledge = self.knowledge.take().expect("no other search is running");
         Calls::new(
-            self.host.clone(),
+            (self.host.clone(), self.older),
             knowledge,
             targets,
             request.execution,
@@ -250,6 +253,7 @@ impl SubjectKind for Searches<'_> {
                 .map(|it| it.input.clone())
                 .chain(failures.iter().map(|it| it.sequence.clone())),
         );
+        (self.kept).extend(search.contrasts.found.iter().map(|it| it.input.clone()));
         self.results.add(search, &mut conclusion, failures);
         self.knowledge = Some(search.subject.knowledge.clone());
         Ok(conclusion)

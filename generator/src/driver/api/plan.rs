@@ -1,6 +1,7 @@
 //! What is to be searched: the library, the calls that its headers offer, and its targets.
 
 use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pathlode_binary::{Binary, FunctionId};
@@ -16,10 +17,10 @@ use crate::goals::Row;
 use crate::goals::cover::{Cover, Targets};
 use crate::goals::data_flow::Scope;
 use crate::goals::entries::Entries;
-use crate::model::Model;
-use crate::subjects::api::interface::Api;
+use crate::model::{Builds, Model};
 use crate::subjects::api::interface::rules::{RULES_FILE, SKIPPED};
-use crate::subjects::api::{Header, Host, Knowledge, Library};
+use crate::subjects::api::interface::{Api, Kind};
+use crate::subjects::api::{Header, Host, Knowledge, Library, OlderLibrary};
 use crate::subjects::bytes::Dictionary;
 use crate::subjects::compiler::Compiler;
 use crate::{Error, Result};
@@ -27,6 +28,7 @@ use crate::{Error, Result};
 pub(super) struct Plan {
     pub library: Library,
     pub host: Arc<Host>,
+    pub older: Option<OlderLibrary>,
     pub knowledge: Knowledge,
     /// Those of the library, and then those of the host if that has code of a shared library's headers.
     pub parts: Vec<Targets>,
@@ -59,7 +61,11 @@ impl Plan {
         let host = Host::build(&library, &mut api)?;
         context.check_interrupt()?;
 
-        let mut parts = Vec::new();
+        let older = request
+            .against
+            .as_ref()
+            .map(|it| older(context, it, wanted, &api));
+        let (older, mut parts) = (older.transpose()?, Vec::new());
         let of_library = host.library.iter().map(|it| {
             (
                 it,
@@ -68,7 +74,12 @@ impl Plan {
         });
         for (binary, functions) in of_library.chain([(&host.program, host.own_functions.clone())]) {
             let is_first = parts.is_empty();
-            parts.extend(targets(context, binary, &functions, is_first)?);
+            parts.extend(targets(
+                context,
+                (binary, &functions),
+                is_first,
+                older.as_ref(),
+            )?);
         }
         let dictionary = Dictionary::new(std::slice::from_ref(&parts[0].model));
         let mut knowledge =
@@ -90,6 +101,10 @@ impl Plan {
             .into());
         }
         focus::narrow(wanted, &mut parts)?;
+        if older.is_some() {
+            context.take_any_difference(&mut parts[..1]);
+            focus::keep_differences(wanted, &mut parts[0]);
+        }
         let spared = match &wanted.mined {
             Some(runs) => mined::spare(context, runs, &library, &mut parts, &mut knowledge)?,
             None => Vec::new(),
@@ -119,6 +134,7 @@ impl Plan {
         Ok(Self {
             library,
             host: Arc::new(host),
+            older,
             knowledge,
             parts,
             spared,
@@ -127,21 +143,73 @@ impl Plan {
     }
 }
 
+/// The library at `path` behind the calls of `api`. A source file that is its own header is so there too.
+fn older(context: Context, path: &Path, wanted: &ApiRequest, api: &Api) -> Result<OlderLibrary> {
+    let own = |it: &PathBuf| {
+        if *it == wanted.library {
+            path.to_owned()
+        } else {
+            it.clone()
+        }
+    };
+    let compiler = Compiler::new(context.request.settings.interrupt.clone())?;
+    let mut library = Library::open(
+        path,
+        &Vec::from_iter(wanted.headers.iter().map(own)),
+        compiler,
+    )?;
+    let kinds = Api::of(&Header::read(&mut library)?, library.is_cpp).kinds;
+    let has_moved = |new: &&Kind| {
+        kinds
+            .iter()
+            .any(|it| it.spelling == new.spelling && it.size != new.size)
+    };
+    if let Some(kind) = api.kinds.iter().find(has_moved) {
+        return Err(RequestError::OlderLayout(path.into(), kind.spelling.clone()).into());
+    }
+    let mut own = api.clone();
+    let host = Arc::new(Host::build(&library, &mut own)?);
+    let lacking = (api.operations.iter().zip(&own.operations))
+        .filter(|(new, old)| new.is_usable() && !old.is_usable());
+    let lacking = Vec::from_iter(lacking.map(|it| it.0.name.clone()));
+    if !lacking.is_empty() {
+        let names = pathlode_tracer::wording::listed(&lacking, 5);
+        context.note(format!(
+            "Not compared, since {} lacks it: {names}",
+            path.display()
+        ));
+    }
+    Ok(OlderLibrary {
+        offers: own.operations.iter().map(|it| it.is_usable()).collect(),
+        host,
+        _library: library,
+    })
+}
+
 /// None for a further binary that has no targets. Its mutants are left to the first.
 fn targets(
     context: Context,
-    binary: &Arc<Binary>,
-    functions: &[FunctionId],
+    (binary, functions): (&Arc<Binary>, &[FunctionId]),
     is_first: bool,
+    older: Option<&OlderLibrary>,
 ) -> Result<Option<Targets>> {
     let cover = context.request.cover;
     if !is_first && (functions.is_empty() || matches!(cover, Cover::Mutants)) {
         return Ok(None);
     }
-    let model = Model::new(binary.clone(), context.own_code(binary), functions)
+    let mut model = Model::new(binary.clone(), context.own_code(binary), functions)
         .with_mutants(context.mutants(binary)?);
+    if let Some(OlderLibrary { host, .. }) = older.filter(|_| is_first) {
+        let old = Arc::new(match &host.library {
+            Some(library) => Model::whole(library.clone(), Arc::default()),
+            None => Model::new(host.program.clone(), Arc::default(), &host.own_functions),
+        });
+        let builds = Builds::new(old.binary().clone(), binary.clone());
+        model = model.against(old, builds);
+    }
     let mut targets = Targets::new(Arc::new(model), Scope::Program, cover)?;
-    if matches!(cover, Cover::Branches) {
+    targets.is_compared = older.is_some();
+    if matches!(cover, Cover::Branches) && !targets.has_only_differences() {
         let mut ids = HashSet::new();
         let entries = Entries::list(&targets.model).filter(|it| ids.insert(it.id.clone()));
         targets.chosen = Some(targets.list().into_iter().chain(entries).collect());

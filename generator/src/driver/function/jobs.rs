@@ -16,9 +16,9 @@ use crate::goals::branches::Branches;
 use crate::goals::cover::{Cover, Targets};
 use crate::goals::data_flow::Scope;
 use crate::goals::notation::parse_target;
-use crate::goals::{Goal, Target};
+use crate::goals::{Goal, Target, patch};
 use crate::model::{Model, OwnCode};
-use crate::subjects::function::{InputSpecification, Interface, Source, stub_name};
+use crate::subjects::function::{InputSpecification, Interface, OlderSource, Source, stub_name};
 
 /// One function to test.
 pub(super) struct Job {
@@ -43,26 +43,33 @@ pub(super) fn is_named(wanted: &FunctionRequest, name: &str) -> bool {
 pub(super) fn plan(
     context: Context,
     wanted: &FunctionRequest,
-    source: &Source,
+    (source, older): (&Source, Option<&Arc<Source>>),
     own_code: &Arc<OwnCode>,
 ) -> Result<Planned> {
     let request = context.request;
     if matches!(request.cover, Cover::DataFlow(_)) && request.method == Method::ProofsOnly {
         return Err(RequestError::ProofsOfPairs.into());
     }
-    let (interfaces, refused) = interfaces(context, wanted, source)?;
+    let (interfaces, refused) = interfaces(context, wanted, (source, older))?;
     check_used(&wanted.inputs, &interfaces)?;
     let (mut jobs, mutants) = (Vec::new(), context.mutants(&source.binary)?);
     for interface in interfaces {
         context.check_interrupt()?;
-        let model = Arc::new(
-            Model::new(
-                source.binary.clone(),
-                own_code.clone(),
-                &interface.functions,
-            )
-            .with_mutants(mutants.clone()),
-        );
+        let mut model = Model::new(
+            source.binary.clone(),
+            own_code.clone(),
+            &interface.functions,
+        )
+        .with_mutants(mutants.clone());
+        if let Some(older) = &interface.older {
+            let old = Model::new(
+                older.builds.old().clone(),
+                Arc::default(),
+                &older.interface.functions,
+            );
+            model = model.against(Arc::new(old), older.builds.clone());
+        }
+        let model = Arc::new(model);
         let scope = Scope::Function {
             root: interface.function,
             callees: wanted.callees,
@@ -113,15 +120,20 @@ fn select(request: &Request, mut jobs: Vec<Job>) -> Result<Vec<Job>> {
 fn interfaces(
     context: Context,
     wanted: &FunctionRequest,
-    source: &Source,
+    (source, older): (&Source, Option<&Arc<Source>>),
 ) -> Result<(Vec<Interface>, Vec<Refusal>)> {
     let mut catalogue = source.catalogue()?;
+    let mut older = older.map(|it| OlderSource::new(it, source)).transpose()?;
     let (mut interfaces, mut refused) = (Vec::new(), Vec::new());
     for function in source.functions(&wanted.patterns)? {
         context.check_interrupt()?;
         let name = &source.binary.function(function).name;
         let is_named = is_named(wanted, name);
-        match Interface::new(source, &mut catalogue, function, &wanted.inputs) {
+        let interface = match &mut older {
+            Some(older) => older.interface((source, &mut catalogue), function, &wanted.inputs),
+            None => Interface::new(source, &mut catalogue, function, &wanted.inputs),
+        };
+        match interface {
             _ if name == "main" && !is_named => {}
             Ok(interface) => interfaces.push(interface),
             Err(refusal @ FunctionError::Refused { .. }) if !is_named => {
@@ -183,7 +195,12 @@ fn choose(jobs: &[Job], path: &Path) -> Result<Vec<Vec<Target>>> {
         ));
         let straight = straight.filter(|it| matches!(it.goal, Goal::Opaque(_)));
         let keyed = |target| (index, RowKey::of(&job.targets.model, &target), target);
-        outcomes.extend(all.into_iter().chain(straight).map(keyed));
+        let of_patch = job
+            .targets
+            .list()
+            .into_iter()
+            .filter(|it| it.goal.opaque::<patch::Place>().is_some());
+        outcomes.extend(all.into_iter().chain(straight).chain(of_patch).map(keyed));
     }
     let under_test = HashSet::<_>::from_iter(jobs.iter().map(|job| Some(job.interface.function)));
     let find = |(line, text): (u64, String)| {

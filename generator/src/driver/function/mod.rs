@@ -5,6 +5,8 @@ mod jobs;
 mod strategies;
 
 use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pathlode_miner::wording::counted;
@@ -15,7 +17,7 @@ use super::request::{Context, Event, FunctionRequest, Method};
 use super::turns::Stage;
 use crate::emit::c::results::Results;
 use crate::emit::c::sanitizer::reject_unsafe_tests;
-use crate::emit::report::place_of;
+use crate::emit::report::{Exhibits, place_of};
 use crate::emit::summary::{Fingerprint, Generated, Summary};
 use crate::error::{FunctionError, RequestError};
 use crate::goals::cover::{Cover, Targets};
@@ -23,6 +25,7 @@ use crate::goals::data_flow::FlowCriterion;
 use crate::goals::{Row, copies};
 use crate::random::stream;
 use crate::search::{Conclusion, Search};
+use crate::strategies::equivalence::Equivalence;
 use crate::subjects::compiler::Compiler;
 use crate::subjects::function::input::Input;
 use crate::subjects::function::{Failure, Function, Interface, Source};
@@ -37,27 +40,35 @@ const FAILURE_TIME: Duration = Duration::from_millis(500);
 /// How many functions a note names.
 const NAMED: usize = 5;
 
-fn open(context: Context, wanted: &FunctionRequest) -> Result<Source> {
+fn open(context: Context, path: &Path, wanted: &FunctionRequest) -> Result<Source> {
     // Compiling leaves files to be cleared away.
-    if wanted
-        .source
-        .extension()
-        .is_some_and(|extension| extension == "c")
-    {
+    if path.extension().is_some_and(|extension| extension == "c") {
         (context.observer)(Event::Interruptible);
     }
-    let source = Source::open(
-        &wanted.source,
-        &wanted.patterns,
-        Compiler::new(context.request.settings.interrupt.clone())?,
-    );
+    let compiler = Compiler::new(context.request.settings.interrupt.clone())?;
+    let source = Source::open(path, &wanted.patterns, compiler);
     context.check_interrupt()?;
     Ok(source?)
 }
 
+fn open_older(context: Context, wanted: &FunctionRequest) -> Result<Option<Arc<Source>>> {
+    let path = context.request.against.as_ref();
+    path.map(|it| open(context, it, wanted).map(Arc::new))
+        .transpose()
+}
+
 pub(super) fn targets(context: Context, wanted: &FunctionRequest) -> Result<Vec<Targets>> {
-    let source = open(context, wanted)?;
-    let jobs = jobs::plan(context, wanted, &source, &context.own_code(&source.binary))?.jobs;
+    let (source, older) = (
+        open(context, &wanted.source, wanted)?,
+        open_older(context, wanted)?,
+    );
+    let jobs = jobs::plan(
+        context,
+        wanted,
+        (&source, older.as_ref()),
+        &context.own_code(&source.binary),
+    )?
+    .jobs;
     Ok(jobs.into_iter().map(|job| job.targets).collect())
 }
 
@@ -76,11 +87,13 @@ fn build(context: Context, wanted: &FunctionRequest) -> Result<String> {
 }
 
 pub(super) fn generate(context: Context, wanted: &FunctionRequest) -> Result<Generated> {
-    let (request, source) = (context.request, open(context, wanted)?);
+    let (request, source) = (context.request, open(context, &wanted.source, wanted)?);
+    let older = open_older(context, wanted)?;
     let own_code = context.own_code(&source.binary);
     let (build, fingerprint) = (
         build(context, wanted)?,
-        Fingerprint::new(request, &source.binary, &own_code)?,
+        Fingerprint::new(request, &source.binary, &own_code)?
+            .against(older.as_ref().map(|it| &*it.binary)),
     );
     let mut earlier = Earlier::to_resume(request, &build)?;
     if let Some(stale) =
@@ -103,11 +116,13 @@ pub(super) fn generate(context: Context, wanted: &FunctionRequest) -> Result<Gen
             rows,
             tests_file: "tests.c",
             notes,
+            exhibits: Exhibits::read(&request.output),
             ..Generated::default()
         });
     }
 
-    let jobs::Planned { jobs, refused } = jobs::plan(context, wanted, &source, &own_code)?;
+    let jobs::Planned { jobs, refused } =
+        jobs::plan(context, wanted, (&source, older.as_ref()), &own_code)?;
     let split = |job: jobs::Job| {
         (
             Job::new(job.interface.signature.function.name.clone(), job.targets),
@@ -170,10 +185,12 @@ pub(super) fn generate(context: Context, wanted: &FunctionRequest) -> Result<Gen
             job.tests
                 .map_or(job.stage == Stage::Waiting, |tests| tests == 0)
         };
+        // A function that does what it did needs no test.
+        let wants_tests = request.method != Method::ProofsOnly && request.against.is_none();
         let summary = &mut generated.summary;
         summary.untested = jobs
             .iter()
-            .filter(|_| request.method != Method::ProofsOnly)
+            .filter(|_| wants_tests)
             .filter(is_untested)
             .map(|job| job.name.clone())
             .collect();
@@ -185,7 +202,7 @@ pub(super) fn generate(context: Context, wanted: &FunctionRequest) -> Result<Gen
             let why = "it had no turn: go on with --resume".to_owned();
             (place_of(&source.binary, interface.function), why)
         }));
-        untested.retain(|_| request.method != Method::ProofsOnly);
+        untested.retain(|_| wants_tests);
         untested.extend(refused);
         generated.notes.extend(notes(&generated.summary, &jobs));
         Ok(generated)
@@ -286,7 +303,14 @@ impl SubjectKind for Functions<'_> {
     }
 
     fn strategies(&self, search: &mut Search<Function>, targets: &Targets) -> Strategies<Function> {
-        strategies::choose(search, targets, self.context.request.method, self.wanted)
+        let method = self.context.request.method;
+        let mut strategies = strategies::choose(search, targets, method, self.wanted);
+        if targets.is_compared
+            && matches!(method, Method::Auto | Method::Symbolic | Method::ProofsOnly)
+        {
+            strategies.insert(0, Box::new(Equivalence::new(method != Method::ProofsOnly)));
+        }
+        strategies
     }
 
     fn conclude(
@@ -305,6 +329,7 @@ impl SubjectKind for Functions<'_> {
         let inputs = conclusion.tests.iter().map(|test| &test.input);
         searched.inputs = inputs
             .chain(failures.iter().map(|failure| &failure.input))
+            .chain(search.contrasts.found.iter().map(|it| &it.input))
             .cloned()
             .collect();
         searched.targets = conclusion

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pathlode_binary::{Binary, Function, FunctionId, is_installed, is_toolchain_file, real_path};
+use pathlode_tracer::suite::RunAs;
 use rustc_hash::FxHashMap;
 
+use super::older::Older;
 use crate::Result;
 use crate::driver::request::Context;
 use crate::error::RequestError;
@@ -66,6 +68,19 @@ impl<'a> Binaries<'a> {
         }
     }
 
+    /// The build of `new` that the request compares it with. `run_as` says where that is from the first program's.
+    pub(super) fn older(&self, new: &Binary, run_as: &RunAs) -> Result<Option<Older>> {
+        let Some(first) = &self.context.request.against else {
+            return Ok(None);
+        };
+        let path = run_as.program_beside(first);
+        let old = Binary::open(&path).map_err(RequestError::Older)?;
+        match is_executable(&old) {
+            true => Ok(Some(Older::new(old, new))),
+            false => Err(RequestError::OlderLibrary(path).into()),
+        }
+    }
+
     /// The library at `path`, if it has debug information and is the user's.
     pub(super) fn library(&mut self, path: &Path) -> Option<Arc<Binary>> {
         let path = Some(real_path(path)).filter(|it| !is_installed(it))?;
@@ -80,6 +95,7 @@ impl<'a> Binaries<'a> {
         &mut self,
         linked: &[Arc<Binary>],
         opened: &[Arc<Binary>],
+        mut older: Option<&mut Older>,
     ) -> Result<Vec<Targets>> {
         let (context, all) = (self.context, [linked, opened].concat());
         let (request, mut parts) = (context.request, Vec::new());
@@ -87,7 +103,8 @@ impl<'a> Binaries<'a> {
             all.iter().zip(context.mutants_of_each(&all)?).enumerate()
         {
             let path = real_path(binary.path());
-            if !self.targets.contains_key(&path) {
+            // Each program finds its own older libraries.
+            if !self.targets.contains_key(&path) || older.is_some() {
                 let mut targets = None;
                 if position > 0 && matches!(request.cover, Cover::DataFlow(_)) {
                     let path = binary.path().display();
@@ -96,12 +113,18 @@ impl<'a> Binaries<'a> {
                     ));
                 } else {
                     let own_code = context.own_code_within(self.projects, binary);
-                    let model = Arc::new(
-                        Model::whole(binary.clone(), own_code)
-                            .with_mutants(mutants)
-                            .with_qualifiers(self.qualifiers(binary)),
-                    );
-                    targets = Some(Targets::new(model, Scope::Program, request.cover)?);
+                    let mut model = Model::whole(binary.clone(), own_code)
+                        .with_mutants(mutants)
+                        .with_qualifiers(self.qualifiers(binary));
+                    if let Some(older) = &mut older {
+                        model = older.compare(context, model, position == 0)?;
+                    }
+                    let own = targets.insert(Targets::new(
+                        Arc::new(model),
+                        Scope::Program,
+                        request.cover,
+                    )?);
+                    own.is_compared = request.against.is_some();
                 }
                 let is_needed = |it: &Targets| {
                     position == 0 || request.targets.is_some() || !it.list().is_empty()

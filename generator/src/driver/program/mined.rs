@@ -39,6 +39,18 @@ pub(super) fn plan(
         drafts = of_recorded(mined, moved_to, &mut binaries)?;
     }
     runner_tests::add(&mut drafts, wanted, mined, &mut binaries)?;
+    // What the runs of another build have covered says nothing of this one, and they only start the search.
+    let is_traced = |it: &Draft| {
+        let id = it.executable.build_id();
+        id == mined.build_id || mined.builds.iter().any(|it| it.build_id == id)
+    };
+    let only_starts = context.request.against.is_some() || !drafts.iter().all(is_traced);
+    for draft in drafts.iter_mut().filter(|_| only_starts) {
+        let recorded = std::mem::take(&mut draft.recorded);
+        draft
+            .starts
+            .splice(..0, recorded.iter().map(Recorded::start));
+    }
     let programs = drafts.into_iter().map(|it| it.plan(wanted, &mut binaries));
     let mut plan = Plan {
         programs: programs.collect::<Result<_>>()?,
@@ -50,6 +62,7 @@ pub(super) fn plan(
             "`mine` may drop the only run that covers a pair; --suite FILE takes a whole suite",
         ),
         Cover::Mutants => {}
+        _ if only_starts => {}
         _ => spare(context, mined, &mut plan),
     }
     for program in &mut plan.programs {
@@ -78,7 +91,8 @@ fn of_recorded(
     if moved_to.is_none() && !path.exists() {
         return Err(RequestError::ProgramGone(path.into()).into());
     }
-    if binaries.open(path)?.build_id() != mined.build_id {
+    let is_of_patch = binaries.context.request.is_of_patch();
+    if binaries.open(path)?.build_id() != mined.build_id && !is_of_patch {
         return Err(RequestError::NotTraced(path.into()).into());
     }
     let runs: HashMap<&str, &KeptRun> = mined.runs.iter().map(|it| (it.name.trim(), it)).collect();
@@ -91,6 +105,7 @@ fn of_recorded(
         let own = run_as.program_beside(path);
         let is_traced = |it: &std::sync::Arc<Binary>| {
             own == path
+                || is_of_patch
                 || mined
                     .builds
                     .iter()

@@ -4,6 +4,7 @@ mod binaries;
 mod journal;
 mod late;
 mod mined;
+mod older;
 mod own_files;
 mod plan;
 mod plugins;
@@ -124,6 +125,9 @@ fn search(context: Context, wanted: &ProgramRequest, late: &mut Late) -> Result<
             (plan.executable().path(), output.staging()),
             &mut generated,
         )?;
+        if request.against.is_some() && request.scope.diff.is_none() {
+            generated.exhibits.untested.clear();
+        }
         generated.before = whole::covered_before(&plan, &generated.rows);
         if request.shard.is_none() && request.targets.is_none() {
             let note = whole::coverage_note(&generated.before, &generated.rows);

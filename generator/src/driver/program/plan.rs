@@ -73,6 +73,8 @@ impl Draft {
             opened: 0,
             known: Arc::default(),
             argv0: self.argv0.clone(),
+            older: None,
+            library_path: None,
             execution: request.execution,
             varied: wanted.varied,
             timeout: wanted.timeout,
@@ -109,8 +111,9 @@ impl Draft {
                 .chain(&mut self.starts);
             opened = plugins::find(&all, (scout, inputs.collect()), &self.loaded, binaries)?;
         }
-        let (parts, mut options) = (
-            binaries.targets(&all, &opened)?,
+        let mut older = binaries.older(&self.executable, &self.run_as)?;
+        let (mut parts, mut options) = (
+            binaries.targets(&all, &opened, older.as_mut())?,
             self.options(context, wanted),
         );
         let is_opened = |it: &&Targets| {
@@ -121,6 +124,12 @@ impl Draft {
         options.opened = parts.iter().filter(is_opened).count();
         options.models = parts.iter().map(|it| it.model.clone()).collect();
 
+        if let Some(older) = older {
+            options.older = Some(Arc::new(
+                older.build(&parts[..parts.len() - options.opened]),
+            ));
+            context.take_any_difference(&mut parts);
+        }
         let run_as = Arc::new(self.run_as);
         let mut starts =
             Vec::from_iter(self.recorded.iter().map(Recorded::start).chain(self.starts));
@@ -231,6 +240,11 @@ impl Plan {
                     status: None,
                 }),
                 false => draft.starts.push(input),
+            }
+            if let Some(mined) = wanted.recorded.as_ref().filter(|_| searches) {
+                draft
+                    .starts
+                    .extend(seeds::of_namesake(context, mined, &path)?);
             }
             drafts.push(draft);
         }

@@ -12,6 +12,7 @@ use pathlode_tracer::wording::listed;
 
 use crate::Result;
 use crate::driver::request::Context;
+use crate::emit::differences::DIFFERENCES;
 use crate::emit::suite::{UNCONFIRMED, case_of, write_failures, write_inputs, write_suite};
 use crate::emit::summary::Generated;
 use crate::search::{Search, Test};
@@ -30,6 +31,8 @@ pub(super) struct Results {
     pub generated: Vec<(String, ProgramInput)>,
     pub triage: Triage,
     unconfirmed: Vec<ProgramInput>,
+    /// The inputs of the differences that make no test.
+    differing: Vec<ProgramInput>,
     patience: Duration,
     /// The files that the program looks for and no test can hold, and those that it reads in `$HOME`.
     beyond_reach: BTreeSet<PathBuf>,
@@ -48,6 +51,12 @@ impl Results {
         tests: &[Test<ProgramInput>],
         is_recorded: impl Fn(&str) -> bool,
     ) -> Result<()> {
+        let differing = search.contrasts.found.iter().map(|it| &it.input);
+        (self.differing).extend(
+            differing
+                .filter(|&it| tests.iter().all(|test| test.input != *it))
+                .cloned(),
+        );
         let program = &mut search.subject;
         for test in tests.iter().filter(|it| self.names.insert(it.name.clone())) {
             self.cases.push(case_of(program, test)?);
@@ -74,6 +83,9 @@ impl Results {
         generated.notes.extend(self.notes());
         if !self.unconfirmed.is_empty() {
             write_inputs(&self.unconfirmed, &folder.join(UNCONFIRMED))?;
+        }
+        if !self.differing.is_empty() {
+            write_inputs(&self.differing, &folder.join(DIFFERENCES))?;
         }
         write_suite(&self.cases, folder)?;
         let request = context.request;

@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use pathlode_binary::{Elf, real_path};
 use pathlode_miner::{KeptRun, Mined};
-use pathlode_tracer::suite::{Case, RunAs};
+use pathlode_tracer::suite::RunAs;
 use pathlode_tracer::wording::listed;
 
 use super::binaries::Binaries;
 use super::plan::Draft;
+use super::seeds::command_of;
 use crate::Result;
 use crate::driver::request::ProgramRequest;
 use crate::error::RequestError;
@@ -30,19 +31,6 @@ pub(super) fn loaded_by(mined: &Mined, runs: &[&KeptRun]) -> Vec<PathBuf> {
         .filter(|it| is_same(&it.path, &it.build_id))
         .map(|it| it.path.clone())
         .collect()
-}
-
-/// The input and the `argv[0]` with which a test has started `program`, unless a script did that.
-fn command_of(run: &KeptRun, program: &Path) -> Option<(OsString, ProgramInput)> {
-    let (folder, words) = run.command.as_ref()?;
-    let at = words
-        .iter()
-        .position(|word| real_path(folder.join(word)) == program)?;
-    let case = Case::from_arguments(&run.name, folder, &words[at + 1..]).ok();
-    Some((
-        words[at].clone(),
-        ProgramInput::from_case(case.filter(|_| at == 0)?),
-    ))
 }
 
 /// Adds those that can be searched to `drafts`, and names the others.
@@ -67,7 +55,7 @@ pub(super) fn add(
         let Some(executable) = binaries
             .executable(&program)
             .ok()
-            .filter(|it| it.build_id() == build.build_id)
+            .filter(|it| it.build_id() == build.build_id || context.request.is_of_patch())
         else {
             gone.push(program.display().to_string());
             continue;

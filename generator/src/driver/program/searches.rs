@@ -99,6 +99,7 @@ impl<'a> Searches<'a> {
     fn names_needs(&self, search: &Search<Program>) -> bool {
         let request = self.context.request;
         matches!(request.cover, Cover::Branches)
+            && request.against.is_none()
             && request.method == Method::Auto
             && request.execution.sandboxed
             && !self.wanted.measure

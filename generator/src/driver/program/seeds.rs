@@ -1,8 +1,12 @@
 //! The inputs that a search starts from: the plan's, and those of `--seeds`.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use pathlode_binary::real_path;
+use pathlode_miner::wording::counted;
+use pathlode_miner::{KeptRun, Mined};
 use pathlode_tracer::suite::{Case, Suite, Test};
 
 use crate::Result;
@@ -97,6 +101,52 @@ pub(super) fn starts(
     }
     starts.extend(planned.iter().cloned());
     Ok(starts)
+}
+
+/// The input and the `argv[0]` with which a test has started `program`, unless a script did that.
+pub(super) fn command_of(run: &KeptRun, program: &Path) -> Option<(OsString, ProgramInput)> {
+    let (folder, words) = run.command.as_ref()?;
+    let at = words
+        .iter()
+        .position(|word| real_path(folder.join(word)) == program)?;
+    let case = Case::from_arguments(&run.name, folder, &words[at + 1..]).ok();
+    Some((
+        words[at].clone(),
+        ProgramInput::from_case(case.filter(|_| at == 0)?),
+    ))
+}
+
+/// The inputs of the mined runs of any program that has the file name of `program`.
+pub(super) fn of_namesake(
+    context: Context,
+    mined: &Mined,
+    program: &Path,
+) -> Result<Vec<ProgramInput>> {
+    let is_namesake = |it: &Path| it.file_name() == program.file_name();
+    let mut inputs = Vec::new();
+    if mined.runs.iter().any(|it| it.command.is_none()) {
+        inputs = tests_of(&mined.suite())?;
+        inputs.retain(|it| {
+            it.run_as.name.is_empty() && is_namesake(&it.run_as.program_beside(&mined.program))
+        });
+    }
+    for build in mined.builds.iter().filter(|it| is_namesake(&it.path)) {
+        let commands = mined
+            .runs
+            .iter()
+            .filter_map(|it| command_of(it, &real_path(&build.path)));
+        inputs.extend(commands.map(|it| it.1));
+    }
+    if !inputs.is_empty() {
+        context.note(format!(
+            "Starting from {}",
+            counted(inputs.len(), "mined run")
+        ));
+    }
+    Ok(inputs
+        .into_iter()
+        .map(ProgramInput::with_some_data)
+        .collect())
 }
 
 /// The tests and the other inputs in an earlier output folder.

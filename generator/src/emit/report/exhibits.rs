@@ -7,6 +7,7 @@ use pathlode_coverage::view::Place;
 use pathlode_source::State;
 use serde::{Deserialize, Serialize};
 
+use crate::emit::differences::Exhibit;
 use crate::model::Model;
 
 pub(crate) const EXHIBITS_FILE: &str = "report.json";
@@ -20,6 +21,7 @@ pub(crate) struct Exhibits {
     pub program: Option<String>,
     pub c_tests: Vec<CTest>,
     pub failures: Vec<Reproduced>,
+    pub differences: Vec<Exhibit>,
     /// The functions that have no test, and why.
     pub untested: Vec<(Place, String)>,
     /// The source files that differ from what was compiled, and those that may.

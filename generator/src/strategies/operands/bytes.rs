@@ -82,6 +82,7 @@ impl<S: Bytewise> OperandSearch<S> {
     }
 
     /// The input closest to the outcome that has had fewest attempts, unless it has had that look.
+    /// Outcomes that stand before changed code come first.
     fn next_closest(&mut self, search: &Search<S>) -> Option<(u32, OutcomeId, Parent<S>, Look)> {
         let blocked = search.model.outcomes().filter_map(|outcome| {
             let entry = &search.archive.closest(outcome)?.entry;
@@ -99,7 +100,9 @@ impl<S: Bytewise> OperandSearch<S> {
                 .then_some((attempts, outcome, entry, look))
         });
         let (attempts, outcome, entry, look) =
-            blocked.min_by_key(|(attempts, _, entry, _)| (*attempts, entry.size))?;
+            blocked.min_by_key(|(attempts, outcome, entry, _)| {
+                (!search.way.contains(outcome), *attempts, entry.size)
+            })?;
         Some((attempts, outcome, entry.clone(), look))
     }
 

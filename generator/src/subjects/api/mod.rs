@@ -5,6 +5,7 @@
 //!                          └──► sequence ───────┘
 //! ```
 
+mod comparison;
 mod executor;
 mod failures;
 mod getters;
@@ -19,6 +20,7 @@ pub(crate) mod sequence;
 mod subject;
 mod truncation;
 
+pub(crate) use comparison::OlderLibrary;
 pub(crate) use executor::path_name;
 pub(crate) use failures::Failure;
 pub(crate) use header::Header;

@@ -9,6 +9,7 @@ use pathlode_mutation::switches::Setting;
 use pathlode_symbolic::{Deadline, PathCondition};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::comparison::{self, OlderLibrary, Verdict};
 use super::executor::{Conditions, Executor, Observed};
 use super::failures::{Failure, Investigation, Suspects};
 use super::getters::with_getters;
@@ -23,7 +24,7 @@ use crate::goals::cover::Targets;
 use crate::instrument::harness::host::{
     BUFFER_OVERRUN, HEAP_OVERRUN, INVALID_FREE, MAX_BATCH, USE_AFTER_FREE, WILD_POINTER,
 };
-use crate::search::{Execution, Kill, Subject, loops_of_mutant};
+use crate::search::{Care, Difference, Execution, Kill, Subject, loops_of_mutant};
 use crate::subjects::bytes::buffer::{Buffer, Buffered};
 use crate::subjects::bytes::{Bytewise, Dictionary};
 use crate::{Random, Result};
@@ -46,6 +47,8 @@ pub(crate) struct Replayed {
 pub(crate) struct Calls {
     pub knowledge: Knowledge,
     executor: Executor,
+    /// That of the build that it is compared with, and for each operation whether that has it.
+    older: Option<(Executor, Vec<bool>)>,
     /// For each outcome, how many runs that took it have failed a closer look; none once one has passed.
     doubts: Vec<Option<u32>>,
     entered: FxHashSet<FunctionId>,
@@ -66,7 +69,7 @@ fn void() -> Feedback {
 
 impl Calls {
     pub(crate) fn new(
-        host: Arc<Host>,
+        (host, older): (Arc<Host>, Option<&OlderLibrary>),
         knowledge: Knowledge,
         targets: &Targets,
         execution: Execution,
@@ -79,8 +82,18 @@ impl Calls {
             .operations
             .iter()
             .map(|it| symbols.get(it.symbol.as_deref()?).copied());
+        let older = older.zip(model.change()).map(|(older, change)| {
+            let executor = Executor::new(
+                older.host.clone(),
+                change.old.clone(),
+                execution,
+                interrupt.clone(),
+            );
+            executor.map(|it| (it, older.offers.clone()))
+        });
         Ok(Self {
-            executor: Executor::new(host, targets, execution, interrupt)?,
+            older: older.transpose()?,
+            executor: Executor::new(host, model.clone(), execution, interrupt)?,
             doubts: vec![Some(0); model.outcomes().len()],
             entered: FxHashSet::default(),
             doubted_functions: FxHashMap::default(),
@@ -406,6 +419,52 @@ impl Subject for Calls {
             }
         }
         Ok(Kill::Yes)
+    }
+
+    fn run_old(&mut self, inputs: &[Sequence]) -> Result<Vec<Feedback>> {
+        let Some((executor, offers)) = &mut self.older else {
+            return Ok(Vec::new());
+        };
+        let possible = |it: &Sequence| match it.calls.iter().all(|it| offers[it.operation]) {
+            true => it.clone(),
+            false => Sequence::default(),
+        };
+        let inputs = Vec::from_iter(inputs.iter().map(possible));
+        let runs = executor.run(
+            self.knowledge.api(),
+            &inputs,
+            Detail::COUNTS,
+            Conditions::QUICK,
+        )?;
+        Ok(runs.into_iter().map(|it| it.0).collect())
+    }
+
+    /// With getters at its end, unless those spoil it.
+    fn compare(&mut self, input: &Sequence, care: Care) -> Result<Option<Difference>> {
+        let (api, Some((old, offers))) = (self.knowledge.api(), &mut self.older) else {
+            return Ok(None);
+        };
+        let mut longer = with_getters(&mut self.executor, api, input)?;
+        longer = longer
+            .filtered(|at| offers[longer.calls[at].operation] || at < input.calls.len())
+            .0;
+        for sequence in [&longer, input]
+            .into_iter()
+            .take(1 + usize::from(longer != *input))
+        {
+            let builds = [&mut *old, &mut self.executor];
+            if let Verdict::Compared(found) =
+                comparison::compare(builds, (api, offers), sequence, care)?
+            {
+                return Ok(found);
+            }
+        }
+        Ok(None)
+    }
+
+    fn describe(&self, input: &Sequence) -> String {
+        let replayed = self.replays.get(input).map(|it| &it.sequence);
+        comparison::describe(self.knowledge.api(), replayed.unwrap_or(input))
     }
 
     fn watch(&mut self, comparisons: &[bool]) {

@@ -1,19 +1,22 @@
 //! Works out all that goes into a function and comes out of it, from its code and its DWARF.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use pathlode_binary::address::FileAddress;
-use pathlode_binary::dwarf::{Catalogue, Global, Qualifier, Subprogram, Type, Types};
+use pathlode_binary::dwarf::{Catalogue, Global, Prototype, Qualifier, Subprogram, Type, Types};
 use pathlode_binary::libc::{self, StateUse};
 use pathlode_binary::{Binary, FunctionId, RelocationTarget};
 
 use super::input::Vocabulary;
-use super::reach::{Reach, Walk};
-use super::signature::{Kind, Length, Parts, Signature, is_identifier, obstacle};
+use super::reach::{Reach, Use, Walk};
+use super::signature::{Code, Kind, Length, Parts, Role, Signature, is_identifier, obstacle};
 use super::stubs::{self, InputSpecification, Stub, stub, stub_name};
 use super::{Source, callbacks, convention, library};
 use crate::error::FunctionError;
 use crate::instrument::harness::function::MAX_STUBS;
+use crate::model::Builds;
 
 /// A larger global is an input only if `--arg` names it.
 const LARGEST_GLOBAL: usize = 4096;
@@ -36,6 +39,30 @@ pub(crate) struct Interface {
     /// Whether it could overstep an array of its own, which no guard page would notice.
     pub indexes_own_memory: bool,
     pub vocabulary: Vocabulary,
+    /// The same function in the build that it is compared with.
+    pub older: Option<Arc<Older>>,
+    /// The addresses of its globals which that lacks, or has with another type. They are no inputs.
+    pub unshared: Vec<u64>,
+}
+
+/// A function as an older build has it.
+pub(crate) struct Older {
+    pub interface: Interface,
+    pub builds: Arc<Builds>,
+    /// Those of the outside functions that the new build calls, as far as it declares them.
+    pub prototypes: BTreeMap<String, Prototype>,
+    pub types: Types,
+    /// It may hold what was compiled.
+    pub _source: Arc<Source>,
+}
+
+/// What an older build of a function adds to its interface, and takes from it.
+pub(super) struct Shared<'a> {
+    /// Where the new build has those that the old one uses, and whether that writes them.
+    pub globals: Vec<(u64, bool)>,
+    pub stubs: Vec<String>,
+    pub has_function: &'a dyn Fn(u64) -> bool,
+    pub has_global: &'a mut dyn FnMut(&Types, &Global) -> bool,
 }
 
 impl Interface {
@@ -44,6 +71,16 @@ impl Interface {
         catalogue: &mut Catalogue,
         function: FunctionId,
         specification: &InputSpecification,
+    ) -> Result<Self, FunctionError> {
+        Self::sharing(source, catalogue, function, specification, None)
+    }
+
+    pub(super) fn sharing(
+        source: &Source,
+        catalogue: &mut Catalogue,
+        function: FunctionId,
+        specification: &InputSpecification,
+        mut shared: Option<Shared>,
     ) -> Result<Self, FunctionError> {
         let binary = &*source.binary;
         let damaged = |cause| FunctionError::Dwarf {
@@ -64,6 +101,28 @@ impl Interface {
         };
         walk.follow(function).map_err(damaged)?;
         let mut reach = walk.reach;
+        let mut unshared = Vec::new();
+        if let Some(shared) = &mut shared {
+            reach.imports.extend(shared.stubs.drain(..));
+            for &(address, is_written) in &shared.globals {
+                if let Some(global) = catalogue.global_at(address).map_err(damaged)? {
+                    let (read, written) = (false, false);
+                    let used = (reach.globals.entry(global.address)).or_insert(Use {
+                        global,
+                        read,
+                        written,
+                    });
+                    (used.read, used.written) =
+                        (used.read || !is_written, used.written || is_written);
+                }
+            }
+            for used in reach.globals.values_mut() {
+                if !(shared.has_global)(&catalogue.types, &used.global) {
+                    used.read = false;
+                    unshared.push(used.global.address);
+                }
+            }
+        }
         names.extend(
             reach
                 .imports
@@ -91,9 +150,13 @@ impl Interface {
             .map(|used| used.global.ty);
         let inputs = parameters.chain(held).collect();
         let (arguments, are_called) = (&specification.arguments, reach.calls_indirectly);
-        let callbacks =
+        let mut callbacks =
             callbacks::candidates(binary, catalogue, function, inputs, arguments, are_called)
                 .map_err(damaged)?;
+        callbacks.retain(|it| match (it.code, &shared) {
+            (Code::Subject(address), Some(shared)) => (shared.has_function)(address),
+            _ => true,
+        });
         let types = &catalogue.types;
         let variables = || {
             reach
@@ -186,12 +249,22 @@ impl Interface {
             signature,
             stubs,
             outputs,
+            older: None,
+            unshared,
         };
         // A static C library keeps its state among the subject's, and asks the kernel to write there.
         let is_static = binary.elf().interpreter().is_none() && binary.symbol("_start").is_some();
         interface.isolated |=
             interface.stateful_imports().count() > 0 || is_static && !interface.imports.is_empty();
         Ok(interface)
+    }
+
+    /// Those that are inputs.
+    pub(super) fn globals(&self) -> impl Iterator<Item = &Global> {
+        self.signature.roots.iter().filter_map(|it| match &it.role {
+            Role::Global(global) => Some(global),
+            _ => None,
+        })
     }
 
     /// What a user should know of the guesses made for this function, and how to overrule them.

@@ -2,6 +2,7 @@
 
 mod calibration;
 pub(crate) mod callbacks;
+mod comparison;
 mod convention;
 mod executor;
 mod failure;
@@ -10,6 +11,7 @@ pub(crate) mod input;
 mod interface;
 mod library;
 pub(crate) mod observation;
+mod older;
 mod overrun;
 mod reach;
 pub(crate) mod signature;
@@ -20,6 +22,7 @@ mod tables;
 
 pub(crate) use failure::Failure;
 pub(crate) use interface::Interface;
+pub(crate) use older::OlderSource;
 pub(crate) use source::Source;
 pub use stubs::InputSpecification;
 pub(crate) use stubs::stub_name;

@@ -11,7 +11,7 @@ use super::signature::{Role, Scalar, Signature, obstacle, read_bits};
 /// How many pointers deep new data is checked.
 const DEPTH: usize = 3;
 /// The most checks on one value, such as the result with all that it points to.
-const MAX_CHECKS: usize = 48;
+pub(super) const MAX_CHECKS: usize = 48;
 /// In a value with more parts than this, only those that changed are checked.
 const FEW_PARTS: usize = 4;
 const LONGEST_STRING: usize = 4096;

@@ -8,6 +8,7 @@ use pathlode_binary::libc::{StateUse, facts};
 use pathlode_mutation::switches::Setting;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::comparison::{Callee, compare};
 use super::executor::{Ending, Executor, HANG_LIMITS, Limits};
 use super::failure::{Failure, Investigation, Suspects};
 use super::input::placement::{Guard, slot_at};
@@ -18,7 +19,7 @@ use super::{Interface, calibration};
 use crate::feedback::{Detail, End, Feedback};
 use crate::goals::cover::Targets;
 use crate::model::Model;
-use crate::search::{Execution, Kill, Subject, loops_of_mutant};
+use crate::search::{Care, Difference, Execution, Kill, Subject, loops_of_mutant};
 use crate::{Random, Result};
 
 /// About how many branches take as long as the rest of an ordinary call.
@@ -33,6 +34,8 @@ pub(crate) struct Function {
     pub model: Arc<Model>,
     pub execution: Execution,
     executor: Executor,
+    /// The build that it is compared with.
+    older: Option<(Interface, Executor)>,
     /// The outcomes that a call has taken without reaching below the start of a buffer.
     vetted: Vec<bool>,
     observations: FxHashMap<Input, Observation>,
@@ -50,9 +53,20 @@ impl Function {
         random: &mut Random,
     ) -> Result<Self> {
         let model = targets.model.clone();
-        let mut executor = Executor::new(targets, execution, interrupt)?;
+        let mut executor = Executor::new(
+            (model.clone(), targets.shadow()),
+            execution,
+            interrupt.clone(),
+        )?;
         calibration::calibrate(&mut interface, &mut executor, random)?;
+        let mut older = None;
+        if let Some((change, own)) = model.change().zip(interface.older.as_ref()) {
+            let mut old = Executor::new((change.old.clone(), None), execution, interrupt)?;
+            old.limits = executor.limits;
+            older = Some((own.addressed_as(&interface), old));
+        }
         Ok(Self {
+            older,
             signature: Arc::new(interface.signature.clone()),
             vetted: vec![false; model.outcomes().len()],
             observations: FxHashMap::default(),
@@ -304,6 +318,40 @@ impl Subject for Function {
             true => Kill::ByExtreme,
             false => Kill::Yes,
         })
+    }
+
+    fn run_old(&mut self, inputs: &[Input]) -> Result<Vec<Feedback>> {
+        let Some((interface, executor)) = &mut self.older else {
+            return Ok(Vec::new());
+        };
+        Ok(executor
+            .call(interface, inputs, Detail::COUNTS, Guard::After)?
+            .runs)
+    }
+
+    fn compare(&mut self, input: &Input, care: Care) -> Result<Option<Difference>> {
+        let Some((interface, executor)) = &mut self.older else {
+            return Ok(None);
+        };
+        let new = Callee {
+            interface: &self.interface,
+            executor: &mut self.executor,
+        };
+        compare(
+            [
+                Callee {
+                    interface,
+                    executor,
+                },
+                new,
+            ],
+            input,
+            care,
+        )
+    }
+
+    fn describe(&self, input: &Input) -> String {
+        self.signature.describe(input)
     }
 
     fn watch(&mut self, comparisons: &[bool]) {

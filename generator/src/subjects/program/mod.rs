@@ -5,6 +5,8 @@ mod failures;
 mod input;
 mod mutators;
 mod needs;
+mod neutral;
+mod older;
 mod progress;
 mod replay;
 mod scout;
@@ -24,7 +26,7 @@ use rustc_hash::FxHashMap;
 use crate::feedback::{Detail, End, Feedback};
 use crate::goals::cover::Targets;
 use crate::model::Model;
-use crate::search::{Execution, Kill, Subject, loops_of_mutant};
+use crate::search::{Care, Difference, Execution, Kill, Subject, loops_of_mutant};
 use crate::subjects::bytes::buffer::{Buffer, Buffered};
 use crate::subjects::bytes::{Bytewise, Dictionary, Grammar};
 use crate::{Random, Result};
@@ -34,6 +36,7 @@ pub(crate) use failures::{Failure, Triage, triage};
 pub use input::Varied;
 pub(crate) use input::{Part, ProgramInput};
 pub(crate) use needs::name_needs;
+pub(crate) use older::OlderBuild;
 pub(crate) use scout::Scout;
 pub(crate) use seeds::run_seeds;
 
@@ -66,6 +69,10 @@ pub(crate) struct Options {
     /// Its command-line options, once one of its searches has learnt them.
     pub known: Arc<OnceLock<Vec<KnownOption>>>,
     pub argv0: OsString,
+    /// The build that it is compared with.
+    pub older: Option<Arc<OlderBuild>>,
+    /// In place of the user's `LD_LIBRARY_PATH`.
+    pub library_path: Option<OsString>,
     pub execution: Execution,
     pub varied: Varied,
     /// A run that takes longer is a hang.
@@ -79,6 +86,7 @@ pub(crate) struct Program {
     options: Options,
     executor: Executor,
     fresh: Fresh,
+    older: Option<older::Older>,
     mutator: Mutator,
     /// A hash of what each replayed input printed, by its fingerprint.
     printed: FxHashMap<u64, u64>,
@@ -113,6 +121,13 @@ impl Program {
         let mut executor = Executor::new(launcher.clone(), jobs, limits)?;
         launcher.cancellation.set(None, FIRST_START_GRACE);
         let fresh = Fresh::new(launcher.clone())?;
+        let older = options
+            .older
+            .as_ref()
+            .filter(|_| !targets.differences().is_empty());
+        let older = older
+            .map(|it| older::Older::new(it, &options, &executor))
+            .transpose()?;
         let allowance = options.max_time.map(|time| LEAST_PREPARATION.max(time / 2));
         let deadline = allowance.and_then(|time| Instant::now().checked_add(time));
         launcher.cancellation.set(deadline, Duration::ZERO);
@@ -126,6 +141,7 @@ impl Program {
         let mut program = Self {
             executor,
             fresh,
+            older,
             mutator: Mutator::new(&options.models, starts, options.varied),
             options,
             printed: FxHashMap::default(),
@@ -293,6 +309,7 @@ impl Subject for Program {
     const TRIAL_COST: u64 = 40;
     const TRIALS: u32 = 6;
     const SHRINKING_SHARE: u32 = 30;
+    const TESTS_MAY_CRASH: bool = true;
 
     fn run(&mut self, inputs: &[ProgramInput], detail: Detail) -> Result<Vec<Feedback>> {
         let runs = self.executor.run(inputs, detail)?.into_iter().zip(inputs);
@@ -356,6 +373,18 @@ impl Subject for Program {
             other if other != end || found != printed && repeats()? => Kill::Yes,
             _ => Kill::No,
         })
+    }
+
+    fn run_old(&mut self, inputs: &[ProgramInput]) -> Result<Vec<Feedback>> {
+        self.run_older(inputs)
+    }
+
+    fn compare(&mut self, input: &ProgramInput, care: Care) -> Result<Option<Difference>> {
+        self.compare_builds(input, care)
+    }
+
+    fn describe(&self, input: &ProgramInput) -> String {
+        input.describe()
     }
 
     fn watch(&mut self, comparisons: &[bool]) {

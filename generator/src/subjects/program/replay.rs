@@ -12,7 +12,7 @@ use crate::feedback::{Detail, End, Feedback};
 use crate::subjects::bytes::buffer::Buffered;
 
 /// Probes slow a program down up to this many times.
-const SLOWDOWN: u32 = 4;
+pub(super) const SLOWDOWN: u32 = 4;
 /// What a sanitizer may need to look up the names in its report.
 const REPORT_TIME: Duration = Duration::from_secs(5);
 

@@ -95,6 +95,17 @@ impl Common {
         bytes: u8,
         open: &mut Vec<Term>,
     ) -> Term {
+        self.read_initial_as(terms, (address, bytes), || terms.variable(8 * bytes), open)
+    }
+
+    /// The same, where `unread` stands for what no earlier read has shown.
+    pub(super) fn read_initial_as(
+        &mut self,
+        terms: &Terms,
+        (address, bytes): (Term, u8),
+        unread: impl FnOnce() -> Term,
+        open: &mut Vec<Term>,
+    ) -> Term {
         if let Some(known) = self
             .initial
             .iter()
@@ -102,12 +113,7 @@ impl Common {
         {
             return known.1;
         }
-        let value = self.overlay(
-            terms,
-            (address, terms.variable(8 * bytes)),
-            self.initial.iter().rev(),
-            open,
-        );
+        let value = self.overlay(terms, (address, unread()), self.initial.iter().rev(), open);
         self.initial.push((address, value));
         value
     }

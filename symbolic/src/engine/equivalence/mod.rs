@@ -4,6 +4,7 @@
 //! side on one path condition, until they are at one instruction and agree in all that either may
 //! still read. That must happen before any call or return, on every path.
 
+mod builds;
 mod liveness;
 mod memory;
 mod pair;
@@ -17,6 +18,7 @@ use pathlode_binary::{Change, Code, FunctionId};
 
 use super::Engine;
 use crate::routine::Routine;
+pub use builds::{Carrier, Doubt, OldBuild, Sameness};
 use liveness::{Frame, Places};
 
 /// Longer functions are not tried.

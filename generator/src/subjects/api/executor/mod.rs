@@ -15,7 +15,6 @@ use super::observation::{Ending, Note};
 use super::sequence::{Sequence, part};
 use crate::Result;
 use crate::feedback::{Detail, Feedback};
-use crate::goals::cover::Targets;
 use crate::instrument::harness::host::{
     GUARD_AFTER, GUARD_ALIGNED, GUARD_BEFORE, MISALIGNED, NO_GUARD,
 };
@@ -94,11 +93,10 @@ pub(super) struct Observed {
 impl Executor {
     pub(super) fn new(
         host: Arc<Host>,
-        targets: &Targets,
+        model: Arc<Model>,
         execution: Execution,
         interrupt: Arc<AtomicBool>,
     ) -> Result<Self> {
-        let model = targets.model.clone();
         Ok(Self {
             novelty: NoveltyFilter::new(&model),
             watched: vec![true; model.comparisons().len()],

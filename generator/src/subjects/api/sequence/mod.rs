@@ -224,7 +224,7 @@ impl Sequence {
     }
 
     /// With only the calls that `is_wanted`, and whose objects come from such. Gives their new positions too.
-    fn filtered(&self, is_wanted: impl Fn(usize) -> bool) -> (Self, Vec<Option<usize>>) {
+    pub(super) fn filtered(&self, is_wanted: impl Fn(usize) -> bool) -> (Self, Vec<Option<usize>>) {
         let (mut calls, mut places) = (Vec::new(), Vec::<Option<usize>>::new());
         for (at, call) in self.calls.iter().enumerate() {
             let is_kept = is_wanted(at) && call.objects().all(|it| places[it.call].is_some());

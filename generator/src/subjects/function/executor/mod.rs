@@ -15,7 +15,7 @@ use super::Interface;
 use super::input::Input;
 use super::input::placement::Guard;
 use crate::feedback::{Detail, End, Feedback};
-use crate::goals::cover::Targets;
+use crate::instrument::shadow::Shadow;
 use crate::instrument::{Instrumented, NoveltyFilter, instrument};
 use crate::model::Model;
 use crate::search::Execution;
@@ -82,16 +82,15 @@ pub(crate) struct Calls {
 
 impl Executor {
     pub(crate) fn new(
-        targets: &Targets,
+        (model, shadow): (Arc<Model>, Option<Shadow>),
         Execution { sandboxed, jobs }: Execution,
         interrupt: Arc<AtomicBool>,
     ) -> Result<Self> {
-        let model = targets.model.clone();
         Ok(Self {
             novelty: NoveltyFilter::new(&model),
             watched: vec![true; model.comparisons().len()],
             blueprint: Blueprint {
-                instrumented: instrument(&model, targets.shadow())?,
+                instrumented: instrument(&model, shadow)?,
                 model,
                 sandboxed,
             },

@@ -4,14 +4,15 @@
 use std::fs::File;
 use std::hash::{Hash, Hasher};
 use std::io::{self, Read, Seek};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pathlode_mutation::switches::Setting;
 use pathlode_tracer::faults;
 use pathlode_tracer::process::{Resume, Stop, Tracee};
 use pathlode_tracer::sandbox::Breach;
-use pathlode_tracer::suite::contents;
+use pathlode_tracer::suite::{Contents, contents};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::judge::{Judge, Report};
@@ -40,6 +41,16 @@ pub(crate) struct Behaviour {
     /// The limit of the sandbox that ended it, if one did.
     pub breach: Option<Breach>,
     pub report: Option<Report>,
+}
+
+/// All that a run of the program as it is on disk has let its user see.
+pub(crate) struct Shown {
+    pub end: End,
+    pub streams: [Vec<u8>; 2],
+    /// None if its folder cannot be read.
+    pub files: Option<Contents>,
+    pub scratch: PathBuf,
+    pub time: Duration,
 }
 
 pub(crate) struct Fresh {
@@ -185,6 +196,30 @@ impl Fresh {
         }))
     }
 
+    /// The same, for all that it prints and leaves.
+    pub(crate) fn shown(&mut self, input: &ProgramInput, limit: Duration) -> Result<Option<Shown>> {
+        let command = self.cell.command_for(input, Watch::Ptraced)?;
+        let outputs = [self.cell.output_file()?, self.cell.output_file()?];
+        let mut process = (self.cell).spawn(command, (&outputs.each_ref(), &[]), true)?;
+        let began = Instant::now();
+        let (end, cut) = process.within(limit, |process| follow(process, |_, _| false))?;
+        let time = began.elapsed();
+        drop(process);
+        let end = match (cut, self.cell.take_breach()) {
+            (Some(Cut::Cancelled), _) => return Ok(None),
+            (None, None) => end.map_err(Error::system("follow the program"))?,
+            _ => End::Hung,
+        };
+        let [stdout, stderr] = outputs.map(start_of);
+        Ok(Some(Shown {
+            streams: [stdout?, stderr?],
+            files: contents(&self.cell.folders.folder(0)).ok(),
+            scratch: self.cell.folders.root().to_owned(),
+            end,
+            time,
+        }))
+    }
+
     /// Runs the original program under the recorder. `limit` must be the same in every call.
     pub(crate) fn recorded(
         &mut self,
@@ -217,13 +252,17 @@ impl Fresh {
     }
 }
 
-fn digest(mut printed: File) -> Result<u64> {
+fn digest(printed: File) -> Result<u64> {
+    Ok(xxhash_rust::xxh3::xxh3_64(&start_of(printed)?))
+}
+
+fn start_of(mut printed: File) -> Result<Vec<u8>> {
     let mut output = Vec::new();
     let read = printed
         .rewind()
         .and_then(|()| printed.take(OUTPUT_COMPARED).read_to_end(&mut output));
     read.map_err(Error::system("read the program's output"))?;
-    Ok(xxhash_rust::xxh3::xxh3_64(&output))
+    Ok(output)
 }
 
 fn is_fault(signal: i32) -> bool {

@@ -55,7 +55,8 @@ pub(crate) struct Launcher {
     pub argv0: OsString,
     pub sandboxed: bool,
     pub has_tsan: bool,
-    pub cancellation: Cancellation,
+    pub cancellation: Arc<Cancellation>,
+    library_path: Option<OsString>,
     /// Known once the program has been started for the first time.
     pub runtimes: OnceLock<Runtimes>,
 }
@@ -81,7 +82,8 @@ impl Launcher {
             argv0: options.argv0.clone(),
             sandboxed: options.execution.sandboxed,
             has_tsan: options.models[0].binary().elf().mentions(&["__tsan_init"]),
-            cancellation: Cancellation::new(options.interrupt.clone()),
+            cancellation: Arc::new(Cancellation::new(options.interrupt.clone())),
+            library_path: options.library_path.clone(),
             runtimes: OnceLock::new(),
             model,
         })
@@ -133,6 +135,12 @@ impl Cell {
             .env("TMPDIR", self.folders.root());
         // Otherwise each run would look up the library functions that it calls.
         command.env("LD_BIND_NOW", "1");
+        command.envs(
+            self.launcher
+                .library_path
+                .iter()
+                .map(|it| ("LD_LIBRARY_PATH", it)),
+        );
         self.launcher.runtimes().configure(&mut command, watch);
         Ok(command)
     }

@@ -23,7 +23,7 @@ use std::time::Duration;
 
 pub(super) use cancellation::Cancellation;
 pub(super) use fresh::Behaviour;
-pub(super) use fresh::Fresh;
+pub(super) use fresh::{Fresh, Shown};
 pub(super) use launch::Launcher;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 pub(crate) use survey::{Survey, Wanted};

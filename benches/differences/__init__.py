@@ -1,0 +1,1 @@
+"""What `generate --against` finds between two builds, and what it proves."""
