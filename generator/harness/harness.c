@@ -69,6 +69,8 @@ static void make_call(void) {
     } else if (shared->setup.returns_x87) {
         __asm__ volatile("fstpt %0" : "=m"(shared->report.x87));
     }
+    if (shared->setup.flush && ((unsigned)result == RETURNED || (unsigned)result == EXITED))
+        ((int (*)(void *))shared->setup.flush)(0);
     u64 damage = result == RETURNED ? damaged_canary() : 0;
     if (damage) {
         shared->report.fault = damage | PAGE_FAULT | WRITE_FAULT;

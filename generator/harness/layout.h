@@ -49,6 +49,7 @@ struct setup {
     u64 isolated; /* each call needs a process of its own */
     u64 returns_x87;
     u64 errno_location, real_realloc;
+    u64 flush; /* fflush, if what a call prints is wanted */
     struct span data[MAX_SPANS]; /* the subject's writable pages */
     u64 stub_sizes[MAX_STUBS];
     struct output stub_outputs[MAX_STUBS];
@@ -129,6 +130,7 @@ void share(void) {
     SIZE(setup); FIELD(setup, function); FIELD(setup, begin_run); FIELD(setup, requests);
     FIELD(setup, replies); FIELD(setup, isolated); FIELD(setup, returns_x87);
     FIELD(setup, errno_location); FIELD(setup, real_realloc); FIELD(setup, data);
+    FIELD(setup, flush);
     FIELD(setup, stub_sizes); FIELD(setup, stub_outputs); FIELD(setup, traps);
     FIELD(order, count); FIELD(order, fresh); FIELD(order, fill); FIELD(order, guard_before);
     FIELD(order, time_limit); FIELD(order, objects); FIELD(order, next); FIELD(order, cursor);

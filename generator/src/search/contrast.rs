@@ -58,7 +58,7 @@ impl<S: Subject> Search<S> {
     }
 
     /// Those that a difference in this run would count for.
-    fn suspects(&self, run: &Feedback) -> Vec<TargetId> {
+    pub(super) fn suspects(&self, run: &Feedback) -> Vec<TargetId> {
         let (entered, whole): (Vec<_>, Vec<_>) = (self.difference_targets())
             .filter(|it| it.1.is_whole || it.1.is_entered_by(run))
             .partition(|it| !it.1.is_whole);
@@ -160,8 +160,7 @@ impl<S: Subject> Search<S> {
         let (manner, mut suspects) = (found.difference.manner(), None);
         let differs = |search: &mut Self, input: &S::Input, run: &mut Feedback| {
             let own = search.suspects(run);
-            let is_kept = kept.is_empty() || kept.iter().any(|it| own.contains(it));
-            if !is_kept || manner[1].0 && !run.end.is_failure() && run.counts.is_empty() {
+            if !kept.is_empty() && !kept.iter().any(|it| own.contains(it)) {
                 return Ok((false, 0));
             }
             let difference = search.subject.compare(input, Care::Quick)?;

@@ -74,6 +74,25 @@ impl Aspect {
         Self { what, old, new }
     }
 
+    /// Of two values on one line each. Long ones are shown around the place where they part.
+    pub(crate) fn of_values(what: impl Into<String>, sides: [String; 2]) -> Self {
+        let same = sides[0]
+            .chars()
+            .zip(sides[1].chars())
+            .take_while(|(a, b)| a == b)
+            .count();
+        let skipped = if same > WIDTH / 2 { same - LEAD } else { 0 };
+        let excerpt = |text: String| {
+            let [before, after] = [skipped > 0, text.chars().count() > skipped + WIDTH]
+                .map(|it| if it { "…" } else { "" });
+            format!(
+                "{before}{}{after}",
+                String::from_iter(text.chars().skip(skipped).take(WIDTH))
+            )
+        };
+        Self::new(what, sides.map(excerpt))
+    }
+
     /// Of two texts, from the line at `first` to the last that differs, as far as there is room.
     pub(crate) fn of_lines(what: &str, sides: [&[&[u8]]; 2], first: usize) -> Self {
         let [old, new] = sides.map(|it| &it[first.min(it.len())..]);

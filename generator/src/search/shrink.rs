@@ -1,13 +1,16 @@
 //! Makes an input as simple as it can be while it still does what it is kept for.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Search, Subject};
+use super::{Entry, Search, Subject};
 use crate::Result;
 use crate::feedback::Feedback;
 
 /// Candidates run together. It is fixed, so that the number of workers cannot change the result.
 const BATCH: usize = 8;
+/// What making one parent small may cost, in ordinary runs.
+const TRIMMING_COST: u64 = 1000;
 
 impl<S: Subject> Search<S> {
     /// Takes [`Subject::simpler`] inputs for as long as one still covers `targets`, within a `budget` of
@@ -25,6 +28,27 @@ impl<S: Subject> Search<S> {
             let covers = targets.iter().all(|it| covered.binary_search(it).is_ok());
             Ok((covers && search.subject.is_sound(input)?, cost))
         })
+    }
+
+    /// A cheaper parent in place of `input`, whose run ends well and `is_good`. It joins the corpus.
+    pub(crate) fn trim(
+        &mut self,
+        input: &S::Input,
+        is_good: impl Fn(&Feedback) -> bool,
+    ) -> Result<Option<Arc<Entry<S::Input>>>> {
+        let small = self.shrink_while(
+            input.clone(),
+            TRIMMING_COST,
+            self.deadline(),
+            |search, _, run| {
+                search.cost += search.subject.cost(run);
+                Ok((!run.end.is_failure() && is_good(run), 0))
+            },
+        )?;
+        match self.subject.size(&small) < self.subject.size(input) {
+            true => self.adopt(small),
+            false => Ok(None),
+        }
     }
 
     /// A time limit on the search leaves a part as much again for shrinking.

@@ -10,8 +10,8 @@ use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rustc_hash::FxHashSet;
 
-use super::operands::Boundaries;
-use crate::feedback::{Detail, Feedback, range_bit};
+use super::operands::{Boundaries, around};
+use crate::feedback::{Feedback, range_bit};
 use crate::goals::patch::Place;
 use crate::goals::{StrategyName, TargetId};
 use crate::model::{Change, ComparisonId, Condition, Model, OutcomeId};
@@ -26,8 +26,8 @@ const POOL: usize = 128;
 /// `UNCHANGED` is, since the change may lie where the code does not show it.
 const ENTRIES_A_STEP: usize = 32;
 const UNCHANGED: usize = 16;
-/// So many executions of a changed comparison are brought to its boundary in one step.
-const BOUNDARIES: usize = 3;
+/// A parent of more bytes than this is worth making smaller.
+const SMALL: usize = 256;
 
 /// Why an input is worth a comparison, the best reason first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -197,6 +197,10 @@ impl<S: Boundaries> Differing<S> {
                     if search.goals.is_open(target) && Self::enters(search, target, run) {
                         let input = (&entry.input, search.subject.cost(run));
                         trail.offer(&search.model, input, (None, run), &mut self.random);
+                        // It may be what has been made small, and do nothing new.
+                        if entry.size <= SMALL && kind == 0 && trail.pools[0].len() < POOL {
+                            trail.pools[0].push((Arc::new(entry.input.clone()), input.1));
+                        }
                         is_wanted = true;
                     }
                 }
@@ -240,23 +244,26 @@ impl<S: Boundaries> Differing<S> {
         inputs
     }
 
-    /// For some executions of the comparisons in changed blocks.
+    /// For the comparisons in changed blocks. Now and then, it also makes their parent small.
     fn boundaries(&mut self, search: &mut Search<S>, target: TargetId) -> Result<Vec<S::Input>> {
         let (model, random) = (search.model.clone(), &mut self.random);
         let changed = model.change().map_or(&[][..], |it| &it.comparisons);
         let parent = self.trails[&target].parent(random);
-        let Some((parent, _)) = parent.filter(|_| !changed.is_empty() && !self.is_blind) else {
+        let Some((parent, _)) = parent.filter(|_| !self.is_blind) else {
             return Ok(Vec::new());
         };
-        let runs = search.run_with(std::slice::from_ref(&**parent), Detail::OPERANDS)?;
-        let compared = runs.iter().flat_map(|it| &it.compared);
-        let compared = Vec::from_iter(compared.filter(|it| changed.contains(&it.comparison)));
-        let chosen = Vec::from_iter(compared.sample(random, BOUNDARIES));
-        let inputs = chosen.into_iter().flat_map(|it| {
-            let compared = (model.comparison(it.comparison), &it.operands);
-            search.subject.boundaries(parent, compared, random)
-        });
-        Ok(inputs.collect())
+        let (goal, turns) = (
+            search.goals.target(target).goal.clone(),
+            search.goals.account(target).iterations,
+        );
+        if turns.is_power_of_two() && search.subject.size(parent) > SMALL {
+            let enters = |run: &Feedback| {
+                goal.opaque::<Place>()
+                    .is_some_and(|it| it.is_entered_by(run))
+            };
+            search.trim(parent, enters)?;
+        }
+        around(search, &**parent, |it| changed.contains(&it), random)
     }
 
     fn try_batch(
@@ -340,6 +347,6 @@ impl<S: Boundaries> Strategy<S> for Differing<S> {
     }
 
     fn share(&self) -> f64 {
-        4.0
+        6.0
     }
 }

@@ -63,9 +63,13 @@ fn proof(engine: &Engine, sameness: &Sameness, premises: &[String]) -> Reason {
     assumed.extend(further.iter().filter(|it| it.0).map(|it| it.1.to_owned()));
     Reason::Proved(format!(
         "both builds give the same result and leave the same memory on {}; assuming {}",
-        match sameness.paths {
-            1 => "their one path".to_owned(),
-            paths => format!("all {}", counted(paths, "path")),
+        match (sameness.loops, sameness.paths) {
+            (0, 1) => "their one path".to_owned(),
+            (0, paths) => format!("all {paths} paths"),
+            (loops, _) => format!(
+                "all paths, by induction over {} of loops",
+                counted(loops, "pair")
+            ),
         },
         assumed.join(", ")
     ))

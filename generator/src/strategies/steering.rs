@@ -8,8 +8,8 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rustc_hash::FxHashSet;
 
-use super::operands::Boundaries;
-use crate::feedback::{Detail, Distance, Feedback};
+use super::operands::{Boundaries, around};
+use crate::feedback::{Distance, Feedback};
 use crate::goals::patch::Place;
 use crate::goals::{StrategyName, TargetId};
 use crate::model::{Model, OutcomeId};
@@ -22,8 +22,8 @@ const BLOCKS: usize = 32;
 const NEAREST: usize = 12;
 /// What the offspring of one step may cost, in ordinary runs.
 const POPULATION: u64 = 128;
-/// So many executions of the comparisons in the way have their operands put into the input.
-const REPLACEMENTS: usize = 4;
+/// A parent of more bytes than this is worth making smaller.
+const SMALL: usize = 256;
 
 /// A block that no run has entered.
 struct Aim<I> {
@@ -94,26 +94,18 @@ impl<S: Boundaries> Steering<S> {
     }
 
     fn offspring(&mut self, search: &mut Search<S>, aim: usize) -> Result<Vec<S::Input>> {
-        let (aim, random, mut inputs) = (&self.aims[aim], &mut self.random, Vec::new());
+        let (aim, random) = (&self.aims[aim], &mut self.random);
         let parent = |random: &mut Random| {
             let [a, b] = [(); 2].map(|()| random.random_range(0..aim.nearest.len()));
             &aim.nearest[a.min(b)]
         };
         let (model, first) = (search.model.clone(), parent(random).1.clone());
-        if aim.futile < NEAREST as u64 || aim.futile.is_multiple_of(8) {
-            let runs = search.run_with(std::slice::from_ref(&*first), Detail::OPERANDS)?;
-            let is_in_way = |id| {
-                aim.way
-                    .iter()
-                    .any(|&it| model.branch_of(it).comparison == Some(id))
-            };
-            let compared = runs.iter().flat_map(|it| &it.compared);
-            let compared = Vec::from_iter(compared.filter(|it| is_in_way(it.comparison)));
-            for it in Vec::from_iter(compared.sample(random, REPLACEMENTS)) {
-                let compared = (model.comparison(it.comparison), &it.operands);
-                inputs.extend(search.subject.boundaries(&first, compared, random));
-            }
-        }
+        let is_in_way = |id| {
+            aim.way
+                .iter()
+                .any(|&it| model.branch_of(it).comparison == Some(id))
+        };
+        let mut inputs = around(search, &*first, is_in_way, random)?;
         let mut room = POPULATION;
         while room > 0 {
             let (_, input, cost) = parent(random);
@@ -155,6 +147,14 @@ impl<S: Boundaries> Strategy<S> for Steering<S> {
         let Some(next) = due.min_by_key(|&it| self.aims[it].futile) else {
             return Ok(Step::Idle);
         };
+        let (aim, model) = (&self.aims[next], search.model.clone());
+        let (distance, parent, _) = &aim.nearest[0];
+        if aim.futile.is_power_of_two() && search.subject.size(parent) > SMALL {
+            search.trim(parent, |run| {
+                aim.place.is_entered_by(run)
+                    || run.distance_along(&model, &aim.approach).level <= distance.level
+            })?;
+        }
         let inputs = self.offspring(search, next)?;
         let (runs, aim) = (search.run(&inputs)?, &mut self.aims[next]);
         aim.futile += 1;
@@ -168,6 +168,6 @@ impl<S: Boundaries> Strategy<S> for Steering<S> {
     }
 
     fn share(&self) -> f64 {
-        2.0
+        4.0
     }
 }

@@ -5,6 +5,7 @@ pub(crate) mod bytes;
 pub(crate) mod compiler;
 pub(crate) mod function;
 mod launch;
+mod layout;
 pub(crate) mod program;
 mod stack;
 pub(crate) mod words;

@@ -101,7 +101,7 @@ fn functions_are_proved_the_same_exactly_if_they_are() {
     let w = two_checkouts(&["pairs.c"]);
     let command = "generate --function '*' --stub outside --against old/pairs.c -j1 new/pairs.c";
     let rows = w.shell(&format!("{command} --no-search")).succeeds().rows();
-    assert_eq!(rows.len(), 14);
+    assert_eq!(rows.len(), 17);
     for row in &rows {
         let is_same = row["function"].starts_with("same_");
         assert_eq!(row["verdict"] == "infeasible", is_same, "{row:?}");

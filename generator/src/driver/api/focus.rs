@@ -53,9 +53,9 @@ pub(in crate::driver) fn instead_of_functions(
             return Err(ApiError::Specified.into());
         }
         None => is_cpp_file(&wanted.source),
-        // Sequences have no stubs.
+        // Sequences have no stubs, and do not make two builds agree in their types.
         Some(Error::Function(FunctionError::Refused { way_out, .. }))
-            if way_out.contains("--stub") =>
+            if way_out.contains("--stub") || way_out.contains("--against") =>
         {
             false
         }

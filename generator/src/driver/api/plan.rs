@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use pathlode_binary::{Binary, FunctionId};
 use pathlode_coverage::view::Place;
+use pathlode_tracer::wording::listed;
 
 use super::{focus, mined, some_of};
 use crate::driver::fingerprint::digest;
@@ -18,8 +19,8 @@ use crate::goals::cover::{Cover, Targets};
 use crate::goals::data_flow::Scope;
 use crate::goals::entries::Entries;
 use crate::model::{Builds, Model};
+use crate::subjects::api::interface::Api;
 use crate::subjects::api::interface::rules::{RULES_FILE, SKIPPED};
-use crate::subjects::api::interface::{Api, Kind};
 use crate::subjects::api::{Header, Host, Knowledge, Library, OlderLibrary};
 use crate::subjects::bytes::Dictionary;
 use crate::subjects::compiler::Compiler;
@@ -64,7 +65,7 @@ impl Plan {
         let older = request
             .against
             .as_ref()
-            .map(|it| older(context, it, wanted, &api));
+            .map(|it| older(context, it, wanted, (&library, &api)));
         let (older, mut parts) = (older.transpose()?, Vec::new());
         let of_library = host.library.iter().map(|it| {
             (
@@ -144,7 +145,12 @@ impl Plan {
 }
 
 /// The library at `path` behind the calls of `api`. A source file that is its own header is so there too.
-fn older(context: Context, path: &Path, wanted: &ApiRequest, api: &Api) -> Result<OlderLibrary> {
+fn older(
+    context: Context,
+    path: &Path,
+    wanted: &ApiRequest,
+    (new, api): (&Library, &Api),
+) -> Result<OlderLibrary> {
     let own = |it: &PathBuf| {
         if *it == wanted.library {
             path.to_owned()
@@ -153,37 +159,21 @@ fn older(context: Context, path: &Path, wanted: &ApiRequest, api: &Api) -> Resul
         }
     };
     let compiler = Compiler::new(context.request.settings.interrupt.clone())?;
-    let mut library = Library::open(
+    let library = Library::open(
         path,
         &Vec::from_iter(wanted.headers.iter().map(own)),
         compiler,
     )?;
-    let kinds = Api::of(&Header::read(&mut library)?, library.is_cpp).kinds;
-    let has_moved = |new: &&Kind| {
-        kinds
-            .iter()
-            .any(|it| it.spelling == new.spelling && it.size != new.size)
-    };
-    if let Some(kind) = api.kinds.iter().find(has_moved) {
-        return Err(RequestError::OlderLayout(path.into(), kind.spelling.clone()).into());
-    }
-    let mut own = api.clone();
-    let host = Arc::new(Host::build(&library, &mut own)?);
-    let lacking = (api.operations.iter().zip(&own.operations))
-        .filter(|(new, old)| new.is_usable() && !old.is_usable());
-    let lacking = Vec::from_iter(lacking.map(|it| it.0.name.clone()));
+    let older = OlderLibrary::new(library, api, new)?;
+    let lacking = (api.operations.iter().zip(&older.offers)).filter(|it| it.0.is_usable() && !it.1);
+    let lacking = Vec::from_iter(lacking.map(|it| &it.0.name));
     if !lacking.is_empty() {
-        let names = pathlode_tracer::wording::listed(&lacking, 5);
-        context.note(format!(
-            "Not compared, since {} lacks it: {names}",
-            path.display()
+        let (path, names) = (path.display(), listed(&lacking, 5));
+        context.warn(format!(
+            "not compared, since {path} lacks it or gives it other types: {names}"
         ));
     }
-    Ok(OlderLibrary {
-        offers: own.operations.iter().map(|it| it.is_usable()).collect(),
-        host,
-        _library: library,
-    })
+    Ok(older)
 }
 
 /// None for a further binary that has no targets. Its mutants are left to the first.

@@ -51,28 +51,28 @@ impl Builds {
             .new
             .named(&item.key)
             .or_else(|| self.new.literal_like(&item))?;
-        let is_same = self.are_same(item, new.clone());
+        let is_same = self.are_same(item, new.clone(), &mut false);
         is_same.then(|| FileAddress(new.span.start.wrapping_add(offset)))
     }
 
     /// Whether a function of the old build is unchanged, with all that it leads to. An optimiser may
-    /// name a table by an address beside it, so no variable at all may have changed.
+    /// name a table by an address beside it, so if it has any data, no variable at all may have changed.
     pub(crate) fn is_identical(&self, old: FunctionId) -> bool {
         let is_kept = |old: &Item| {
             let new = self.new.named(&old.key);
             new.is_none_or(|new| self.old.digest(old).tokens == self.new.digest(new).tokens)
         };
-        self.unchanged(self.old().function(old).address).is_some()
-            && self
-                .old
-                .variables()
-                .filter(|it| !it.key.starts_with("__"))
-                .all(is_kept)
+        let (item, mut has_data) = (self.old.at(self.old().function(old).address.0).0, false);
+        let new = self.new.named(&item.key).cloned();
+        let mut variables = self.old.variables().filter(|it| !it.key.starts_with("__"));
+        new.is_some_and(|new| self.are_same(item, new, &mut has_data))
+            && (!has_data || variables.all(is_kept))
     }
 
-    fn are_same(&self, old: Item, new: Item) -> bool {
+    fn are_same(&self, old: Item, new: Item, has_data: &mut bool) -> bool {
         let (mut seen, mut pending) = (FxHashSet::default(), vec![(old, new)]);
         while let Some((old, new)) = pending.pop() {
+            *has_data |= old.kind == Kind::Data;
             let is_import = [old.kind, new.kind].map(|it| it == Kind::Import);
             if old.key != new.key || is_import[0] != is_import[1] {
                 return false;

@@ -1,11 +1,14 @@
 //! The functions, variables and constants of one build, under names that hold in another.
 
+use std::ffi::{OsStr, OsString};
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use iced_x86::{Instruction, OpKind, Register};
-use object::{Object, ObjectSection};
+use iced_x86::{FlowControl, Instruction, OpKind, Register};
+use object::{Object, ObjectSection, SectionKind};
 use pathlode_binary::address::FileAddress;
 use pathlode_binary::{Binary, Code, FunctionId, RelocationTarget, demangle};
 use rayon::prelude::*;
@@ -52,8 +55,11 @@ pub(super) struct Items {
     by_key: FxHashMap<Arc<str>, usize>,
     /// In ascending order, all that code or data points to. A literal ends at the next of them.
     pointed_to: Vec<u64>,
-    sections: Vec<Range<u64>>,
-    /// Those of them that have no name, by their keys.
+    /// Each with whether it is a table of the loader's slots.
+    sections: Vec<(Range<u64>, bool)>,
+    /// The names of its source files.
+    sources: FxHashSet<OsString>,
+    /// By their keys.
     literals: OnceLock<FxHashMap<Arc<str>, Item>>,
 }
 
@@ -111,6 +117,9 @@ impl Items {
         pointed_to.dedup();
         Self {
             sections: sections(&binary),
+            sources: (binary.files().iter())
+                .filter_map(|it| Some(it.file_name()?.to_owned()))
+                .collect(),
             literals: OnceLock::new(),
             by_key: (named.iter().map(|it| it.key.clone()).zip(0..)).collect(),
             named,
@@ -155,8 +164,7 @@ impl Items {
             (_, Some(name)) => (unnamed(name, Kind::Import), 0),
             _ => match self.literal(address) {
                 Some(span) => {
-                    let bytes = &binary.bytes_at(at)[..(span.end - address) as usize];
-                    let key = format!("{:x}", xxh3_128(&self.without_pointers(address, bytes).0));
+                    let key = format!("{:x}", xxh3_128(&self.stored(&span).0));
                     let item = unnamed(&key, Kind::Data);
                     (Item { span, ..item }, 0)
                 }
@@ -165,22 +173,49 @@ impl Items {
         }
     }
 
-    /// Strings share their ends, so it goes at least to a NUL. Padding is no part of it.
+    /// Strings share their ends, so it goes at least to a NUL.
     fn literal(&self, start: u64) -> Option<Range<u64>> {
-        let at = FileAddress(start);
-        self.binary.elf().segment_at(at)?;
-        if self.binary.relocation_at(at).is_some() {
-            return Some(start..start + 8).filter(|_| self.binary.bytes_at(at).len() >= 8);
-        }
-        let (bytes, all) = (self.binary.bytes_at(at), &self.pointed_to);
-        let next = all.get(all.partition_point(|&it| it <= start));
-        let next = next.map_or(bytes.len(), |it| (it - start) as usize);
-        let section = self.sections.iter().find(|it| it.contains(&start));
-        let end = section.map_or(usize::MAX, |it| (it.end - start) as usize);
+        let (section, has_slots) = self.sections.iter().find(|it| it.0.contains(&start))?;
+        let next = self
+            .pointed_to
+            .get(self.pointed_to.partition_point(|&it| it <= start));
+        let bytes = self.binary.bytes_at(FileAddress(start));
         let text = bytes.iter().position(|&it| it == 0).unwrap_or(bytes.len());
-        let bytes = &bytes[..next.min(end).max(text).min(bytes.len())];
-        let length = bytes.iter().rposition(|&it| it != 0).map_or(0, |it| it + 1);
-        Some(start..start + length as u64)
+        let end = next.map_or(section.end, |&it| it.min(section.end));
+        Some(
+            start..if *has_slots {
+                start + 8
+            } else {
+                end.max(start + text as u64)
+            },
+        )
+    }
+
+    /// Some data without its pointers, its padding, and what only says where its source lies.
+    fn stored(&self, span: &Range<u64>) -> (Vec<u8>, Vec<(u64, RelocationTarget)>) {
+        let bytes = self.binary.bytes_at(FileAddress(span.start));
+        let bytes = &bytes[..bytes.len().min((span.end - span.start) as usize)];
+        let (mut bytes, pointers) = self.without_pointers(span.start, bytes);
+        bytes.truncate(bytes.iter().rposition(|&it| it != 0).map_or(0, |it| it + 1));
+        // Where Rust panics is a path, its length, a line and a column.
+        if let [(0, RelocationTarget::Local(path))] = pointers[..]
+            && let (Some(length), 21..=24) = (bytes.get(8..16), bytes.len())
+            && let Ok(length) = length.try_into().map(usize::from_le_bytes)
+            && (self.binary.bytes_at(path).get(..length)).is_some_and(|it| self.is_source(it))
+        {
+            return Default::default();
+        }
+        if self.is_source(&bytes) {
+            bytes.clear();
+        }
+        (bytes, pointers)
+    }
+
+    /// Whether a text is the path of one of its source files, as `__FILE__` is.
+    fn is_source(&self, text: &[u8]) -> bool {
+        let path = Path::new(OsStr::from_bytes(text));
+        text.iter().all(|it| !it.is_ascii_control())
+            && path.file_name().is_some_and(|it| self.sources.contains(it))
     }
 
     /// The bytes with zeros for their pointers, and the place and the target of each of those.
@@ -229,12 +264,9 @@ impl Items {
 
     fn of_data(&self, item: &Item) -> Digest {
         let (mut digest, mut hasher) = (Digest::default(), Xxh3Default::new());
-        let (start, size) = (item.span.start, item.span.end - item.span.start);
-        let stored = self.binary.bytes_at(FileAddress(start));
-        let (bytes, pointers) =
-            self.without_pointers(start, &stored[..stored.len().min(size as usize)]);
-        let length = bytes.iter().rposition(|&it| it != 0).map_or(0, |it| it + 1);
-        (size, &bytes[..length]).hash(&mut hasher);
+        let (bytes, pointers) = self.stored(&item.span);
+        let size = self.named(&item.key).map(|it| it.span.end - it.span.start);
+        (size, bytes).hash(&mut hasher);
         for (at, target) in pointers {
             at.hash(&mut hasher);
             match target {
@@ -274,7 +306,12 @@ impl Items {
         let (mut digest, mut contents) = (Digest::default(), FxHashMap::default());
         let function = self.binary.function(id);
         digest.is_partial = !code.undecodable.is_empty() || !code.landing_pads.is_empty();
-        for instruction in &code.instructions {
+        for (index, instruction) in code.instructions.iter().enumerate() {
+            if self.is_line_of_assertion(&code.instructions[index..]) {
+                digest.tokens.push(0);
+                digest.jumps.push(Vec::new());
+                continue;
+            }
             let (mut hasher, mut jumps) = (Xxh3Default::new(), Vec::new());
             let addresses = Vec::from_iter(addresses_in(&self.binary, instruction));
             hash_operation(instruction, &addresses, &mut hasher);
@@ -300,6 +337,18 @@ impl Items {
             digest.jumps.push(jumps);
         }
         digest
+    }
+
+    /// Whether the first of these gives a failed `assert` its line, which moves with any edit.
+    fn is_line_of_assertion(&self, code: &[Instruction]) -> bool {
+        let end = || {
+            code.iter()
+                .take(8)
+                .find(|it| it.flow_control() != FlowControl::Next)
+        };
+        code[0].code() == iced_x86::Code::Mov_r32_imm32
+            && code[0].op0_register() == Register::EDX
+            && end().is_some_and(|it| self.binary.callee_name(it) == Some("__assert_fail"))
     }
 
     /// The instructions that the entries at `start` lead to, if that is a table of this code.
@@ -360,13 +409,11 @@ fn hash_operation(instruction: &Instruction, addresses: &[u64], hasher: &mut Xxh
     }
 }
 
-fn sections(binary: &Binary) -> Vec<Range<u64>> {
+fn sections(binary: &Binary) -> Vec<(Range<u64>, bool)> {
     let file = object::File::parse(binary.elf().bytes());
-    let loaded = file
-        .iter()
-        .flat_map(|it| it.sections())
-        .filter(|it| it.address() != 0);
-    loaded
-        .map(|it| it.address()..it.address() + it.size())
-        .collect()
+    let all = file.iter().flat_map(|it| it.sections());
+    // Thread-local zeros take no room, and so overlap what follows.
+    let loaded = all.filter(|it| it.address() != 0 && it.kind() != SectionKind::UninitializedTls);
+    let has_slots = |it: &object::Section| it.name().is_ok_and(|it| it.starts_with(".got"));
+    Vec::from_iter(loaded.map(|it| (it.address()..it.address() + it.size(), has_slots(&it))))
 }

@@ -1,14 +1,60 @@
 //! Inputs under which the operands of a comparison are equal or one apart, where its mutants differ.
 
+use rand::seq::{IndexedRandom, SliceRandom};
+use rustc_hash::FxHashSet;
+
 use super::input_to_state::{InBuffers, InFunction, InputToState};
-use crate::Random;
-use crate::feedback::Operands;
-use crate::model::Comparison;
-use crate::search::Subject;
+use crate::feedback::{Detail, Operands};
+use crate::model::{Comparison, ComparisonId};
+use crate::search::{Search, Subject};
 use crate::subjects::bytes::Bytewise;
 use crate::subjects::function::Function;
+use crate::{Random, Result};
 
 const OFFSETS: &[i64] = &[0, 1, -1];
+
+/// So many executions of the wanted comparisons are taken, and so many other comparisons.
+const WANTED: usize = 3;
+const OTHERS: usize = 6;
+/// The others are among so many that have run last before a wanted one.
+const RECENT: usize = 64;
+/// The most inputs for one execution.
+const MOST_INPUTS: usize = 24;
+
+/// Inputs that bring some executions of the comparisons that `is_wanted` to their boundaries, and some
+/// of those that have run before, since one of them may have set the flag that the wanted one tests.
+pub(crate) fn around<S: Boundaries>(
+    search: &mut Search<S>,
+    input: &S::Input,
+    is_wanted: impl Fn(ComparisonId) -> bool,
+    random: &mut Random,
+) -> Result<Vec<S::Input>> {
+    let runs = search.run_with(std::slice::from_ref(input), Detail::OPERANDS)?;
+    let all = runs.first().map_or(&[][..], |it| &it.compared);
+    let wanted = Vec::from_iter((0..all.len()).filter(|&it| is_wanted(all[it].comparison)));
+    let (end, mut seen) = (
+        wanted.choose(random).copied().unwrap_or(all.len()),
+        FxHashSet::default(),
+    );
+    let recent = (0..end).rev().filter(|&it| seen.insert(all[it].comparison));
+    let recent = Vec::from_iter(recent.take(RECENT));
+    let chosen = Vec::from_iter(
+        wanted
+            .sample(random, WANTED)
+            .chain(recent.sample(random, OTHERS)),
+    );
+    let mut inputs = Vec::new();
+    for compared in chosen.into_iter().map(|&it| &all[it]) {
+        let compared = (
+            search.model.comparison(compared.comparison),
+            &compared.operands,
+        );
+        let mut own = search.subject.boundaries(input, compared, random);
+        own.shuffle(random);
+        inputs.extend(own.into_iter().take(MOST_INPUTS));
+    }
+    Ok(inputs)
+}
 
 pub(crate) trait Boundaries: Subject {
     /// `compared` is one execution of a comparison in the run of `input`.

@@ -6,6 +6,6 @@ mod function;
 mod gradients;
 mod input_to_state;
 
-pub(crate) use boundaries::Boundaries;
+pub(crate) use boundaries::{Boundaries, around};
 pub(crate) use bytes::OperandSearch;
 pub(crate) use function::Operands;

@@ -1,12 +1,9 @@
 //! Makes one sequence of calls on two builds of a library, and says where they first differ.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use super::executor::{Conditions, Executor};
-use super::host::Host;
 use super::interface::{Api, Output, Role};
-use super::library::Library;
 use super::observation::{Ending, Note, What, for_test};
 use super::sequence::{Sequence, Slot, Value};
 use crate::Result;
@@ -20,15 +17,6 @@ const QUICK_RUNS: usize = 4;
 /// Where a process has its libraries and its executable.
 const ADDRESSES: std::ops::Range<u64> = 0x5500_0000_0000..0x8000_0000_0000;
 const BYTES: usize = 300;
-
-/// The older build of a library, behind the same calls as the new one.
-pub(crate) struct OlderLibrary {
-    pub host: Arc<Host>,
-    /// For each operation, whether this build has it.
-    pub offers: Vec<bool>,
-    /// It holds what was compiled.
-    pub _library: Library,
-}
 
 /// What a run has shown, in words, by the call after which it holds and what it is of.
 struct Shown {
@@ -102,7 +90,7 @@ fn difference(api: &Api, sequence: &Sequence, runs: &[Vec<Shown>; 2]) -> Option<
                 key.1.call + 1
             )
         });
-        aspects.push(Aspect::new(
+        aspects.push(Aspect::of_values(
             what,
             sides.map(|it| it.map_or("(nothing)".to_owned(), |it| it.join(", "))),
         ));

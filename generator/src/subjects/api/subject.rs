@@ -9,7 +9,7 @@ use pathlode_mutation::switches::Setting;
 use pathlode_symbolic::{Deadline, PathCondition};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::comparison::{self, OlderLibrary, Verdict};
+use super::comparison::{self, Verdict};
 use super::executor::{Conditions, Executor, Observed};
 use super::failures::{Failure, Investigation, Suspects};
 use super::getters::with_getters;
@@ -17,6 +17,7 @@ use super::host::Host;
 use super::interface::{Flavour, Role};
 use super::learning::Knowledge;
 use super::observation::{Ending, Note, What, for_test};
+use super::older::OlderLibrary;
 use super::sequence::{Sequence, Value, simpler};
 use super::truncation::truncated;
 use crate::feedback::{Detail, Feedback};

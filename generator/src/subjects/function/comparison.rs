@@ -6,9 +6,9 @@ use super::Interface;
 use super::calibration::too_short;
 use super::executor::{Executor, HANG_LIMITS, Limits};
 use super::input::placement::Guard;
-use super::input::{Input, Pointer, Scalar};
+use super::input::{Input, Pointer, Scalar, read_bits};
 use super::observation::{Expected, MAX_CHECKS, Observation, Output};
-use super::signature::{Code, Role, Signature};
+use super::signature::{Role, Signature};
 use crate::Result;
 use crate::feedback::{Detail, End};
 use crate::search::{Aspect, Care, Difference, legible};
@@ -48,6 +48,10 @@ fn number(scalar: &Scalar, bits: u128) -> String {
         true => format!("{:?}", scalar.real(bits)),
         false => scalar.integer(bits).to_string(),
     }
+}
+
+fn quoted(bytes: &[u8]) -> String {
+    format!("\"{}\"", legible(bytes, usize::MAX))
 }
 
 fn object_name(signature: &Signature, input: &Input, object: usize) -> String {
@@ -94,6 +98,17 @@ impl Callee<'_> {
             |name: String, text: &str| left.values.insert(name.clone(), (name, text.into()));
         let status = observation.exit.map(|it| format!("exits with {it}"));
         note("status".to_owned(), status.as_deref().unwrap_or("returns"));
+        let (printed, files) = self.executor.outputs().unwrap_or_default();
+        note("what it prints".to_owned(), &quoted(&printed));
+        for (path, (_, bytes)) in files {
+            note(
+                format!(
+                    "the file {}",
+                    legible(path.as_os_str().as_encoded_bytes(), BYTES)
+                ),
+                &quoted(&bytes),
+            );
+        }
         for object in 1..input.object_count() {
             let is_freed = observation.freed >> object & 1 == 1;
             note(
@@ -124,7 +139,7 @@ impl Callee<'_> {
                             Vec::from_iter(all.iter().map(|&it| number(scalar, it))).join(", ")
                         )
                     }
-                    Expected::String(bytes) => format!("\"{}\"", legible(bytes, usize::MAX)),
+                    Expected::String(bytes) => quoted(bytes),
                     Expected::Bytes(bytes) => format!("the bytes {}", legible(bytes, usize::MAX)),
                     Expected::Null => "NULL".to_owned(),
                     Expected::NotNull => "not NULL".to_owned(),
@@ -181,7 +196,7 @@ fn difference(calls: &[Vec<Left>; 2], has_fault: bool) -> Option<Difference> {
             steady(&calls[0], name, output)?,
             steady(&calls[1], name, output)?,
         ];
-        (sides[0] != sides[1]).then(|| Aspect::new(name, sides))
+        (sides[0] != sides[1]).then(|| Aspect::of_values(name, sides))
     };
     let mut aspects = Vec::from_iter(names.into_iter().filter_map(aspect));
     if aspects.iter().any(|it| it.what == "status") {
@@ -251,17 +266,16 @@ impl Signature {
                         continue;
                     }
                 }
-                (_, Pointer::Function(at)) => match self.callbacks.get(at) {
-                    Some(it) if matches!(it.code, Code::Subject(_) | Code::Harness(_)) => {
-                        it.function.name.clone()
-                    }
-                    _ => continue,
-                },
+                (_, Pointer::Function(at)) => self.callbacks[at].function.name.clone(),
                 _ => continue,
             };
+            // What is not set may start otherwise in the old build.
             let is_idle = leaf.object == 0
-                && matches!(self.root_at(leaf.bit).role, Role::FailingAllocation)
-                && value == "0";
+                && matches!(
+                    self.root_at(leaf.bit).role,
+                    Role::FailingAllocation | Role::Global(_)
+                )
+                && input.get(leaf) == read_bits(&self.initial, leaf.bit, leaf.field.width());
             lines.extend((!is_idle).then(|| format!("{} = {value}", self.name(input, leaf))));
         }
         if let more @ 1.. = lines.len().saturating_sub(LEAVES) {

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use pathlode_binary::FunctionId;
-use pathlode_binary::dwarf::{Catalogue, Global, Type, TypeId, Types};
+use pathlode_binary::dwarf::{Catalogue, Global, Types};
 
 use super::interface::{Older, Shared};
 use super::signature::{Code, Role};
 use super::{InputSpecification, Interface, Source};
 use crate::error::FunctionError;
 use crate::model::Builds;
+use crate::subjects::layout::Layouts;
 
 /// The older build of the file that holds the functions.
 pub(crate) struct OlderSource<'a> {
@@ -18,35 +19,9 @@ pub(crate) struct OlderSource<'a> {
     builds: Arc<Builds>,
 }
 
-/// Whether the bytes of a value mean the same under both types, with all that they point to.
-fn are_alike(types: [&Types; 2], ids: [TypeId; 2], seen: &mut Vec<[TypeId; 2]>) -> bool {
-    if seen.contains(&ids) {
-        return true;
-    }
-    seen.push(ids);
-    let is_integer = |it: &Type| match it {
-        Type::Scalar { encoding, .. } => *encoding != pathlode_binary::dwarf::Encoding::Float,
-        other => matches!(other, Type::Enum(_)),
-    };
-    types[0].size(ids[0]) == types[1].size(ids[1])
-        && match (types[0].bare(ids[0]), types[1].bare(ids[1])) {
-            (Type::Pointer(a), Type::Pointer(b)) => are_alike(types, [*a, *b], seen),
-            (Type::Array { element: a, .. }, Type::Array { element: b, .. }) => {
-                are_alike(types, [*a, *b], seen)
-            }
-            (Type::Record(a), Type::Record(b)) => {
-                // Members may be renamed, but not change places.
-                let has = |name: &str| b.members.iter().any(|it| it.name == name);
-                a.members.len() == b.members.len()
-                    && a.members.iter().zip(&b.members).all(|(a, b)| {
-                        (a.bit_offset, a.bits) == (b.bit_offset, b.bits)
-                            && (a.name == b.name || !has(&a.name))
-                            && are_alike(types, [a.ty, b.ty], seen)
-                    })
-            }
-            (a, b) if is_integer(a) || is_integer(b) => is_integer(a) == is_integer(b),
-            (a, b) => std::mem::discriminant(a) == std::mem::discriminant(b),
-        }
+fn layouts(types: [&Types; 2]) -> Layouts<'_> {
+    let follows = &|_| true;
+    Layouts { types, follows }
 }
 
 impl<'a> OlderSource<'a> {
@@ -91,31 +66,20 @@ impl<'a> OlderSource<'a> {
                 let old = builds.in_old(global.address);
                 let old = old.and_then(|it| old_catalogue.global_at(it).ok()?);
                 old.is_some_and(|it| {
-                    are_alike(
-                        [&old_catalogue.types, types],
-                        [it.ty, global.ty],
-                        &mut Vec::new(),
-                    )
+                    layouts([&old_catalogue.types, types]).are_alike([it.ty, global.ty])
                 })
             },
         };
         let mut interface =
             Interface::sharing(source, catalogue, function, specification, Some(shared))?;
         let [old, new] = [&own, &interface].map(|it| &it.signature);
-        let parts = [old, new].map(|it| {
-            let prototype = &it.function.prototype;
-            Vec::from_iter(
-                prototype
-                    .parameters
-                    .iter()
-                    .map(|it| it.1)
-                    .chain([prototype.result]),
-            )
-        });
-        let is_alike = |(&a, &b)| are_alike([&old.types, &new.types], [a, b], &mut Vec::new());
-        if parts[0].len() != parts[1].len() || !parts[0].iter().zip(&parts[1]).all(is_alike) {
+        let prototypes = [old, new].map(|it| &it.function.prototype);
+        if !layouts([&old.types, &new.types]).are_called_alike(prototypes) {
             let cause = format!("its parameters or its result have other types in {path}");
-            return Err(refusal(cause, "Compare a caller whose types are unchanged"));
+            return Err(refusal(
+                cause,
+                "Use --against on a caller whose types are unchanged",
+            ));
         }
         let declared =
             |name: &String| Some((name.clone(), catalogue.declaration(name).ok()??.prototype));

@@ -79,8 +79,8 @@ impl Neutral {
                 let stamped = stamps[own].difference(&stamps[other]);
                 words.extend(stamped.map(|it| (it.to_vec(), b"(built)".to_vec())));
             }
-            words.push((bytes(&paths[own]), b"(program)".to_vec()));
-            // Under one name for both, a folder that holds the other's is no difference either.
+            // Both are started under one name, which may be the path of either.
+            words.extend(paths.iter().map(|it| (bytes(it), b"(program)".to_vec())));
             let folders = paths
                 .iter()
                 .filter_map(|it| it.parent())

@@ -1,6 +1,7 @@
 //! Calls a function with batches of inputs, in sandboxed processes that hold the harness.
 
 mod post_call;
+mod printed;
 mod process;
 mod protocol;
 mod redirect;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use pathlode_tracer::suite::{Contents, contents};
 pub(crate) use post_call::PostCallState;
 
 use super::Interface;
@@ -290,6 +292,13 @@ impl Executor {
             self.processes[0].as_ref()?,
             guard,
         ))
+    }
+
+    /// What the last call printed and the files that it left, if it was run alone and those are kept.
+    pub(crate) fn outputs(&self) -> Option<(Vec<u8>, Contents)> {
+        let process = self.processes[0].as_ref()?;
+        let printed = process.printed.as_ref()?.read().ok()?;
+        Some((printed, contents(process.launch.scratch.path()).ok()?))
     }
 
     /// Whether the C library, or its mathematics, has a function of this name.

@@ -7,6 +7,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use pathlode_binary::address::ProcessAddress;
 use pathlode_tracer::rewrite::Placement;
 
+use super::printed::Printed;
 use super::protocol::{self, Conditions, Ending, SHARED_BYTES, Setup};
 use super::redirect::{redirect_definitions, redirect_imports};
 use super::{Blueprint, PAGE};
@@ -30,6 +31,8 @@ pub(super) struct Process {
     pub placement: Placement,
     pub channel: Channel,
     pub shared: SharedMemory,
+    /// Only where builds are compared, and the function may print.
+    pub printed: Option<Printed>,
     requests: PipeWriter,
     replies: PipeReader,
 }
@@ -47,7 +50,15 @@ impl Process {
             shared.descriptor(),
             channel.descriptor(),
         ];
-        let mut launch = Launch::new(blueprint.model.binary(), blueprint.sandboxed, &inherited)?;
+        let printed =
+            (interface.older.is_some() && !interface.imports.is_empty()).then(Printed::new);
+        let printed = printed.transpose().map_err(failed())?;
+        let all = Vec::from_iter(
+            inherited
+                .into_iter()
+                .chain(printed.as_ref().map(Printed::descriptor)),
+        );
+        let mut launch = Launch::new(blueprint.model.binary(), blueprint.sandboxed, &all)?;
         let placement =
             blueprint
                 .instrumented
@@ -56,6 +67,9 @@ impl Process {
         (setup.requests, setup.replies) = (inherited[0] as u64, inherited[1] as u64);
         redirect_imports(&launch, blueprint, interface, &mut setup)?;
         redirect_definitions(&mut launch, blueprint, interface)?;
+        if let Some(printed) = &printed {
+            setup.flush = printed.attach(&mut launch).map_err(failed())?;
+        }
         setup.write(shared.bytes_mut());
         enter_harness(&mut launch, shared.descriptor() as u64).map_err(failed())?;
         Ok(Self {
@@ -63,6 +77,7 @@ impl Process {
             placement,
             channel,
             shared,
+            printed,
             requests,
             replies,
         })
@@ -77,6 +92,7 @@ impl Process {
         conditions: Conditions,
     ) -> usize {
         self.channel.reset(detail);
+        self.printed.iter().for_each(Printed::clear);
         let count = protocol::write_batch(
             self.shared.bytes_mut(),
             signature,
@@ -189,6 +205,7 @@ fn setup(blueprint: &Blueprint, interface: &Interface, placement: Placement) -> 
         isolated: interface.isolated || data.len() > MAX_SPANS,
         returns_x87: interface.signature.returning == Returning::X87,
         errno_location: 0,
+        flush: 0,
         real_realloc: 0,
         stub_sizes: crate::subjects::function::stubs::lists(&interface.stubs)
             .map(|list| interface.signature.types.size(list.1) as u64)

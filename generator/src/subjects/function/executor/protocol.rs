@@ -21,6 +21,7 @@ pub(super) struct Setup {
     pub returns_x87: bool,
     pub errno_location: u64,
     pub real_realloc: u64,
+    pub flush: u64,
     pub data: Vec<[u64; 2]>,
     pub stub_sizes: Vec<u64>,
     pub stub_outputs: Vec<u64>,
@@ -86,6 +87,7 @@ impl Setup {
             (SETUP_REPLIES, self.replies),
             (SETUP_ISOLATED, self.isolated.into()),
             (SETUP_RETURNS_X87, self.returns_x87.into()),
+            (SETUP_FLUSH, self.flush),
             (SETUP_ERRNO_LOCATION, self.errno_location),
             (SETUP_REAL_REALLOC, self.real_realloc),
         ];

@@ -16,6 +16,10 @@ impl Comparer<'_> {
     pub(super) fn meet(&mut self, path: &mut Path) -> Result<bool, Limit> {
         let [old, new] = [OLD, NEW].map(|it| path.sides[it].stop.clone());
         if old != new {
+            if let Some(behind) = (path.sides.iter_mut()).find(|it| it.stop == Some(Stop::Loops)) {
+                behind.resume();
+                return Ok(true);
+            }
             return self.refute(path, Term::TRUE).map(|()| false);
         }
         match new {
@@ -44,6 +48,10 @@ impl Comparer<'_> {
                 let kept = (0..16).filter(|it| !SCRATCH.contains(it));
                 pairs.extend(kept.map(|it| path.sides.each_ref().map(|of| of.cpu.registers[it])));
                 self.require_alike(path, pairs)?;
+            }
+            Some(Stop::Loops) => {
+                self.require_alike(path, Vec::new())?;
+                self.cut(path)?;
             }
             Some(Stop::Crashed) | None => {}
         }
@@ -145,7 +153,7 @@ impl Comparer<'_> {
         let answer = Cpu::unknown(self.terms);
         self.engine.trust.assume(Assumption::Abi);
         path.common.initial.clear();
-        path.has_called = true;
+        path.has_forgotten = true;
         for build in [OLD, NEW] {
             let (side, mut cpu) = (&mut path.sides[build], Cpu::unknown(self.terms));
             for number in (0..16).filter(|it| !SCRATCH.contains(it)) {

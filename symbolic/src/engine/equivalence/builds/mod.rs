@@ -2,8 +2,10 @@
 //!
 //! Both run from one state on one path condition, each until it returns, crashes or calls outside
 //! code. There they must agree in that, in the result or the arguments, and in all memory but their
-//! frames. Every path is followed, so each loop must end by the path's conditions.
+//! frames. A loop is first tried by induction. Failing that, every path through it is followed, so
+//! it must end by the path's conditions.
 
+mod induction;
 mod meeting;
 mod places;
 mod walk;
@@ -13,7 +15,7 @@ use std::rc::Rc;
 
 use pathlode_binary::address::FileAddress;
 use pathlode_binary::{Binary, Code, FunctionId};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::memory::{Accesses, Common};
 use crate::engine::{Assumption, Engine, State};
@@ -54,6 +56,8 @@ pub struct OldBuild<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct Sameness {
     pub paths: usize,
+    /// How many pairs of loops take their rounds in step. If any do, the paths are those between rounds.
+    pub loops: usize,
     /// Whether one writes what is there already, where the other only reads.
     pub assumes_writable: bool,
     /// Whether both call outside code, which is taken to answer the same calls alike.
@@ -73,6 +77,8 @@ enum Stop {
     Returned,
     Crashed,
     Calls(String),
+    /// At the head of a loop, under induction.
+    Loops,
 }
 
 #[derive(Clone)]
@@ -86,6 +92,8 @@ struct Side {
     frames: BTreeMap<i64, (Term, u8)>,
     memory: Accesses,
     stop: Option<Stop>,
+    /// Whether it has stopped at its next instruction before.
+    is_resumed: bool,
 }
 
 #[derive(Clone)]
@@ -95,8 +103,8 @@ struct Path {
     conditions: Vec<Term>,
     model: Model,
     forks: u32,
-    /// Whether outside code has run, so that memory is no longer as it was on entry.
-    has_called: bool,
+    /// Whether outside code or rounds of a loop have run, so that memory is no longer as on entry.
+    has_forgotten: bool,
 }
 
 struct Comparer<'a> {
@@ -107,6 +115,12 @@ struct Comparer<'a> {
     codes: FxHashMap<(usize, FunctionId), Rc<Code>>,
     /// Short paths first, since a loop may have no end.
     pending: VecDeque<Path>,
+    is_inductive: bool,
+    /// Each with its build.
+    heads: FxHashSet<(usize, u64)>,
+    invariants: FxHashMap<induction::Heads, Vec<induction::Class>>,
+    /// What holds on every path.
+    premises: Vec<Term>,
     end: u64,
     proof: Sameness,
     models: Vec<Model>,
@@ -121,22 +135,32 @@ impl Engine {
         old: &OldBuild,
         work: u64,
     ) -> Result<Sameness, Doubt> {
-        let mut comparer = Comparer {
+        let comparer = |is_inductive, work| Comparer {
             engine: self,
             terms: self.terms(),
             old,
             places: Places::new(self, old),
             codes: FxHashMap::default(),
             pending: VecDeque::new(),
+            is_inductive,
+            heads: FxHashSet::default(),
+            invariants: FxHashMap::default(),
+            premises: Vec::new(),
             end: self.work().saturating_add(work),
             proof: Sameness::default(),
             models: Vec::new(),
         };
-        match comparer.explore(start) {
-            Ok(()) => Ok(comparer.proof),
+        let mut inductive = comparer(true, work / 4);
+        if inductive.explore(start).is_ok() {
+            inductive.proof.loops = inductive.invariants.len();
+            return Ok(inductive.proof);
+        }
+        let mut exact = comparer(false, work);
+        match exact.explore(start) {
+            Ok(()) => Ok(exact.proof),
             Err(limit) => Err(Doubt {
                 limit,
-                models: comparer.models,
+                models: exact.models,
             }),
         }
     }
@@ -158,6 +182,7 @@ impl Comparer<'_> {
                 frames: BTreeMap::new(),
                 memory: Accesses::default(),
                 stop: None,
+                is_resumed: false,
             })
         };
         let sides = [side(OLD, old)?, side(NEW, start.function())?];
@@ -167,18 +192,22 @@ impl Comparer<'_> {
             conditions: start.conditions().collect(),
             model: Model::default(),
             forks: 0,
-            has_called: false,
+            has_forgotten: false,
         };
         (first.conditions).push(terms.is_zero(terms.extract(engine.stack, 0, 4)));
         match self.check(&first, &[], Effort::Normal) {
             Answer::Satisfiable(model) => first.model = model,
             _ => return Err(Limit::Solver),
         }
+        self.premises.clone_from(&first.conditions);
         self.pending.push_back(first);
         engine.trust.assume(Assumption::InBounds);
         let mut obstacle = None;
         while let Some(path) = self.pending.pop_front() {
             if let Err(limit) = self.follow(path) {
+                if self.is_inductive {
+                    return Err(limit);
+                }
                 obstacle.get_or_insert(limit);
             }
             let is_spent = match engine.within_limits(self.end) {
@@ -230,6 +259,16 @@ impl Comparer<'_> {
             Answer::Unsatisfiable(_) => None,
             Answer::Unknown(_) => Some(path.model.clone()),
         }
+    }
+}
+
+impl Side {
+    fn address(&self) -> u64 {
+        self.code.instructions[self.index].ip()
+    }
+
+    fn resume(&mut self) {
+        (self.stop, self.is_resumed) = (None, true);
     }
 }
 

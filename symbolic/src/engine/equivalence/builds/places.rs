@@ -185,7 +185,7 @@ impl Port<'_> {
         let (engine, terms, path) = (self.places.engine, self.terms, &mut *self.path);
         let (base, offset) = terms.split_constant(address);
         engine.touch(base, offset.cast_signed().saturating_add(bytes.into()));
-        let unread = || match path.has_called {
+        let unread = || match path.has_forgotten {
             true => terms.variable(8 * bytes),
             false => engine.initial(address, bytes),
         };

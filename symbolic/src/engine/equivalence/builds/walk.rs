@@ -1,5 +1,6 @@
 //! Takes one build a step along a path.
 
+use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use iced_x86::{Instruction, Mnemonic, OpKind};
@@ -7,6 +8,7 @@ use pathlode_binary::address::FileAddress;
 use pathlode_binary::{Code, FunctionId};
 
 use super::{Comparer, Path, Stop};
+use crate::routine::Routine;
 use crate::x86::{self, Flow, RSP};
 use crate::{Answer, Effort, Limit, Term};
 
@@ -23,8 +25,16 @@ impl Comparer<'_> {
         function: FunctionId,
     ) -> Result<(Rc<Code>, usize), Limit> {
         let binary = self.places.binaries[build];
-        let code =
-            (self.codes.entry((build, function))).or_insert_with(|| Rc::new(binary.code(function)));
+        let code = match self.codes.entry((build, function)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => {
+                let routine = Routine::new(binary, function, None).ok_or(Limit::Instruction)?;
+                let notes = routine.code.instructions.iter().zip(&routine.notes);
+                let heads = notes.filter(|it| self.is_inductive && it.1.loop_end.is_some());
+                self.heads.extend(heads.map(|it| (build, it.0.ip())));
+                place.insert(Rc::new(routine.code))
+            }
+        };
         let index = code.index_of(binary.function(function).address);
         Ok((code.clone(), index.ok_or(Limit::Instruction)?))
     }
@@ -33,6 +43,10 @@ impl Comparer<'_> {
     pub(super) fn step(&mut self, path: &mut Path, build: usize) -> Result<bool, Limit> {
         let (terms, side) = (self.terms, &path.sides[build]);
         let instruction = side.code.instructions[side.index];
+        if !side.is_resumed && self.heads.contains(&(build, side.address())) {
+            path.sides[build].stop = Some(Stop::Loops);
+            return Ok(true);
+        }
         if self.places.names_address(build, &instruction) {
             return Err(Limit::Instruction);
         }
@@ -43,7 +57,7 @@ impl Comparer<'_> {
         let mut port = self.places.port(path, build);
         let flow = x86::execute(terms, &mut cpu, &mut port, &instruction);
         port.obstacle.map_or(Ok(()), Err)?;
-        path.sides[build].cpu = cpu;
+        (path.sides[build].cpu, path.sides[build].is_resumed) = (cpu, false);
         let survives = terms.all(path.sides[build].memory.requirements.drain(..));
         if let Some(model) = self.model_with(path, terms.not(survives)) {
             let mut crashed = path.narrowed(terms.not(survives), model);
