@@ -45,7 +45,7 @@ def search(subject: Planted, bug: Bug) -> float | None:
 
 
 def differs(output: Path, name: str, builds: list[Path], sandbox: Path) -> bool:
-    """Runs the test on each build twice, under one path, without any of Pathlode but its sandbox."""
+    """Runs the test on each build twice, under one path, with none of Pathlode but its sandbox."""
     tests = [test for test in read_suite(output / "suite.csv") if test.name == name]
     if not tests:
         tests = read_suite(output / "differences/suite.csv")

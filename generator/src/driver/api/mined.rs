@@ -13,6 +13,7 @@ use crate::Result;
 use crate::driver::request::Context;
 use crate::error::ApiError;
 use crate::goals::cover::Targets;
+use crate::goals::patch::Place;
 use crate::goals::{Row, Target, Verdict, copies};
 use crate::model::{Model, OutcomeId};
 use crate::subjects::api::{Knowledge, Library};
@@ -52,6 +53,8 @@ fn file(model: &Model, number: u32) -> PathBuf {
 fn key_of(model: &Model, target: &Target) -> Option<Key> {
     match target.goal.outcome() {
         Some(outcome) => key_of_outcome(model, outcome),
+        // A run that enters a function need not come to its changed code.
+        None if target.goal.opaque::<Place>().is_some() => None,
         None => Some(key_of_function(model, target.function?)),
     }
 }
@@ -100,7 +103,7 @@ pub(super) fn spare(
             .iter()
             .any(|&function| covered.contains(&key_of_function(&it.model, function)))
     };
-    if !parts.iter().any(is_entered) {
+    if !parts.iter().any(is_entered) && !context.request.is_of_patch() {
         return Err(ApiError::NotMined(mined.folder.clone(), library.path.clone()).into());
     }
     if gone > 0 {
