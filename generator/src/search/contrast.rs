@@ -12,7 +12,7 @@ use crate::goals::patch::{Place, difference_elsewhere};
 use crate::goals::{Reason, Role, State, TargetId, TargetKind, Verdict};
 
 /// So many comparisons may go into making one input small. One with a hang counts as `HANG_COST`.
-const SHRINKING_TRIALS: u64 = 1500;
+const SHRINKING_TRIALS: u64 = 900;
 const HANG_COST: u64 = 300;
 
 /// An input on which the builds have differed in a thorough comparison.
@@ -58,7 +58,7 @@ impl<S: Subject> Search<S> {
     }
 
     /// Those that a difference in this run would count for.
-    pub(super) fn suspects(&self, run: &Feedback) -> Vec<TargetId> {
+    fn suspects(&self, run: &Feedback) -> Vec<TargetId> {
         let (entered, whole): (Vec<_>, Vec<_>) = (self.difference_targets())
             .filter(|it| it.1.is_whole || it.1.is_entered_by(run))
             .partition(|it| !it.1.is_whole);
@@ -67,11 +67,24 @@ impl<S: Subject> Search<S> {
     }
 
     /// Runs inputs on the older build, if the subject can do that quickly.
-    pub(crate) fn run_old(&mut self, inputs: &[S::Input]) -> Result<Vec<Feedback>> {
-        let runs = self.subject.run_old(inputs)?;
+    pub(crate) fn run_old(&mut self, inputs: &[S::Input], detail: Detail) -> Result<Vec<Feedback>> {
+        let runs = self.subject.run_old(inputs, detail)?;
         self.executions += runs.len() as u64;
         self.cost += runs.iter().map(|it| self.subject.cost(it)).sum::<u64>();
         Ok(runs)
+    }
+
+    /// Compares the builds on each of the inputs that an earlier search has kept.
+    pub(crate) fn contrast_all(&mut self, inputs: &[S::Input]) -> Result<()> {
+        if self.model.change().is_none() {
+            return Ok(());
+        }
+        for input in inputs.chunks(1) {
+            if let Some(run) = self.subject.run(input, Detail::COUNTS)?.first() {
+                self.contrast(&input[0], run)?;
+            }
+        }
+        Ok(())
     }
 
     /// Compares the builds on an input that has made `run`, unless nothing open could come of that.

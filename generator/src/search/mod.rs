@@ -147,12 +147,6 @@ impl<S: Subject> Search<S> {
             if self.strategy == StrategyName::Seed && !feedback.end.is_failure() {
                 self.attack(input, None)?;
             }
-            if self.strategy == StrategyName::Seed
-                && feedback.end != End::Hung
-                && !self.suspects(feedback).is_empty()
-            {
-                self.contrast(input, feedback)?;
-            }
         }
         Ok(feedback)
     }

@@ -39,7 +39,7 @@ pub(crate) trait Subject {
     ) -> Result<Kill>;
 
     /// Like [`Subject::run`], on the older build and by its model. Nothing if that cannot be done.
-    fn run_old(&mut self, inputs: &[Self::Input]) -> Result<Vec<Feedback>>;
+    fn run_old(&mut self, inputs: &[Self::Input], detail: Detail) -> Result<Vec<Feedback>>;
 
     /// How the older build and this one differ on an input, in what each does repeatably.
     fn compare(&mut self, input: &Self::Input, care: Care) -> Result<Option<Difference>>;

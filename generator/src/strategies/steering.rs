@@ -9,7 +9,7 @@ use rand::seq::IndexedRandom;
 use rustc_hash::FxHashSet;
 
 use super::operands::{Boundaries, around};
-use crate::feedback::{Distance, Feedback};
+use crate::feedback::{Detail, Distance, Feedback};
 use crate::goals::patch::Place;
 use crate::goals::{StrategyName, TargetId};
 use crate::model::{Model, OutcomeId};
@@ -23,7 +23,7 @@ const NEAREST: usize = 12;
 /// What the offspring of one step may cost, in ordinary runs.
 const POPULATION: u64 = 128;
 /// A parent of more bytes than this is worth making smaller.
-const SMALL: usize = 256;
+const SMALL: usize = 64;
 
 /// A block that no run has entered.
 struct Aim<I> {
@@ -105,7 +105,8 @@ impl<S: Boundaries> Steering<S> {
                 .iter()
                 .any(|&it| model.branch_of(it).comparison == Some(id))
         };
-        let mut inputs = around(search, &*first, is_in_way, random)?;
+        let runs = search.run_with(std::slice::from_ref(&*first), Detail::OPERANDS)?;
+        let mut inputs = around(&search.subject, (&model, &*first, &runs), is_in_way, random);
         let mut room = POPULATION;
         while room > 0 {
             let (_, input, cost) = parent(random);
@@ -167,7 +168,8 @@ impl<S: Boundaries> Strategy<S> for Steering<S> {
         Ok(Step::scored(Vec::new()))
     }
 
+    /// It seldom decides a target, and so pays the highest price.
     fn share(&self) -> f64 {
-        4.0
+        24.0
     }
 }

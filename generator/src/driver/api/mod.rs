@@ -190,6 +190,7 @@ impl SubjectKind for Searches<'_> {
 
     fn run_seeds(&mut self, _: usize, search: &mut Search<Calls>) -> Result<()> {
         search.run(&[&self.inputs[..], &self.kept].concat())?;
+        search.contrast_all(&self.inputs)?;
         let random = &mut search.stream("first calls");
         for round in 0.. {
             let Some(inputs) = search

@@ -298,8 +298,9 @@ impl SubjectKind for Functions<'_> {
     }
 
     fn run_seeds(&mut self, job: usize, search: &mut Search<Function>) -> Result<()> {
-        let mut inputs = self.checkpoint.functions[job].inputs.chunks(1);
-        inputs.try_for_each(|input| search.run(input).map(drop))
+        let inputs = &self.checkpoint.functions[job].inputs;
+        (inputs.chunks(1)).try_for_each(|input| search.run(input).map(drop))?;
+        search.contrast_all(inputs)
     }
 
     fn strategies(&self, search: &mut Search<Function>, targets: &Targets) -> Strategies<Function> {

@@ -145,6 +145,7 @@ impl SubjectKind for Searches<'_> {
             let left = counted(left - planned.recorded.len(), "starting input");
             (self.context).warn(format!("time ran out before {left} had run"));
         }
+        search.contrast_all(&planned.starts[planned.starts.len() - self.kept[position]..])?;
         if part + 1 == planned.parts.len() {
             self.kept[position] = 0;
         }

@@ -22,6 +22,8 @@ pub(crate) struct Change {
     pub functions: Vec<(FunctionId, Vec<FileAddress>)>,
     /// Those in their blocks.
     pub comparisons: Vec<ComparisonId>,
+    /// Those of the old build that decide a branch which is gone or changed.
+    pub old_comparisons: Vec<ComparisonId>,
     /// For each old outcome, the same one of the new build.
     pub outcomes: Vec<Option<OutcomeId>>,
     /// For each new outcome, whether it is among those.
@@ -39,6 +41,7 @@ impl Model {
             is_kept: vec![false; self.outcomes().len()],
             functions: Vec::new(),
             comparisons: Vec::new(),
+            old_comparisons: Vec::new(),
             old,
             builds,
         };
@@ -51,6 +54,14 @@ impl Model {
             (change.comparisons)
                 .extend(instructions.filter_map(|it| self.comparison_at(FileAddress(it.ip()))));
             (change.functions).extend((!changed.is_empty()).then_some((function, changed)));
+        }
+        let gone = (change.old.outcomes()).filter(|it| change.outcomes[it.index()].is_none());
+        change.old_comparisons = gone
+            .filter_map(|it| change.old.branch_of(it).comparison)
+            .collect();
+        for all in [&mut change.comparisons, &mut change.old_comparisons] {
+            all.sort_unstable();
+            all.dedup();
         }
         self.change = Some(change);
         self

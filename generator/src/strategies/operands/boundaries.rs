@@ -4,12 +4,12 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use rustc_hash::FxHashSet;
 
 use super::input_to_state::{InBuffers, InFunction, InputToState};
-use crate::feedback::{Detail, Operands};
-use crate::model::{Comparison, ComparisonId};
-use crate::search::{Search, Subject};
+use crate::Random;
+use crate::feedback::{Feedback, Operands};
+use crate::model::{Comparison, ComparisonId, Model};
+use crate::search::Subject;
 use crate::subjects::bytes::Bytewise;
 use crate::subjects::function::Function;
-use crate::{Random, Result};
 
 const OFFSETS: &[i64] = &[0, 1, -1];
 
@@ -20,17 +20,22 @@ const OTHERS: usize = 6;
 const RECENT: usize = 64;
 /// The most inputs for one execution.
 const MOST_INPUTS: usize = 24;
+/// What they may all cost, in ordinary runs.
+const COST: u64 = 256;
 
 /// Inputs that bring some executions of the comparisons that `is_wanted` to their boundaries, and some
 /// of those that have run before, since one of them may have set the flag that the wanted one tests.
+/// `runs` has that of `input`, with all operands.
 pub(crate) fn around<S: Boundaries>(
-    search: &mut Search<S>,
-    input: &S::Input,
+    subject: &S,
+    (model, input, runs): (&Model, &S::Input, &[Feedback]),
     is_wanted: impl Fn(ComparisonId) -> bool,
     random: &mut Random,
-) -> Result<Vec<S::Input>> {
-    let runs = search.run_with(std::slice::from_ref(input), Detail::OPERANDS)?;
-    let all = runs.first().map_or(&[][..], |it| &it.compared);
+) -> Vec<S::Input> {
+    let Some(run) = runs.first() else {
+        return Vec::new();
+    };
+    let all = &run.compared;
     let wanted = Vec::from_iter((0..all.len()).filter(|&it| is_wanted(all[it].comparison)));
     let (end, mut seen) = (
         wanted.choose(random).copied().unwrap_or(all.len()),
@@ -45,15 +50,17 @@ pub(crate) fn around<S: Boundaries>(
     );
     let mut inputs = Vec::new();
     for compared in chosen.into_iter().map(|&it| &all[it]) {
-        let compared = (
-            search.model.comparison(compared.comparison),
-            &compared.operands,
-        );
-        let mut own = search.subject.boundaries(input, compared, random);
+        let compared = (model.comparison(compared.comparison), &compared.operands);
+        let mut own = subject.boundaries(input, compared, random);
         own.shuffle(random);
         inputs.extend(own.into_iter().take(MOST_INPUTS));
     }
-    Ok(inputs)
+    let counts = Feedback {
+        counts: run.counts.clone(),
+        ..Feedback::default()
+    };
+    inputs.truncate((COST / subject.cost(&counts)).max(WANTED as u64) as usize);
+    inputs
 }
 
 pub(crate) trait Boundaries: Subject {

@@ -422,7 +422,7 @@ impl Subject for Calls {
         Ok(Kill::Yes)
     }
 
-    fn run_old(&mut self, inputs: &[Sequence]) -> Result<Vec<Feedback>> {
+    fn run_old(&mut self, inputs: &[Sequence], detail: Detail) -> Result<Vec<Feedback>> {
         let Some((executor, offers)) = &mut self.older else {
             return Ok(Vec::new());
         };
@@ -431,12 +431,7 @@ impl Subject for Calls {
             false => Sequence::default(),
         };
         let inputs = Vec::from_iter(inputs.iter().map(possible));
-        let runs = executor.run(
-            self.knowledge.api(),
-            &inputs,
-            Detail::COUNTS,
-            Conditions::QUICK,
-        )?;
+        let runs = executor.run(self.knowledge.api(), &inputs, detail, Conditions::QUICK)?;
         Ok(runs.into_iter().map(|it| it.0).collect())
     }
 

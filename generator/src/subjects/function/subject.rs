@@ -320,13 +320,11 @@ impl Subject for Function {
         })
     }
 
-    fn run_old(&mut self, inputs: &[Input]) -> Result<Vec<Feedback>> {
+    fn run_old(&mut self, inputs: &[Input], detail: Detail) -> Result<Vec<Feedback>> {
         let Some((interface, executor)) = &mut self.older else {
             return Ok(Vec::new());
         };
-        Ok(executor
-            .call(interface, inputs, Detail::COUNTS, Guard::After)?
-            .runs)
+        Ok(executor.call(interface, inputs, detail, Guard::After)?.runs)
     }
 
     fn compare(&mut self, input: &Input, care: Care) -> Result<Option<Difference>> {

@@ -375,8 +375,8 @@ impl Subject for Program {
         })
     }
 
-    fn run_old(&mut self, inputs: &[ProgramInput]) -> Result<Vec<Feedback>> {
-        self.run_older(inputs)
+    fn run_old(&mut self, inputs: &[ProgramInput], detail: Detail) -> Result<Vec<Feedback>> {
+        self.run_older(inputs, detail)
     }
 
     fn compare(&mut self, input: &ProgramInput, care: Care) -> Result<Option<Difference>> {

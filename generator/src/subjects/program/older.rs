@@ -56,7 +56,10 @@ impl Older {
         let executor =
             probed.map(|_| Executor::new(launcher.clone(), options.execution.jobs, new.limits));
         let mut executor = executor.transpose()?;
-        (executor.iter_mut()).for_each(|it| it.watched.fill(false));
+        if let Some((executor, change)) = executor.as_mut().zip(new.launcher.model.change()) {
+            executor.watched.fill(false);
+            (change.old_comparisons.iter()).for_each(|it| executor.watched[it.index()] = true);
+        }
         Ok(Self {
             neutral: Neutral::of_both([&launcher.binaries, &new.launcher.binaries]),
             fresh: Fresh::new(launcher)?,
@@ -166,7 +169,11 @@ fn difference(runs: &[Vec<Shown>; 2]) -> Option<Difference> {
 }
 
 impl Program {
-    pub(super) fn run_older(&mut self, inputs: &[ProgramInput]) -> Result<Vec<Feedback>> {
+    pub(super) fn run_older(
+        &mut self,
+        inputs: &[ProgramInput],
+        detail: Detail,
+    ) -> Result<Vec<Feedback>> {
         let Some(old) = self.older.as_mut().and_then(|it| it.executor.as_mut()) else {
             return Ok(Vec::new());
         };
@@ -174,7 +181,7 @@ impl Program {
         old.usual_arguments
             .clone_from(&self.executor.usual_arguments);
         Ok(old
-            .run(inputs, Detail::COUNTS)?
+            .run(inputs, detail)?
             .into_iter()
             .map(|it| it.feedback)
             .collect())
