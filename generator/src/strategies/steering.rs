@@ -168,8 +168,11 @@ impl<S: Boundaries> Strategy<S> for Steering<S> {
         Ok(Step::scored(Vec::new()))
     }
 
-    /// It seldom decides a target, and so pays the highest price.
+    /// It seldom decides a target, and so pays the highest price. Where it comes no nearer, the way may
+    /// lead through other code, which the other strategies look for.
     fn share(&self) -> f64 {
-        24.0
+        let begun = self.aims.iter().filter(|it| !it.nearest.is_empty());
+        let futile = begun.map(|it| it.futile).min().unwrap_or(0);
+        2.0 + 64.0 / (futile as f64 + 2.0)
     }
 }

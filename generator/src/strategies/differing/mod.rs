@@ -240,6 +240,7 @@ impl<S: Boundaries> Strategy<S> for Differing<S> {
         if self.catch_up(search)? {
             return Ok(Step::scored(Vec::new()));
         }
+        self.work_off(search)?;
         // The turns of code that no run reaches count once the other strategies have given up.
         let has_waited = search.active().is_empty();
         let due = self
@@ -249,9 +250,11 @@ impl<S: Boundaries> Strategy<S> for Differing<S> {
         let due = Vec::from_iter(due.map(|it| *it.0).filter(|&it| search.goals.is_open(it)));
         self.turn += 1;
         let Some(&target) = due.get(self.turn % due.len().max(1)) else {
-            return Ok(Step::Idle);
+            return Ok(match self.starts.is_empty() {
+                true => Step::Idle,
+                false => Step::scored(Vec::new()),
+            });
         };
-        self.work_off(search)?;
         let boundaries = self.boundaries(search, target)?;
         self.try_batch(search, target, boundaries)?;
         if search.goals.is_open(target) {

@@ -16,15 +16,16 @@ const OFFSETS: &[i64] = &[0, 1, -1];
 /// So many executions of the wanted comparisons are taken, and so many other comparisons.
 const WANTED: usize = 3;
 const OTHERS: usize = 6;
-/// The others are among so many that have run last before a wanted one.
+/// The others are among so many that have run last before a wanted one, and first after it.
 const RECENT: usize = 64;
+const NEXT: usize = 8;
 /// The most inputs for one execution.
 const MOST_INPUTS: usize = 24;
 /// What they may all cost, in ordinary runs.
 const COST: u64 = 256;
 
 /// Inputs that bring some executions of the comparisons that `is_wanted` to their boundaries, and some
-/// of those that have run before, since one of them may have set the flag that the wanted one tests.
+/// around those: one before may set the flag that it tests, and one after may hide what it decides.
 /// `runs` has that of `input`, with all operands.
 pub(crate) fn around<S: Boundaries>(
     subject: &S,
@@ -43,11 +44,15 @@ pub(crate) fn around<S: Boundaries>(
     );
     let recent = (0..end).rev().filter(|&it| seen.insert(all[it].comparison));
     let recent = Vec::from_iter(recent.take(RECENT));
-    let chosen = Vec::from_iter(
-        wanted
-            .sample(random, WANTED)
-            .chain(recent.sample(random, OTHERS)),
+    let mut seen = FxHashSet::default();
+    let next = (end + 1..all.len()).filter(|&it| seen.insert(all[it].comparison));
+    let next = Vec::from_iter(next.take(NEXT));
+    let others = Vec::from_iter(
+        recent
+            .sample(random, OTHERS)
+            .chain(next.sample(random, OTHERS / 2)),
     );
+    let chosen = Vec::from_iter(wanted.sample(random, WANTED).chain(others));
     let mut inputs = Vec::new();
     for compared in chosen.into_iter().map(|&it| &all[it]) {
         let compared = (model.comparison(compared.comparison), &compared.operands);
