@@ -153,6 +153,10 @@ def programs() -> None:
     wide.run_programs(range(100))
 
 
+def contexts() -> None:
+    wide.run_contexts(range(60))
+
+
 def real() -> None:
     wide.run_real(effort=8)
 
@@ -166,9 +170,10 @@ def quick() -> None:
     wide.run_hazards(further_builds=0)
     wide.run_signatures(range(8))
     wide.run_programs(range(4))
+    wide.run_contexts(range(0, 4, 2))
 
 
 if __name__ == "__main__":
     cases = [hard, further, paths, prefixes, proofs, conditions, accuracy, quick]
-    cases += [hazards, signatures, programs, real]
+    cases += [hazards, signatures, programs, contexts, real]
     main(__doc__, {case.__name__: case for case in cases})

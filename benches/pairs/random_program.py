@@ -4,7 +4,9 @@ import random
 
 LARGEST = 23
 """Both parameters run from 0 to this, so a loop can outlast any bound of the checker."""
+STATEFUL = 1000
 PREAMBLE = """#include "marks.h"
+#include <stdlib.h>
 #include <string.h>
 int shared, kept;
 int subject(int a, int b);
@@ -13,6 +15,16 @@ static void change(int *target, int by) { PARAMETER(target) PARAMETER(by)
         DEF(*USE(target), USE(by) + 1);
     if (TEST(USE(kept) > 3))
         DEF(shared, USE(*USE(target)) & 7);
+}
+static void down(int *outer, int depth) { PARAMETER(outer) PARAMETER(depth)
+    int own;
+    DEF(own, USE(*USE(outer)) & 3);
+    if (TEST(USE(depth) > 0))
+        down(&own, USE(depth) - 1);
+    if (TEST(USE(own) == 2))
+        DEF(*USE(outer), 1);
+    else if (TEST(USE(depth) == 0))
+        DEF(*USE(outer), 2);
 }
 int subject(int a, int b) { PARAMETER(a) PARAMETER(b)
     int x, y, z, i, j, t[4], *p;
@@ -96,8 +108,40 @@ class Writer:
                 self.lines.append(f"if ({self.condition()})\nreturn {self.value()};")
 
 
+class StatefulWriter(Writer):
+    """Adds state machines, blocks on the heap, and a callee that passes its local to itself."""
+
+    def machine(self) -> None:
+        state = self.random.choice(["z", "kept", "*USE(p)"])
+        self.lines.append(f"DEF({state}, 0);")
+        self.lines.append("for (DEF(i, USE(a)); TEST(USE(i) > 0); DEF(i, USE(i) >> 1)) {")
+        self.counters.append("i")
+        for number in range(3):
+            self.lines.append(f"{'else ' * bool(number)}if (TEST(USE({state}) == {number})) {{")
+            self.statement(2)
+            self.lines.append("if (TEST(USE(i) & 1))")
+            self.lines += [f"DEF({state}, {self.random.randrange(4)});", "}"]
+        self.counters.pop()
+        self.lines.append("}")
+
+    def statement(self, depth: int) -> None:
+        match self.random.choice(["plain"] * 4 + ["new", "down"] + ["machine"] * 3 * (depth == 0)):
+            case "machine":
+                self.machine()
+            case "new":
+                self.lines += [
+                    "DEF(p, malloc(sizeof(int)));",
+                    f"DEF(*USE(p), {self.random.randrange(4)});",
+                ]
+            case "down":
+                self.lines.append(f"down({self.random.choice(['USE(p)', '&x'])}, USE(b) & 3);")
+            case _:
+                super().statement(depth)
+
+
 def random_program(seed: int) -> str:
-    writer = Writer(seed)
+    """From `STATEFUL` on, the seeds give stateful ones."""
+    writer = Writer(seed) if seed < STATEFUL else StatefulWriter(seed)
     for _ in range(writer.random.randint(3, 6)):
         writer.statement(0)
     return PREAMBLE + "\n".join([*writer.lines, f"return {writer.value()};", "}", ""])

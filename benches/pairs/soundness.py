@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import print_table, scratch
 from pairs import oracle
-from pairs.random_program import DRIVER, LARGEST, random_program
+from pairs.random_program import DRIVER, LARGEST, STATEFUL, random_program
 from unit_tests.subject import Subject
 
 PROGRAMS = 32
@@ -55,6 +55,10 @@ def soundness(seeds: Iterable[int] = range(PROGRAMS)) -> None:
     for name, least in LEAST.items():
         if totals[name] < least * max(totals["functions"], 1):
             raise SystemExit(f"too little was judged: {totals[name]} {name}")
+
+
+def stateful_soundness() -> None:
+    soundness(range(STATEFUL, STATEFUL + PROGRAMS))
 
 
 if __name__ == "__main__":

@@ -7,14 +7,15 @@ from random import Random
 
 from fuzzing.subjects import BZIP2, CFLOW, GZIP, LIBYAML, Subject, in_each_build
 from harness import print_table, read_rows, redundant_suite, scratch
-from soundness import effects, functions, signatures
+from soundness import contexts, effects, functions, signatures
 from soundness.builds import Build
 from soundness.hazards import hazards
 from soundness.judge import Row, Tally, function_verdicts, program_verdicts, verdicts
 from soundness.truth import record, truth_of
 
-SIGNATURES, FUNCTIONS = 12, 4
+SIGNATURES, FUNCTIONS, CALLEES = 12, 4, 3
 """How many functions a random program of each kind has."""
+PLAIN_BUILDS = ["gcc -O0", "clang -O2", "clang -O0", "gcc -O2", "gcc -O0 -no-pie -fno-pie"]
 SECONDS = 10
 """For the search that adds to a real program's truth, and for one of its functions."""
 COLUMNS = ["binaries", "verdicts", "live and not covered", "proofs", "assumption named", "false"]
@@ -48,6 +49,18 @@ def random_program(seed: int, tally: Tally) -> None:
         tally.judge(label, program_verdicts(binary), truth)
         rows = function_verdicts(binary, "f[0-9]*", *functions.ARGUMENTS)
         tally.judge(f"{label}, functions", rows, truth)
+
+
+def random_context(seed: int, tally: Tally) -> None:
+    """Every other build is a plain one, since most of the drawn flags cost proofs."""
+    plain = Build.parse(PLAIN_BUILDS[seed // 2 % len(PLAIN_BUILDS)])
+    build = Build.draw(f"contexts/{seed}") if seed % 2 else plain
+    with scratch() as folder:
+        binary = compiled(contexts.program(seed, CALLEES), False, build, folder, "-fwrapv")
+        record(binary, binary, "all inputs")
+        truth, label = truth_of(binary), f"contexts {seed}, {build}"
+        tally.judge(label, program_verdicts(binary), truth)
+        tally.judge(f"{label}, functions", function_verdicts(binary, f"f{CALLEES - 1}"), truth)
 
 
 def real_program(subject: Subject, effort: int, tally: Tally) -> None:
@@ -129,6 +142,13 @@ def run_programs(seeds: range) -> None:
     for seed in seeds:
         random_program(seed, tally)
     report("random programs", len(seeds), tally, 30 * len(seeds), least_proved=len(seeds) // 2)
+
+
+def run_contexts(seeds: range) -> None:
+    tally = Tally()
+    for seed in seeds:
+        random_context(seed, tally)
+    report("callers and machines", len(seeds), tally, 10 * len(seeds), least_proved=len(seeds))
 
 
 def run_real(effort: int) -> None:

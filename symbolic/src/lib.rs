@@ -33,6 +33,8 @@ pub use engine::{
 #[doc(hidden)]
 pub use engine::{Carrier, Doubt, OldBuild, Sameness};
 #[doc(hidden)]
+pub use engine::{Obstacle, Prover, Question, Ruling, Runs};
+#[doc(hidden)]
 pub use explain::{Explanation, Refutation};
 #[doc(hidden)]
 pub use explore::{Control, Event, Searcher};

@@ -28,6 +28,7 @@ fn no_hazard_and_no_random_function_or_program_gets_a_false_proof() {
         "| hazards",
         "| random signatures",
         "| random programs",
+        "| callers and machines",
     ] {
         assert!(printed.contains(table), "{printed}");
     }
@@ -35,6 +36,6 @@ fn no_hazard_and_no_random_function_or_program_gets_a_false_proof() {
 
 #[test]
 fn no_pair_that_a_random_function_makes_is_proved_infeasible() {
-    let printed = python("pairs.soundness 4 5 7").stdout;
+    let printed = python("pairs.soundness 4 5 7 1001").stdout;
     assert!(printed.contains("proved wrongly"), "{printed}");
 }

@@ -228,6 +228,15 @@ impl<'d> Catalogue<'d> {
         unit_file(&self.units[self.functions.get(&address)?.0])
     }
 
+    /// The same for the variable at file scope that starts at `address`.
+    pub fn unit_of_global(&self, address: u64) -> Option<PathBuf> {
+        let position = self
+            .variables
+            .binary_search_by_key(&address, |it| it.0)
+            .ok()?;
+        unit_file(&self.units[self.variables[position].1.0])
+    }
+
     /// A function that is declared here and defined elsewhere.
     pub fn declaration(&mut self, name: &str) -> gimli::Result<Option<Subprogram>> {
         let place = self.declarations.get(name).copied();

@@ -54,6 +54,40 @@ impl Entries {
         seen.contains(&root)
     }
 
+    /// The functions that some function calls or jumps to.
+    pub fn called(&self) -> impl Iterator<Item = FunctionId> {
+        self.callees.values().flatten().copied()
+    }
+
+    /// The functions that outside code, or one of `unknown`, may run other than by way of `root`.
+    pub fn run_from_outside(
+        &self,
+        unknown: &FxHashSet<FunctionId>,
+        are_exports_called: bool,
+        root: FunctionId,
+    ) -> FxHashSet<FunctionId> {
+        let exported = self.exported.iter().filter(|_| are_exports_called);
+        let entered = self
+            .sides
+            .iter()
+            .filter(|it| !it.1.certain.is_empty())
+            .map(|it| it.0);
+        let mut pending = Vec::from_iter(
+            unknown
+                .iter()
+                .chain(&self.pointed_to)
+                .chain(exported)
+                .chain(entered),
+        );
+        let mut seen = FxHashSet::default();
+        while let Some(&function) = pending.pop() {
+            if seen.insert(function) && function != root {
+                pending.extend(self.callees.get(&function).into_iter().flatten());
+            }
+        }
+        seen
+    }
+
     /// Those that the file's data and tables show.
     pub(super) fn of_data(binary: &Binary, stop: Stop) -> Option<Self> {
         let mut entries = Self::default();

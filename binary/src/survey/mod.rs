@@ -2,6 +2,7 @@
 
 mod constants;
 mod entries;
+mod globals;
 mod hazards;
 mod linear;
 mod registers;
@@ -14,6 +15,7 @@ use crate::Binary;
 use crate::address::FileAddress;
 pub use constants::Constants;
 pub use entries::{Entries, SideEntries};
+pub use globals::{Globals, Sealed};
 pub use hazards::{Cause, Finding};
 pub use registers::returns_twice;
 
@@ -23,6 +25,7 @@ pub type Stop<'a> = &'a dyn Fn() -> bool;
 pub struct Survey {
     pub entries: Entries,
     pub constants: Constants,
+    pub globals: Globals,
     pub hazards: Vec<Finding>,
     /// The definitions that it exports as weak symbols.
     pub weak: FxHashSet<FileAddress>,
@@ -39,11 +42,13 @@ impl Binary {
         let mut entries = Entries::of_data(self, stop)?;
         let mut hazards = hazards::Search::of_symbols(self, stop)?;
         let mut registers = registers::Use::default();
+        let mut globals = Globals::new(self);
         let parts = self.functions().iter().flat_map(|function| &function.parts);
         let bounds = parts.flat_map(|part| [part.start.0, part.end.0]).collect();
         linear::decode(self.elf(), bounds, stop, |instruction| {
             let owner = self.function_at(FileAddress(instruction.ip()));
             entries.note(self, owner, instruction);
+            globals.note(self, owner, instruction);
             hazards.note(owner, instruction);
             registers.note(self, owner, instruction);
         })?;
@@ -56,6 +61,7 @@ impl Binary {
             entries,
             weak: weak.map(|symbol| FileAddress(symbol.address())).collect(),
             constants: Constants::of(self),
+            globals,
             hazards: hazards.finish(),
             unpreserved: registers.unpreserved(),
         }))

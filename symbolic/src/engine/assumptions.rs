@@ -37,6 +37,10 @@ pub enum Assumption {
     InBounds,
     #[error("no change to the loaded code and constants")]
     FixedImage,
+    #[error("that pointers stay within live objects and calls keep to the ABI")]
+    Provenance,
+    #[error("that function pointers in globals keep their initial values")]
+    Hooks,
 }
 
 #[derive(Default)]
@@ -90,6 +94,10 @@ impl Trust {
 
     pub(super) fn refusal(&self) -> Option<Limit> {
         self.refusal
+    }
+
+    pub(super) fn is_library(&self) -> bool {
+        self.is_library
     }
 
     pub(super) fn has(&self, hazard: Hazard) -> bool {

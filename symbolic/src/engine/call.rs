@@ -14,16 +14,21 @@ use crate::x86::{ARGUMENTS, Flags, RAX, RSP, SCRATCH};
 use crate::{Limit, Term};
 
 impl Engine {
+    /// Where a call of `target` leads, the import that it names, and whether the loader supplies that.
+    pub(super) fn resolve(&self, target: FileAddress) -> (FileAddress, Option<&str>, bool) {
+        let import = self.binary.import_at(target);
+        let bound = (self.binary.bound_to(target))
+            .filter(|&own| self.binds_to_own(import.unwrap_or_default(), own));
+        let is_imported = bound.is_none() && self.binary.slot_behind(target).is_some();
+        (bound.unwrap_or(target), import, is_imported)
+    }
+
     /// A call, or a jump out of the function.
     pub(super) fn call(&self, state: &mut State, target: FileAddress, policy: Policy) -> Step {
         if returns_twice(&self.binary, target) {
             return Step::Lost(Limit::OutsideCall);
         }
-        let import = self.binary.import_at(target);
-        let bound = (self.binary.bound_to(target))
-            .filter(|&own| self.binds_to_own(import.unwrap_or_default(), own));
-        let is_imported = bound.is_none() && self.binary.slot_behind(target).is_some();
-        let target = bound.unwrap_or(target);
+        let (target, import, is_imported) = self.resolve(target);
         let Some(function) = self.binary.function_at(target) else {
             return match import {
                 Some(name) => self.call_outside(state, name, is_imported),

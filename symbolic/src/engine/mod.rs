@@ -9,6 +9,7 @@ mod call;
 mod contents;
 mod definitions;
 mod equivalence;
+mod invariants;
 mod library;
 mod locate;
 mod memory;
@@ -34,6 +35,7 @@ use assumptions::Trust;
 use contents::Contents;
 pub use definitions::{Executed, Writer};
 pub use equivalence::{Carrier, Doubt, Equivalence, OldBuild, Returned, Sameness};
+pub use invariants::{Obstacle, Prover, Question, Ruling, Runs};
 pub(crate) use memory::{Cell as MemoryCell, Memory, Region};
 pub(crate) use state::{Condition, Position};
 pub use state::{Definitions, Origin, State};
@@ -92,6 +94,13 @@ pub struct Engine {
     pub(crate) accesses: RefCell<Vec<Access>>,
     pub(crate) steps: Cell<u64>,
     trust: Trust,
+}
+
+/// Whether this names a part that was split off a function, and runs in that function's frame.
+fn is_split_off(name: &str) -> bool {
+    [".cold", ".__part", ".eh"]
+        .iter()
+        .any(|part| name.contains(part))
 }
 
 impl Engine {
@@ -181,11 +190,7 @@ impl Engine {
             cpu,
             Memory::new(self.stack),
         );
-        // A part that was split off a function runs in that function's frame.
-        let name = &self.binary.function(function).name;
-        state.memory.has_escaped = [".cold", ".__part", ".eh"]
-            .iter()
-            .any(|part| name.contains(part));
+        state.memory.has_escaped = is_split_off(&self.binary.function(function).name);
         for base in [self.stack, self.image]
             .into_iter()
             .filter(|base| base.value().is_none())

@@ -1,6 +1,8 @@
 //! An instruction without a model: whatever it may write becomes unknown.
 
-use iced_x86::{FlowControl, InstructionInfoFactory, Mnemonic, OpAccess, OpKind};
+use iced_x86::{
+    FlowControl, Instruction, InstructionInfo, InstructionInfoFactory, Mnemonic, OpAccess, OpKind,
+};
 
 use super::access::Port;
 use super::{Engine, State, Step};
@@ -16,11 +18,38 @@ const DISRUPTIVE: [Mnemonic; 14] = {
     ]
 };
 
-fn writes(access: OpAccess) -> bool {
+pub(super) fn writes(access: OpAccess) -> bool {
     matches!(
         access,
         OpAccess::Write | OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite
     )
+}
+
+/// Whether it does no more than write its operands and go on.
+pub(super) fn is_harmless(instruction: &Instruction, info: &InstructionInfo) -> bool {
+    let moves_stack = info.used_registers().iter().any(|used| {
+        writes(used.access())
+            && used.register().is_gpr()
+            && used.register().full_register().number() == RSP
+    });
+    instruction.flow_control() == FlowControl::Next
+        && !DISRUPTIVE.contains(&instruction.mnemonic())
+        && !moves_stack
+}
+
+/// The size of its memory operand, if that is all the memory that it touches.
+pub(super) fn plain_operand(instruction: &Instruction, info: &InstructionInfo) -> Option<u64> {
+    let bytes = instruction.memory_size().size() as u64;
+    let has_plain_operand = instruction.op_kinds().any(|kind| kind == OpKind::Memory)
+        && info.used_memory().len() == 1
+        && (1..=64).contains(&bytes)
+        && !instruction.is_vsib()
+        && instruction.segment_prefix() != iced_x86::Register::GS
+        && !matches!(
+            instruction.mnemonic(),
+            Mnemonic::Bts | Mnemonic::Btr | Mnemonic::Btc
+        );
+    has_plain_operand.then_some(bytes)
 }
 
 impl Engine {
@@ -28,31 +57,13 @@ impl Engine {
         let instruction = *state.position.instruction();
         let mut factory = InstructionInfoFactory::new();
         let info = factory.info(&instruction);
-        let moves_stack = info.used_registers().iter().any(|used| {
-            writes(used.access())
-                && used.register().is_gpr()
-                && used.register().full_register().number() == RSP
-        });
-        if instruction.flow_control() != FlowControl::Next
-            || DISRUPTIVE.contains(&instruction.mnemonic())
-            || moves_stack
-        {
+        if !is_harmless(&instruction, info) {
             return Step::Lost(Limit::Instruction);
         }
-        let bytes = instruction.memory_size().size() as u64;
-        let has_plain_operand = instruction.op_kinds().any(|kind| kind == OpKind::Memory)
-            && info.used_memory().len() == 1
-            && (1..=64).contains(&bytes)
-            && !instruction.is_vsib()
-            && instruction.segment_prefix() != iced_x86::Register::GS
-            && !matches!(
-                instruction.mnemonic(),
-                Mnemonic::Bts | Mnemonic::Btr | Mnemonic::Btc
-            );
         // Any address on the stack that the instruction reads is lost from sight.
         state.memory.has_escaped = true;
         if info.used_memory().iter().any(|used| writes(used.access())) {
-            if has_plain_operand {
+            if let Some(bytes) = plain_operand(&instruction, info) {
                 self.scramble_operand(state, bytes)
             } else {
                 self.forget_memory(state)

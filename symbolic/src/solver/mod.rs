@@ -162,6 +162,35 @@ impl Solver {
         self.check(terms, conditions, hint, effort)
     }
 
+    /// Whether `conditions` are shown not to hold together, by the methods that can show that.
+    pub(crate) fn refutes(&mut self, terms: &Terms, conditions: &[Term], effort: Effort) -> bool {
+        let mut literals =
+            Vec::from_iter(conditions.iter().copied().filter(|&it| it != Term::TRUE));
+        literals.sort_unstable();
+        literals.dedup();
+        match self.cache.get(&literals) {
+            _ if literals.contains(&Term::FALSE) => return true,
+            Some(Known::Refuted) => return true,
+            Some(Known::Solved(_)) => return false,
+            Some(&Known::Open(earlier)) if earlier >= effort => return false,
+            _ => {}
+        }
+        self.statistics.problems += 1;
+        let mut trial = Trial::new(terms, &literals, &Model::default());
+        let finding = match trial.holds() {
+            true => Finding::Solved,
+            false => sat::solve(&mut trial, effort, &self.deadline),
+        };
+        self.statistics.work += trial.work;
+        let known = match finding {
+            Finding::Refuted => Known::Refuted,
+            Finding::Solved if trial.holds() => Known::Solved(trial.assignments()),
+            _ => Known::Open(effort),
+        };
+        self.remember(literals, known);
+        finding == Finding::Refuted
+    }
+
     /// Drops from unsatisfiable `conditions` each one that is not needed, the earliest first.
     pub fn smallest_core(&mut self, terms: &Terms, conditions: &[Term]) -> Vec<Term> {
         let mut core = conditions.to_vec();

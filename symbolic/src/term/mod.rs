@@ -10,6 +10,7 @@ mod facts;
 mod float;
 mod linear;
 mod op;
+mod substitute;
 mod tape;
 
 use std::cell::{Cell, RefCell};

@@ -1,5 +1,6 @@
 //! `generate` with the data-flow criteria.
 
+mod machines;
 mod papers;
 mod programs;
 mod variables;

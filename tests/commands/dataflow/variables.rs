@@ -222,3 +222,22 @@ fn the_report_shows_the_pairs_of_one_variable_on_the_source() {
     assert_eq!(standings, json!(["proved", "added"]));
     assert!(page.text("#listing .related").contains("both"));
 }
+
+#[test]
+fn a_static_variable_of_another_file_costs_no_test() {
+    let w = workspace();
+    w.write(
+        "log.c",
+        "static int last;\nvoid note(int x) { last = x; }\n",
+    );
+    w.write(
+        "f.c",
+        "void note(int);\nint f(int x) { note(x + 1); return x > 3 ? x : 0; }\n",
+    );
+    let line = "CFLAGS=log.c generate --function f --cover all-uses f.c";
+    let rows = w.shell(line).succeeds().rows();
+    assert!(
+        rows.len() >= 3 && rows.iter().all(|row| row["verdict"] == "covered"),
+        "{rows:?}"
+    );
+}

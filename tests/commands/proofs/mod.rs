@@ -3,6 +3,7 @@
 mod assumptions;
 mod concurrency;
 mod entries;
+mod invariants;
 mod machine;
 mod symbols;
 

@@ -4,7 +4,7 @@ use crate::driver::pipeline::Strategies;
 use crate::driver::request::{FunctionRequest, Method};
 use crate::goals::cover::Targets;
 use crate::search::Search;
-use crate::strategies::cut_points::GuidedSearch;
+use crate::strategies::cut_points::{GuidedSearch, Invariants, Splicing};
 use crate::strategies::evolve::Evolve;
 use crate::strategies::linear::Linear;
 use crate::strategies::operands::Operands;
@@ -29,7 +29,7 @@ pub(super) fn choose(
     wanted: &FunctionRequest,
 ) -> Strategies<Function> {
     let root = search.subject.interface.function;
-    match (&targets.flows, method) {
+    let mut strategies: Strategies<Function> = match (&targets.flows, method) {
         (Some(plan), Method::Ga) => vec![Box::new(WalkSearch::new(plan, root, search))],
         (Some(plan), Method::Symbolic) => vec![Box::new(GuidedSearch::new(
             plan,
@@ -43,6 +43,7 @@ pub(super) fn choose(
                 1,
                 Box::new(GuidedSearch::new(plan, search, wanted.order, false)),
             );
+            strategies.push(Box::new(Splicing::new(plan, search)));
             strategies
         }
         _ => {
@@ -57,7 +58,21 @@ pub(super) fn choose(
                 .chain(killer)
                 .collect()
         }
+    };
+    if matches!(method, Method::Auto | Method::Symbolic | Method::ProofsOnly) {
+        let invariants = Box::new(Invariants::new(
+            targets.flows.as_ref(),
+            method == Method::Auto,
+        ));
+
+        let position = if targets.flows.is_some() {
+            0
+        } else {
+            strategies.len()
+        };
+        strategies.insert(position, invariants);
     }
+    strategies
 }
 
 fn for_decisions(

@@ -4,7 +4,7 @@ use crate::driver::pipeline::Strategies;
 use crate::driver::request::Method;
 use crate::goals::cover::Targets;
 use crate::search::Search;
-use crate::strategies::cut_points::LocalProofs;
+use crate::strategies::cut_points::{Invariants, LocalProofs};
 use crate::strategies::evolve::Evolve;
 use crate::strategies::operands::OperandSearch;
 use crate::strategies::parsing::Parsing;
@@ -48,6 +48,12 @@ pub(super) fn choose(
             strategies.push(Box::new(LocalProofs::for_program(plan)))
         }
         _ => {}
+    }
+    if matches!(method, Method::Auto | Method::Symbolic | Method::ProofsOnly) {
+        strategies.push(Box::new(Invariants::new(
+            targets.flows.as_ref(),
+            method == Method::Auto,
+        )));
     }
     let (varied, is_auto) = (
         search.subject.varied(),

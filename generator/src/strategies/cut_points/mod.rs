@@ -5,9 +5,11 @@ mod check;
 mod exhaust;
 mod finding;
 mod guides;
+mod invariants;
 mod questions;
 mod route;
 mod searcher;
+mod splicing;
 mod tracker;
 
 use std::collections::{BTreeSet, VecDeque};
@@ -25,8 +27,10 @@ use crate::search::{Search, Step, Strategy, Subject};
 use crate::subjects::function::Function;
 use crate::{Random, Result};
 use check::{check, check_each_path};
+pub(crate) use invariants::Invariants;
 use searcher::PairSearcher;
 pub use searcher::{Heuristics, Order};
+pub(crate) use splicing::Splicing;
 use tracker::{Start, Tracker};
 
 /// Work is counted in units of about ten nanoseconds, and a run of a function takes this
@@ -61,6 +65,11 @@ const LONG_CHECK: Bounds = Bounds {
 /// Unless only time limits the search, a stage ends once this much work has covered nothing.
 const PATIENCE: u64 = 500_000_000;
 const ALL_PATHS_WORK: u64 = 600_000_000;
+
+/// How much work takes as long as one run of the function.
+fn work_a_call(search: &Search<Function>) -> u64 {
+    WORK_A_RUN + WORK_A_TARGET * search.goals.covered_count() as u64
+}
 
 /// Proves pairs infeasible function by function, whatever ran before. It suits any subject.
 pub(crate) struct LocalProofs {
@@ -216,6 +225,13 @@ impl GuidedSearch {
         } else {
             self.fruitless + work
         };
+        // The longer checks have no chance where the short one could not finish.
+        if matches!(stage, Stage::Check(bounds) if work >= bounds.work) {
+            let is_check = |it: &Stage| matches!(it, Stage::Check(_) | Stage::CheckEachPath);
+            let later = self.stages.split_off(1).into_iter();
+            let (checks, others): (Vec<_>, Vec<_>) = later.partition(is_check);
+            self.stages.extend(others.into_iter().chain(checks));
+        }
         let is_spent = matches!(stage, Stage::Search(..))
             && self.fruitless > PATIENCE
             && search.settings.max_iterations.is_some();
@@ -317,7 +333,7 @@ impl Strategy<Function> for GuidedSearch {
     }
 
     fn step(&mut self, search: &mut Search<Function>) -> Result<Step> {
-        let run = WORK_A_RUN + WORK_A_TARGET * search.goals.covered_count() as u64;
+        let run = work_a_call(search);
         let extra_cost = match std::mem::take(&mut self.head_start) {
             0 => self.advance(search)?.map(|work| work / run),
             head_start => Some(head_start),

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use pathlode_binary::FunctionId;
-use pathlode_symbolic::{Bounds, Effort, Flip, PathCondition, Setup};
+use pathlode_symbolic::{Effort, Flip, PathCondition};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::proofs::{self, LOCAL};
+use super::proofs;
 use super::{deadline, outcome_of, solver};
 use crate::Result;
 use crate::goals::{StrategyName, TargetId};
@@ -29,11 +29,6 @@ const TRIES_IN_A_RUN: u32 = 3;
 const TRIES: u32 = 24;
 /// What is added to an input so that a program that reads on finds something.
 const PADDING: [u8; 32] = [b'a'; 32];
-const PROOF: Bounds = Bounds {
-    effort: Effort::Quick,
-    work: 3_000_000,
-    ..LOCAL
-};
 
 pub(crate) struct Concolic {
     is_alone: bool,
@@ -184,12 +179,7 @@ impl Concolic {
             .iter()
             .filter_map(|&target| Some(search.model.branch_of(outcome(search, target)?).function));
         let function = functions.find(|&function| self.proved.insert(function))?;
-        Some(proofs::prove_alone(
-            search,
-            function,
-            Setup::default(),
-            PROOF,
-        ))
+        Some(proofs::prove_locally(search, function))
     }
 }
 

@@ -14,7 +14,7 @@ pub(crate) use concolic::Concolic;
 pub(crate) use function::setup;
 pub(crate) use function::{Plain, PrefixRepair, Symbolic, SymbolicCall};
 
-pub(crate) use proofs::{Setting, for_any_caller};
+pub(crate) use proofs::{Setting, for_any_caller, prove_locally};
 pub use reason::EXTERNAL_SOLVER_WANTED;
 
 fn deadline<S: Subject>(search: &Search<S>) -> Deadline {
@@ -41,7 +41,7 @@ pub(crate) fn outcome_of(model: &Model, decision: Decision) -> Option<OutcomeId>
 }
 
 /// Whether a target is neither reached nor proved, even if the other strategies have given it up.
-fn is_undecided<S: Subject>(search: &Search<S>, target: TargetId) -> bool {
+pub(crate) fn is_undecided<S: Subject>(search: &Search<S>, target: TargetId) -> bool {
     let account = search.goals.account(target);
     account.state == State::Open || (account.state == State::GivenUp && account.feasible.is_none())
 }

@@ -158,6 +158,16 @@ pub(super) fn prove_alone<S: Subject>(
     })
 }
 
+/// The same at little cost, for one function of a program.
+pub(crate) fn prove_locally<S: Subject>(search: &mut Search<S>, function: FunctionId) -> u64 {
+    let bounds = Bounds {
+        effort: Effort::Quick,
+        work: 3_000_000,
+        ..LOCAL
+    };
+    prove_alone(search, function, Setup::default(), bounds)
+}
+
 /// Lets `prove` start from any call of `function`. Gives the work done.
 pub(crate) fn for_any_caller<S: Subject>(
     search: &mut Search<S>,

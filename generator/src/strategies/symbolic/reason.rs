@@ -2,7 +2,7 @@
 
 use pathlode_binary::Location;
 use pathlode_binary::address::FileAddress;
-use pathlode_symbolic::{Assumption, Decision, Engine, Explanation, Limit, Origin};
+use pathlode_symbolic::{Assumption, Decision, Engine, Explanation, Limit, Obstacle, Origin};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{decision_of, outcome_of};
@@ -183,7 +183,39 @@ pub(crate) fn behind(
     with_premises(text, premises, &engine.assumptions())
 }
 
-fn with_premises(text: String, premises: &[String], assumptions: &[Assumption]) -> Reason {
+/// For an outcome that an inductive invariant rules out.
+pub(crate) fn by_invariant(
+    model: &Model,
+    outcome: OutcomeId,
+    obstacle: Obstacle,
+    invariant: Option<&str>,
+) -> String {
+    let head = never(model, outcome).unwrap_or_else(|| {
+        format!(
+            "{} is never taken",
+            decision(model, decision_of(model, outcome))
+        )
+    });
+    match (obstacle, invariant) {
+        (Obstacle::Unreached, _) => format!("{head}, since no feasible path leads to it"),
+        (_, Some(invariant)) => format!("{head}, since there {invariant}"),
+        (_, None) => format!("{head} for the values that reach it"),
+    }
+}
+
+/// For a proof that rests on what the program's own calls pass.
+pub(crate) fn in_program(text: String, assumptions: &[Assumption]) -> Reason {
+    let assumed = Vec::from_iter(assumptions.iter().map(Assumption::to_string)).join(", ");
+    Reason::Proved(format!(
+        "{text}; assuming only the program's own calls and stores, from main on, {assumed}"
+    ))
+}
+
+pub(crate) fn with_premises(
+    text: String,
+    premises: &[String],
+    assumptions: &[Assumption],
+) -> Reason {
     let assumed = assumptions.iter().map(Assumption::to_string);
     let all = premises
         .iter()

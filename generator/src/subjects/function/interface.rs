@@ -184,8 +184,12 @@ impl Interface {
             is_named(global)
                 || types.size(global.ty) <= LARGEST_GLOBAL && !is_table(source, types, global)
         });
+        // A test includes the function's own file, and cannot name a static variable of another.
+        let unit = catalogue.unit_of(binary.function(function).address.0);
+        let has_name =
+            |global: &Global| global.external || catalogue.unit_of_global(global.address) == unit;
         let outputs = variables()
-            .filter(|used| used.written)
+            .filter(|used| used.written && has_name(&used.global))
             .map(|used| used.global.clone())
             .collect();
         let signature = Signature::new(Parts {
@@ -242,9 +246,7 @@ impl Interface {
             indexes_own_memory: reach.indexes_own_memory,
             imports: reach.imports.into_iter().collect(),
             functions: reach.functions,
-            unit: catalogue
-                .unit_of(binary.function(function).address.0)
-                .unwrap_or_default(),
+            unit: unit.unwrap_or_default(),
             function,
             signature,
             stubs,
