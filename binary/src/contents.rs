@@ -13,6 +13,14 @@ impl Elf {
             .any(|name| parsed.section_by_name(name).is_some())
     }
 
+    /// Where its strings are.
+    pub fn constant_data(&self) -> Vec<&[u8]> {
+        let parsed = self.parsed();
+        let is_data = |name: &str| name.starts_with(".rodata") || name.starts_with(".data");
+        let sections = parsed.sections().filter(|it| it.name().is_ok_and(is_data));
+        sections.filter_map(|section| section.data().ok()).collect()
+    }
+
     /// The code and data that the loader maps. The build id, which also depends on the debug
     /// information and so on the build's folder, is left out.
     pub fn loaded_sections(&self) -> Vec<&[u8]> {

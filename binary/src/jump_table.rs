@@ -31,12 +31,24 @@ enum Table {
     Relative { address: u64, base: u64 },
 }
 
-/// Each table jump of the function, with its distinct destinations.
-pub(super) fn find(
-    binary: &Binary,
-    function: &Function,
-    code: &Code,
-) -> Vec<(FileAddress, Vec<FileAddress>)> {
+pub(super) struct JumpTable {
+    pub jump: FileAddress,
+    pub extent: std::ops::Range<u64>,
+    /// Where each index leads, unless it cannot happen.
+    pub entries: Vec<Option<FileAddress>>,
+}
+
+impl JumpTable {
+    /// The distinct destinations, by address.
+    pub(super) fn targets(&self) -> Vec<FileAddress> {
+        let mut targets = Vec::from_iter(self.entries.iter().flatten().copied());
+        targets.sort_unstable();
+        targets.dedup();
+        targets
+    }
+}
+
+pub(super) fn find(binary: &Binary, function: &Function, code: &Code) -> Vec<JumpTable> {
     let mut open: Vec<usize> = (0..code.instructions.len())
         .filter(|&i| Code::is_dispatch(&code.instructions[i]))
         .collect();
@@ -49,13 +61,13 @@ pub(super) fn find(
     loop {
         let before = open.len();
         open.retain(|&jump| {
-            let Some(targets) = slicer.destinations(jump) else {
+            let Some(table) = slicer.destinations(jump) else {
                 return true;
             };
-            targets
-                .iter()
-                .for_each(|target| slicer.jumps_to.entry(target.0).or_default().push(jump));
-            found.push((FileAddress(code.instructions[jump].ip()), targets));
+            for target in table.targets() {
+                slicer.jumps_to.entry(target.0).or_default().push(jump);
+            }
+            found.push(table);
             false
         });
         if open.len() == before {
@@ -99,7 +111,7 @@ impl<'a> Slicer<'a> {
         }
     }
 
-    fn destinations(&mut self, jump: usize) -> Option<Vec<FileAddress>> {
+    fn destinations(&mut self, jump: usize) -> Option<JumpTable> {
         let Value::Destination(table) = self.operand(jump, 0, DEPTH)? else {
             return None;
         };
@@ -108,7 +120,7 @@ impl<'a> Slicer<'a> {
             Table::Absolute { address } => (address, 8),
             Table::Relative { address, .. } => (address, 4),
         };
-        let mut targets = Vec::new();
+        let mut entries = Vec::new();
         for index in 0..bound.unwrap_or(u64::MAX) {
             let at = start.wrapping_add(index * width);
             let Some(target) = self.entry(table, FileAddress(at)) else {
@@ -119,14 +131,18 @@ impl<'a> Slicer<'a> {
             }
             // Cases that cannot happen point just past the function's end.
             if self.code.index_of(target).is_some() && target != self.function.address {
-                targets.push(target);
-            } else if !self.function.parts.iter().any(|part| part.end == target) {
+                entries.push(Some(target));
+            } else if self.function.parts.iter().any(|part| part.end == target) {
+                entries.push(None);
+            } else {
                 break;
             }
         }
-        targets.sort_unstable();
-        targets.dedup();
-        (!targets.is_empty()).then_some(targets)
+        entries.iter().any(Option::is_some).then(|| JumpTable {
+            jump: FileAddress(self.code.instructions[jump].ip()),
+            extent: start..start + width * entries.len() as u64,
+            entries,
+        })
     }
 
     fn entry(&self, table: Table, at: FileAddress) -> Option<FileAddress> {

@@ -14,6 +14,7 @@ pub mod dwarf;
 mod elf;
 mod error;
 mod function;
+pub mod imprint;
 mod inlined;
 mod jump_table;
 mod landing_pads;
@@ -150,7 +151,9 @@ impl Binary {
     pub fn code(&self, id: FunctionId) -> Code {
         let function = self.function(id);
         let mut code = Code::decode(self, function);
-        code.branches = branch::find(&code.instructions, jump_table::find(self, function, &code));
+        let tables = jump_table::find(self, function, &code);
+        let tables = tables.iter().map(|it| (it.jump, it.targets())).collect();
+        code.branches = branch::find(&code.instructions, tables);
         code
     }
 

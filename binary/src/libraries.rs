@@ -44,6 +44,9 @@ pub(crate) struct Import<'a> {
     pub(crate) is_function: bool,
     /// Whether it found it in a standard library, as the symbol's version tells.
     is_standard: bool,
+    /// Empty if it has none.
+    pub(crate) version: &'a [u8],
+    pub(crate) is_weak: bool,
 }
 
 impl Elf {
@@ -132,8 +135,11 @@ pub(crate) fn imports(elf: &Elf) -> Vec<Import<'_>> {
     let imports = undefined.filter_map(|symbol| {
         let version =
             versions.version(versions.version_index(LittleEndian, symbol.index()).index());
-        let file = version.ok().flatten().and_then(|version| version.file());
+        let version = version.ok().flatten();
+        let file = version.and_then(|version| version.file());
         Some(Import {
+            version: version.map_or(&[], |version| version.name()),
+            is_weak: symbol.is_weak(),
             name: symbol.name().ok()?,
             is_function: matches!(
                 symbol.elf_symbol().st_type(),
@@ -176,7 +182,10 @@ fn own_folders(elf: &Elf) -> Vec<PathBuf> {
         .collect()
 }
 
-fn dynamic_strings(elf: &Elf, is_wanted: fn(&object::read::elf::Dynamic) -> bool) -> Vec<String> {
+pub(crate) fn dynamic_strings(
+    elf: &Elf,
+    is_wanted: fn(&object::read::elf::Dynamic) -> bool,
+) -> Vec<String> {
     let Ok(table) = elf.parsed().elf_dynamic_table() else {
         return Vec::new();
     };
