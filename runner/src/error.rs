@@ -35,6 +35,10 @@ pub enum RunError {
     NoTests(String, &'static str),
     #[error("{0} waits for itself, through the tests that it depends on; take one dependency out")]
     Circle(String),
+    #[error(
+        "--changed needs --tests or --suite, and the branch counts that --no-branches leaves out"
+    )]
+    NoFingerprints,
     #[error("{0} names no tests")]
     EmptySelection(PathBuf),
     #[error("{0} has more than {1} MiB, which is too much for a list of tests")]

@@ -18,6 +18,7 @@ use pathlode_tracer::shard::Shard;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
+use crate::changes::{Bases, Choice, Chooser};
 use crate::error::{Result, RunError, cannot};
 use crate::job::{Job, Work};
 use crate::plan::Plan;
@@ -36,6 +37,8 @@ pub struct Request {
     pub shard: Option<Shard>,
     /// Skip the runs that the folder already holds whole.
     pub resume: bool,
+    /// Run only what a change can affect, and carry the other runs of the folder over.
+    pub changed: bool,
     pub sandbox: bool,
     /// These two are for a runner's tests alone.
     pub repeat: NonZeroU32,
@@ -43,6 +46,7 @@ pub struct Request {
 }
 
 pub enum Progress<'a> {
+    Chosen(&'a Choice),
     /// So many runs are to come.
     Planned(usize),
     Finished(&'a RunResult),
@@ -53,6 +57,8 @@ struct Shared<'a> {
     request: &'a Request,
     plan: &'a Plan,
     recorder: Recorder,
+    options: &'a Options,
+    bases: Option<Bases<'a>>,
     earlier: EarlierRuns,
 }
 
@@ -66,18 +72,23 @@ impl Request {
             Sandbox::check().map_err(RunError::NoSandbox)?;
         }
         let (folder, marked) = (&self.recording.folder, self.shard.filter(|_| self.records));
-        let shared = Shared {
-            request: self,
-            plan,
-            recorder: Recorder::new(self.recording.clone()),
-            earlier: if self.records {
-                earlier_runs(folder)?
-            } else {
-                EarlierRuns::default()
-            },
-        };
+        let options = self.options_for(plan);
+        let mut shared = Shared::new(self, plan, &options);
         marked.map_or(Ok(()), |shard| shard::begin(folder, shard))?;
-        let (jobs, mut runs) = shared.split_off_recorded(&share)?;
+        let choice = self
+            .changed
+            .then(|| shared.choose(&share, self.records))
+            .transpose()?;
+        if self.records {
+            shared.earlier = earlier_runs(folder)?;
+        }
+        let (jobs, mut runs) = match &choice {
+            Some(choice) => {
+                progress(Progress::Chosen(choice));
+                (choice.chosen.iter().map(|it| it.job).collect(), Vec::new())
+            }
+            None => shared.split_off_recorded(&share)?,
+        };
         runs.extend(plan.unknown.iter().map(|name| RunResult::unknown(name)));
         let planned = jobs.len() + runs.len();
         progress(Progress::Planned(planned));
@@ -114,11 +125,31 @@ impl Request {
             );
         }
         runs.sort_by(|a, b| a.name.cmp(&b.name));
+        for chosen in choice.iter().flat_map(|it| &it.chosen) {
+            if let Ok(place) = runs.binary_search_by(|run| run.name.cmp(&chosen.name)) {
+                runs[place].chosen_because = Some(chosen.reason.clone());
+            }
+        }
         Ok(Results {
             runs,
             left,
             strangers,
+            unaffected: choice.map(|it| it.unaffected),
         })
+    }
+
+    /// What `changed` would choose. The folder stays as it is.
+    pub fn preview(&self, plan: &Plan) -> Result<Choice> {
+        Shared::new(self, plan, &self.options_for(plan)).choose(&plan.share(self.shard), false)
+    }
+
+    /// A suite's files are seen for free only while its inputs are kept.
+    fn options_for(&self, plan: &Plan) -> Options {
+        let mut options = self.recording.clone();
+        let is_cheap = plan.has_tests() || options.inputs && options.only.is_empty();
+        options.checkout =
+            (plan.checkout.clone()).filter(|_| options.branches && (is_cheap || self.changed));
+        options
     }
 
     fn is_interrupted(&self) -> bool {
@@ -126,7 +157,35 @@ impl Request {
     }
 }
 
-impl Shared<'_> {
+impl<'a> Shared<'a> {
+    fn new(request: &'a Request, plan: &'a Plan, options: &'a Options) -> Self {
+        Self {
+            request,
+            plan,
+            recorder: Recorder::new(options.clone()),
+            options,
+            bases: Bases::new(plan, options, &request.program, request.sandbox),
+            earlier: EarlierRuns::default(),
+        }
+    }
+
+    fn choose(&self, share: &[usize], writes: bool) -> Result<Choice> {
+        start_workers().map_err(RunError::Worker)?;
+        let chooser = || {
+            Some(Chooser {
+                plan: self.plan,
+                folder: &self.options.folder,
+                checkout: self.options.checkout.as_ref()?,
+                bases: self.bases.as_ref()?,
+                comparison: self.recorder.comparison()?,
+                writes,
+            })
+        };
+        let jobs = self.plan.with_brought(share);
+        (chooser().ok_or(RunError::NoFingerprints)?)
+            .choose(&jobs, |job| self.runs(&self.plan.jobs[job]))
+    }
+
     /// The jobs to run, and the results of those of `share` that need not run again.
     fn split_off_recorded(&self, share: &[usize]) -> Result<(Vec<usize>, Vec<RunResult>)> {
         if !self.request.resume {
@@ -176,11 +235,7 @@ impl Shared<'_> {
         let schedule = &Schedule::new(self.plan, jobs, workers, request.workers.is_none());
         let mut reading = ReadOptions::default();
         reading.events = false;
-        let has_tests = self
-            .plan
-            .jobs
-            .iter()
-            .any(|job| matches!(job.work, Work::Test(_)));
+        let has_tests = self.plan.has_tests();
         let worker = |_| {
             let station =
                 (request.records && has_tests).then(|| self.recorder.station(&self.plan.project));
@@ -189,6 +244,7 @@ impl Shared<'_> {
                 interrupt: &request.recording.interrupt,
                 timeout: request.recording.timeout,
                 reading: reading.clone(),
+                basis: None,
             })
         };
         // They outlive the threads, so that what one test left running is there for the last.
@@ -232,14 +288,24 @@ impl Shared<'_> {
         worker: &mut Worker,
     ) -> Result<Option<RunResult>> {
         let (request, name) = (self.request, &job.name);
+        worker.basis = self
+            .bases
+            .as_ref()
+            .filter(|_| request.records)
+            .and_then(|it| it.of(job));
         let outcome = match (&job.work, failed) {
             (Work::Disabled, _) => {
                 replace(&self.earlier, name, None)?;
                 return Ok(Some(RunResult::disabled(name)));
             }
             (Work::Program(program), _) => {
-                let (recording, differences) =
-                    program.record(name, &self.recorder, &request.program, request.sandbox)?;
+                let (recording, differences) = program.record(
+                    name,
+                    &self.recorder,
+                    &request.program,
+                    request.sandbox,
+                    worker.basis.take(),
+                )?;
                 // The program may have caught Ctrl-C and exited as if nothing had happened.
                 if request.is_interrupted() {
                     fs::remove_file(&recording.trace)
@@ -264,20 +330,14 @@ impl Shared<'_> {
 
     /// The runs in the folder that came from the plan's command, and that it does not list.
     fn strangers(&self) -> Result<Vec<String>> {
-        let origin = self.plan.jobs.iter().find_map(|job| match &job.work {
-            Work::Test(test) => Some(&test.origin),
-            _ => None,
-        });
-        let Some(own) = origin.filter(|_| !self.earlier.is_empty()) else {
+        if !self.plan.has_tests() || self.earlier.is_empty() || self.request.changed {
             return Ok(Vec::new());
-        };
+        }
         let folder = &self.request.recording.folder;
         let names = FxHashSet::from_iter(self.plan.jobs.iter().map(|job| &job.name));
         let mut runs = list_runs(&trace_files(folder).map_err(cannot("list", folder))?).runs;
         runs.retain(|it| {
-            let is_ours = (it.origin.iter())
-                .any(|it| (&it.command, &it.folder) == (&own.command, &own.folder));
-            is_ours && !names.contains(&it.run.name)
+            it.origin.iter().any(|it| self.plan.has_origin(it)) && !names.contains(&it.run.name)
         });
         Ok(runs.into_iter().map(|it| it.name).collect())
     }

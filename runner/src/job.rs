@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use pathlode_tracer::format::{Conclusion, Ending, Judgement, Verdict, conclude};
-use pathlode_tracer::record::{Launch, Recorder, Recording};
+use pathlode_tracer::record::{Basis, Launch, Recorder, Recording};
 use pathlode_tracer::sandbox::{Limits, Sandbox, Scratch};
 use pathlode_tracer::suite::{self, Expected, contents};
 
@@ -68,6 +68,7 @@ impl Program {
         recorder: &Recorder,
         program: &OsStr,
         use_sandbox: bool,
+        basis: Option<Basis>,
     ) -> Result<(Recording, Vec<Difference>)> {
         let mut launch = match &self.row {
             Some(row) => Launch::of_test(program, row)?,
@@ -81,6 +82,10 @@ impl Program {
         let scratch = self.runs_on_copies.then(Scratch::new).transpose();
         let scratch = scratch.map_err(RunError::Scratch)?;
         let folder = scratch.as_ref().map_or(Path::new(""), Scratch::path);
+        launch.basis = basis.map(|basis| Basis {
+            scratch: self.runs_on_copies.then(|| folder.into()),
+            ..basis
+        });
         (self.set_up)(&mut launch.command, folder)?;
         let sandbox = (self.runs_on_copies && use_sandbox)
             .then(|| Sandbox::for_program(folder, Limits::default(), &file));

@@ -4,6 +4,7 @@
 //! It serves Pathlode's own crates, and has no interface to rely on.
 #![doc(hidden)]
 
+mod changes;
 mod error;
 mod execute;
 mod expect;
@@ -20,6 +21,7 @@ mod summary;
 mod test;
 mod wording;
 
+pub use changes::{Choice, Chosen};
 pub use error::RunError;
 pub use execute::{Progress, Request, record_in_foreground};
 pub use expect::{Stored, Update};

@@ -1,9 +1,12 @@
 //! The jobs of a suite, a corpus or a runner, and which of them are to run.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use pathlode_binary::imprint::Checkout;
+use pathlode_tracer::format::Origin;
 use pathlode_tracer::sandbox::Scratch;
 use pathlode_tracer::shard::Shard;
 
@@ -24,7 +27,11 @@ pub struct Plan {
     pub(crate) project: PathBuf,
     pub warnings: Vec<String>,
     /// Holds the files that its jobs need.
-    pub(crate) _scratch: Option<Scratch>,
+    pub(crate) scratch: Option<Scratch>,
+    /// Absent for a corpus, whose runs get no fingerprints.
+    pub(crate) checkout: Option<Checkout>,
+    /// What has listed the jobs: a suite's file, or a runner's folder and command.
+    pub(crate) source: Vec<OsString>,
 }
 
 /// When the jobs of one group may run. A group is a runner's test, and its jobs are its cases.
@@ -64,6 +71,15 @@ impl Plan {
             groups: vec![Constraints::default()],
             ..Self::default()
         }
+    }
+
+    pub(crate) fn has_tests(&self) -> bool {
+        self.scratch.is_some()
+    }
+
+    /// Whether a test of this origin was listed by the same command in the same folder.
+    pub(crate) fn has_origin(&self, origin: &Origin) -> bool {
+        self.source.split_first() == Some((&origin.folder.clone().into(), &origin.command))
     }
 
     /// The names of the jobs that would run.

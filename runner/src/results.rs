@@ -26,6 +26,9 @@ pub struct Results {
     /// The runs in the folder whose tests the runner lists no more.
     #[serde(skip)]
     pub strangers: Vec<String>,
+    /// Under `--changed`, how many tests were not chosen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unaffected: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -39,6 +42,9 @@ pub struct RunResult {
     pub timed_out: bool,
     pub seconds: f64,
     pub recorded_before: bool,
+    /// Under `--changed`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chosen_because: Option<String>,
     pub failures: Vec<Failure>,
     /// What of its output is not as its row expects.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -85,6 +91,7 @@ impl RunResult {
             timed_out: ending == Some(Status::TimedOut),
             seconds: duration.as_secs_f64(),
             recorded_before: false,
+            chosen_because: None,
             failures,
             differences: Vec::new(),
             output: String::new(),

@@ -74,12 +74,14 @@ impl Results {
         };
         if !self.strangers.is_empty() {
             warnings.push(format!(
-                "{folder} still holds {} that the command no longer lists ({}); record into an empty folder, so that mine does not rely on them",
+                "{folder} still holds {} that the command no longer lists ({}); add --changed to remove them, so that mine does not rely on them",
                 counted(self.strangers.len(), "test"),
                 some_of(&self.strangers)
             ));
         }
-        let is_blank = self.calls() == 0 && self.count(|run| run.recorded_before) == 0;
+        let is_blank = self.calls() == 0
+            && self.unaffected.unwrap_or(0) == 0
+            && self.count(|run| run.recorded_before) == 0;
         if is_blank && !self.named(Verdict::Passed).is_empty() {
             warnings.push("no test ran any code that could be recorded; build the project with -g, or for cargo with `debug = true`, and run it without valgrind".into());
         }

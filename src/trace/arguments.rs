@@ -22,6 +22,7 @@ trace [OPTIONS] [--] PROGRAM [ARGS...]
 const EXAMPLES: &str = "\
 Examples:
   trace --tests -- ctest --test-dir build   record each of a project's own tests into traces/
+  trace --tests --changed -- ctest --test-dir build   after a rebuild, only what it can affect
   trace ./gzip input                        record one run
   trace --suite tests/suite.csv ./gzip      record one run a row, on all cores
   trace --corpus seeds/ ./gzip -dc @@       record one run a file
@@ -88,9 +89,15 @@ pub struct Arguments {
     pub(super) tests: bool,
 
     /// Print the names of the tests that would run
-    #[arg(long, help_heading = "A project's tests", requires = "tests")]
-    #[arg(conflicts_with_all = ["junit", "json"])]
+    #[arg(long, help_heading = "A project's tests", requires = "many")]
+    #[arg(conflicts_with_all = ["junit", "json", "update"])]
     pub(super) list: bool,
+
+    /// Run only the tests that are new, failed last time, or can be affected by what has changed
+    /// since they were recorded; also for --suite
+    #[arg(long, help_heading = "A project's tests", requires = "many")]
+    #[arg(conflicts_with_all = ["corpus", "resume", "update", "no_branches"])]
+    pub(super) changed: bool,
 
     /// Run only these: mine's output, or one name a line; - is stdin
     #[arg(

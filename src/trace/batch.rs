@@ -10,6 +10,7 @@ use anyhow::bail;
 use pathlode_runner::{Progress, Request, Results, Update, merge_shards, source, write_junit};
 
 use super::arguments::Arguments;
+use super::choice;
 use crate::console::{Console, Usage, counted, interrupt, survive_file_limit};
 
 pub(super) fn record(arguments: &Arguments, console: &Console) -> anyhow::Result<ExitCode> {
@@ -28,8 +29,13 @@ pub(super) fn record(arguments: &Arguments, console: &Console) -> anyhow::Result
         }
         (None, folder) => source::corpus(folder.as_deref().unwrap_or(".".as_ref()), extra)?,
     };
+    if arguments.list {
+        return choice::list(&plan, &request(arguments), console);
+    }
+    interrupt::catch()?;
     let bar = console.progress("recording", 0);
-    let results = request(arguments)?.run(&plan, move |progress| match progress {
+    let results = request(arguments).run(&plan, move |progress| match progress {
+        Progress::Chosen(choice) => choice::announce(choice, console),
         Progress::Planned(count) => bar.set_length(count as u64),
         Progress::Finished(run) => {
             let problem = run
@@ -42,7 +48,9 @@ pub(super) fn record(arguments: &Arguments, console: &Console) -> anyhow::Result
             bar.set_message(run.name.clone());
         }
     })?;
-    console.note(results.summary_of_runs(&arguments.output, started.elapsed()));
+    if !results.runs.is_empty() || !arguments.changed {
+        console.note(results.summary_of_runs(&arguments.output, started.elapsed()));
+    }
     if results.runs.iter().any(|run| !run.differences.is_empty()) {
         console.note("If the new results are right, --update stores them.");
     }
@@ -79,21 +87,20 @@ pub(super) fn indented(text: &str) -> String {
     text.lines().map(|line| format!("\n    {line}")).collect()
 }
 
-/// From now on, Ctrl-C ends the runs and not the command.
-pub(super) fn request(arguments: &Arguments) -> anyhow::Result<Request> {
-    interrupt::catch()?;
+pub(super) fn request(arguments: &Arguments) -> Request {
     let mut recording = arguments.options();
     recording.interrupt = interrupt::flag();
-    Ok(Request {
+    Request {
         program: arguments.command[0].clone(),
         recording,
         workers: arguments.jobs,
         shard: arguments.shard,
         resume: arguments.resume,
+        changed: arguments.changed,
         sandbox: !arguments.no_sandbox,
         repeat: arguments.repeat.unwrap_or(NonZeroU32::MIN),
         records: !arguments.no_record,
-    })
+    }
 }
 
 /// Writes the results where they are asked for, and gives the status to exit with.
@@ -104,10 +111,10 @@ pub(super) fn finish(
 ) -> anyhow::Result<ExitCode> {
     if interrupt::requested() {
         let left = counted(results.left, "run");
-        let advice = if arguments.no_record {
-            ""
-        } else {
-            "; add --resume to record the rest"
+        let advice = match (arguments.no_record, arguments.changed) {
+            (true, _) => "",
+            (_, true) => "; the same command records the rest",
+            _ => "; add --resume to record the rest",
         };
         console.warn(format_args!("interrupted with {left} to go{advice}"));
     }

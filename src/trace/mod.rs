@@ -2,6 +2,7 @@
 
 mod arguments;
 mod batch;
+mod choice;
 mod project;
 mod read;
 mod single;

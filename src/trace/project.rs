@@ -1,18 +1,17 @@
 //! `trace --tests`: runs a project's own tests, and reports on them as a runner would.
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::Context;
-use pathlode_runner::{Plan, Progress, RunResult, Selection, TestResult, source};
+use pathlode_runner::{Progress, RunResult, Selection, TestResult, source};
 use pathlode_tracer::format::Verdict;
 use pathlode_tracer::suite::join_words;
 use pathlode_tracer::wording::one_line;
 
 use super::arguments::Arguments;
-use super::batch;
-use crate::console::Console;
+use super::{batch, choice};
+use crate::console::{Console, interrupt};
 
 pub(super) fn run(arguments: &Arguments, console: &Console) -> anyhow::Result<ExitCode> {
     // `mine` may be writing it, from the folder that is about to be recorded into.
@@ -37,14 +36,16 @@ pub(super) fn run(arguments: &Arguments, console: &Console) -> anyhow::Result<Ex
         .map(|selection| selection.apply(&mut plan))
         .transpose()?;
     if arguments.list {
-        return list(&plan, arguments, console);
+        return choice::list(&plan, &batch::request(arguments), console);
     }
+    interrupt::catch()?;
 
     let (bar, mut warned) = (
         console.progress("testing", 0),
         std::collections::HashSet::new(),
     );
-    let results = batch::request(arguments)?.run(&plan, move |progress| match progress {
+    let results = batch::request(arguments).run(&plan, move |progress| match progress {
+        Progress::Chosen(choice) => choice::announce(choice, console),
         Progress::Planned(count) => bar.set_length(count as u64),
         Progress::Finished(run) => {
             bar.inc(1);
@@ -66,26 +67,11 @@ pub(super) fn run(arguments: &Arguments, console: &Console) -> anyhow::Result<Ex
     for warning in results.warnings_of_tests(folder) {
         console.warn(warning);
     }
-    for line in results.summary_of_tests(folder, started.elapsed()) {
-        console.note(line);
+    if !results.runs.is_empty() || !arguments.changed {
+        let lines = results.summary_of_tests(folder, started.elapsed());
+        lines.iter().for_each(|line| console.note(line));
     }
     batch::finish(&results, arguments, console)
-}
-
-fn list(plan: &Plan, arguments: &Arguments, console: &Console) -> anyhow::Result<ExitCode> {
-    let mut out = io::BufWriter::new(io::stdout());
-    let printed = plan
-        .names(arguments.shard)
-        .try_for_each(|name| writeln!(out, "{}", one_line(name)));
-    printed
-        .and_then(|()| out.flush())
-        .context("cannot print to stdout")?;
-    for name in &plan.unknown {
-        console.warn(format_args!(
-            "{name} was selected, but the command lists no such test"
-        ));
-    }
-    Ok(ExitCode::from(u8::from(!plan.unknown.is_empty())))
 }
 
 /// On a terminal, the bar stands for the tests that pass.

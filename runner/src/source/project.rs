@@ -4,6 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::sync::Arc;
 
+use pathlode_binary::imprint::Checkout;
 use pathlode_tracer::format::{Origin, number_repeats};
 use pathlode_tracer::limits::start_workers;
 use pathlode_tracer::sandbox::Scratch;
@@ -73,9 +74,11 @@ pub fn tests(command: &[OsString]) -> Result<Plan> {
         jobs,
         groups,
         workers: listing.workers,
+        checkout: Some(Checkout::around(&origin.project, &folder)),
+        source: [folder.into()].into_iter().chain(origin.command).collect(),
         project: origin.project,
         warnings: listing.warnings,
-        _scratch: Some(scratch),
+        scratch: Some(scratch),
         ..Plan::default()
     })
 }

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use pathlode_binary::imprint::Checkout;
+use pathlode_binary::real_path;
 use pathlode_tracer::suite::Suite;
 
 use crate::error::{Result, RunError};
@@ -26,5 +28,10 @@ pub fn suite(path: &Path, checks_results: bool) -> Result<Plan> {
             },
         )
     });
-    Ok(Plan::unordered(jobs.collect()))
+    let here = real_path(".");
+    Ok(Plan {
+        checkout: Some(Checkout::around(&here, &here)),
+        source: vec![real_path(path).into()],
+        ..Plan::unordered(jobs.collect())
+    })
 }

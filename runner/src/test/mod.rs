@@ -46,6 +46,11 @@ pub(crate) trait Rules: Send + Sync {
         Ok(())
     }
 
+    /// All that its verdict rests on besides what it does, in any words, if that is known.
+    fn terms(&self, _invocation: &Invocation) -> Option<String> {
+        Some(format!("{:?}", self.timeout()))
+    }
+
     fn timeout(&self) -> Option<Duration> {
         None
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use pathlode_tracer::format::{Conclusion, End, Judgement, ReadOptions, Status, Verdict};
-use pathlode_tracer::record::{OpenTrace, RecordErrorKind, Recording, Station};
+use pathlode_tracer::record::{Basis, OpenTrace, RecordErrorKind, Recording, Station};
 
 use super::repeats::Repeats;
 use super::{Ran, Rules, Settled, Test, process};
@@ -21,6 +21,8 @@ pub(crate) struct Worker<'a> {
     /// The user's limit, which holds besides the runner's.
     pub timeout: Option<Duration>,
     pub reading: ReadOptions,
+    /// That of the test at hand.
+    pub basis: Option<Basis>,
 }
 
 /// What came of a test.
@@ -171,7 +173,11 @@ impl Worker<'_> {
     /// Recording slows a test, and that must not be why it passes its runner's time limit.
     fn fair_attempt(&mut self, name: &str, test: &Test, number: u32) -> Result<Round> {
         let is_late = |round: &Round| round.status == Some(Status::TimedOut);
-        let recorded = self.attempt(name, test, number, Some(1))?;
+        let mut recorded = self.attempt(name, test, number, Some(1))?;
+        if recorded.trace.as_ref().is_some_and(|it| it.is_void) {
+            recorded.discard()?;
+            recorded = self.attempt(name, test, number, Some(1))?;
+        }
         let is_by_user = self.timeout.is_some_and(|limit| recorded.duration >= limit);
         if !is_late(&recorded) || recorded.trace.is_none() || is_by_user {
             return Ok(recorded);
@@ -211,7 +217,7 @@ impl Worker<'_> {
                     format!("cannot execute {}: {cause}", invocation.program.display())
                 }),
             Some(station) => match process::traced(
-                station.start(name, &test.origin, &invocation)?,
+                station.start(name, &test.origin, &invocation, self.basis.clone())?,
                 rules,
                 self.interrupt,
             ) {

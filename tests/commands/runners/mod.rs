@@ -2,6 +2,7 @@
 
 mod automake;
 mod cargo;
+mod changed;
 mod ctest;
 mod frameworks;
 mod meson;

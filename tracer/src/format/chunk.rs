@@ -30,6 +30,7 @@ pub(super) mod kind {
     pub(crate) const TALLIES: u8 = 10;
     pub(crate) const CONCLUSION: u8 = 11;
     pub(crate) const SURROUNDINGS: u8 = 12;
+    pub(crate) const FINGERPRINT: u8 = 13;
 }
 
 const STORED: u8 = 0;
@@ -99,6 +100,17 @@ impl<W: Write> ChunkWriter<W> {
                 _ => frame(&mut self.out, kind, STORED, parts, size),
             }
         })
+    }
+
+    /// Writes a chunk of another file, without unpacking it.
+    pub(super) fn copy(&mut self, header: &Header, stored: &[u8]) -> io::Result<()> {
+        frame(
+            &mut self.out,
+            header.kind,
+            header.packing,
+            &[stored],
+            header.size as u32,
+        )
     }
 
     pub(super) fn into_inner(self) -> W {
@@ -219,14 +231,19 @@ impl<R: BufRead> ChunkReader<R> {
         if header.size.max(header.stored_size) > limit {
             return Err(self.damaged("a chunk is larger than the format allows"));
         }
-        let mut stored = Vec::with_capacity(header.stored_size.min(TRUSTED_SIZE));
-        self.verify(header, |piece| stored.extend_from_slice(piece))?;
+        let stored = self.stored(header)?;
         match header.packing {
             STORED => Some(stored),
             ZSTD => decompress(&stored, header.size),
             _ => None,
         }
         .ok_or_else(|| self.damaged("a chunk cannot be unpacked"))
+    }
+
+    pub(super) fn stored(&mut self, header: &Header) -> Result<Vec<u8>, Fault> {
+        let mut stored = Vec::with_capacity(header.stored_size.min(TRUSTED_SIZE));
+        self.verify(header, |piece| stored.extend_from_slice(piece))?;
+        Ok(stored)
     }
 
     pub(super) fn skip(&mut self, header: &Header) -> Result<(), Fault> {

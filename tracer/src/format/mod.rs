@@ -2,10 +2,12 @@
 //!
 //! `docs/formats.md` gives the layout byte by byte.
 
+mod carry;
 mod chunk;
 mod error;
 mod events;
 mod failure;
+mod fingerprint;
 mod folder;
 mod module;
 mod outline;
@@ -17,11 +19,16 @@ mod test;
 mod tests;
 mod writer;
 
+#[doc(hidden)]
+pub use carry::Abstract;
+pub(crate) use carry::Successor;
 pub(crate) use chunk::encode;
 pub use error::{Fault, FormatError};
 pub use events::{Event, EventBuffer, Events, Task};
 #[doc(hidden)]
 pub use failure::{Failure, Frame, Tool};
+#[doc(hidden)]
+pub use fingerprint::{Fingerprint, StoredPath, Use, UsedFile, UsedModule, Variables};
 #[doc(hidden)]
 pub use folder::Ending;
 pub use folder::{

@@ -133,6 +133,12 @@ impl EncodedTable {
     pub fn size(&self) -> Numbering {
         self.size
     }
+
+    pub(crate) fn function_names(&self) -> Vec<String> {
+        let table = decode_table(&self.packed, self.unpacked_size);
+        let functions = table.iter().flat_map(|it| &it.0.functions);
+        functions.map(|it| it.name.clone()).collect()
+    }
 }
 
 fn decode_table(packed: &[u8], unpacked_size: usize) -> Option<(Arc<Table>, Numbering)> {

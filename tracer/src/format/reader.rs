@@ -17,7 +17,7 @@ use super::run::{Counts, End, Input, Note, Run};
 use super::surroundings::Surroundings;
 use super::test::{Conclusion, Origin};
 
-const MALFORMED: &str = "a chunk's content is malformed";
+pub(super) const MALFORMED: &str = "a chunk's content is malformed";
 
 /// One piece of a trace.
 #[derive(Clone, Debug)]
@@ -152,7 +152,9 @@ impl<R: BufRead> TraceReader<R> {
                     self.check_counts(&counts)?;
                     Record::Counts(counts)
                 }
-                kind::INPUT if self.options.inputs => Record::Input(self.read_input(&header)?),
+                kind::INPUT if self.options.inputs => {
+                    Record::Input(read_input(&mut self.chunks, &header)?)
+                }
                 kind::SURROUNDINGS if self.options.inputs => {
                     Record::Surroundings(read_value(&mut self.chunks, &header)?)
                 }
@@ -232,17 +234,6 @@ impl<R: BufRead> TraceReader<R> {
         }
     }
 
-    fn read_input(&mut self, header: &Header) -> Result<Input, Fault> {
-        let mut payload = self.chunks.payload(header, MAX_PAYLOAD)?;
-        let (input, content) =
-            postcard::take_from_bytes(&payload).map_err(|_| self.chunks.damaged(MALFORMED))?;
-        payload.drain(..payload.len() - content.len());
-        Ok(Input {
-            bytes: payload,
-            ..input
-        })
-    }
-
     fn close_calls(&mut self) -> Option<Events> {
         loop {
             let mut task = self.tasks.first_entry()?;
@@ -285,7 +276,9 @@ fn at(path: &Path, fault: Fault) -> FormatError {
     FormatError { path, fault }
 }
 
-fn read_run(chunks: &mut ChunkReader<impl BufRead>) -> Result<(Run, Option<Origin>), Fault> {
+pub(super) fn read_run(
+    chunks: &mut ChunkReader<impl BufRead>,
+) -> Result<(Run, Option<Origin>), Fault> {
     let header = chunks.header()?.ok_or(Fault::Incomplete)?;
     if header.kind != kind::RUN {
         return Err(chunks.damaged("the first chunk does not describe a run"));
@@ -297,10 +290,24 @@ fn read_run(chunks: &mut ChunkReader<impl BufRead>) -> Result<(Run, Option<Origi
     Ok((run, origin.transpose().map_err(malformed)?))
 }
 
-fn read_value<T: DeserializeOwned>(
+pub(super) fn read_value<T: DeserializeOwned>(
     chunks: &mut ChunkReader<impl BufRead>,
     header: &Header,
 ) -> Result<T, Fault> {
     let payload = chunks.payload(header, MAX_PAYLOAD)?;
     postcard::from_bytes(&payload).map_err(|_| chunks.damaged(MALFORMED))
+}
+
+pub(super) fn read_input(
+    chunks: &mut ChunkReader<impl BufRead>,
+    header: &Header,
+) -> Result<Input, Fault> {
+    let mut payload = chunks.payload(header, MAX_PAYLOAD)?;
+    let (input, content) =
+        postcard::take_from_bytes(&payload).map_err(|_| chunks.damaged(MALFORMED))?;
+    payload.drain(..payload.len() - content.len());
+    Ok(Input {
+        bytes: payload,
+        ..input
+    })
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::chunk::{ChunkWriter, encode, kind};
 use super::events::{EventBuffer, MAX_EVENTS_PAYLOAD};
 use super::failure::Failure;
+use super::fingerprint::Fingerprint;
 use super::folder::new_file_name;
 use super::module::{EncodedTable, ModuleHead, Numbering};
 use super::outline::{EncodedOutline, Tallies};
@@ -16,7 +17,7 @@ use super::test::{Conclusion, Origin};
 
 /// Writes one run. Each call hands its chunk to the operating system before it returns.
 pub struct TraceWriter<W = BufWriter<File>> {
-    chunks: ChunkWriter<W>,
+    pub(super) chunks: ChunkWriter<W>,
     total: Numbering,
 }
 
@@ -51,7 +52,7 @@ impl<W: Write> TraceWriter<W> {
         Self::start(out, run, None)
     }
 
-    fn start(out: W, run: &Run, origin: Option<&Origin>) -> io::Result<Self> {
+    pub(super) fn start(out: W, run: &Run, origin: Option<&Origin>) -> io::Result<Self> {
         let mut chunks = ChunkWriter::new(out)?;
         let origin = origin.map(encode).transpose()?.unwrap_or_default();
         chunks.store(kind::RUN, &[&encode(run)?, &origin])?;
@@ -131,6 +132,11 @@ impl<W: Write> TraceWriter<W> {
     pub(crate) fn surroundings(&mut self, surroundings: &Surroundings) -> io::Result<()> {
         self.chunks
             .store(kind::SURROUNDINGS, &[&encode(surroundings)?])
+    }
+
+    pub(crate) fn fingerprint(&mut self, fingerprint: &Fingerprint) -> io::Result<()> {
+        self.chunks
+            .compress(kind::FINGERPRINT, &[&fingerprint.encode()?])
     }
 
     pub fn note(&mut self, note: &Note) -> io::Result<()> {

@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use pathlode_binary::imprint::Checkout;
 use pathlode_binary::{BinaryError, Elf};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
@@ -24,6 +25,7 @@ type Entry = Arc<OnceLock<Result<Arc<Prepared>, RecordError>>>;
 pub(super) struct Cache {
     times: bool,
     branches: bool,
+    checkout: Option<Checkout>,
     /// Tells this build of the recorder from others, whose probes may differ.
     recorder: Option<[u64; 7]>,
     entries: Mutex<FxHashMap<u128, Entry>>,
@@ -37,6 +39,7 @@ impl Cache {
         Self {
             times: options.times,
             branches: options.branches,
+            checkout: options.checkout.clone(),
             recorder,
             entries: Mutex::default(),
         }
@@ -49,7 +52,8 @@ impl Cache {
             cause,
         };
         let version = version_of(&source.metadata().map_err(unreadable)?);
-        let settings = (version, self.recorder, self.times, self.branches);
+        let checkout = self.checkout.as_ref().map(|it| it.0.as_os_str());
+        let settings = (version, self.recorder, self.times, self.branches, checkout);
         let key = xxh3_128(&encode(&settings).map_err(RecordError::system)?);
         let entry = self
             .entries
@@ -74,7 +78,12 @@ impl Cache {
         if let Some(prepared) = file.as_deref().and_then(load) {
             return Ok(prepared);
         }
-        let mut prepared = Prepared::new(Elf::open_as(source, path)?, self.times, self.branches)?;
+        let mut prepared = Prepared::new(
+            Elf::open_as(source, path)?,
+            self.times,
+            self.branches,
+            self.checkout.as_ref(),
+        )?;
         // Without a cache the next run is slower, and no more than that.
         _ = file.map(|file| store(&file, &mut prepared));
         Ok(prepared)
@@ -82,7 +91,7 @@ impl Cache {
 }
 
 /// Changes whenever the file does. A build id would not: patching a binary leaves it as it was.
-fn version_of(file: &Metadata) -> [u64; 7] {
+pub(super) fn version_of(file: &Metadata) -> [u64; 7] {
     let [a, b, c, d] = [
         file.mtime(),
         file.mtime_nsec(),

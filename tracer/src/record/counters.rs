@@ -7,6 +7,7 @@ use std::cell::RefCell;
 
 use iced_x86::FlowControl;
 use pathlode_binary::address::FileAddress;
+use pathlode_binary::imprint::Way;
 use pathlode_binary::outline::{ForkKind, InlinedEntries, Outline};
 use pathlode_binary::{Code, Location};
 use rustc_hash::FxHashMap;
@@ -31,13 +32,14 @@ pub(super) enum Counted {
 pub(super) struct Meanings {
     /// For each counter, where its items end.
     ends: Vec<u32>,
-    /// The number of a line, an outcome or a tally, times [`KINDS`], plus which of those it is.
+    /// The number of a line, an outcome, a tally or a stretch, times [`KINDS`], plus which of those it is.
     items: Vec<u32>,
 }
 
 const LINE: u32 = 0;
 const OUTCOME: u32 = 1;
 const TALLY: u32 = 2;
+const STRETCH: u32 = 3;
 const KINDS: u32 = 4;
 
 impl Meanings {
@@ -46,20 +48,18 @@ impl Meanings {
     }
 
     /// Adds what the counters in `values` stand for to `counts`, for a binary whose numbers start at `first`.
-    /// Returns the tallies, which each binary numbers on its own.
+    /// Returns the tallies and appends the stretches, which each binary numbers on its own.
     pub(super) fn add_up(
         &self,
         values: impl Iterator<Item = (u32, u64)>,
         first: Numbering,
         counts: &mut Counts,
+        stretches: &mut Vec<(u32, u64)>,
     ) -> Vec<(u32, u64)> {
         thread_local!(static SUMS: RefCell<[Sums; KINDS as usize]> = RefCell::default());
         SUMS.with_borrow_mut(|sums| {
             for (counter, value) in values {
-                let start = counter
-                    .checked_sub(1)
-                    .map_or(0, |last| self.ends[last as usize]);
-                for item in &self.items[start as usize..self.ends[counter as usize] as usize] {
+                for item in self.items_of(counter as usize) {
                     sums[(item % KINDS) as usize].add(item / KINDS, value);
                 }
             }
@@ -67,8 +67,27 @@ impl Meanings {
             sums[LINE as usize].drain_into(first.lines, &mut counts.lines);
             sums[OUTCOME as usize].drain_into(first.outcomes, &mut counts.outcomes);
             sums[TALLY as usize].drain_into(0, &mut tallies);
+            sums[STRETCH as usize].drain_into(0, stretches);
             tallies
         })
+    }
+
+    fn items_of(&self, counter: usize) -> &[u32] {
+        let start = counter.checked_sub(1).map_or(0, |last| self.ends[last]);
+        &self.items[start as usize..self.ends[counter] as usize]
+    }
+
+    /// A counter for each of so many stretches, or a number past the last for one that has none.
+    pub(super) fn counters_of_stretches(&self, stretches: u32) -> Vec<u32> {
+        let mut counters = vec![u32::MAX; stretches as usize];
+        for counter in 0..self.counters() {
+            let own = self
+                .items_of(counter)
+                .iter()
+                .filter(|item| *item % KINDS == STRETCH);
+            own.for_each(|item| counters[(item / KINDS) as usize] = counter as u32);
+        }
+        counters
     }
 }
 
@@ -89,14 +108,23 @@ pub(super) struct Counters {
     inlined: Vec<(FileAddress, u32)>,
     /// The forks that yield a value, each with the tally of its way 0.
     values: FxHashMap<FileAddress, (ForkKind, u32)>,
+    /// For each function, where its stretches begin, and the number of the first.
+    ways: Vec<(Vec<Way>, u32)>,
+    /// The stretches of the function that is being copied.
+    stretches: FxHashMap<Way, u32>,
 }
 
 impl Counters {
-    pub(super) fn new(outline: &Outline, mut inlined: InlinedEntries) -> Self {
+    pub(super) fn new(
+        outline: &Outline,
+        mut inlined: InlinedEntries,
+        ways: Vec<(Vec<Way>, u32)>,
+    ) -> Self {
         (inlined.iter_mut()).for_each(|(_, of)| *of = outline.inlined_tally(*of));
         let values = outline.value_tallies();
         Self {
             inlined,
+            ways,
             values: (values.map(|(fork, tally)| (fork.address, (fork.kind, tally)))).collect(),
             ..Self::default()
         }
@@ -108,6 +136,7 @@ impl Counters {
         let &(kind, tally) = self.values.get(&address)?;
         for way in [1, 0] {
             self.meanings.items.push((tally + way) * KINDS + TALLY);
+            self.add_stretch(Way::Value(address, way));
             self.meanings.ends.push(self.meanings.items.len() as u32);
         }
         Some((kind, self.meanings.ends.len() as u32 - 2))
@@ -116,20 +145,21 @@ impl Counters {
     /// A new counter, unless it would stand for nothing.
     pub(super) fn add(&mut self, site: Site, what: Counted) -> Option<u32> {
         let start = self.meanings.items.len();
-        let from = match what {
+        let (from, way) = match what {
             Counted::Entry => {
                 self.begin_function(site);
                 self.meanings.items.push(site.function.0 * KINDS + TALLY);
-                None
+                (None, Way::Entry)
             }
             Counted::Outcome(branch, outcome) => {
                 self.meanings
                     .items
                     .push((self.first_outcomes[&branch] + outcome as u32) * KINDS + OUTCOME);
-                Some(branch)
+                (Some(branch), Way::Outcome(branch, outcome))
             }
-            Counted::Arrival(call) => call,
+            Counted::Arrival(call) => (call, Way::Arrival(site.next)),
         };
+        self.add_stretch(way);
         let items = self.items_from(site.code, from, site.next);
         self.meanings.items.extend(items);
         (self.meanings.items.len() > start).then(|| {
@@ -138,7 +168,20 @@ impl Counters {
         })
     }
 
+    fn add_stretch(&mut self, way: Way) {
+        let stretch = self.stretches.get(&way);
+        self.meanings
+            .items
+            .extend(stretch.map(|it| it * KINDS + STRETCH));
+    }
+
     fn begin_function(&mut self, site: Site) {
+        let (ways, first) = self
+            .ways
+            .get_mut(site.function.index())
+            .map(std::mem::take)
+            .unwrap_or_default();
+        self.stretches = ways.into_iter().zip(first..).collect();
         self.first_outcomes.clear();
         for branch in &site.code.branches {
             self.first_outcomes.insert(branch.address, self.outcomes);

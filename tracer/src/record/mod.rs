@@ -5,6 +5,7 @@
 //! alone writes the trace (`sink`).
 
 mod cache;
+mod changes;
 mod clock;
 mod control;
 mod counters;
@@ -32,11 +33,15 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 use std::{env, fs, io, thread};
 
+use pathlode_binary::imprint::Checkout;
 use serde::{Deserialize, Serialize};
 
 use crate::format::{End, Failure, Run, Surroundings};
 use crate::suite::Test;
 use cache::Cache;
+use changes::Files;
+#[doc(hidden)]
+pub use changes::{Basis, Change, Changes, Comparison, is_incidental};
 use control::Control;
 pub use error::{RecordError, RecordErrorKind};
 use selection::Selection;
@@ -62,6 +67,9 @@ pub struct Options {
     pub timeout: Option<Duration>,
     /// Setting this ends every run as interrupted.
     pub interrupt: Arc<AtomicBool>,
+    /// With it and `branches`, a run that has a basis gets a fingerprint.
+    #[doc(hidden)]
+    pub checkout: Option<Checkout>,
 }
 
 impl Options {
@@ -75,6 +83,7 @@ impl Options {
             only: Vec::new(),
             timeout: None,
             interrupt: Arc::default(),
+            checkout: None,
         }
     }
 }
@@ -103,6 +112,8 @@ pub struct Launch {
     pub command: Command,
     /// Without one, the run is named after the program.
     pub name: Option<String>,
+    #[doc(hidden)]
+    pub basis: Option<Basis>,
     program: PathBuf,
     argument_zero: OsString,
     surroundings: Surroundings,
@@ -118,6 +129,7 @@ impl Launch {
         Ok(Self {
             command,
             name: None,
+            basis: None,
             program,
             argument_zero,
             surroundings: Surroundings::default(),
@@ -183,14 +195,23 @@ impl Launch {
 pub struct Recorder {
     options: Options,
     cache: Arc<Cache>,
+    files: Option<Arc<Files>>,
 }
 
 impl Recorder {
     pub fn new(options: Options) -> Self {
+        let checkout = options.checkout.clone().filter(|_| options.branches);
         Self {
             cache: Arc::new(Cache::new(&options)),
+            files: checkout.map(|it| Arc::new(Files::new(it))),
             options,
         }
+    }
+
+    /// Compares earlier runs with what it would record now, if its runs get fingerprints.
+    #[doc(hidden)]
+    pub fn comparison(&self) -> Option<Comparison> {
+        Some(Comparison::new(self.cache.clone(), self.files.clone()?))
     }
 
     /// Records one run. Processes that outlive the program get five more seconds, and are then
@@ -234,6 +255,7 @@ impl Recorder {
             case: None,
             run,
             traces: self.options.folder.clone(),
+            basis: launch.basis.zip(self.files.clone()),
             control: control.clone(),
         };
         let outcome = thread::scope(|scope| {

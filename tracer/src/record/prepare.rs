@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use pathlode_binary::address::FileAddress;
+use pathlode_binary::imprint::{Checkout, Digest, Imprint};
 use pathlode_binary::outline::Outline;
 use pathlode_binary::{Binary, Elf, FunctionId};
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,7 @@ use super::counters::{Counters, Meanings};
 use super::probes::{Kind, RecorderProbes};
 use super::table::table;
 use crate::failure::{Hook, hooks};
-use crate::format::{EncodedOutline, EncodedTable};
+use crate::format::{EncodedOutline, EncodedTable, encode};
 use crate::limits;
 use crate::process::code_segments;
 use crate::rewrite::{Image, rewrite};
@@ -25,6 +26,11 @@ pub(super) struct Prepared {
     pub outline: Option<EncodedOutline>,
     pub meanings: Meanings,
     pub build_id: Vec<u8>,
+    /// Empty unless runs get fingerprints.
+    pub imprint: Imprint,
+    /// Of all that a trace holds of it.
+    pub build: Digest,
+    pub is_library: bool,
     pub entry: FileAddress,
     /// The offset in the file and the address of each segment of code.
     pub segments: Vec<(u64, FileAddress)>,
@@ -39,13 +45,26 @@ pub(super) struct Prepared {
 }
 
 impl Prepared {
-    pub(super) fn new(elf: Elf, times: bool, branches: bool) -> Result<Self, RecordError> {
+    pub(super) fn new(
+        elf: Elf,
+        times: bool,
+        branches: bool,
+        checkout: Option<&Checkout>,
+    ) -> Result<Self, RecordError> {
         limits::start_workers().map_err(RecordError::system)?;
         let binary = Binary::from_elf(elf)?;
         let hooks = hooks(binary.elf());
         let (outline, inlined) = branches.then(|| Outline::of(&binary)).unzip();
+        let imprinted = outline.as_ref().zip(checkout);
+        let (imprint, ways) = imprinted
+            .map(|(it, checkout)| Imprint::of(&binary, it, checkout))
+            .unwrap_or_default();
+        let ways = ways
+            .into_iter()
+            .zip(imprint.routines.iter().map(|it| it.first))
+            .collect();
         let counters =
-            (outline.as_ref().zip(inlined)).map(|(it, inlined)| Counters::new(it, inlined));
+            (outline.as_ref().zip(inlined)).map(|(it, inlined)| Counters::new(it, inlined, ways));
         let mut probes = RecorderProbes::new(times, counters, &hooks);
         let all: Vec<_> = (0..binary.functions().len() as u32)
             .map(FunctionId)
@@ -57,10 +76,20 @@ impl Prepared {
             let function = &binary.function(binary.function_at(address)?).name;
             Some(format!("{function} has an unknown instruction at {address}; what follows it there is not recorded"))
         });
+        let table = EncodedTable::new(table).map_err(RecordError::system)?;
+        let outline =
+            (outline.map(EncodedOutline::new).transpose()).map_err(RecordError::system)?;
+        let stored = encode(&(&table, &outline)).map_err(RecordError::system)?;
         Ok(Self {
             warnings: undecodable.collect(),
-            table: EncodedTable::new(table).map_err(RecordError::system)?,
-            outline: (outline.map(EncodedOutline::new).transpose()).map_err(RecordError::system)?,
+            build: imprint
+                .digest
+                .and_bytes(stored)
+                .and_bytes(binary.build_id()),
+            is_library: binary.elf().is_library(),
+            imprint,
+            table,
+            outline,
             meanings: counters.meanings,
             build_id: binary.build_id().to_owned(),
             entry: binary.entry(),

@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use nix::unistd::{AccessFlags, access};
@@ -19,7 +20,8 @@ pub(super) struct Selection {
     named: Vec<Named>,
     is_restricted: bool,
     /// Whether the program that is started has a leak check.
-    pub checks_leaks: bool,
+    /// For tests, whether one has turned out to have one.
+    pub checks_leaks: AtomicBool,
     /// How many the named files have.
     pub counters: usize,
     tests: Option<Tests>,
@@ -79,7 +81,7 @@ impl Selection {
         let mut selection = Self::of_files(cache, only)?;
         if only.is_empty() {
             let prepared = selection.cache.get(program, program)?;
-            selection.checks_leaks = prepared.checks_leaks;
+            selection.checks_leaks = prepared.checks_leaks.into();
             selection.counters = prepared.meanings.counters();
             selection.named.extend(Named::new(program, false));
         }
@@ -107,7 +109,7 @@ impl Selection {
             cache: cache.clone(),
             named: Vec::new(),
             is_restricted: !only.is_empty(),
-            checks_leaks: false,
+            checks_leaks: AtomicBool::new(false),
             counters: 0,
             tests: None,
         };

@@ -6,10 +6,12 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use super::changes::{Basis, Files};
 use super::control::Control;
 use super::follow::{self, Case, Order, Start, Template};
 use super::selection::Selection;
@@ -30,6 +32,7 @@ const FIRST_SLOTS: usize = 4;
 pub struct Station {
     options: Options,
     selection: Arc<Selection>,
+    files: Option<Arc<Files>>,
     crew: Option<Crew>,
     /// Those that still follow what a test left running, as a fixture leaves a server.
     retired: Vec<(Arc<Control>, [JoinHandle<()>; 2])>,
@@ -49,15 +52,15 @@ struct Crew {
 
 struct Streams {
     first: Invocation,
-    files: Files,
+    files: Identity,
     readers: Arc<[PipeReader]>,
     writers: Arc<[PipeWriter]>,
 }
 
 /// Tells a program and its folder from those that a fixture may put in their places.
-type Files = [Option<(u64, u64, i64, i64)>; 2];
+type Identity = [Option<(u64, u64, i64, i64)>; 2];
 
-fn files_of(invocation: &Invocation) -> Files {
+fn files_of(invocation: &Invocation) -> Identity {
     let program = invocation.folder.join(&invocation.program).metadata().ok();
     let folder = invocation.folder.metadata().ok();
     [
@@ -69,6 +72,7 @@ fn files_of(invocation: &Invocation) -> Files {
 /// A test that has been started.
 pub struct Running<'a> {
     station: &'a mut Station,
+    expects_leak_check: bool,
     control: Arc<Control>,
     output: Output,
     /// Its output. These pipes may never close.
@@ -80,6 +84,9 @@ pub struct OpenTrace {
     pub recording: Recording,
     /// Whether the test left processes running.
     pub is_outlived: bool,
+    /// It has a leak check, which cannot work under the filter that showed its files. The station
+    /// uses none from now on, and the test must run again.
+    pub is_void: bool,
     output: Output,
 }
 
@@ -96,6 +103,7 @@ impl Recorder {
                 ..self.options.clone()
             },
             selection: Arc::new(selection),
+            files: self.files.clone(),
             crew: None,
             retired: Vec::new(),
         })
@@ -108,6 +116,7 @@ impl Station {
         name: &str,
         origin: &Origin,
         invocation: &Invocation,
+        basis: Option<Basis>,
     ) -> Result<Running<'_>, RecordError> {
         let run = self.describe(name, invocation);
         let crew = match &mut self.crew {
@@ -123,13 +132,16 @@ impl Station {
             case,
             run,
             traces: self.options.folder.clone(),
+            basis: basis.zip(self.files.clone()),
             control: control.clone(),
         };
+        let expects_leak_check = self.selection.checks_leaks.load(Relaxed);
         let is_sent =
             crew.to_follower.send((order, outbox)).is_ok() && crew.to_sink.send(sink).is_ok();
         is_sent.then_some(()).ok_or_else(lost_thread)?;
         Ok(Running {
             station: self,
+            expects_leak_check,
             control,
             output,
             streams,
@@ -157,6 +169,7 @@ impl Station {
         Ok(OpenTrace {
             recording,
             is_outlived: false,
+            is_void: false,
             output,
         })
     }
@@ -296,7 +309,8 @@ impl Running<'_> {
             .read_exact(&mut [0])
             .map_err(|_| lost_thread())?;
         let (outcome, is_outlived) = crew.reports.recv().map_err(|_| lost_thread())?;
-        if is_outlived || outcome.is_err() || crew.slots.is_spoilt() {
+        let is_void = self.station.selection.checks_leaks.load(Relaxed) && !self.expects_leak_check;
+        if is_outlived || is_void || outcome.is_err() || crew.slots.is_spoilt() {
             self.station.retire(self.control.clone());
         }
         if outcome.is_err() && !self.control.has_started() {
@@ -305,6 +319,7 @@ impl Running<'_> {
         Ok(OpenTrace {
             recording: outcome?,
             is_outlived,
+            is_void,
             output: self.output,
         })
     }

@@ -5,6 +5,7 @@
 
 mod argument;
 mod case;
+mod digest;
 mod edit;
 mod error;
 mod expected;

@@ -132,6 +132,10 @@ impl Rules for CaseRules {
         self.0.timeout()
     }
 
+    fn terms(&self, invocation: &Invocation) -> Option<String> {
+        self.0.terms(invocation)
+    }
+
     fn timeout_after(&self, lines: &[u8]) -> Option<Duration> {
         self.0.timeout_after(lines)
     }
@@ -153,6 +157,10 @@ impl Rules for CaseRules {
 struct Caseless(Arc<dyn Rules>);
 
 impl Rules for Caseless {
+    fn terms(&self, invocation: &Invocation) -> Option<String> {
+        self.0.terms(invocation)
+    }
+
     fn timeout(&self) -> Option<Duration> {
         self.0.timeout()
     }

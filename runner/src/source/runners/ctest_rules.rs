@@ -189,6 +189,28 @@ impl Rules for CTestRules {
         Ok(())
     }
 
+    fn terms(&self, invocation: &Invocation) -> Option<String> {
+        let later = self.later_timeout.as_ref();
+        let lists = [&self.passing, &self.failing, &self.skipping]
+            .into_iter()
+            .chain(later.map(|it| &it.1));
+        let expressions =
+            Vec::from_iter(lists.map(|it| Vec::from_iter(it.0.iter().map(|it| &it.0))));
+        let has_files = (self.required_files.iter()).all(|it| invocation.folder.join(it).exists());
+        let repetition = self.settings.repetition.as_ref().map(|it| (&it.0, it.1));
+        let limits = (self.timeout, later.map(|it| it.0), repetition);
+        Some(format!(
+            "{:?}",
+            (
+                expressions,
+                has_files,
+                limits,
+                self.will_fail,
+                self.skip_status
+            )
+        ))
+    }
+
     fn timeout(&self) -> Option<Duration> {
         self.timeout
     }

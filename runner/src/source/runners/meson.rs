@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use pathlode_tracer::format::{Judgement, Status, Verdict};
+use pathlode_tracer::process::Invocation;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -259,6 +260,12 @@ struct MesonRules {
 }
 
 impl Rules for MesonRules {
+    fn terms(&self, _: &Invocation) -> Option<String> {
+        // Meson does not tell which other status it expects.
+        let is_known = self.oracle.is_none() || self.should_fail;
+        is_known.then(|| format!("{:?}", (self.timeout, self.should_fail, self.is_tap)))
+    }
+
     fn timeout(&self) -> Option<Duration> {
         self.timeout
     }

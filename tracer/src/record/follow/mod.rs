@@ -18,12 +18,14 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use pathlode_binary::address::{FileAddress, ProcessAddress};
 use rustc_hash::FxHashMap;
 
+use super::changes::{Basis, Files};
 use super::control::Control;
-use super::inputs::{self, Inputs, Watch};
+use super::inputs::{self, Inputs, Reads, Watch};
 use super::selection::Selection;
 use super::sink::{Message, Outbox};
 use super::slot::Slot;
@@ -31,6 +33,7 @@ use super::{Notice, RecordError};
 use crate::failure::hooks;
 use crate::format::{self, Run, Status};
 use crate::process::{self, Invocation, Registers, Resume, Stop, Stops, Thread, is_gone};
+use crate::sys::launch::Setup;
 use space::{Modules, Space};
 use template::Candidate;
 pub(super) use template::{Case, Template};
@@ -47,6 +50,8 @@ pub(super) struct Order {
     pub case: Option<Case>,
     pub run: Run,
     pub traces: PathBuf,
+    /// If the run is to have a fingerprint.
+    pub basis: Option<(Basis, Arc<Files>)>,
     pub control: Arc<Control>,
 }
 
@@ -76,6 +81,9 @@ struct Follower<'a> {
     respites: FxHashMap<Thread, storm::Respite>,
     modules: Modules,
     inputs: Option<Inputs<'a>>,
+    reads: Option<Reads>,
+    /// Whether the caller starts it again if it turns out to have a leak check.
+    is_test: bool,
     /// Whether a seccomp filter stops the tasks at their inputs. It cannot be taken off again.
     is_filtered: bool,
     is_stopped: bool,
@@ -102,8 +110,14 @@ pub(super) fn follow(
         case,
         run,
         traces,
+        basis,
         control,
     } = order;
+    let is_test = matches!(start, Start::Test(..));
+    let reads = basis
+        .as_ref()
+        .map(|(basis, files)| Reads::new(files.clone(), basis, &run, &traces));
+    let wants_filter = run.has_inputs || is_test && reads.is_some();
     template.take_if(|_| case.as_ref().is_none_or(|case| case.is_first));
     let mut follower = Follower {
         selection,
@@ -117,7 +131,9 @@ pub(super) fn follow(
         respites: FxHashMap::default(),
         modules: Modules::default(),
         inputs: None,
-        is_filtered: run.has_inputs && !selection.checks_leaks,
+        reads,
+        is_test,
+        is_filtered: wants_filter && !selection.checks_leaks.load(Relaxed),
         is_stopped: false,
         fatal: None,
         has_ended: false,
@@ -133,6 +149,10 @@ pub(super) fn follow(
     });
     if let Err(error) = followed {
         outbox.send(Message::Failed(error));
+    } else if let Some(((basis, files), touched)) =
+        basis.zip(follower.reads.and_then(Reads::finish))
+    {
+        outbox.send(Message::Touched(Box::new((basis, files, touched))));
     }
 }
 
@@ -171,12 +191,19 @@ impl Follower<'_> {
         let (program, first_stop) = match start {
             Start::Command(mut command) => {
                 if self.is_filtered {
-                    crate::sys::startup::filter_calls(&mut command, inputs::filter());
+                    crate::sys::startup::filter_calls(&mut command, inputs::filter(true));
                 }
                 process::spawn(&mut command, process::FOLLOW_ALL)?
             }
             Start::Test(invocation, pipes) => {
-                process::spawn_test(&invocation, &pipes, process::FOLLOW_ALL, Default::default())?
+                let setup = Setup {
+                    filter: self
+                        .is_filtered
+                        .then(|| inputs::filter(false))
+                        .unwrap_or_default(),
+                    ..Setup::default()
+                };
+                process::spawn_test(&invocation, &pipes, process::FOLLOW_ALL, setup)?
             }
         };
         self.program = program;
@@ -353,17 +380,26 @@ impl Follower<'_> {
             return Ok(());
         };
         let treatment = self.selection.treatment(&source, &path);
+        let has_started = self.reads.as_ref().is_some_and(Reads::has_started);
+        self.reads.iter_mut().for_each(|it| it.started(&path));
+        let watches_files = self.inputs.is_some() || self.reads.is_some();
         if treatment.executable.is_none()
             && treatment.libraries == Default::default()
             && !treatment.checks_leaks
-            && self.inputs.is_none()
+            && !watches_files
         {
             return Ok(());
         }
         let mut space = Space::new(thread, treatment.libraries)?;
         space.checks_leaks = treatment.checks_leaks && !self.is_filtered;
-        space.watches_syscalls = space.checks_leaks || (self.inputs.is_some() && !self.is_filtered);
-        if treatment.checks_leaks && self.is_filtered {
+        space.watches_syscalls = space.checks_leaks || (watches_files && !self.is_filtered);
+        if treatment.checks_leaks && self.is_filtered && self.is_test {
+            self.selection.checks_leaks.store(true, Relaxed);
+            // A script is left to clean up after itself.
+            if !has_started {
+                self.control.end(Status::Interrupted);
+            }
+        } else if treatment.checks_leaks && self.is_filtered {
             let path = path.display();
             self.outbox.warn(format_args!("the leak check of {path} fails while inputs are recorded; use --no-inputs or --only"));
         }
@@ -392,6 +428,9 @@ impl Follower<'_> {
         let Some(space) = task.space.clone() else {
             return Ok(());
         };
+        if let Some(reads) = &mut self.reads {
+            reads.before(thread, &space.borrow().memory, &registers);
+        }
         let watch = self
             .inputs
             .as_mut()

@@ -14,6 +14,7 @@ use pathlode_binary::address::ProcessAddress;
 use super::space::{Modules, Space};
 use super::{Follower, Task};
 use crate::process::{Memory, Stop, Stopped, Stops, Thread, ThreadRecord};
+use crate::record::inputs::Reads;
 
 /// The loader reports when it begins to map libraries, and again when it has relocated them.
 const LOADER_STOPS: u32 = 2;
@@ -31,6 +32,7 @@ pub(in crate::record) struct Template {
     thread: Option<Thread>,
     space: Rc<RefCell<Space>>,
     modules: Modules,
+    reads: Option<Reads>,
     record: Option<ThreadRecord>,
     arguments: Arguments,
 }
@@ -139,6 +141,9 @@ impl Follower<'_> {
         };
         self.modules = template.modules.clone();
         self.modules.announce(self.outbox);
+        if let Some((own, earlier)) = self.reads.as_mut().zip(template.reads.as_ref()) {
+            own.inherit(earlier);
+        }
         self.become_program(child, space).map(|()| true)
     }
 
@@ -210,6 +215,7 @@ impl Follower<'_> {
             thread: Some(thread),
             space,
             modules: self.modules.clone(),
+            reads: self.reads.clone(),
             record,
             arguments,
         };

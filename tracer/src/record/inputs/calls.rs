@@ -1,10 +1,11 @@
 //! The system calls by which a program comes to an input, and the filter that stops it at them.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use pathlode_binary::address::ProcessAddress;
 
-use crate::process::{Memory, Registers};
+use crate::process::{Memory, Registers, Thread};
 use crate::seccomp::{self, Action, Case, Rule};
 
 /// Past the last call that [`classify`] knows.
@@ -58,8 +59,8 @@ pub(super) fn classify(number: i64) -> Option<Call> {
     })
 }
 
-/// Stops at the calls that name a file or use descriptor 0.
-pub(in crate::record) fn filter() -> Vec<libc::sock_filter> {
+/// Stops at the calls that name a file, and if asked at those that use descriptor 0.
+pub(in crate::record) fn filter(watches_stdin: bool) -> Vec<libc::sock_filter> {
     let when = Case::argument;
     let rule = |(number, call)| {
         let cases = match (number, call) {
@@ -82,6 +83,7 @@ pub(in crate::record) fn filter() -> Vec<libc::sock_filter> {
         )
     };
     let known = (0..CALL_NUMBERS).filter_map(|number| Some((number, classify(number)?)));
+    let known = known.filter(|it| watches_stdin || !matches!(it.1, Call::Descriptor(..)));
     seccomp::compile(&BTreeMap::from_iter(known.map(rule)), Action::Allow)
 }
 
@@ -94,6 +96,18 @@ pub(super) fn argument(registers: &Registers, index: usize) -> u64 {
         registers.r8,
         registers.r9,
     ][index]
+}
+
+/// The folder that a path given to a system call starts from.
+pub(super) fn base_of(path: &Path, thread: Thread, folder: Option<i32>) -> Option<PathBuf> {
+    match folder {
+        _ if path.is_absolute() => Some(PathBuf::new()),
+        None | Some(libc::AT_FDCWD) => thread.proc_path("cwd").read_link().ok(),
+        Some(descriptor) => thread
+            .proc_path(format_args!("fd/{descriptor}"))
+            .read_link()
+            .ok(),
+    }
 }
 
 impl Access {

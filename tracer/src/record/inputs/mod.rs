@@ -2,9 +2,10 @@
 
 mod calls;
 mod files;
+mod reads;
 mod stdin;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use pathlode_binary::address::ProcessAddress;
 
@@ -12,8 +13,9 @@ use super::sink::{Message, Outbox};
 use crate::format::{Input, Note, Run};
 use crate::process::{Memory, Registers, Thread};
 pub(super) use calls::filter;
-use calls::{Access, Call, argument};
+use calls::{Access, Call, argument, base_of};
 use files::Files;
+pub(super) use reads::Reads;
 use stdin::Stdin;
 
 /// The most that is kept of one run's inputs.
@@ -127,18 +129,6 @@ impl<'a> Inputs<'a> {
         self.stdin
             .iter_mut()
             .for_each(|stdin| stdin.flush(&mut self.store));
-    }
-}
-
-/// The folder that a path given to a system call starts from.
-fn base_of(path: &Path, thread: Thread, folder: Option<i32>) -> Option<PathBuf> {
-    match folder {
-        _ if path.is_absolute() => Some(PathBuf::new()),
-        None | Some(libc::AT_FDCWD) => thread.proc_path("cwd").read_link().ok(),
-        Some(descriptor) => thread
-            .proc_path(format_args!("fd/{descriptor}"))
-            .read_link()
-            .ok(),
     }
 }
 

@@ -8,6 +8,7 @@ use pathlode_binary::address::FileAddress;
 
 use crate::format::{Failure, Input, Note, Status, Task};
 use crate::record::RecordError;
+use crate::record::changes::{Basis, Files, Touched};
 use crate::record::prepare::Prepared;
 use crate::record::slot::{Slot, Slots};
 
@@ -20,6 +21,8 @@ pub(in crate::record) enum Message {
     TaskLetGo(Task),
     Input(Input),
     Note(Note),
+    /// Comes last, if the run is to have a fingerprint.
+    Touched(Box<(Basis, Arc<Files>, Touched)>),
     Failures(Vec<Failure>),
     /// The run could not be started, or be followed to its end.
     Failed(RecordError),

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
+use super::changes::{Basis, Files, Touched, fingerprint};
 use super::clock::Clock;
 use super::control::Control;
 use super::slot::{Reader, Slots};
@@ -44,6 +45,8 @@ pub(super) struct Sink {
     warnings: Vec<String>,
     failures: Vec<Failure>,
     end: Option<End>,
+    is_outlived: bool,
+    touched: Option<Box<(Basis, Arc<Files>, Touched)>>,
     error: Option<RecordError>,
 }
 
@@ -71,6 +74,8 @@ impl Sink {
             warnings,
             failures,
             end,
+            is_outlived: false,
+            touched: None,
             error,
         };
         (sink, outbox)
@@ -120,6 +125,16 @@ impl Sink {
         }
         self.end_tasks(|_, _| true);
         self.write_counts();
+        if let Some((basis, files, touched)) = self.touched.as_deref() {
+            let taken = fingerprint(
+                basis,
+                files,
+                touched,
+                &self.totals.modules,
+                self.is_outlived,
+            );
+            self.output.write(|writer| writer.fingerprint(&taken?));
+        }
         self.result()
     }
 
@@ -143,7 +158,7 @@ impl Sink {
                 self.output
                     .write(|writer| writer.module(&path, &prepared.build_id, &prepared.table));
                 self.functions += prepared.table.size().functions;
-                self.totals.add_module(prepared);
+                self.totals.add_module(path, prepared);
             }
             Message::TaskStarted(task, slot) => {
                 let stack = CallStack::new(EventBuffer::new(task, self.options.times));
@@ -174,6 +189,7 @@ impl Sink {
                 .write(|writer| writer.input_uncompressed(&input)),
             Message::Input(input) => self.output.write(|writer| writer.input(&input)),
             Message::Note(note) => self.note(note),
+            Message::Touched(touched) => self.touched = Some(touched),
             Message::Failed(error) => self.error = Some(error),
             Message::Failures(failures) => failures.into_iter().for_each(|f| self.failure(f)),
             Message::ProgramEnded {
@@ -187,6 +203,7 @@ impl Sink {
                     crash_address,
                 });
                 self.end_program();
+                self.is_outlived = is_outlived;
                 if is_outlived {
                     notify(Notice::Outlived(self.result()));
                 }

@@ -1,25 +1,32 @@
 //! Adds up the counters of the tasks that have ended.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::format::{Counts, Numbering, Tallies, sum_counts};
+use crate::record::changes::Ran;
 use crate::record::prepare::Prepared;
 use crate::record::slot::Slot;
 
 #[derive(Default)]
 pub(super) struct Totals {
-    modules: Vec<Arc<Prepared>>,
+    pub modules: Vec<Ran>,
     counters: usize,
     /// The counters that are not zero, numbered through all modules. A test reaches few.
     values: Vec<(u32, u64)>,
 }
 
 impl Totals {
-    pub(super) fn add_module(&mut self, module: Arc<Prepared>) {
-        self.counters += module.meanings.counters();
-        self.modules.push(module);
+    pub(super) fn add_module(&mut self, path: PathBuf, prepared: Arc<Prepared>) {
+        self.counters += prepared.meanings.counters();
+        let stretches = Vec::new();
+        self.modules.push(Ran {
+            path,
+            prepared,
+            stretches,
+        });
     }
 
     /// Leaves the slot's counters at zero, for its next task.
@@ -48,13 +55,15 @@ impl Totals {
         let (mut counts, mut tallies) = (Counts::default(), Vec::new());
         let (mut first, mut first_counter) = (Numbering::default(), 0);
         let mut values = &self.values[..];
-        for (number, module) in (0..).zip(&self.modules) {
+        for (number, ran) in (0..).zip(&mut self.modules) {
+            let (module, stretches) = (&ran.prepared, &mut ran.stretches);
             let end = first_counter + module.meanings.counters() as u32;
             let (own, rest) = values.split_at(values.partition_point(|it| it.0 < end));
             let own = own
                 .iter()
                 .map(|&(counter, value)| (counter - first_counter, value));
-            let counted = module.meanings.add_up(own, first, &mut counts);
+            let counted = module.meanings.add_up(own, first, &mut counts, stretches);
+            sum_counts(stretches);
             tallies.extend((!counted.is_empty()).then_some(Tallies {
                 module: number,
                 counts: counted,
