@@ -1,0 +1,1 @@
+"""Projects that are edited and rebuilt, for `trace --changed`."""
