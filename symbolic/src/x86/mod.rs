@@ -1,19 +1,26 @@
 //! What each x86-64 instruction does, in terms. Memory and control flow are left to the caller.
 
 mod arithmetic;
+mod avx;
+mod bmi;
 mod flags;
 mod integer;
 mod operand;
+mod rare;
 mod shift;
+mod sse_across;
 mod sse_float;
 mod sse_lanes;
 mod sse_moves;
 #[cfg(test)]
 mod tests;
+mod wide_float;
+mod x87;
 
-use iced_x86::{EncodingKind, Instruction, Register};
+use iced_x86::{EncodingKind, Instruction, Mnemonic, Register};
 
 pub(crate) use flags::Flags;
+use rare::Rare;
 
 use crate::term::{Term, Terms};
 
@@ -36,6 +43,7 @@ pub(crate) struct Cpu {
     /// The low and the high half of each XMM register.
     pub vectors: [[Term; 2]; 16],
     pub flags: Flags,
+    pub rare: Rare,
 }
 
 impl Cpu {
@@ -45,6 +53,7 @@ impl Cpu {
             registers: std::array::from_fn(|_| terms.variable(64)),
             vectors: std::array::from_fn(|_| [terms.variable(64), terms.variable(64)]),
             flags: Flags::UNKNOWN,
+            rare: Rare::default(),
         }
     }
 }
@@ -63,6 +72,10 @@ pub(crate) trait Bus {
     fn thread_pointer(&mut self) -> Term;
     /// Whether floats round to nearest, and small ones are not flushed to zero.
     fn has_default_float_mode(&mut self) -> bool {
+        true
+    }
+    /// Whether x87's stack is ours to keep, and not that of a real process.
+    fn has_x87(&self) -> bool {
         true
     }
 }
@@ -87,6 +100,36 @@ struct Execution<'a, B> {
     cpu: &'a mut Cpu,
     bus: &'a mut B,
     instruction: &'a Instruction,
+    /// For an instruction of AVX that is done as one of SSE, these differ from its own: the
+    /// mnemonic, how many operands come between the first and the second, and the half at hand.
+    mnemonic: Mnemonic,
+    skipped: u32,
+    half: u64,
+}
+
+impl<'a, B: Bus> Execution<'a, B> {
+    fn new(
+        terms: &'a Terms,
+        cpu: &'a mut Cpu,
+        bus: &'a mut B,
+        instruction: &'a Instruction,
+    ) -> Self {
+        Self {
+            terms,
+            cpu,
+            bus,
+            instruction,
+            mnemonic: instruction.mnemonic(),
+            skipped: 0,
+            half: 0,
+        }
+    }
+
+    fn sse(&mut self) -> Option<()> {
+        (self.sse_move().or_else(|| self.sse_float()))
+            .or_else(|| self.sse_lanes())
+            .or_else(|| self.sse_across_halves())
+    }
 }
 
 pub(crate) fn execute(
@@ -95,34 +138,28 @@ pub(crate) fn execute(
     bus: &mut impl Bus,
     instruction: &Instruction,
 ) -> Flow {
-    let mut execution = Execution {
-        terms,
-        cpu,
-        bus,
-        instruction,
-    };
+    let mut execution = Execution::new(terms, cpu, bus, instruction);
     let mut has_vectors = false;
     for operand in 0..instruction.op_count() {
         let register = instruction.op_register(operand);
-        has_vectors |= register.is_xmm();
-        if !(register == Register::None || register.is_gpr() || register.is_xmm()) {
+        let is_vector = register.is_xmm() || register.is_ymm();
+        has_vectors |= is_vector;
+        if !(register == Register::None || register.is_gpr() || is_vector || register.is_st()) {
             return Flow::Unmodelled;
         }
     }
-    let flow = match has_vectors {
-        _ if instruction.encoding() != EncodingKind::Legacy
-            || instruction.segment_prefix() == Register::GS =>
-        {
-            None
-        }
-        true => execution
-            .sse_move()
-            .or_else(|| execution.sse_float())
-            .or_else(|| execution.sse_lanes())
-            .map(|()| Flow::Next),
-        false => execution.integer(),
+    let done = match instruction.encoding() {
+        _ if instruction.segment_prefix() == Register::GS => None,
+        EncodingKind::Legacy if has_vectors => execution.sse(),
+        EncodingKind::Legacy => match execution.integer() {
+            Some(flow) => return flow,
+            None => execution.x87().or_else(|| execution.bmi()),
+        },
+        EncodingKind::VEX if has_vectors || instruction.op_count() == 0 => execution.avx(),
+        EncodingKind::VEX => execution.bmi(),
+        _ => None,
     };
-    flow.unwrap_or(Flow::Unmodelled)
+    done.map_or(Flow::Unmodelled, |()| Flow::Next)
 }
 
 /// The address of the instruction's memory operand.
@@ -132,11 +169,5 @@ pub(crate) fn address(
     bus: &mut impl Bus,
     instruction: &Instruction,
 ) -> Term {
-    Execution {
-        terms,
-        cpu,
-        bus,
-        instruction,
-    }
-    .address()
+    Execution::new(terms, cpu, bus, instruction).address()
 }

@@ -2,6 +2,7 @@
 
 use iced_x86::{OpKind, Register};
 
+use super::rare::UPPERS;
 use super::{Bus, Execution, RSP};
 use crate::term::{Term, Terms};
 
@@ -32,18 +33,47 @@ pub(super) fn insert(terms: &Terms, whole: Term, low: u8, part: Term) -> Term {
     }
 }
 
+fn split(terms: &Terms, words: &[Term], width: u8) -> Vec<Term> {
+    let lanes =
+        |&word: &Term| (0..64 / width).map(move |lane| terms.extract(word, lane * width, width));
+    words.iter().flat_map(lanes).collect()
+}
+
+fn join(terms: &Terms, mut parts: Vec<Term>) -> [Term; 2] {
+    parts.resize(128 / usize::from(parts[0].width()), parts[0].like(0));
+    while parts.len() > 2 {
+        parts = parts
+            .chunks(2)
+            .map(|pair| terms.concat(pair[1], pair[0]))
+            .collect();
+    }
+    [parts[0], parts[1]]
+}
+
 impl<B: Bus> Execution<'_, B> {
-    pub(super) fn is_memory(&self, operand: u32) -> bool {
-        self.instruction.op_kind(operand) == OpKind::Memory
+    /// Its number in the instruction itself.
+    fn actual(&self, operand: u32) -> u32 {
+        operand + if operand > 0 { self.skipped } else { 0 }
     }
 
-    /// The width of a general register or of a memory operand.
+    pub(super) fn kind(&self, operand: u32) -> OpKind {
+        self.instruction.op_kind(self.actual(operand))
+    }
+
+    pub(super) fn is_memory(&self, operand: u32) -> bool {
+        self.kind(operand) == OpKind::Memory
+    }
+
+    /// The width of a general register, or of a memory operand that is no vector.
     pub(super) fn width(&self, operand: u32) -> u8 {
-        let bytes = match self.instruction.op_kind(operand) {
-            OpKind::Register => self.instruction.op_register(operand).size(),
+        8 * self.bytes(self.actual(operand)) as u8
+    }
+
+    fn bytes(&self, actual: u32) -> usize {
+        match self.instruction.op_kind(actual) {
+            OpKind::Register => self.instruction.op_register(actual).size(),
             _ => self.instruction.memory_size().size(),
-        };
-        8 * bytes as u8
+        }
     }
 
     fn register(&self, register: Register) -> Term {
@@ -109,8 +139,8 @@ impl<B: Bus> Execution<'_, B> {
 
     /// An immediate is extended to the width of the first operand.
     pub(super) fn read(&mut self, operand: u32) -> Term {
-        match self.instruction.op_kind(operand) {
-            OpKind::Register => self.register(self.instruction.op_register(operand)),
+        match self.kind(operand) {
+            OpKind::Register => self.register(self.instruction.op_register(self.actual(operand))),
             OpKind::Memory => {
                 let address = self.address();
                 self.bus.load(address, self.width(operand) / 8)
@@ -128,7 +158,7 @@ impl<B: Bus> Execution<'_, B> {
             let address = self.address();
             self.bus.store(address, value);
         } else {
-            let (number, low) = place(self.instruction.op_register(operand));
+            let (number, low) = place(self.instruction.op_register(self.actual(operand)));
             self.set_bits(number, low, value);
         }
     }
@@ -147,61 +177,81 @@ impl<B: Bus> Execution<'_, B> {
         self.bus.load(top, 8)
     }
 
-    pub(super) fn vector_number(&self, operand: u32) -> Option<usize> {
-        let register = self.instruction.op_register(operand);
-        register.is_xmm().then(|| register.number())
+    pub(super) fn is_vector(&self, operand: u32) -> bool {
+        self.instruction
+            .op_register(self.actual(operand))
+            .is_vector_register()
     }
 
-    /// An XMM register, or any other operand extended with zeros.
+    /// The half at hand of a vector, or any other operand extended with zeros. The first operand
+    /// of an instruction of AVX is read from its second.
     pub(super) fn read_vector(&mut self, operand: u32) -> [Term; 2] {
-        match self.vector_number(operand) {
-            Some(number) => self.cpu.vectors[number],
-            None if self.width(operand) == 128 => {
-                let address = self.address();
-                [0, 8].map(|offset| self.bus.load(self.terms.offset(address, offset), 8))
-            }
-            None => [self.terms.zext(self.read(operand), 64), Term::word(0)],
-        }
+        let actual = operand + self.skipped;
+        self.read_half(actual, self.half.min(self.bytes(actual) as u64 / 32))
     }
 
-    /// Writes as many of the low bits as the operand holds.
-    pub(super) fn write_vector(&mut self, operand: u32, value: [Term; 2]) {
-        match self.vector_number(operand) {
-            Some(number) => self.cpu.vectors[number] = value,
-            None if self.width(operand) == 128 => {
-                let address = self.address();
+    fn read_half(&mut self, actual: u32, half: u64) -> [Term; 2] {
+        let (register, bytes) = (self.instruction.op_register(actual), self.bytes(actual));
+        let low = match self.instruction.op_kind(actual) {
+            _ if register.is_vector_register() && half == 0 => {
+                return self.cpu.vectors[register.number()];
+            }
+            _ if register.is_vector_register() => {
+                return self.read_rare(UPPERS + register.number());
+            }
+            OpKind::Register => self.register(register),
+            _ => {
+                let address = self.terms.offset(self.address(), 16 * half);
+                if bytes >= 16 {
+                    return [0, 8]
+                        .map(|offset| self.bus.load(self.terms.offset(address, offset), 8));
+                }
+                self.bus.load(address, bytes as u8)
+            }
+        };
+        [self.terms.zext(low, 64), Term::word(0)]
+    }
+
+    /// Writes as many of the low bits as the first operand holds, or its half at hand.
+    pub(super) fn write_vector(&mut self, value: [Term; 2]) {
+        self.write_half(self.half, value);
+    }
+
+    fn write_half(&mut self, half: u64, value: [Term; 2]) {
+        let register = self.instruction.op0_register();
+        match (register.is_vector_register(), half) {
+            (true, 0) => self.cpu.vectors[register.number()] = value,
+            (true, _) => self.write_rare(UPPERS + register.number(), value),
+            _ if self.bytes(0) >= 16 => {
+                let address = self.terms.offset(self.address(), 16 * half);
                 self.bus.store(address, value[0]);
                 self.bus.store(self.terms.offset(address, 8), value[1]);
             }
-            None => self.write(
-                operand,
-                self.terms.extract(value[0], 0, self.width(operand)),
-            ),
+            _ => self.write(0, self.terms.extract(value[0], 0, self.width(0))),
         }
     }
 
-    /// The operand cut into lanes of `width` bits, the lowest first.
+    /// What [`Self::read_vector`] gives, cut into lanes of `width` bits, the lowest first.
     pub(super) fn lanes(&mut self, operand: u32, width: u8) -> Vec<Term> {
-        let (halves, terms) = (self.read_vector(operand), self.terms);
-        halves
-            .iter()
-            .flat_map(|&half| {
-                (0..64 / width).map(move |lane| terms.extract(half, lane * width, width))
-            })
-            .collect()
+        split(self.terms, &self.read_vector(operand), width)
     }
 
-    /// Fills the first operand with lanes, and what they leave of it with zeros.
+    /// The lanes of both halves of one of the instruction's own operands.
+    pub(super) fn all_lanes(&mut self, actual: u32, width: u8) -> Vec<Term> {
+        let halves = 0..=self.bytes(actual) as u64 / 32;
+        let words = Vec::from_iter(halves.flat_map(|half| self.read_half(actual, half)));
+        split(self.terms, &words, width)
+    }
+
+    /// Fills the first operand's half at hand with lanes, and what they leave of it with zeros.
     pub(super) fn set_lanes(&mut self, lanes: impl IntoIterator<Item = Term>) {
-        let mut parts: Vec<Term> = lanes.into_iter().collect();
-        parts.resize(128 / usize::from(parts[0].width()), parts[0].like(0));
-        while parts.len() > 2 {
-            parts = parts
-                .chunks(2)
-                .map(|pair| self.terms.concat(pair[1], pair[0]))
-                .collect();
+        self.write_vector(join(self.terms, lanes.into_iter().collect()));
+    }
+
+    pub(super) fn set_all_lanes(&mut self, lanes: Vec<Term>) {
+        for (half, lanes) in (0..).zip(lanes.chunks(128 / usize::from(lanes[0].width()))) {
+            self.write_half(half, join(self.terms, lanes.into()));
         }
-        self.write_vector(0, [parts[0], parts[1]]);
     }
 
     pub(super) fn scalar(&mut self, operand: u32, width: u8) -> Term {
@@ -212,6 +262,6 @@ impl<B: Bus> Execution<'_, B> {
     /// Replaces the lowest lane of the first operand, which is a register.
     pub(super) fn set_scalar(&mut self, value: Term) {
         let [low, high] = self.read_vector(0);
-        self.write_vector(0, [insert(self.terms, low, 0, value), high]);
+        self.write_vector([insert(self.terms, low, 0, value), high]);
     }
 }

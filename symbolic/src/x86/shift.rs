@@ -2,6 +2,7 @@
 
 use iced_x86::{Mnemonic, OpKind};
 
+use super::bmi::swap_bytes;
 use super::flags::Flag;
 use super::{Bus, Execution, Flags};
 use crate::term::{Term, Terms};
@@ -28,9 +29,8 @@ impl<B: Bus> Execution<'_, B> {
                 self.write(0, terms.zext(count, a.width()));
             }
             Bswap if self.width(0) >= 32 => {
-                let (terms, a) = (self.terms, self.read(0));
-                let bytes = (0..a.width() / 8).map(|byte| terms.extract(a, 8 * byte, 8));
-                self.write(0, bytes.reduce(|high, low| terms.concat(high, low))?);
+                let swapped = swap_bytes(self.terms, self.read(0));
+                self.write(0, swapped);
             }
             _ => return None,
         }

@@ -1,10 +1,10 @@
 //! SSE's floating-point arithmetic, comparisons and conversions.
 
-use iced_x86::Mnemonic;
+use iced_x86::{EncodingKind, Mnemonic};
 
 use super::flags::unordered;
 use super::{Bus, Execution, Flags};
-use crate::term::{FloatOp, Term, Terms};
+use crate::term::{FloatOp, Format, Term, Terms};
 
 #[derive(Clone, Copy)]
 enum Operation {
@@ -13,10 +13,12 @@ enum Operation {
     Maximum,
     /// Gives a mask, by the predicate that the immediate selects.
     Compare,
+    /// To an integer, in the direction that the immediate selects.
+    Round,
 }
 
 /// Each operation's instructions: on one float, one double, packed floats and packed doubles.
-const FAMILIES: [(Operation, [Mnemonic; 4]); 8] = {
+const FAMILIES: [(Operation, [Mnemonic; 4]); 9] = {
     use Mnemonic::*;
     [
         (Operation::Plain(FloatOp::Add), [Addss, Addsd, Addps, Addpd]),
@@ -30,15 +32,16 @@ const FAMILIES: [(Operation, [Mnemonic; 4]); 8] = {
         (Operation::Minimum, [Minss, Minsd, Minps, Minpd]),
         (Operation::Maximum, [Maxss, Maxsd, Maxps, Maxpd]),
         (Operation::Compare, [Cmpss, Cmpsd, Cmpps, Cmppd]),
+        (Operation::Round, [Roundss, Roundsd, Roundps, Roundpd]),
     ]
 };
 
 #[rustfmt::skip]
-const OTHERS: [Mnemonic; 16] = {
+const OTHERS: [Mnemonic; 10] = {
     use Mnemonic::*;
     [
         Ucomiss, Comiss, Ucomisd, Comisd, Cvtss2sd, Cvtsd2ss, Cvtsi2ss, Cvtsi2sd, Cvttss2si,
-        Cvttsd2si, Cvtps2pd, Cvtpd2ps, Cvtdq2ps, Cvtdq2pd, Cvttps2dq, Cvttpd2dq,
+        Cvttsd2si,
     ]
 };
 
@@ -55,17 +58,64 @@ impl Operation {
                     Some(&op) => test(op, a, b),
                     None => unordered(terms, a, b),
                 };
-                terms.sext(
-                    if selector & 4 == 0 {
-                        holds
-                    } else {
-                        terms.not(holds)
-                    },
-                    a.width(),
-                )
+                let holds = if selector & 4 == 0 {
+                    holds
+                } else {
+                    terms.not(holds)
+                };
+                // AVX's further predicates give the other answer for NaNs.
+                let is_other = if selector & 8 == 0 {
+                    Term::FALSE
+                } else {
+                    unordered(terms, a, b)
+                };
+                terms.sext(terms.xor(holds, is_other), a.width())
             }
+            Operation::Round => round(terms, b, if selector & 4 == 0 { selector & 3 } else { 0 }),
         }
     }
+}
+
+/// To nearest, downwards, upwards or towards zero.
+fn round(terms: &Terms, value: Term, direction: usize) -> Term {
+    let (width, format) = (value.width(), Format::of(value.width()));
+    let apply = |op, a, b| terms.float(op, a, b, width);
+    let is_below = |a, b| terms.float(FloatOp::Lt, a, b, 1);
+    let (sign, size) = (
+        terms.and(value, value.like(format.sign())),
+        terms.and(value, value.like(format.sign() - 1)),
+    );
+    // From here on all numbers are integers, so adding it rounds.
+    let limit = value.like(format.encode((1u64 << format.fraction) as f64));
+    let (nearest, one) = (
+        apply(FloatOp::Sub, apply(FloatOp::Add, size, limit), limit),
+        value.like(format.encode(1.0)),
+    );
+    let inwards = || {
+        terms.ite(
+            is_below(size, nearest),
+            apply(FloatOp::Sub, nearest, one),
+            nearest,
+        )
+    };
+    let outwards = || {
+        terms.ite(
+            is_below(nearest, size),
+            apply(FloatOp::Add, nearest, one),
+            nearest,
+        )
+    };
+    let whole = match direction {
+        0 => nearest,
+        1 => terms.ite(terms.sign(value), outwards(), inwards()),
+        2 => terms.ite(terms.sign(value), inwards(), outwards()),
+        _ => inwards(),
+    };
+    terms.ite(
+        is_below(size, limit),
+        terms.or(whole, sign),
+        apply(FloatOp::Add, value, value.like(0)),
+    )
 }
 
 impl<B: Bus> Execution<'_, B> {
@@ -73,7 +123,7 @@ impl<B: Bus> Execution<'_, B> {
         use Mnemonic::*;
         let terms = self.terms;
         let convert = |op, value, width| terms.float(op, value, Term::FALSE, width);
-        let mnemonic = self.instruction.mnemonic();
+        let mnemonic = self.mnemonic;
         let mut modelled = FAMILIES.iter().flat_map(|family| &family.1).chain(&OTHERS);
         (modelled.any(|&form| form == mnemonic) && self.bus.has_default_float_mode())
             .then_some(())?;
@@ -98,30 +148,19 @@ impl<B: Bus> Execution<'_, B> {
                 let value = convert(FloatOp::ToSigned, self.scalar(1, width), self.width(0));
                 self.write(0, value);
             }
-            Cvtps2pd => self.convert_lanes(FloatOp::Convert, 32, 64),
-            Cvtpd2ps => self.convert_lanes(FloatOp::Convert, 64, 32),
-            Cvtdq2ps => self.convert_lanes(FloatOp::FromSigned, 32, 32),
-            Cvtdq2pd => self.convert_lanes(FloatOp::FromSigned, 32, 64),
-            Cvttps2dq => self.convert_lanes(FloatOp::ToSigned, 32, 32),
-            Cvttpd2dq => self.convert_lanes(FloatOp::ToSigned, 64, 32),
             _ => self.float_family()?,
         }
         Some(())
     }
 
-    fn convert_lanes(&mut self, op: FloatOp, from: u8, to: u8) {
-        let (terms, lanes) = (self.terms, self.lanes(1, from));
-        self.set_lanes(
-            lanes
-                .into_iter()
-                .take(128 / usize::from(to))
-                .map(|lane| terms.float(op, lane, Term::FALSE, to)),
-        );
-    }
-
     fn float_family(&mut self) -> Option<()> {
-        let (terms, mnemonic, selector) =
-            (self.terms, self.instruction.mnemonic(), self.selector());
+        let (terms, mnemonic) = (self.terms, self.mnemonic);
+        let selector = self.selector()
+            & if self.instruction.encoding() == EncodingKind::VEX {
+                15
+            } else {
+                7
+            };
         let find = |&(operation, forms): &(Operation, [Mnemonic; 4])| {
             Some((operation, forms.iter().position(|&form| form == mnemonic)?))
         };

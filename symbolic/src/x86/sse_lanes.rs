@@ -1,4 +1,4 @@
-//! SSE2's integer instructions, which compilers use for short loops and for masks on floats.
+//! SSE's integer instructions, which compilers use for short loops and for masks on floats.
 
 use iced_x86::{Mnemonic, OpKind};
 
@@ -26,29 +26,96 @@ fn lane_operation(mnemonic: Mnemonic) -> Option<(Operation, u8)> {
                 terms.and(b, a.like(mask(32))),
             )
         },
-        Pcmpeqb | Pcmpeqw | Pcmpeqd => |terms, a, b| terms.sext(terms.eq(a, b), a.width()),
-        Pcmpgtb | Pcmpgtw | Pcmpgtd => |terms, a, b| terms.sext(terms.slt(b, a), a.width()),
-        Pminub => |terms, a, b| terms.ite(terms.ult(a, b), a, b),
-        Pmaxub => |terms, a, b| terms.ite(terms.ult(a, b), b, a),
-        Pminsw => |terms, a, b| terms.ite(terms.slt(a, b), a, b),
-        Pmaxsw => |terms, a, b| terms.ite(terms.slt(a, b), b, a),
+        Pcmpeqb | Pcmpeqw | Pcmpeqd | Pcmpeqq => {
+            |terms, a, b| terms.sext(terms.eq(a, b), a.width())
+        }
+        Pcmpgtb | Pcmpgtw | Pcmpgtd | Pcmpgtq => {
+            |terms, a, b| terms.sext(terms.slt(b, a), a.width())
+        }
+        Pminub | Pminuw | Pminud => |terms, a, b| terms.ite(terms.ult(a, b), a, b),
+        Pmaxub | Pmaxuw | Pmaxud => |terms, a, b| terms.ite(terms.ult(a, b), b, a),
+        Pminsb | Pminsw | Pminsd => |terms, a, b| terms.ite(terms.slt(a, b), a, b),
+        Pmaxsb | Pmaxsw | Pmaxsd => |terms, a, b| terms.ite(terms.slt(a, b), b, a),
         Psubusb | Psubusw => |terms, a, b| terms.ite(terms.ult(a, b), a.like(0), terms.sub(a, b)),
+        Paddusb | Paddusw => |terms, a, b| {
+            terms.ite(
+                terms.ult(terms.not(a), b),
+                a.like(u64::MAX),
+                terms.add(a, b),
+            )
+        },
+        Paddsb | Paddsw => |terms, a, b| {
+            saturated(
+                terms,
+                terms.add(terms.sext(a, 32), terms.sext(b, 32)),
+                a.width(),
+                true,
+            )
+        },
+        Psubsb | Psubsw => |terms, a, b| {
+            saturated(
+                terms,
+                terms.sub(terms.sext(a, 32), terms.sext(b, 32)),
+                a.width(),
+                true,
+            )
+        },
+        Pavgb | Pavgw => {
+            |terms, a, b| terms.sub(terms.or(a, b), terms.lshr(terms.xor(a, b), a.like(1)))
+        }
+        Pabsb | Pabsw | Pabsd => |terms, _, b| terms.ite(terms.sign(b), terms.neg(b), b),
+        Pmuldq => |terms, a, b| signed_product(terms, a, b, 0),
+        Pmaddwd => |terms, a, b| {
+            terms.add(
+                signed_product(terms, a, b, 0),
+                signed_product(terms, a, b, 16),
+            )
+        },
+        Psadbw => |terms, a, b| {
+            (0..8).fold(a.like(0), |sum, byte| {
+                let [a, b] = [a, b].map(|it| terms.extract(it, 8 * byte, 8));
+                terms.add(
+                    sum,
+                    terms.zext(
+                        terms.ite(terms.ult(a, b), terms.sub(b, a), terms.sub(a, b)),
+                        64,
+                    ),
+                )
+            })
+        },
         _ => return None,
     };
     let width = match mnemonic {
-        Paddb | Psubb | Pcmpeqb | Pcmpgtb | Pminub | Pmaxub | Psubusb => 8,
+        Paddb | Psubb | Pcmpeqb | Pcmpgtb | Pminub | Pmaxub | Psubusb | Pminsb | Pmaxsb
+        | Paddusb | Paddsb | Psubsb | Pavgb | Pabsb => 8,
         Paddw | Psubw | Pcmpeqw | Pcmpgtw | Pmullw | Pmulhw | Pmulhuw | Pminsw | Pmaxsw
-        | Psubusw => 16,
-        Paddd | Psubd | Pcmpeqd | Pcmpgtd | Pmulld | Andps | Orps | Xorps | Andnps => 32,
+        | Psubusw | Pminuw | Pmaxuw | Paddusw | Paddsw | Psubsw | Pavgw | Pabsw => 16,
+        Paddd | Psubd | Pcmpeqd | Pcmpgtd | Pmulld | Andps | Orps | Xorps | Andnps | Pminud
+        | Pmaxud | Pminsd | Pmaxsd | Pabsd | Pmaddwd => 32,
         _ => 64,
     };
     Some((operation, width))
 }
 
+/// Of the halves of two lanes that start at bit `low`.
+fn signed_product(terms: &Terms, a: Term, b: Term, low: u8) -> Term {
+    let [a, b] = [a, b].map(|it| terms.sext(terms.extract(it, low, it.width() / 2), it.width()));
+    terms.mul(a, b)
+}
+
+/// The number of `width` bits that is nearest to the signed `value`.
+fn saturated(terms: &Terms, value: Term, width: u8, is_signed: bool) -> Term {
+    let greatest = mask(width - u8::from(is_signed));
+    let [least, greatest] =
+        [if is_signed { !greatest } else { 0 }, greatest].map(|it| value.like(it));
+    let capped = terms.ite(terms.slt(greatest, value), greatest, value);
+    terms.extract(terms.ite(terms.slt(value, least), least, capped), 0, width)
+}
+
 impl<B: Bus> Execution<'_, B> {
     pub(super) fn sse_lanes(&mut self) -> Option<()> {
         use Mnemonic::*;
-        match self.instruction.mnemonic() {
+        match self.mnemonic {
             Psllw => self.shift_lanes(Terms::shl, 16),
             Pslld => self.shift_lanes(Terms::shl, 32),
             Psllq => self.shift_lanes(Terms::shl, 64),
@@ -57,9 +124,12 @@ impl<B: Bus> Execution<'_, B> {
             Psrlq => self.shift_lanes(Terms::lshr, 64),
             Psraw => self.shift_lanes(Terms::ashr, 16),
             Psrad => self.shift_lanes(Terms::ashr, 32),
-            Packsswb => self.pack(16, -0x80, 0x7f),
-            Packuswb => self.pack(16, 0, 0xff),
-            Packssdw => self.pack(32, -0x8000, 0x7fff),
+            Packsswb => self.pack(16, true),
+            Packuswb => self.pack(16, false),
+            Packssdw => self.pack(32, true),
+            Packusdw => self.pack(32, false),
+            Phaddw => self.add_neighbours(16),
+            Phaddd => self.add_neighbours(32),
             mnemonic => {
                 let (terms, (operation, width)) = (self.terms, lane_operation(mnemonic)?);
                 let (a, b) = (self.lanes(0, width), self.lanes(1, width));
@@ -71,7 +141,7 @@ impl<B: Bus> Execution<'_, B> {
 
     fn shift_lanes(&mut self, shift: Operation, width: u8) {
         let (terms, limit) = (self.terms, Term::word(width.into()));
-        let count = match self.instruction.op1_kind() {
+        let count = match self.kind(1) {
             OpKind::Immediate8 => Term::word(self.selector() as u64),
             _ => self.scalar(1, 64),
         };
@@ -80,18 +150,24 @@ impl<B: Bus> Execution<'_, B> {
         self.set_lanes(lanes.into_iter().map(|lane| shift(terms, lane, count)));
     }
 
-    /// Narrows the signed lanes of both operands, holding each between `least` and `greatest`.
-    fn pack(&mut self, width: u8, least: i64, greatest: i64) {
-        let terms = self.terms;
-        let [least, greatest] = [least, greatest].map(|bound| Term::constant(bound as u64, width));
-        let lanes = [self.lanes(0, width), self.lanes(1, width)].concat();
-        self.set_lanes(lanes.into_iter().map(|lane| {
-            let capped = terms.ite(terms.slt(greatest, lane), greatest, lane);
-            terms.extract(
-                terms.ite(terms.slt(lane, least), least, capped),
-                0,
-                width / 2,
-            )
-        }));
+    /// Narrows the signed lanes of both operands.
+    fn pack(&mut self, width: u8, is_signed: bool) {
+        let (terms, lanes) = (
+            self.terms,
+            [self.lanes(0, width), self.lanes(1, width)].concat(),
+        );
+        self.set_lanes(
+            lanes
+                .into_iter()
+                .map(|lane| saturated(terms, lane, width / 2, is_signed)),
+        );
+    }
+
+    fn add_neighbours(&mut self, width: u8) {
+        let (terms, lanes) = (
+            self.terms,
+            [self.lanes(0, width), self.lanes(1, width)].concat(),
+        );
+        self.set_lanes(lanes.chunks(2).map(|pair| terms.add(pair[0], pair[1])));
     }
 }

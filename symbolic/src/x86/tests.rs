@@ -7,14 +7,19 @@ use iced_x86::{ConditionCode, Decoder, DecoderOptions, InstructionInfoFactory, M
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Random;
 
+use super::rare::STACK;
 use super::*;
 use crate::solver::tests::{edgy, edgy_float};
-use crate::term::{Format, Model};
+use crate::term::{Format, Model, mask};
 
 /// Where `fixtures/run_instruction.c` has its memory.
 const MEMORY: u64 = 0x1000_0000;
 const MEMORY_BYTES: usize = 256;
 const CASES_OF_A_FORM: usize = 24;
+/// Rounding has many more corners.
+const CASES_OF_ARITHMETIC: usize = 100;
+/// How many of x87's registers hold a number at the start.
+const DEPTH: usize = 7;
 
 struct TestBus<'a> {
     terms: &'a Terms,
@@ -67,7 +72,7 @@ impl Bus for TestBus<'_> {
     }
 }
 
-fn any_encoding(random: &mut Random) -> (Instruction, Vec<u8>) {
+fn any_prefixes(random: &mut Random) -> Vec<u8> {
     let mut bytes: Vec<u8> = [&[][..], &[], &[0x66], &[0x66], &[0xf2], &[0xf3], &[0x67]]
         [random.random_range(0..7)]
     .to_vec();
@@ -76,9 +81,35 @@ fn any_encoding(random: &mut Random) -> (Instruction, Vec<u8>) {
             .random_bool(0.5)
             .then(|| random.random_range(0x40..0x50u8)),
     );
-    bytes.extend(
-        [&[][..], &[], &[0x0f], &[0x0f], &[0x0f], &[0x0f, 0x38]][random.random_range(0..6)],
-    );
+    let escapes = [
+        &[][..],
+        &[],
+        &[0x0f],
+        &[0x0f],
+        &[0x0f],
+        &[0x0f, 0x38],
+        &[0x0f, 0x3a],
+    ];
+    bytes.extend(escapes[random.random_range(0..7)]);
+    bytes
+}
+
+/// Instructions with no second source have all ones in its place.
+fn any_vex_prefix(random: &mut Random) -> Vec<u8> {
+    let source = if random.random() { 0x78 } else { 0 };
+    vec![
+        0xc4,
+        random.random::<u8>() & 0xe0 | random.random_range(1..4),
+        random.random::<u8>() | source,
+    ]
+}
+
+fn any_encoding(random: &mut Random) -> (Instruction, Vec<u8>) {
+    let mut bytes = match random.random_range(0..100) {
+        0 => vec![random.random_range(0xd8..0xe0), random.random()],
+        1..50 => any_vex_prefix(random),
+        _ => any_prefixes(random),
+    };
     bytes.extend([
         random.random::<u8>(),
         random.random::<u8>() | if random.random() { 0xc0 } else { 0 },
@@ -105,6 +136,31 @@ fn any_word(random: &mut Random) -> u64 {
     }
 }
 
+/// A number of x87, now and then of an encoding that it refuses.
+fn any_extended(random: &mut Random) -> [u64; 2] {
+    let around = [
+        0,
+        0x3fff,
+        0x3fff,
+        0x3fff + 62,
+        0x3fff - 1022,
+        0x3fff + 127,
+        0x7fff,
+    ][random.random_range(0..7)];
+    let spread: i64 = [0, 2, 70][random.random_range(0..3)];
+    let exponent = (around + random.random_range(-spread..=spread)).clamp(0, 0x7fff) as u64;
+    let is_leading = (exponent != 0) == random.random_bool(0.95);
+    let fraction = [
+        any_word(random),
+        random.random::<u64>() << random.random_range(0..64),
+        0,
+    ][random.random_range(0..5) / 2];
+    [
+        fraction & mask(63) | u64::from(is_leading) << 63,
+        exponent | random.random_range(0..2) << 15,
+    ]
+}
+
 /// Registers under which the instruction's accesses are likely to fall into the memory.
 fn any_registers(random: &mut Random, instruction: &Instruction) -> [u64; 16] {
     let mut registers: [u64; 16] = std::array::from_fn(|_| any_word(random));
@@ -116,7 +172,7 @@ fn any_registers(random: &mut Random, instruction: &Instruction) -> [u64; 16] {
             registers[access.index().full_register().number()] = 16;
         }
         if access.base().is_gpr() {
-            let address = MEMORY + 16 * random.random_range(1..5);
+            let address = MEMORY + 32 * random.random_range(1..5);
             let is_explicit = instruction.op_kinds().any(|kind| kind == OpKind::Memory);
             let displacement = if is_explicit {
                 access.displacement()
@@ -139,11 +195,20 @@ fn any_registers(random: &mut Random, instruction: &Instruction) -> [u64; 16] {
 fn words(cpu: &Cpu, bus: &mut TestBus) -> Vec<Term> {
     let memory =
         (0..MEMORY_BYTES as u64 / 8).map(|word| bus.load(Term::word(MEMORY + 8 * word), 8));
-    cpu.registers
-        .into_iter()
-        .chain(cpu.vectors.into_iter().flatten())
-        .chain(memory)
-        .collect()
+    let mut words = Vec::from_iter(
+        cpu.registers
+            .into_iter()
+            .chain(cpu.vectors.into_iter().flatten())
+            .chain(memory),
+    );
+    for place in 0..STACK + 8 {
+        words.extend(
+            cpu.rare
+                .get(place)
+                .unwrap_or_else(|| [bus.unknown(64), bus.unknown(64)]),
+        );
+    }
+    words
 }
 
 struct Case {
@@ -188,7 +253,25 @@ fn predict(random: &mut Random, instruction: Instruction, code: &[u8]) -> Option
         registers,
         vectors,
         flags: Flags::from_register(rflags),
+        rare: Rare::default(),
     };
+    for (place, rare) in cpu
+        .rare
+        .all_mut()
+        .iter_mut()
+        .enumerate()
+        .take(STACK + DEPTH)
+    {
+        let words = if place < STACK {
+            [any_word(random), any_word(random)]
+        } else {
+            any_extended(random)
+        };
+        *rare = Some(words.map(|word| value(random, word)));
+    }
+    (0..instruction.op_count())
+        .all(|it| instruction.op_register(it) != Register::ST7)
+        .then_some(())?;
 
     let mut input: Vec<u8> = words(&cpu, &mut bus)
         .iter()
@@ -199,16 +282,19 @@ fn predict(random: &mut Random, instruction: Instruction, code: &[u8]) -> Option
         rflags.to_le_bytes().into_iter().chain(code.iter().copied()),
     );
     let is_aligned = instruction.memory_size().size() < 16
-        || terms.sample(address(&terms, &mut cpu, &mut bus, &instruction)) % 16 == 0;
+        || terms.sample(address(&terms, &mut cpu, &mut bus, &instruction))
+            % instruction.memory_size().size() as u64
+            == 0;
     (execute(&terms, &mut cpu, &mut bus, &instruction) == Flow::Next && !bus.faults && is_aligned)
         .then_some(())?;
+    let words = words(&cpu, &mut bus);
     let mut otherwise = Model::default();
     bus.unknowns
         .iter()
         .for_each(|&unknown| otherwise.set(unknown, u64::MAX));
     let known =
         |term| Some(terms.sample(term)).filter(|&value| otherwise.evaluate(&terms, term) == value);
-    let words = words(&cpu, &mut bus).into_iter().map(known).collect();
+    let words = words.into_iter().map(known).collect();
     Some(Case {
         instruction,
         input,
@@ -258,11 +344,17 @@ fn run_on_cpu(cases: &[Case]) -> Vec<u8> {
 fn every_modelled_instruction_does_what_the_cpu_does() {
     let mut random = Random::seed_from_u64(6);
     let (mut cases, mut tries) = (Vec::new(), BTreeMap::new());
-    for _ in 0..1_000_000 {
+    for _ in 0..3_000_000 {
         let (instruction, code) = any_encoding(&mut random);
         let (attempts, found) = tries.entry(instruction.code()).or_insert((0, 0));
         *attempts += 1;
-        let is_promising = *found < CASES_OF_A_FORM && *attempts < 12 + 12 * *found;
+        let is_arithmetic = matches!(code[0], 0xd8..0xe0);
+        let wanted = if is_arithmetic {
+            CASES_OF_ARITHMETIC
+        } else {
+            CASES_OF_A_FORM
+        };
+        let is_promising = *found < wanted && *attempts < 12 + 12 * *found;
         if let Some(case) = (is_promising && !instruction.is_invalid())
             .then(|| predict(&mut random, instruction, &code))
             .flatten()
@@ -272,8 +364,8 @@ fn every_modelled_instruction_does_what_the_cpu_does() {
         }
     }
     let forms = tries.values().filter(|tries| tries.1 > 0).count();
-    assert!(forms > 600, "only {forms} forms were tested");
-    let terms = Terms::default();
+    assert!(forms > 1300, "only {forms} forms were tested");
+    let (terms, mut faults) = (Terms::default(), BTreeMap::new());
     for (case, output) in cases
         .iter()
         .zip(run_on_cpu(&cases).chunks(cases[0].input.len()))
@@ -294,11 +386,11 @@ fn every_modelled_instruction_does_what_the_cpu_does() {
             .zip(real)
             .enumerate()
         {
-            assert!(
-                predicted.is_none_or(|value| value == real),
-                "{:?}: word {index} is {real:#x}, not {predicted:x?}",
-                case.instruction.code()
-            );
+            if let Some(predicted) = predicted.filter(|&value| value != real) {
+                let fault = format!("word {index} is {real:#x}, not {predicted:#x}");
+                faults.entry(case.instruction.code()).or_insert(fault);
+            }
         }
     }
+    assert!(faults.is_empty(), "{faults:#?}");
 }
