@@ -18,7 +18,7 @@ STATEMENT = r"^\s+(?!return|let |break|continue|goto|else|case|throw)[\w.>*+-]+(
 DEFINITIONS = {
     ".c": r"(?m)^(?!static)\w[^\n;]*\) \{\n(?:(?![}#]).*\n)*?\}\n",
     ".cpp": r"(?m)^\w[^\n;]*::[^\n;]*\{\n(?:(?![}#]).*\n)*?\}\n",
-    ".rs": r"(?m)^(?:#\[inline\]\n)?(?:pub\S* )?fn .*\{\n(?:(?!\}).*\n)*?\}\n",
+    ".rs": r"(?m)^(?:(?:#\[|//).*\n)*(?:pub\S* )?fn .*\{\n(?:(?!\}).*\n)*?\}\n",
 }
 
 
@@ -99,9 +99,13 @@ class Editor:
         is_statement = re.match(STATEMENT, text)
         match kind:
             case "operator":
-                return one(f"(?<= )({'|'.join(map(re.escape, OPERATORS))})(?= )", OPERATORS.__getitem__)
+                return one(
+                    f"(?<= )({'|'.join(map(re.escape, OPERATORS))})(?= )", OPERATORS.__getitem__
+                )
             case "constant":
-                return one(r"(?<![\w.'\\])\d+(?![\w.])|(?<=')[ -&*-Z](?=')|\b(true|false)\b", successor)
+                return one(
+                    r"(?<![\w.'\\])\d+(?![\w.])|(?<=')[ -&*-Z](?=')|\b(true|false)\b", successor
+                )
             case "string":
                 return one(r'(?<=[ (=]")[A-Za-z]', str.swapcase)
             case "test code":
@@ -130,7 +134,7 @@ class Editor:
             return None
         first, last = sorted(self.random.sample(found, 2), key=lambda it: it.start())
         between = text[first.end() : last.end()]
-        if re.search(r"(?m)^#(if|endif|else)", between) or text[: first.start()].endswith("]\n"):
+        if re.search(r"(?m)^#(if|endif|else)", between):
             return None
         return Edit("move", file, text[: first.start()] + between + first[0] + text[last.end() :])
 

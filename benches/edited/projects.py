@@ -123,7 +123,8 @@ class Jansson(Project):
         ("command", "CMakeLists.txt", "${SUITE_TEST_CMD} --strip ${TESTDIR})\n               endif",
             "${SUITE_TEST_CMD} --env ${TESTDIR})\n               endif"),
         ("command", "CMakeLists.txt", "", "set_tests_properties(script PROPERTIES WILL_FAIL 1)"),
-        ("command", "CMakeLists.txt", "", "set_tests_properties(test_copy PROPERTIES ENVIRONMENT LD_BIND_NOW=1)"),
+        ("command", "CMakeLists.txt", "",
+            "set_tests_properties(test_copy PROPERTIES ENVIRONMENT LD_BIND_NOW=1)"),
     ]  # fmt: skip
 
     def set_up(self, folder: Path) -> None:
@@ -158,7 +159,7 @@ class YamlCpp(Project):
         ("vtable", "src/nodebuilder.h", "  void OnMapEnd() override;",
             "  void OnMapEnd() override;\n"
             "  void OnAnchor(const Mark&, const std::string&) override { throw 1; }"),
-        ("vtable", "src/emitfromevents.h", "  void OnDocumentEnd() override;",
+        ("vtable", "include/yaml-cpp/emitfromevents.h", "  void OnDocumentEnd() override;",
             "  void OnDocumentEnd() override;\n"
             "  void OnAnchor(const Mark&, const std::string&) override { throw 1; }"),
         ("constructor", "src/null.cpp", "", constructor("__builtin_exit(1);")),

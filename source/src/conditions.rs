@@ -190,6 +190,7 @@ fn with_senses(program: &Program, file: u32, body: &Body, read: Read) -> Conditi
         text: read.text,
         outcomes,
         is_added: false,
+        member: read.member,
     }
 }
 
@@ -269,6 +270,7 @@ fn jump(file: u32, line: u32, shape: u64, edges: Vec<Edge>) -> Condition {
         text: String::new(),
         outcomes: edges.into_iter().map(outcome).collect(),
         is_added: false,
+        member: None,
     }
 }
 

@@ -8,6 +8,7 @@
 
 mod c;
 mod conditions;
+pub mod decision;
 mod diff;
 mod exclusions;
 mod file;

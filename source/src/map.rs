@@ -69,6 +69,8 @@ pub struct Condition {
     pub outcomes: Vec<Outcome>,
     /// Whether it is no condition but a jump that the compiler added, as `--all-code` lists them.
     pub is_added: bool,
+    /// Known for C and C++. A hint around `&&` or `||` has none: its operands stand for it.
+    pub member: Option<crate::decision::Member>,
 }
 
 /// In one version of one file, equal keys mean the same condition with the same outcomes.

@@ -2,6 +2,7 @@
 
 use pathlode_binary::outline::Body;
 
+use crate::decision::Member;
 use crate::map::Sense;
 
 /// The forks that one function, or one copy inlined into it, has in one file.
@@ -29,6 +30,7 @@ pub(crate) struct Read {
     pub ordinal: u32,
     pub text: String,
     pub outcomes: Vec<(Sense, Ways)>,
+    pub member: Option<Member>,
 }
 
 /// The pairs of a fork and a way that decide an outcome.

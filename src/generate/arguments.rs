@@ -200,6 +200,7 @@ pub(super) enum Cover {
     Branches,
     Paths,
     EdgePairs,
+    Mcdc,
     AllDefs,
     AllUses,
     AllDuPaths,

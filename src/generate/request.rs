@@ -25,6 +25,7 @@ impl Arguments {
             (_, Cover::Paths) => driver::Cover::Paths(self.function.bounds()),
             (_, Cover::Mutants) => driver::Cover::Mutants,
             (_, Cover::EdgePairs) => driver::Cover::EdgePairs,
+            (_, Cover::Mcdc) => driver::Cover::Mcdc,
             _ => driver::Cover::Branches,
         };
         if self.mutants.is_some() && self.cover != Cover::Mutants {
@@ -118,6 +119,9 @@ impl Arguments {
         let options = &self.program;
         if matches!(self.cover, Cover::Paths | Cover::EdgePairs) {
             bail!(Usage(driver::RequestError::NeedsFunction.to_string()));
+        }
+        if self.cover == Cover::Mcdc {
+            bail!(Usage("--cover mcdc goes with --function or --api".into()));
         }
         if self.library.rules.is_some() || self.library.framework() != Framework::Plain {
             bail!(Usage(

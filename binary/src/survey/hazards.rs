@@ -51,6 +51,8 @@ impl fmt::Display for Finding {
 pub(super) struct Search<'a> {
     binary: &'a Binary,
     found: Vec<Finding>,
+    /// The two instructions before the one at hand, in order.
+    recent: [Mnemonic; 2],
 }
 
 impl<'a> Search<'a> {
@@ -60,6 +62,7 @@ impl<'a> Search<'a> {
         let mut search = Self {
             binary,
             found: Vec::new(),
+            recent: [Mnemonic::Nop; 2],
         };
         if elf.has_text_relocations() || elf.segments().iter().any(|s| s.writable && s.executable) {
             search.add(Hazard::ChangingCode, Cause::WritableCode, elf);
@@ -165,7 +168,15 @@ impl<'a> Search<'a> {
 
     fn add_instruction(&mut self, instruction: &Instruction, elf: &Elf) {
         use Mnemonic::*;
-        let hazard = match instruction.mnemonic() {
+        let ([before, last], now) = (self.recent, instruction.mnemonic());
+        self.recent = [last, now];
+        // A compiler sets x87's mode for one conversion, and sets it back at once.
+        let converts = |it| matches!(it, Fist | Fistp | Frndint);
+        if last == Fldcw && !converts(before) && !converts(now) {
+            self.add(Hazard::FloatMode, Cause::Instruction(Fldcw), elf);
+        }
+        let hazard = match now {
+            Fldenv | Frstor => Hazard::FloatMode,
             Syscall | Sysenter => Hazard::Unknown,
             Int if instruction.immediate8() == 0x80 => Hazard::Unknown,
             Ldmxcsr | Vldmxcsr | Fxrstor | Fxrstor64 | Xrstor | Xrstor64 => Hazard::FloatMode,

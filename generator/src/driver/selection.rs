@@ -6,8 +6,8 @@ use super::request::Request;
 use crate::Result;
 use crate::emit::targets::read_target_ids;
 use crate::error::RequestError;
-use crate::goals::Target;
 use crate::goals::cover::Targets;
+use crate::goals::{Target, TargetKind, mcdc};
 use crate::model::{Model, SourceOutcomeId};
 
 /// Equal for the targets that share a row.
@@ -19,7 +19,8 @@ pub(super) enum RowKey {
 
 impl RowKey {
     pub(super) fn of(model: &Model, target: &Target) -> Self {
-        (target.original(model)).map_or_else(|| Self::Id(target.id.clone()), Self::Copy)
+        let pair = mcdc::value_of(model, target).map(|it| it.condition_id());
+        (pair.or(target.original(model))).map_or_else(|| Self::Id(target.id.clone()), Self::Copy)
     }
 }
 
@@ -30,7 +31,7 @@ impl Request {
         if let Some(path) = &self.targets {
             for (list, targets) in lists.iter_mut().zip(&*all) {
                 let mut whole = std::mem::take(list);
-                whole.retain(|target| target.goal.outcome().is_none());
+                whole.retain(|it| it.goal.outcome().is_none() && it.kind != TargetKind::Mcdc);
                 let ids = HashSet::<String>::from_iter(whole.iter().map(|it| it.id.clone()));
                 let others = targets.in_all_code().into_iter();
                 whole.extend(others.filter(|target| !ids.contains(&target.id)));
@@ -40,8 +41,11 @@ impl Request {
             let mut known = HashMap::<_, Vec<_>>::new();
             for (list, targets) in lists.iter().zip(&*all) {
                 for target in list {
-                    (known.entry(&*target.id).or_default())
-                        .push(RowKey::of(&targets.model, target));
+                    let id = match target.kind {
+                        TargetKind::Mcdc => mcdc::row_id(&target.id),
+                        _ => &target.id,
+                    };
+                    (known.entry(id).or_default()).push(RowKey::of(&targets.model, target));
                 }
             }
             let key = |(line, id): (u64, String)| {

@@ -3,6 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::mcdc::{self, pairs};
 use super::row::Original;
 use super::{Reason, Row, Verdict};
 
@@ -17,7 +18,7 @@ pub(crate) fn join(rows: Vec<Row>) -> Vec<Row> {
             None => groups.push(vec![row]),
         }
     }
-    groups.into_iter().filter_map(joined).collect()
+    pairs::join(groups.into_iter().filter_map(joined).collect())
 }
 
 fn joined(mut copies: Vec<Row>) -> Option<Row> {
@@ -67,6 +68,7 @@ fn proofs(copies: &[Row], original: Original) -> Vec<Reason> {
             texts.push(reason);
         } else if !texts.iter().any(|text| text.ends_with(&reason)) {
             texts.push(match copy.function == copies[0].function {
+                true if original.pair.is_some() => format!("on another way, {reason}"),
                 true => format!("for another of its jumps, {reason}"),
                 false => format!("in {}, {reason}", copy.function),
             });
@@ -85,11 +87,19 @@ pub(crate) fn spread(earlier: Vec<Row>, listed: impl Iterator<Item = Row>) -> Ve
     let mut rows = FxHashMap::from_iter(earlier.into_iter().map(|it| (it.target.clone(), it)));
     let mut by_original = FxHashMap::default();
     for copy in &listed {
-        if let Some((original, row)) = copy.original.zip(rows.get(&copy.target)) {
-            (by_original.entry(original.outcome)).or_insert_with(|| row.clone());
+        let Some(original) = copy.original else {
+            continue;
+        };
+        let of_pair = || pairs::said_of(copy, rows.get(mcdc::row_id(&copy.target))?);
+        let own = rows.get(&copy.target).cloned();
+        if let Some(row) = own.or_else(|| original.pair.and_then(|_| of_pair())) {
+            by_original.entry(original.outcome).or_insert(row);
         }
     }
     for copy in listed.iter().filter(|copy| copy.original.is_some()) {
+        if copy.original.is_some_and(|it| it.pair.is_some()) {
+            rows.remove(mcdc::row_id(&copy.target));
+        }
         let shared = || by_original.get(&copy.original?.outcome).cloned();
         if let Some(row) = rows.remove(&copy.target).or_else(shared) {
             rows.insert(copy.target.clone(), row.named_as(copy));
@@ -110,6 +120,7 @@ mod tests {
                 outcome: SourceOutcomeId::default(),
                 copies: 2,
                 is_unprovable: false,
+                pair: None,
             }),
             reasons: vec![Reason::Remark(format!("assuming {function}"))],
             ..Row::example(function, verdict)

@@ -9,6 +9,7 @@ use super::branches::Branches;
 use super::data_flow::{Coverage, FlowCriterion, Plan, Scope};
 use super::edge_pairs::EdgePairs;
 use super::entries::Entries;
+use super::mcdc::{self, Mcdc};
 use super::mined::MinedPaths;
 use super::mutants::Mutants;
 use super::patch::{self, Patch};
@@ -26,6 +27,7 @@ pub enum Cover {
     Branches,
     Paths(Bounds),
     EdgePairs,
+    Mcdc,
     DataFlow(FlowCriterion),
     /// Those of the model.
     Mutants,
@@ -57,9 +59,11 @@ impl Targets {
     pub(crate) fn new(model: Arc<Model>, scope: Scope, cover: Cover) -> Result<Self> {
         let flows = match (cover, scope) {
             (Cover::DataFlow(criterion), _) => Some(Plan::new(&model, scope, criterion)?),
-            (Cover::Branches | Cover::Mutants, _) | (_, Scope::Function { callees: false, .. }) => {
-                None
+            (Cover::Mcdc, _) if mcdc::is_optimised(&model) => {
+                return Err(RequestError::Optimised(model.binary().path().to_owned()).into());
             }
+            (Cover::Branches | Cover::Mutants | Cover::Mcdc, _)
+            | (_, Scope::Function { callees: false, .. }) => None,
             (_, Scope::Function { .. }) => return Err(RequestError::Callees.into()),
             (_, Scope::Program) => return Err(RequestError::NeedsFunction.into()),
         };
@@ -75,7 +79,7 @@ impl Targets {
             overrides_scope: false,
             nodes: Vec::new(),
         };
-        if matches!(cover, Cover::Mutants)
+        if matches!(cover, Cover::Mutants | Cover::Mcdc)
             || targets.is_compared
             || !matches!(cover, Cover::Paths(_)) && !targets.model.own_code().all_code
         {
@@ -170,6 +174,7 @@ impl Targets {
                 },
             ) => Mutants::list(model, |it| it == root),
             (_, Cover::Mutants, _) => Mutants::list(model, |_| true),
+            (_, Cover::Mcdc, _) => mcdc::list(model, self.outcomes()),
             _ => outcomes.collect(),
         }
     }
@@ -215,7 +220,11 @@ impl Targets {
 
     /// Leaves only `chosen`. What was a target and is not chosen is no guide either: another shard has it.
     pub(crate) fn narrow(&mut self, chosen: Vec<Target>, keeps_guides: bool) {
-        let listed = FxHashSet::from_iter(self.list().iter().filter_map(|it| it.goal.outcome()));
+        let listed = self
+            .list()
+            .into_iter()
+            .filter(|it| it.kind != TargetKind::Mcdc);
+        let listed = FxHashSet::from_iter(listed.filter_map(|it| it.goal.outcome()));
         (self.guides).retain(|guide| keeps_guides && !listed.contains(guide));
         self.chosen = Some(chosen);
     }
@@ -252,6 +261,7 @@ impl Targets {
                 criteria.push(Box::new(EdgePairs::new(root, &goals, self.grows())));
             }
         }
+        criteria.extend(Mcdc::new(&self.model, &mut goals).map(|it| Box::new(it) as _));
         criteria.extend(Entries::new(&self.model, &goals).map(|it| Box::new(it) as _));
         if self.model.is_of_patch() {
             criteria.push(Box::new(Patch::new(&goals)));

@@ -3,7 +3,7 @@
 use pathlode_binary::FunctionId;
 use pathlode_binary::address::FileAddress;
 
-use crate::feedback::{Decision, Feedback};
+use crate::feedback::{Decision, Distance, Feedback};
 use crate::model::{BlockId, BranchId, Model, OutcomeId};
 
 /// The decisions of one function in a run, each with its position among all of the run's.
@@ -41,6 +41,44 @@ pub(crate) fn decision_distance(
     }
 }
 
+/// How far a run was from making the decisions `wanted` of `function` in a row.
+pub(super) fn chain_distance(
+    model: &Model,
+    function: FunctionId,
+    wanted: &[OutcomeId],
+    run: &Feedback,
+) -> Distance {
+    let before = run.distance(model, wanted[0]);
+    let mut nearest = Distance {
+        level: before.level.saturating_add(wanted.len() as u32),
+        ..before
+    };
+    let made: Vec<&Decision> = match run.took(wanted[0]) {
+        true => own_decisions(model, function, run)
+            .map(|(_, decision)| decision)
+            .collect(),
+        false => Vec::new(),
+    };
+    for start in (0..made.len()).filter(|&start| made[start].outcome == wanted[0]) {
+        let matched = made[start..]
+            .iter()
+            .zip(wanted)
+            .take_while(|(made, wanted)| made.outcome == **wanted)
+            .count();
+        let Some(&missed) = wanted.get(matched) else {
+            return Distance::ZERO;
+        };
+        let branch = made
+            .get(start + matched)
+            .map_or(u64::MAX, |made| decision_distance(model, run, made, missed));
+        nearest = nearest.min(Distance {
+            level: (wanted.len() - matched - 1) as u32,
+            branch,
+        });
+    }
+    nearest
+}
+
 /// What a function does after one of its decisions, or after its entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Next {
@@ -49,21 +87,53 @@ pub(super) enum Next {
     End,
 }
 
+/// The blocks from `start` to the next branch, which ends the last of them.
+fn straight_blocks(
+    model: &Model,
+    function: FunctionId,
+    start: Option<BlockId>,
+) -> impl Iterator<Item = BlockId> {
+    let next = |&id: &BlockId| {
+        let edge = model.block(id).successors.first();
+        Some(edge.filter(|_| branch_ending(model, id).is_none())?.to)
+    };
+    std::iter::successors(start, next).take(model.blocks_of(function).count())
+}
+
+fn branch_ending(model: &Model, block: BlockId) -> Option<BranchId> {
+    model.branch_at(FileAddress(model.instructions(block).last()?.ip()))
+}
+
+/// The next decision of the same call, if it makes one.
+pub(super) fn branch_after(model: &Model, outcome: OutcomeId) -> Option<BranchId> {
+    let (function, start) = (
+        model.branch_of(outcome).function,
+        model.outcome(outcome).destination,
+    );
+    branch_ending(model, straight_blocks(model, function, start).last()?)
+}
+
+/// Whether a function is called between a decision and the next of the same call.
+pub(crate) fn calls_after(model: &Model, outcome: OutcomeId) -> bool {
+    let (function, start) = (
+        model.branch_of(outcome).function,
+        model.outcome(outcome).destination,
+    );
+    let mut code = straight_blocks(model, function, start).flat_map(|it| model.instructions(it));
+    code.any(|it| it.mnemonic() == iced_x86::Mnemonic::Call)
+}
+
+/// A recursive call leads to the function's first decision.
 pub(super) fn next_after(model: &Model, function: FunctionId, outcome: Option<OutcomeId>) -> Next {
-    let entry = model.entry_block(function);
-    let mut block: Option<BlockId> =
-        outcome.map_or(Some(entry), |outcome| model.outcome(outcome).destination);
-    for _ in model.blocks_of(function) {
-        let Some(id) = block else { break };
-        let last = model
-            .instructions(id)
-            .last()
-            .and_then(|last| model.branch_at(FileAddress(last.ip())));
-        block = match last {
-            _ if model.block(id).calls.contains(&function) => Some(entry),
-            Some(branch) => return Next::Branch(branch),
-            None => model.block(id).successors.first().map(|edge| edge.to),
-        };
+    let entry = Some(model.entry_block(function));
+    let start = outcome.map_or(entry, |outcome| model.outcome(outcome).destination);
+    let blocks = Vec::from_iter(straight_blocks(model, function, start));
+    let recurs = |&id: &BlockId| model.block(id).calls.contains(&function);
+    match (blocks.iter().any(recurs), outcome) {
+        (true, Some(_)) => next_after(model, function, None),
+        (true, None) => Next::End,
+        (false, _) => (blocks.last())
+            .and_then(|&last| branch_ending(model, last))
+            .map_or(Next::End, Next::Branch),
     }
-    Next::End
 }

@@ -4,9 +4,9 @@
 use pathlode_binary::FunctionId;
 use rustc_hash::FxHashMap;
 
-use super::decisions::{Next, decision_distance, next_after, own_decisions};
+use super::decisions::{Next, chain_distance, next_after, own_decisions};
 use super::{Criterion, Goal, GoalTable, Target, TargetId, notation};
-use crate::feedback::{Decision, Detail, Distance, Feedback};
+use crate::feedback::{Detail, Distance, Feedback};
 use crate::model::{Model, OutcomeId};
 
 pub(crate) struct EdgePairs {
@@ -113,38 +113,10 @@ impl Criterion for EdgePairs {
     }
 
     fn distance(&self, model: &Model, target: &Target, run: &Feedback) -> Option<Distance> {
-        let Goal::Chain(wanted) = &target.goal else {
-            return None;
-        };
-        let before = run.distance(model, wanted[0]);
-        let mut nearest = Distance {
-            level: before.level.saturating_add(wanted.len() as u32),
-            ..before
-        };
-        let made: Vec<&Decision> = match run.took(wanted[0]) {
-            true => own_decisions(model, self.function, run)
-                .map(|(_, decision)| decision)
-                .collect(),
-            false => Vec::new(),
-        };
-        for start in (0..made.len()).filter(|&start| made[start].outcome == wanted[0]) {
-            let matched = made[start..]
-                .iter()
-                .zip(wanted)
-                .take_while(|(made, wanted)| made.outcome == **wanted)
-                .count();
-            let Some(&missed) = wanted.get(matched) else {
-                return Some(Distance::ZERO);
-            };
-            let branch = made
-                .get(start + matched)
-                .map_or(u64::MAX, |made| decision_distance(model, run, made, missed));
-            nearest = nearest.min(Distance {
-                level: (wanted.len() - matched - 1) as u32,
-                branch,
-            });
+        match &target.goal {
+            Goal::Chain(wanted) => Some(chain_distance(model, self.function, wanted, run)),
+            _ => None,
         }
-        Some(nearest)
     }
 
     fn stop_growing(&mut self) {

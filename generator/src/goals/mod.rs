@@ -7,6 +7,7 @@ pub(crate) mod data_flow;
 pub(crate) mod decisions;
 pub(crate) mod edge_pairs;
 pub(crate) mod entries;
+pub(crate) mod mcdc;
 pub(crate) mod mined;
 pub(crate) mod mutants;
 pub(crate) mod notation;
@@ -54,7 +55,8 @@ pub(crate) struct Target {
 impl Target {
     /// What it is a copy of. Targets that have the same share a row.
     pub(crate) fn original(&self, model: &Model) -> Option<SourceOutcomeId> {
-        Some(model.copy_of(self.goal.outcome()?)?.id)
+        let copied = || model.copy_of(self.goal.outcome()?);
+        Some(mcdc::value_of(model, self).or_else(copied)?.id)
     }
 
     /// Whether the scope takes it in. One decision that counts is enough for a path or a chain.
@@ -62,6 +64,7 @@ impl Target {
         let own = model.own_code();
         let counts = |&outcome: &OutcomeId| own.counts(model.branch_of(outcome).location);
         match (&self.goal, self.goal.path().or(self.goal.in_a_row())) {
+            _ if self.kind == TargetKind::Mcdc => own.counts(self.location),
             (&Goal::Outcome(outcome), _) => model.is_own(outcome),
             (_, Some(decisions @ [_, ..])) => decisions.iter().any(counts),
             _ if self.kind.is_data_flow() => own.counts(self.location),
@@ -84,10 +87,11 @@ pub enum TargetKind {
     Mutant,
     Line,
     Difference,
+    Mcdc,
 }
 
 impl TargetKind {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Mined,
         Self::Branch,
         Self::Path,
@@ -99,6 +103,7 @@ impl TargetKind {
         Self::Mutant,
         Self::Line,
         Self::Difference,
+        Self::Mcdc,
     ];
 
     pub(crate) fn is_data_flow(self) -> bool {
@@ -123,6 +128,7 @@ impl fmt::Display for TargetKind {
             Self::Mutant => "mutant",
             Self::Line => "line",
             Self::Difference => "difference",
+            Self::Mcdc => "mcdc",
         })
     }
 }

@@ -1,8 +1,9 @@
 //! What is reported of one target: a row of targets.csv.
 
+use super::mcdc::{self, Blind};
 use super::mutants::Killing;
 use super::{Reason, StrategyName, Target, TargetKind, Verdict, Wording};
-use crate::model::{Model, SourceOutcomeId};
+use crate::model::{Model, SourceOutcome, SourceOutcomeId};
 
 /// A target and what became of it.
 #[derive(Clone, Debug)]
@@ -47,6 +48,8 @@ pub(crate) struct Original {
     pub copies: usize,
     /// Whether the subject has a hidden copy, which nothing can prove.
     pub is_unprovable: bool,
+    /// For MC/DC, the condition whose two outcomes make one row.
+    pub pair: Option<SourceOutcomeId>,
 }
 
 /// What a user needs to get past a branch that the search could not.
@@ -71,13 +74,16 @@ impl Row {
     /// The row of a target that has not been searched for.
     pub(crate) fn listing(model: &Model, target: &Target) -> Self {
         let outcome = target.goal.outcome();
-        let source = outcome.and_then(|outcome| model.in_source(outcome));
-        let copied = outcome.and_then(|outcome| model.copy_of(outcome));
+        let value = mcdc::value_of(model, target);
+        let source = value.or_else(|| model.in_source(outcome?));
+        let copied = value.or_else(|| model.copy_of(outcome?));
+        let blind = target.goal.opaque::<Blind>();
         let location = copied.map(|it| it.location).or(target.location);
         let original = copied.map(|it| Original {
             outcome: it.id,
             copies: it.jumps.len() + it.hidden.len(),
             is_unprovable: it.hidden.iter().any(|&it| model.has_function(it)),
+            pair: value.map(SourceOutcome::condition_id),
         });
         let mutant = target.goal.opaque::<Killing>().map(|it| &it.mutant);
         let is_on_line = source.map(|it| it.location) == location;
@@ -103,10 +109,12 @@ impl Row {
             column: source
                 .and_then(|it| it.column)
                 .filter(|_| is_on_line)
-                .or(mutant.map(|it| it.column)),
+                .or(mutant.map(|it| it.column))
+                .or_else(|| blind?.column),
             condition: source
                 .and_then(|it| Some(it.text.as_ref()?.to_string()))
-                .or(mutant.map(|it| it.original.clone())),
+                .or(mutant.map(|it| it.original.clone()))
+                .or_else(|| blind?.text.clone()),
             sense: source
                 .and_then(|it| Some(it.sense.as_ref()?.to_string()))
                 .or(mutant.map(|it| it.replacement.clone())),

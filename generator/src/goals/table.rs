@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Reason, StrategyName, Target, TargetId};
-use crate::model::{Model, SourceOutcomeId};
+use super::{Reason, StrategyName, Target, TargetId, TargetKind};
+use crate::model::{Model, OutcomeId, SourceOutcomeId};
 
 /// Where the search for one target stands.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,6 +74,8 @@ pub(crate) struct GoalTable {
     accounts: Vec<Account>,
     by_name: FxHashMap<String, TargetId>,
     firsts: FxHashMap<SourceOutcomeId, TargetId>,
+    /// The ways of MC/DC that take each outcome.
+    ways: FxHashMap<OutcomeId, Vec<TargetId>>,
     /// If set, a target that is added gets a row only if the model's scope takes it in.
     within: Option<Arc<Model>>,
     open: usize,
@@ -124,6 +126,10 @@ impl GoalTable {
         }
         let id = TargetId::at(self.accounts.len());
         self.by_name.insert(target.id.clone(), id);
+        let way = (target.goal.in_a_row()).filter(|_| target.kind == TargetKind::Mcdc);
+        for &outcome in way.unwrap_or_default() {
+            self.ways.entry(outcome).or_default().push(id);
+        }
         self.accounts.push(Account {
             target,
             state: State::Withdrawn,
@@ -140,6 +146,12 @@ impl GoalTable {
         self.watched.extend((role == Role::Watched).then_some(id));
         self.settle(id, State::Open, None, 0);
         id
+    }
+
+    /// The ways of MC/DC that cannot be taken if `id` cannot be covered.
+    pub(crate) fn ways_through(&self, id: TargetId) -> Vec<TargetId> {
+        let outcome = self.target(id).goal.outcome();
+        (outcome.and_then(|it| self.ways.get(&it).cloned())).unwrap_or_default()
     }
 
     pub(crate) fn withdraw_stepping_stones(&mut self) {

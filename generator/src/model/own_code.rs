@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use pathlode_binary::address::FileAddress;
 use pathlode_binary::{Binary, FunctionId, Location};
+use pathlode_source::decision::Member;
 use pathlode_source::{
     Condition, Counter, MappedFile, Scope, Sense, Sources, Standing, State, bare_name,
 };
@@ -39,12 +40,23 @@ pub(crate) struct SourceOutcome {
     pub column: Option<u32>,
     pub text: Option<Arc<str>>,
     pub sense: Option<Sense>,
+    pub member: Option<Member>,
     /// Whether the scope takes it in.
     pub counts: bool,
     /// The branches and ways that are its copies.
     pub jumps: Vec<(FileAddress, u32)>,
     /// The functions that may have a copy which is none of those: it has no jump, or no known sense.
     pub hidden: Vec<FunctionId>,
+}
+
+impl SourceOutcome {
+    /// The same for all outcomes of its condition.
+    pub(crate) fn condition_id(&self) -> SourceOutcomeId {
+        SourceOutcomeId {
+            position: self.condition as u32,
+            ..self.id
+        }
+    }
 }
 
 /// What the source model says of one binary.
@@ -148,6 +160,7 @@ impl OwnCode {
                     column: (key.column != 0).then_some(key.column),
                     text: text.clone(),
                     sense: outcome.sense,
+                    member: condition.member.clone(),
                     counts,
                     jumps,
                     hidden: values.chain(hidden.iter().copied()).collect(),

@@ -330,12 +330,12 @@ impl<S: Subject> Search<S> {
     pub(crate) fn prove_infeasible(&mut self, target: TargetId, proof: Reason) {
         let account = self.goals.account(target);
         if matches!(account.state, State::Open | State::GivenUp) && account.feasible.is_none() {
-            self.goals.settle(
-                target,
-                State::Infeasible(proof),
-                Some(self.strategy),
-                self.executions,
-            );
+            let ways = self.goals.ways_through(target);
+            let state = State::Infeasible(proof.clone());
+            (self.goals).settle(target, state, Some(self.strategy), self.executions);
+            for way in ways {
+                self.prove_infeasible(way, proof.clone());
+            }
         }
     }
 

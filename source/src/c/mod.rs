@@ -305,5 +305,6 @@ fn read(text: &Text, site: &Site, outcomes: Vec<(Sense, Ways)>) -> Read {
         ordinal: site.ordinal,
         text: site.text.clone(),
         outcomes,
+        member: site.member.clone(),
     }
 }

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use pathlode_binary::outline::Relation;
 
+use crate::decision::Member;
+
 /// A test that is not made of others with `&&` or `||`, or a `switch`.
 pub(super) struct Site {
     /// Where it starts, or where the macro that has it is used.
@@ -21,6 +23,7 @@ pub(super) struct Site {
     /// Its place in the code of gcc and of clang.
     pub order: [u32; 2],
     pub kind: Kind,
+    pub member: Option<Member>,
 }
 
 pub(super) enum Kind {

@@ -43,6 +43,11 @@ impl<'a> Spelling<'a> {
         }
     }
 
+    /// The line and the column of an offset in the file as it is written.
+    pub(super) fn position(&self, offset: usize) -> (u32, u32) {
+        self.written.position(offset)
+    }
+
     pub(super) fn expanded(&self) -> &str {
         &self.expanded
     }

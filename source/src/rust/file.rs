@@ -59,6 +59,7 @@ impl File {
                     sum.wrapping_mul(31).wrapping_add(it as u32)
                 }),
                 text: site.text.clone(),
+                member: None,
                 outcomes: outcomes
                     .into_iter()
                     .map(|(arms, ways)| (sense(site, &arms), ways))

@@ -269,6 +269,7 @@ impl Engine {
                 .into_iter();
             let mut visible = registers
                 .chain(state.cpu.vectors.into_iter().flatten())
+                .chain(state.cpu.rare.words())
                 .chain(stored);
             state.memory.has_escaped |= visible.any(|value| self.terms.derives_from_stack(value));
             self.forget_all_but(&mut state.memory, &[]);
@@ -276,8 +277,15 @@ impl Engine {
         }
     }
 
+    /// An address on the stack that one of them held is lost from sight.
+    pub(crate) fn forget_rare_registers(&self, state: &mut State) {
+        let lost = state.cpu.forget_rare();
+        state.memory.has_escaped |= lost.iter().any(|&it| self.terms.derives_from_stack(it));
+    }
+
     fn finish_call(&self, state: &mut State, result: Option<Term>) -> Step {
         self.release_stack(state);
+        self.forget_rare_registers(state);
         for register in SCRATCH {
             state.cpu.registers[register] = self.terms.variable(64);
         }

@@ -37,7 +37,7 @@ pub use definitions::{Executed, Writer};
 pub use equivalence::{Carrier, Doubt, Equivalence, OldBuild, Returned, Sameness};
 pub use invariants::{Obstacle, Prover, Question, Ruling, Runs};
 pub(crate) use memory::{Cell as MemoryCell, Memory, Region};
-pub(crate) use state::{Condition, Position};
+pub(crate) use state::{Condition, HISTORY, Position};
 pub use state::{Definitions, Origin, State};
 pub(crate) use step::{Policy, Step, Way};
 

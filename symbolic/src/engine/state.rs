@@ -84,12 +84,15 @@ pub struct State {
     pub(crate) decision: Option<Decision>,
     /// Empty unless a [`crate::Watcher`] keeps them.
     pub definitions: Definitions,
-    /// Under state merging, the numbers of the root's latest two decisions, the last first.
-    pub(crate) history: [Term; 2],
+    /// Under state merging, the numbers of the root's latest decisions, the last first.
+    pub(crate) history: [Term; HISTORY],
     model: Rc<Model>,
     /// How many conditions, from the first, the model is known to satisfy.
     pub(crate) witnessed: usize,
 }
+
+/// Of a longer aim, only the end is looked at.
+pub(crate) const HISTORY: usize = 9;
 
 impl State {
     pub(super) fn new(position: Position, cpu: Cpu, memory: Memory) -> State {
@@ -103,7 +106,7 @@ impl State {
             stub_calls: Vec::new(),
             decision: None,
             definitions: Definitions::default(),
-            history: [Term::constant(0, 32); 2],
+            history: [Term::constant(0, 32); HISTORY],
             model: Rc::default(),
             witnessed: 0,
         }

@@ -62,6 +62,7 @@ impl Engine {
         }
         // Any address on the stack that the instruction reads is lost from sight.
         state.memory.has_escaped = true;
+        self.forget_rare_registers(state);
         if info.used_memory().iter().any(|used| writes(used.access())) {
             if let Some(bytes) = plain_operand(&instruction, info) {
                 self.scramble_operand(state, bytes)

@@ -45,12 +45,14 @@ pub(super) fn merge(engine: &Engine, mut a: State, b: &State) -> State {
     {
         *value = terms.ite(is_a, *value, other);
     }
-    a.history = [0, 1].map(|age| terms.ite(is_a, a.history[age], b.history[age]));
+    a.history = std::array::from_fn(|age| terms.ite(is_a, a.history[age], b.history[age]));
     if a.cpu.flags != b.cpu.flags {
         a.cpu.flags = Flags::UNKNOWN;
     }
     a.definitions.merge(terms, is_a, &b.definitions);
     a.memory = merge_memory(engine, is_a, &a.memory, &b.memory);
+    let lost = a.cpu.rare.merge(terms, is_a, &b.cpu.rare);
+    a.memory.has_escaped |= lost.iter().any(|&it| terms.derives_from_stack(it));
     a
 }
 

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use pathlode_binary::FunctionId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::engine::{Engine, Executed, Policy, Position, State, Step};
+use crate::engine::{Engine, Executed, HISTORY, Policy, Position, State, Step};
 use crate::explain::Refutation;
 use crate::routine::Decision;
 use crate::{Answer, Effort, Limit, Model, Origin, Term};
@@ -77,6 +77,8 @@ struct Merger<'a> {
     endings: FxHashMap<Decision, Vec<usize>>,
     /// The function whose decisions make up a state's history, if any aim needs one.
     root: Option<FunctionId>,
+    /// How many of them the longest aim needs.
+    remembered: usize,
     /// Each with whether it has come round a loop.
     waiting: BTreeMap<Key, (State, bool)>,
     loops: FxHashMap<Key, Loop>,
@@ -156,6 +158,8 @@ impl<'a> Merger<'a> {
                 .iter()
                 .any(|aim| aim.len() > 1)
                 .then(|| start.function()),
+            remembered: (aims.iter().map(|aim| aim.len() - 1).max())
+                .map_or(0, |it| it.min(HISTORY)),
             waiting: BTreeMap::new(),
             loops: FxHashMap::default(),
             unseen: FxHashSet::default(),
@@ -290,7 +294,8 @@ impl<'a> Merger<'a> {
             is_possible &= self.may_reach(state, index) || self.aims[index].len() > 1;
         }
         if self.root == Some(function) {
-            state.history = [number(decision), state.history[0]];
+            state.history[..self.remembered].rotate_right(1);
+            state.history[0] = number(decision);
         }
         is_possible
     }
@@ -327,7 +332,7 @@ impl<'a> Merger<'a> {
             .root
             .is_some_and(|root| self.engine.proves() && self.engine.is_reentrant(root))
         {
-            state.history = [32; 2].map(|width| self.engine.terms().variable(width));
+            state.history[..self.remembered].fill_with(|| self.engine.terms().variable(32));
         }
     }
 
@@ -370,7 +375,7 @@ impl<'a> Merger<'a> {
             self.engine.proves().then_some(())?;
             let general = match record.general {
                 Some(general) => general.widen(self.engine, state)?,
-                None => Generalisation::of(state),
+                None => Generalisation::of(self.engine, state),
             };
             state = general.state().clone();
             record.general = Some(general);

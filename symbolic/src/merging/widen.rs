@@ -5,7 +5,7 @@
 //! preserves it, as in Flanagan and Leino's Houdini. A round that changes nothing else and
 //! breaks no bound leads to a state that has been covered already.
 
-use crate::engine::{Engine, MemoryCell, State};
+use crate::engine::{Engine, HISTORY, MemoryCell, State};
 use crate::term::{Op, Term, Terms, mask};
 use crate::x86::Flags;
 use crate::{Answer, Effort, Origin};
@@ -111,7 +111,8 @@ pub(super) struct Generalisation {
 }
 
 impl Generalisation {
-    pub(super) fn of(mut state: State) -> Generalisation {
+    pub(super) fn of(engine: &Engine, mut state: State) -> Generalisation {
+        engine.forget_rare_registers(&mut state);
         state.cpu.flags = Flags::UNKNOWN;
         state.definitions.forget_remembered();
         Generalisation {
@@ -127,6 +128,7 @@ impl Generalisation {
 
     /// Gives a wider generalisation that covers `next` too, unless this one does.
     pub(super) fn widen(mut self, engine: &Engine, mut next: State) -> Option<Generalisation> {
+        engine.forget_rare_registers(&mut next);
         let mut is_covered = next.path.starts_with(&self.state.path)
             && next.memory.has_escaped == self.state.memory.has_escaped;
         let forgotten = self.forgotten;
@@ -219,7 +221,7 @@ impl Generalisation {
                 is_private: is_private(offset),
             }));
         }
-        places.extend([0, 1].map(Place::History));
+        places.extend((0..HISTORY).map(Place::History));
         places.extend(
             (0..16)
                 .map(Place::Register)

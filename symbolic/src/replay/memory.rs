@@ -229,6 +229,10 @@ impl Bus for Shadow<'_> {
         Term::constant(0, width)
     }
 
+    fn has_x87(&self) -> bool {
+        false
+    }
+
     fn relocated(&mut self, address: u64) -> Term {
         Term::word(address.wrapping_add(self.bias))
     }

@@ -98,6 +98,9 @@ impl<'a> Replay<'a> {
 
     /// Gives the address of the next instruction.
     pub(super) fn step_natively(&mut self, instruction: &Instruction) -> Option<u64> {
+        // The upper halves of the vectors are not handed over.
+        let is_wide = (0..instruction.op_count()).any(|it| instruction.op_register(it).is_ymm());
+        (!is_wide).then_some(())?;
         self.hand_over(instruction.ip().wrapping_add(self.memory.bias))?;
         (self.memory.tracee.resume(Resume::OneInstruction, 0).ok()? == Stop::Signal(SIGTRAP))
             .then_some(())?;
@@ -125,6 +128,7 @@ impl<'a> Replay<'a> {
         let back = terms.sample(self.memory.read(terms.sample(self.cpu.registers[RSP]), 8)?);
         self.hand_over(entry)?;
         self.run_until(back)?;
+        self.cpu.forget_rare();
         self.take_over(|number| number.is_some_and(|number| !SCRATCH.contains(&number)))?;
         if name == "__errno_location" || name.starts_with("__ctype_") {
             self.constants.insert(name, self.cpu.registers[RAX]);

@@ -140,3 +140,22 @@ fn what_is_no_library_or_no_header_is_refused_with_its_cause() {
     }
     assert!(!w.path("generated").exists());
 }
+
+#[test]
+fn a_condition_of_a_library_gets_a_pair_of_tests() {
+    let w = workspace();
+    w.write("gate.h", "int gate_opens(int level, int code);");
+    w.write(
+        "gate.c",
+        "int gate_opens(int level, int code) { if ((level > 5 || code == 4711) && level < 3) return 1; return 0; }",
+    );
+    let search = format!("{SEARCH} --cover mcdc --api gate.h libgate.so");
+    let script = format!("cc -g -fPIC -shared gate.c -o libgate.so && {search}");
+    let rows = w.shell(&script).succeeds().rows();
+    let verdicts = Vec::from_iter(rows.iter().map(|row| &*row["verdict"]));
+    assert_eq!(verdicts, ["infeasible", "covered", "covered"]);
+    let tests = w.read("generated/tests.c");
+    assert_ne!(rows[1]["test"], rows[1]["other_test"]);
+    assert!(tests.contains(&rows[1]["other_test"]) && tests.contains("4711"));
+    assert_passes(&w, "cc generated/tests.c gate.c");
+}

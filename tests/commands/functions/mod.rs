@@ -4,6 +4,7 @@ mod calls;
 mod conventions;
 mod failures;
 mod inputs;
+mod mcdc;
 mod refusals;
 mod report;
 mod resuming;

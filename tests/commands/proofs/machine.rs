@@ -136,3 +136,38 @@ void unlock(const void *address) { mprotect((void *)((long)address & -4096), 409
         some_reason_says(&rows, cause);
     }
 }
+
+#[test]
+fn proofs_see_through_x87_avx_and_bmi() {
+    let w = Workspace::new();
+    w.write(
+        "p.c",
+        "struct wide { int *place; long rest[2]; int *other; };
+volatile int seen;
+__attribute__((noinline)) void copy(struct wide *to, const struct wide *from) { *to = *from; }
+int f(unsigned bits, unsigned by, short small) {
+    long double third = small;
+    if (third + 1 > 40000) // dead
+        seen = 1;
+    if (__builtin_popcount((bits >> (by & 7)) & ~by & 15) > 4) // shifted
+        seen = 2;
+    int local = 0;
+    struct wide one = { 0, { 0, 0 }, &local }, two;
+    copy(&two, &one);
+    for (unsigned round = 0; round < by; round++)
+        *two.other += 1;
+    if (local == 50) // taken
+        return 0;
+    return 1;
+}
+int main(void) { return f(0, 50, 0); }
+",
+    );
+    for build in ["gcc -O0", "clang -O0"] {
+        let script = format!("{build} -g -march=x86-64-v3 p.c -o p && ./p");
+        is_not_proved(&w, "p.c", &script, &format!("{F} p"));
+        proof(&w, "p.c", &format!("{F} p"));
+        let rows = marked(&w, "p.c", "// shifted", &format!("{F} p"));
+        assert!(rows.iter().any(|row| row["verdict"] == "infeasible"));
+    }
+}

@@ -52,6 +52,8 @@ fn file(model: &Model, number: u32) -> PathBuf {
 
 fn key_of(model: &Model, target: &Target) -> Option<Key> {
     match target.goal.outcome() {
+        // A trace does not say which conditions were masked.
+        _ if target.kind == crate::goals::TargetKind::Mcdc => None,
         Some(outcome) => key_of_outcome(model, outcome),
         // A run that enters a function need not come to its changed code.
         None if target.goal.opaque::<Place>().is_some() => None,

@@ -42,7 +42,10 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn new(context: Context, wanted: &ApiRequest) -> Result<Self> {
         let request = context.request;
-        if !matches!(request.cover, Cover::Branches | Cover::Mutants) {
+        if !matches!(
+            request.cover,
+            Cover::Branches | Cover::Mutants | Cover::Mcdc
+        ) {
             return Err(ApiError::Criterion.into());
         }
         (context.observer)(Event::Interruptible);

@@ -105,7 +105,7 @@ fn select(request: &Request, mut jobs: Vec<Job>) -> Result<Vec<Job>> {
     let chosen = request
         .targets
         .as_ref()
-        .filter(|_| !is_data_flow && !matches!(request.cover, Cover::Mutants));
+        .filter(|_| !is_data_flow && !matches!(request.cover, Cover::Mutants | Cover::Mcdc));
     let chosen = chosen.map(|path| choose(&jobs, path)).transpose()?;
     let mut all = Vec::from_iter(jobs.iter_mut().map(|job| &mut job.targets));
     match chosen {

@@ -15,7 +15,7 @@ use crate::Result;
 use crate::emit::report::{CTest, Reproduced, place_of};
 use crate::emit::summary::Generated;
 use crate::goals::mutants::Killing;
-use crate::goals::{Reason, Row, Target, TargetKind, Verdict, Wording};
+use crate::goals::{Reason, Row, Target, TargetKind, Verdict, Wording, mcdc};
 use crate::model::Model;
 use crate::search::{Conclusion, Search};
 use crate::subjects::function::input::Input;
@@ -235,7 +235,8 @@ impl<'a> Results<'a> {
 /// Takes the verdict from the rows of tests that are `dropped`, and of mutants whose tests have lost a check.
 pub(super) fn withdraw(rows: &mut [Row], dropped: &HashSet<String>, weakened: &HashSet<String>) {
     for row in rows {
-        if row.test.take_if(|test| dropped.contains(test)).is_some() {
+        if (row.test.iter().chain(&row.other_test)).any(|test| dropped.contains(test)) {
+            (row.test, row.other_test) = (None, None);
             (row.verdict, row.strategy, row.reasons) =
                 (Some(Verdict::Unknown), None, vec![Reason::TestFails]);
         }
@@ -276,6 +277,12 @@ fn test_name(function: &str, number: &str, targets: &[&Target]) -> String {
 pub(super) fn comment(model: &Model, targets: &[&Target]) -> Vec<String> {
     let mut lines = vec!["Covers".to_owned()];
     for target in targets.iter().rev().take(NAMED_TARGETS).rev() {
+        if let Some(value) = mcdc::value_of(model, target) {
+            let holds = Wording::of(value).map(|it| it.holds()).unwrap_or_default();
+            let id = mcdc::row_id(&target.id);
+            lines.push(format!("  {id:<22} {holds}, and decides"));
+            continue;
+        }
         let Some(outcome) = target.goal.outcome() else {
             lines.push(match target.goal.opaque::<Killing>() {
                 Some(it) => format!(

@@ -42,6 +42,10 @@ pub(super) fn mark(row: &Row, standing: &'static str, test: Option<usize>) -> Ma
     if let Some(name) = &row.test {
         let finder = row.strategy.filter(|_| standing == ADDED);
         let finder = finder.map(|strategy| format!(", which the strategy “{strategy}” found"));
+        let name = match &row.other_test {
+            Some(other) => format!("{name} as true and {other} as false"),
+            None => name.clone(),
+        };
         notes.push(format!("Covered by {name}{}.", finder.unwrap_or_default()));
     }
     if let Some(verdict) = row.verdict.filter(|_| !row.reasons.is_empty()) {

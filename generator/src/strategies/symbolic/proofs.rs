@@ -6,7 +6,8 @@ use pathlode_symbolic::{
 };
 
 use super::{decision_of, reason, undecided};
-use crate::goals::{Reason, TargetId};
+use crate::goals::decisions::calls_after;
+use crate::goals::{Reason, TargetId, TargetKind};
 use crate::model::{Model, OutcomeId};
 use crate::search::{Search, Subject};
 
@@ -65,11 +66,18 @@ pub(super) fn merge_paths<S: Subject>(
     bounds: Bounds,
 ) -> Vec<(TargetId, Values)> {
     let (model, engine) = (search.model.clone(), setting.engine);
+    // The engine remembers the decisions of the starting function, whichever call of it made them.
+    // Those of a way of MC/DC are of one call, so only an end of it may be known to come in a row.
     let decisions = |aim: &Aim| {
-        aim.outcomes
-            .iter()
-            .map(|&outcome| decision_of(&model, outcome))
-            .collect()
+        let (function, last) = (model.branch_of(aim.last()).function, aim.outcomes.len() - 1);
+        let is_way = search.goals.target(aim.target).kind == TargetKind::Mcdc;
+        let is_cut = |&outcome: &OutcomeId| {
+            function != setting.state.function()
+                || calls_after(&model, outcome) && engine.is_reentrant(function)
+        };
+        let cut = (aim.outcomes[..last].iter()).rposition(|it| is_way && is_cut(it));
+        let outcomes = aim.outcomes[cut.map_or(0, |at| at + 1)..].iter();
+        outcomes.map(|&it| decision_of(&model, it)).collect()
     };
     let findings = engine.merge_paths(
         setting.state,

@@ -1,5 +1,7 @@
 //! Takes a condition apart at `&&`, `||` and `?:`.
 
+use std::sync::Arc;
+
 use tree_sitter::Node;
 
 use super::{DEEPEST, Walk};
@@ -7,6 +9,7 @@ use crate::c::expression::{
     comparison, constant, contains, field, is_logical, operator, unwrapped,
 };
 use crate::c::model::{Constant, Goal, Kind, Leaf};
+use crate::decision::{Decision, Formula, Member, Operand};
 
 /// How a condition is used.
 #[derive(Clone)]
@@ -101,7 +104,35 @@ impl Walk<'_> {
         self.condition(node, self.used(goals, &[], true));
     }
 
+    /// Notes a whole decision.
     pub(super) fn condition(&mut self, node: Node, used: Use) {
+        let operands = self.formula(node, used).operands;
+        let Some(number) = operands.iter().find_map(|it| it.0) else {
+            return;
+        };
+        let operand = |&(site, leads): &(Option<usize>, _)| {
+            let site = site.map(|it| &self.parsed.sites[it]);
+            let (line, column) = site.map_or((0, 0), |it| self.spelling.position(it.start));
+            Operand {
+                line,
+                column,
+                text: site.map(|it| it.text.clone()).unwrap_or_default(),
+                leads,
+            }
+        };
+        let decision = Arc::new(Decision {
+            number,
+            operands: operands.iter().map(operand).collect(),
+        });
+        for (position, (site, _)) in operands.into_iter().enumerate() {
+            if let Some(site) = site {
+                let decision = decision.clone();
+                self.parsed.sites[site].member = Some(Member { decision, position });
+            }
+        }
+    }
+
+    fn formula(&mut self, node: Node, used: Use) -> Formula {
         let (mut inner, mut goals) = (unwrapped(node), used.goals);
         while let Some(operand) = field(inner, "argument").filter(|_| is_negation(inner)) {
             inner = unwrapped(operand);
@@ -116,11 +147,12 @@ impl Walk<'_> {
         let next = self.parsed.goals.len();
         self.parsed.goals.push(Goal::default());
         let mut first = goals;
-        first[usize::from(matches!(operator(inner), "||" | "or"))] = next;
+        let is_or = matches!(operator(inner), "||" | "or");
+        first[usize::from(is_or)] = next;
         let mark = self.starts(&Vec::from_iter(field(inner, "operator")));
         let anchors = [&used.anchors[..], &mark].concat();
 
-        self.condition(
+        let left = self.formula(
             left,
             Use {
                 anchors: anchors.clone(),
@@ -129,7 +161,7 @@ impl Walk<'_> {
         );
         let start = self.parsed.sites.len();
         let (is_value, is_last) = (used.is_value, true);
-        self.condition(
+        let right = self.formula(
             right,
             Use {
                 anchors,
@@ -140,15 +172,18 @@ impl Walk<'_> {
         let goal = &mut self.parsed.goals[next];
         (goal.operand, goal.rank) = (start..self.parsed.sites.len(), start as i64);
         self.depth -= 1;
+        (left.followed_by(!is_or, right)).negated_if(goals != used.goals)
     }
 
-    fn leaf<'t>(&mut self, node: Node<'t>, used: Use) {
+    fn leaf<'t>(&mut self, node: Node<'t>, used: Use) -> Formula {
         let (mut core, mut is_negated) = (unwrapped(node), false);
         while let Some(operand) = self.same_truth(core) {
             (core, is_negated) = (unwrapped(operand), is_negated != is_negation(core));
         }
-        if constant(core, self.spelling).is_some() {
-            return;
+        match constant(core, self.spelling) {
+            Some(Constant::Value(value)) => return Formula::constant((value != 0) != is_negated),
+            Some(_) => return Formula::operand(None),
+            None => {}
         }
         let (first, mut goals) = (self.parsed.sites.len(), used.goals);
         goals.rotate_left(is_negated.into());
@@ -158,10 +193,11 @@ impl Walk<'_> {
             ..self.used(goals, &[], true)
         };
         let outer = self.extent.clone();
+        let mut hinted = None;
         self.depth += 1;
         match core.kind() {
             "conditional_expression" if has_parts => self.choice(core, Some(inner)),
-            _ if has_parts => self.condition(core, inner),
+            _ if has_parts => hinted = Some(self.formula(core, inner).negated_if(is_negated)),
             "declaration" => self.children(core),
             _ => self.visit(core),
         }
@@ -199,6 +235,7 @@ impl Walk<'_> {
         self.parsed.sites[site].text = self
             .spelling
             .text(&Vec::from_iter(wrapped.take(4).map(|it| it.byte_range())));
+        hinted.unwrap_or_else(|| Formula::operand(Some(site)))
     }
 
     /// The operand of a `!`, of a hint or of a cast to `bool`, which are true or false with it.

@@ -175,6 +175,7 @@ impl Walk<'_> {
             function: self.function,
             order: [0; 2],
             kind,
+            member: None,
         });
         self.orders[GCC].push(site);
         self.orders[CLANG].push(site);

@@ -399,7 +399,9 @@ impl Explorer<'_> {
             return true;
         };
         let live = self.prover.live[one.index];
-        let mut pairs = Vec::new();
+        let Some(mut pairs) = one.cpu.rare.paired(&other.cpu.rare) else {
+            return false;
+        };
         for number in 0..16 {
             let low =
                 |bits| [one, other].map(|it| terms.extract(it.cpu.registers[number], 0, bits));
