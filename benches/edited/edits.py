@@ -43,7 +43,7 @@ class Editor:
         """Those with code."""
         self.functions: dict[str, list[int]] = defaultdict(list)
         """Where each begins."""
-        read = [command("trace"), "-r", traces, "--format=lcov"]
+        read: list[str | Path] = [command("trace"), "-r", traces, "--format=lcov"]
         for options in ([], ["--all-code", "--file=*test*/*"]):
             file = ""
             for record in output(checkout.folder, *read, *options).splitlines():

@@ -6,12 +6,12 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::bindings::Bindings;
 use super::draft::{Draft, Drafter};
 use super::instruction::{How, Reference, Style};
-use super::linking::Bindings;
 use super::model::{Content, Item};
-use super::names::{Kind, without_number};
-use super::pieces::{Pieces, word};
+use super::names::{Kind, Named, without_number, word};
+use super::pieces::Pieces;
 use super::places::Places;
 use super::{Checkout, Digest};
 use crate::address::FileAddress;
@@ -84,7 +84,7 @@ impl<'a> Data<'a> {
                 _ => self.content(named.range.clone(), &mut uses).and(size),
             };
             self.items[index] = match named.kind {
-                Kind::Numbered => item(None, uses),
+                Kind::Numbered => item(Some((Digest::default(), digest)), uses),
                 _ => Item {
                     name: demangle(without_number(named.name)),
                     ..item(Some((named.key, named.key.and(digest))), uses)
@@ -203,7 +203,10 @@ impl<'a> Data<'a> {
         );
         if self.tables.contains(&address) && matches!(how, How::Taken(_) | How::Table) {
             return Digest::of("table");
-        } else if let Some(id) = binary.function_at(at) {
+        } else if let How::Taken(style) = how {
+            self.add_near(address, style, uses);
+        }
+        if let Some(id) = binary.function_at(at) {
             let parts = &binary.function(id).parts;
             let part = parts.iter().position(|it| it.contains(&at)).unwrap_or(0);
             let offset = (part as u64) << 32 | (address - parts[part].start.0);
@@ -213,9 +216,6 @@ impl<'a> Data<'a> {
             return names.keys[id.index()].and(offset);
         } else if let Some(slot) = binary.slot_of_stub(at) {
             return self.content(slot.0..slot.0 + 8, uses);
-        }
-        if let How::Taken(style) = how {
-            self.add_near(address, style, uses);
         }
         let section = names.section(address);
         let is_nameless = names.holding(address).is_none();
@@ -272,18 +272,23 @@ impl<'a> Data<'a> {
             .iter()
             .take_while(|it| it.range.start <= address + reach);
         // An array is not indexed from further before it than its own length, save by a character.
-        let is_array = |size: u64, distance: u64| size > 8 && distance <= size.max(256) * 8;
+        let least = if style.is_indexed { 2 } else { 9 };
+        let is_array = |size: u64, distance: u64| size >= least && distance <= size.max(256) * 8;
+        let is_variable = |it: &Named| matches!(it.kind, Kind::Data | Kind::Numbered);
         let later = (first as u32..).zip(later).filter(|(_, it)| {
-            it.kind == Kind::Data
-                && is_array(it.range.end - it.range.start, it.range.start - address)
+            is_variable(it) && is_array(it.range.end - it.range.start, it.range.start - address)
         });
         uses.extend(later.map(|it| it.0));
-        let earlier = names
-            .holding(address.wrapping_sub(1))
-            .filter(|_| holder.is_none() && !is_evident);
+        // The end of an array may be all that names it, whatever else begins there. Tables of C++'s
+        // types are not passed that way, and neither are the slices of unoptimised Rust.
+        let is_ended = |&it: &usize| {
+            let it = &names.all[it];
+            is_variable(it) && it.range.end == address && !it.name.starts_with("_ZT")
+        };
+        let earlier = names.holding(address.wrapping_sub(1)).filter(is_ended);
         uses.extend(
             earlier
-                .filter(|&it| names.all[it].kind == Kind::Data)
+                .filter(|_| !(style.is_rust && style.is_plain))
                 .map(|it| it as u32),
         );
     }

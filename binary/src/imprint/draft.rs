@@ -180,6 +180,11 @@ impl<'a> Drafter<'a> {
             draft.references.push(Reference { address, how });
             draft.routine.stretches[0].ends[2] += 1;
         }
+        // gcc's start-up code compares addresses at the end of the data, and reads nothing there.
+        if named.name.ends_with("register_tm_clones") {
+            draft.references.clear();
+            draft.routine.stretches[0].ends[2] = 0;
+        }
         draft
     }
 

@@ -1,10 +1,7 @@
 //! What the loader does with a file: its libraries, its symbols, and what runs before `main`.
 
 use object::read::elf::ProgramHeader;
-use object::{
-    LittleEndian, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationFlags, elf,
-};
-use rustc_hash::FxHashMap;
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, elf};
 
 use super::Digest;
 use super::data::{Data, Further};
@@ -13,47 +10,6 @@ use super::names::Kind;
 use crate::address::FileAddress;
 use crate::libraries::{dynamic_strings, imports};
 use crate::{Elf, RelocationTarget};
-
-/// What [`crate::Relocation`] leaves out.
-pub(super) struct Bindings<'a> {
-    versions: FxHashMap<&'a str, &'a [u8]>,
-    /// By address.
-    others: FxHashMap<u64, Digest>,
-}
-
-impl<'a> Bindings<'a> {
-    pub(super) fn read(file: &'a Elf) -> Self {
-        let parsed = file.parsed();
-        let (table, mut others) = (parsed.dynamic_symbol_table(), FxHashMap::default());
-        for (address, entry) in parsed.dynamic_relocations().into_iter().flatten() {
-            if let RelocationFlags::Elf { r_type } = entry.flags()
-                && r_type != elf::R_X86_64_RELATIVE
-            {
-                let name = match (entry.target(), &table) {
-                    (object::RelocationTarget::Symbol(index), Some(table)) => {
-                        table.symbol_by_index(index).and_then(|it| it.name()).ok()
-                    }
-                    _ => None,
-                };
-                let digest = Digest::of(name.unwrap_or("")).and(r_type.0);
-                others.insert(address, digest.and(entry.addend() as u64));
-            }
-        }
-        let versions = imports(file).into_iter().map(|it| (it.name, it.version));
-        Self {
-            versions: versions.collect(),
-            others,
-        }
-    }
-
-    pub(super) fn version(&self, name: &str) -> &'a [u8] {
-        self.versions.get(name).copied().unwrap_or_default()
-    }
-
-    pub(super) fn other(&self, address: u64) -> Digest {
-        self.others.get(&address).copied().unwrap_or_default()
-    }
-}
 
 /// The names that a file imports or exports, sorted.
 pub fn symbol_names(file: &Elf) -> Vec<u32> {
@@ -112,16 +68,16 @@ pub(super) fn read(data: &mut Data) -> Imprint {
         exports: exports(data),
         imports,
         needed: (dynamic_strings(file, |it| it.tag == elf::DT_NEEDED).iter())
-            .map(file_name)
+            .map(|it| file_name(it))
             .collect(),
         soname: dynamic_strings(file, |it| it.tag == elf::DT_SONAME)
             .first()
-            .map(file_name),
+            .map(|it| file_name(it)),
         ..Imprint::default()
     }
 }
 
-fn file_name(path: &String) -> Digest {
+fn file_name(path: &str) -> Digest {
     Digest::of(path.rsplit('/').next().unwrap_or(path))
 }
 

@@ -2,6 +2,8 @@
 //!
 //! `docs/design/changes.md` gives the method and its reasons.
 
+mod bindings;
+mod cases;
 mod data;
 mod digest;
 mod draft;
@@ -37,7 +39,7 @@ impl Imprint {
         let mut data = Data::new(&drafter, checkout, drafts.iter().chain(&foreign));
 
         let harness = drafts.iter_mut().find_map(|it| it.cases.take());
-        let cases = harness.map(|table| places::hand_out_cases(&mut data, table, &mut drafts));
+        let cases = harness.map(|table| cases::hand_out(&mut data, table, &mut drafts));
         data.fill_named(&foreign);
         let mut imprint = Self {
             cases,

@@ -246,3 +246,8 @@ pub(super) fn without_number(name: &str) -> &str {
         stem
     }
 }
+
+pub(super) fn word(binary: &Binary, address: u64) -> Option<u64> {
+    let bytes = binary.bytes_at(FileAddress(address)).first_chunk()?;
+    Some(u64::from_le_bytes(*bytes))
+}

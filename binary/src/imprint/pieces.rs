@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::draft::{Draft, Drafter};
 use super::instruction::How;
-use super::names::Names;
+use super::names::{Names, word};
 use crate::address::FileAddress;
 use crate::{Binary, RelocationTarget};
 
@@ -222,11 +222,6 @@ impl<'a> Pieces<'a> {
         let ends = bytes.ends_with(&[0]) && !is_wide(2) && !is_wide(4);
         !is_string && (cut == Cut::Doubtful || !ends)
     }
-}
-
-pub(super) fn word(binary: &Binary, address: u64) -> Option<u64> {
-    let bytes = binary.bytes_at(FileAddress(address)).first_chunk()?;
-    Some(u64::from_le_bytes(*bytes))
 }
 
 fn is_text(bytes: &[u8]) -> bool {

@@ -8,11 +8,9 @@ use iced_x86::{FlowControl, Instruction, Mnemonic};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Digest;
-use super::data::{Data, Further};
-use super::draft::Draft;
-use super::instruction::{How, Reader, Reference, Style};
+use super::instruction::{How, Reader};
 use super::model::Role;
-use super::pieces::word;
+use super::names::word;
 use crate::address::FileAddress;
 use crate::outline::callee_name;
 use crate::{Binary, Code, Function, RelocationTarget};
@@ -33,6 +31,8 @@ const TAKE_LINES: [&str; 13] = [
     "UnityAssert",
     "UnityDefaultTestRun",
 ];
+/// How many instructions may lie between a line number and code of that line.
+const NEAR: usize = 32;
 /// Rust's `Location`: a pointer and a length for the file, then the line and the column.
 const LOCATION_SIZE: u64 = 24;
 
@@ -45,11 +45,30 @@ pub(super) fn without_line(binary: &Binary, code: &Code, index: usize) -> Option
         _ => return None,
     };
     let value = instruction.try_immediate(operand).ok()?;
-    (u64::from(binary.location(FileAddress(instruction.ip()))?.line) == value).then_some(())?;
-    let call =
-        (code.instructions[index..].iter()).find(|it| it.flow_control() != FlowControl::Next)?;
-    let name = crate::demangle(callee_name(binary, code, call));
-    TAKE_LINES.iter().find(|it| name.contains(*it))?;
+    let place = |it: &Instruction| binary.location(FileAddress(it.ip()));
+    let has_line = |it: &Instruction| place(it).is_some_and(|at| u64::from(at.line) == value);
+    let goes_to = |names: &[&str]| {
+        let mut rest = code.instructions[index..].iter();
+        let call = rest.find(|it| it.flow_control() != FlowControl::Next);
+        let name = call.map(|it| crate::demangle(callee_name(binary, code, it)));
+        name.is_some_and(|name| names.iter().any(|it| name.contains(it)))
+    };
+    // GoogleTest's `CodeLocation` may be inlined, and clang gives its call no line.
+    let is_registration = || match place(&instruction).filter(|at| at.line != 0) {
+        Some(at) => {
+            instruction.code() == iced_x86::Code::Mov_rm32_imm32
+                && binary.files()[at.file as usize].ends_with("gtest-internal.h")
+        }
+        None => goes_to(&["CodeLocation"]),
+    };
+    let mut near = code.instructions[index.saturating_sub(NEAR)..]
+        .iter()
+        .take(2 * NEAR);
+    let is_line = match has_line(&instruction) {
+        true => goes_to(&TAKE_LINES) || is_registration(),
+        false => is_registration() && near.any(has_line),
+    };
+    is_line.then_some(())?;
     instruction.try_set_immediate_u32(operand, 0).ok()?;
     Some(instruction)
 }
@@ -147,48 +166,4 @@ pub(super) fn list_of_cases(
             .find(|it| matches!(it.how, How::Taken(_)))?
             .address,
     )
-}
-
-/// Makes the description of each case, apart from its place, a part of the case's function.
-/// So a case does not depend on the others. Returns the item of the whole list.
-pub(super) fn hand_out_cases(data: &mut Data, list: u64, drafts: &mut [Draft]) -> u32 {
-    let binary = data.drafter.binary;
-    let targets = |data: &Data, address| {
-        let pointers = data.pointers(&data.pieces.at(address)).into_iter();
-        Vec::from_iter(pointers.filter_map(|it| match it.1 {
-            RelocationTarget::Local(target) => Some(target),
-            _ => None,
-        }))
-    };
-    for FileAddress(address) in targets(data, list) {
-        let words = data.pieces.at(address).step_by(8);
-        let words = Vec::from_iter(words.filter_map(|at| Some((at, word(binary, at)?))));
-        // The line and the column at which its name starts, and those at which it ends.
-        let span = words.windows(4).find(|it| {
-            it[0].1 == it[2].1
-                && it[0].1 > 0
-                && it[1].1 > 0
-                && (it[1].1 + 1..1 << 16).contains(&it[3].1)
-        });
-        data.blanked
-            .extend(span.into_iter().flatten().map(|it| it.0));
-        for function in targets(data, address)
-            .into_iter()
-            .filter_map(|it| binary.function_starting_at(it))
-        {
-            let draft = &mut drafts[function.index()];
-            let how = How::Taken(Style {
-                is_rust: true,
-                is_plain: true,
-                is_indexed: false,
-            });
-            draft.references.insert(0, Reference { address, how });
-            draft
-                .routine
-                .stretches
-                .iter_mut()
-                .for_each(|it| it.ends[2] += 1);
-        }
-    }
-    data.further(Further::Piece(list))
 }

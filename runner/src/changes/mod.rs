@@ -58,6 +58,7 @@ impl Chooser<'_> {
         let Folder {
             mut standings,
             gone,
+            damaged,
         } = self.read(&jobs, runs)?;
         let own_reason = |&job: &usize| match standings.get_mut(&job) {
             Some(standing) => Some((job, standing.reason.take()?)),
@@ -88,6 +89,9 @@ impl Chooser<'_> {
                 chosen.insert(job, Reason::Doubt("its trace cannot be carried over"));
             }
             links.complete(&mut chosen);
+            for trace in damaged {
+                fs::remove_file(&trace).map_err(cannot("remove", &trace))?;
+            }
             for (name, trace) in gone {
                 fs::remove_file(&trace).map_err(cannot("remove", &trace))?;
                 removed.push(name);

@@ -35,6 +35,8 @@ pub(super) struct Folder {
     pub standings: FxHashMap<usize, Standing>,
     /// The names and the traces of tests that are deleted or disabled.
     pub gone: Vec<(String, PathBuf)>,
+    /// The traces that cannot be read, of jobs that have another or will get one.
+    pub damaged: Vec<PathBuf>,
 }
 
 pub(super) struct Reader<'a> {
@@ -48,7 +50,7 @@ pub(super) struct Reader<'a> {
 impl Reader<'_> {
     pub(super) fn read(&mut self, traces: &[PathBuf]) -> Folder {
         let jobs = FxHashMap::from_iter(self.plan.jobs.iter().map(|job| &*job.name).zip(0..));
-        let mut folder = Folder::default();
+        let (mut folder, mut damaged) = (Folder::default(), Vec::new());
         for batch in traces.chunks(BATCH) {
             let mut listed = Vec::new();
             for read in Vec::from_par_iter(batch.par_iter().map(|path| Abstract::read(path))) {
@@ -64,7 +66,7 @@ impl Reader<'_> {
                     }
                     (Some(job), _) if self.runs[job] == 0 => {}
                     (Some(job), Ok(trace)) => listed.push((job, trace)),
-                    (Some(job), Err(error)) => folder.add(job, Standing::damaged(&error.path)),
+                    (Some(job), Err(error)) => damaged.push((job, error.path)),
                     (None, Ok(trace)) if self.is_ours(&trace) => {
                         folder.gone.push((name, trace.path))
                     }
@@ -85,6 +87,10 @@ impl Reader<'_> {
             Vec::from_par_iter(compared)
                 .into_iter()
                 .for_each(|(job, it)| folder.add(job, it));
+        }
+        for (job, path) in damaged {
+            (folder.standings.entry(job)).or_insert_with(|| Standing::damaged(&path));
+            folder.damaged.push(path);
         }
         folder
     }

@@ -132,7 +132,14 @@ fn an_edit_chooses_the_tests_that_enter_its_block_or_use_its_data() {
     for compiler in ["gcc", "clang"] {
         let project = Project::shared(compiler);
         assert_eq!(project.chosen(), "");
-        project.assert_chooses(&EDITS_OF_DATA);
+        let mut edits = EDITS_OF_DATA;
+        // gcc puts one of the words where `primes` ends, so its address may stand for that end.
+        edits[1].2 = if compiler == "gcc" {
+            "prime words"
+        } else {
+            "prime"
+        };
+        project.assert_chooses(&edits);
         project.assert_chooses(&[
             (MOVE.0, MOVE.1, ""),
             ("\"one\"", "\"uno\"", "words"),
@@ -157,8 +164,8 @@ fn optimised_code_and_fixed_addresses_hide_no_edit() {
         .assert_chooses(&[&EDITS_OF_DATA[..], &[("\"one\"", "\"uno\"", "words")]].concat());
     let build = "gcc -c plain.c; gcc -g -O1 -fno-pie -no-pie check.c shapes.c plain.o -o check";
     let mut edits = EDITS_OF_DATA;
-    // `words[n]` may be `primes[n - 8]` with its offset folded in.
-    edits[1].2 = "prime words";
+    // An indexed address may be meant for a variable beside it, with an offset folded in.
+    (edits[1].2, edits[2].2) = ("prime weighs words", "spends steps");
     Project::new("shapes.c", build.into(), CTEST).assert_chooses(&edits);
 }
 
@@ -265,6 +272,57 @@ fn a_trace_that_is_damaged_or_has_no_fingerprint_is_doubt() {
         "{said}"
     );
     assert!(said.contains("halves: its trace is damaged"), "{said}");
+    let script = "truncate -s 100 traces/halves-*; trace --tests --changed -- ctest";
+    project.workspace.shell(script).succeeds();
+    assert_eq!(project.chosen(), "");
+}
+
+#[test]
+fn a_table_that_is_named_by_an_address_outside_it_counts() {
+    let w = Workspace::new();
+    let source =
+        "static const int low[] = {1, 2, 3, 40}, high[] = {5, 6, 7, 80}, last[] = {9, 9, 9, 90};
+static const char digits[] = {'a', 'b', 'c'};
+__attribute__((noinline)) int before(const int *end, int back) { return end[-back]; }
+__attribute__((noinline)) int letter(long digit) { return digits[digit - '0']; }
+volatile int one = 1;
+int main(int count, char **words) {
+    if (words[1][0] == 'l') return before(low + 4, one) != 40;
+    if (words[1][0] == 'h') return before(high + 4, one) != 80;
+    if (words[1][0] == 'e') return before(last + 4, one) != 90;
+    return letter('1' + one) != 'c';
+}";
+    w.write(
+        "suite.csv",
+        "name,args,status\nlow,l,0\nhigh,h,0\nlast,e,0\ndigits,d,0\n",
+    );
+    for build in ["gcc", "clang -O2", "gcc -O2 -fno-pie -no-pie"] {
+        let run = |source: &str, options: &str| {
+            w.write("p.c", source);
+            let script = format!("{build} -g p.c -o p && trace --suite suite.csv {options} ./p");
+            w.shell(&script).succeeds().stdout
+        };
+        run(source, "");
+        for (old, new, name) in [
+            ("40}", "41}", "low"),
+            ("80}", "81}", "high"),
+            ("90}", "91}", "last"),
+            ("'c'}", "'x'}", "digits"),
+        ] {
+            let chosen = run(&source.replace(old, new), "--changed --list");
+            assert!(chosen.lines().any(|it| it == name), "{build}: {name}");
+        }
+    }
+}
+
+#[test]
+fn the_lines_of_googletest_s_cases_do_not_count_in_any_build() {
+    for compiler in ["clang++", "g++ -O2"] {
+        let build = format!("{compiler} -g animals.cc -lgtest_main -lgtest -pthread -o animals");
+        let project = Project::new("animals.cc", build, "./animals");
+        project.edit("animals.cc", "// Virtual", "\n\n// Virtual");
+        assert_eq!(project.chosen(), "", "{compiler}");
+    }
 }
 
 #[test]
@@ -355,7 +413,7 @@ fn a_case_of_rust_depends_on_neither_line_numbers_nor_other_cases() {
     project.edit(
         "units.rs",
         "\"minute\"\n",
-        "let both = [unit, 2];\nstd::hint::black_box(&both);\n\"minute\"\n",
+        "let both = [1u8, 2];\nstd::hint::black_box(&both);\n\"minute\"\n",
     );
     project.edit(
         "units.rs",

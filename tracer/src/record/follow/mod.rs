@@ -197,10 +197,10 @@ impl Follower<'_> {
             }
             Start::Test(invocation, pipes) => {
                 let setup = Setup {
-                    filter: self
-                        .is_filtered
-                        .then(|| inputs::filter(false))
-                        .unwrap_or_default(),
+                    filter: match self.is_filtered {
+                        true => inputs::filter(false),
+                        false => Vec::new(),
+                    },
                     ..Setup::default()
                 };
                 process::spawn_test(&invocation, &pipes, process::FOLLOW_ALL, setup)?
