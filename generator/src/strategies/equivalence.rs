@@ -89,10 +89,22 @@ impl Equivalence {
             return Ok(0);
         };
         let (builds, function) = (&change.builds, older.interface.function);
+        let mut premises = Vec::new();
+        if builds.uses_variables(function) {
+            if !builds.have_same_constructors() {
+                let why = "no proof: it uses variables, and the constructors that may set them are not known to be the same";
+                search.goals.note(target, Reason::Remark(why.to_owned()));
+                return Ok(0);
+            }
+            premises.push("that the globals hold the same in both when it is called".to_owned());
+        }
         if builds.is_identical(function) {
-            let claim = "its code and data, and all that they lead to, are the same in both builds; \
-                assuming that outside code and callbacks answer the same calls alike";
-            search.prove_infeasible(target, Reason::Proved(claim.to_owned()));
+            premises.push("that outside code and callbacks answer the same calls alike".to_owned());
+            let claim = format!(
+                "its code and data, and all that they lead to, are the same in both builds; assuming {}",
+                premises.join(", ")
+            );
+            search.prove_infeasible(target, Reason::Proved(claim));
             return Ok(0);
         }
         let call = match SymbolicCall::new(&search.subject, None, solver(search)) {
@@ -124,7 +136,8 @@ impl Equivalence {
         };
         match engine.compare_builds(&call.start, &old, work) {
             Ok(sameness) => {
-                search.prove_infeasible(target, proof(engine, &sameness, &call.premises))
+                let premises = [&call.premises[..], &premises].concat();
+                search.prove_infeasible(target, proof(engine, &sameness, &premises))
             }
             Err(Doubt { limit, models }) => {
                 search.goals.note(target, reason::unproved(engine, limit));

@@ -179,3 +179,20 @@ fn a_sequence_of_calls_that_differs_passes_on_the_new_library_and_fails_on_the_o
     w.confined("LD_LIBRARY_PATH=$PWD/new ./a.out").succeeds();
     w.confined("LD_LIBRARY_PATH=$PWD/old ./a.out").exits_with(1);
 }
+
+#[test]
+fn a_function_is_not_proved_the_same_if_a_constructor_sets_its_variables_otherwise() {
+    let w = Workspace::new();
+    let source = "static int factor;
+__attribute__((constructor)) static void start(void) { factor = 3; }
+int scaled(int x) { return x * factor; }
+int plain(int x) { return x * 2; }";
+    w.write("old.c", source);
+    let search = "generate --no-search --function scaled --function plain --against old.c new.c";
+    for (factor, verdict) in [("= 3", "infeasible"), ("= 4", "unknown")] {
+        w.write("new.c", source.replace("= 3", factor));
+        let rows = w.shell(search).succeeds().rows();
+        assert_eq!(row(&rows, "scaled:difference")["verdict"], verdict);
+        assert_eq!(row(&rows, "plain:difference")["verdict"], "infeasible");
+    }
+}

@@ -69,6 +69,27 @@ impl Builds {
             && (!has_data || variables.all(is_kept))
     }
 
+    /// Whether a function of the old build uses variables, in either build.
+    pub(crate) fn uses_variables(&self, old: FunctionId) -> bool {
+        let item = self.old.at(self.old().function(old).address.0).0;
+        let new = self.new.named(&item.key).cloned();
+        self.old.leads_to_variable(item) || new.is_none_or(|it| self.new.leads_to_variable(it))
+    }
+
+    /// Whether both leave their variables alike before any call.
+    pub(crate) fn have_same_constructors(&self) -> bool {
+        let (old, new) = (self.old.constructors(), self.new.constructors());
+        let is_same = |(old, new): (Item, Item)| {
+            // The name of one that C++ adds holds that of its file.
+            let [old, new] = [(&self.old, old), (&self.new, new)].map(|it| it.0.digest(&it.1));
+            !(old.is_partial || new.is_partial)
+                && (&old.tokens, &old.jumps) == (&new.tokens, &new.jumps)
+                && (old.uses.into_iter().zip(new.uses))
+                    .all(|it| self.are_same(it.0, it.1, &mut false))
+        };
+        old.len() == new.len() && old.into_iter().zip(new).all(is_same)
+    }
+
     fn are_same(&self, old: Item, new: Item, has_data: &mut bool) -> bool {
         let (mut seen, mut pending) = (FxHashSet::default(), vec![(old, new)]);
         while let Some((old, new)) = pending.pop() {

@@ -146,6 +146,36 @@ impl Items {
         self.named.iter().filter(|it| it.kind == Kind::Data)
     }
 
+    /// Those with debug information, in the order in which they run.
+    pub(super) fn constructors(&self) -> Vec<Item> {
+        let file = object::File::parse(self.binary.elf().bytes());
+        let lists = [".preinit_array", ".init_array"].into_iter();
+        let lists = lists.filter_map(|name| file.as_ref().ok()?.section_by_name(name));
+        let pointers =
+            lists.flat_map(|it| self.stored(&(it.address()..it.address() + it.size())).1);
+        let functions = pointers.filter_map(|(_, target)| match target {
+            RelocationTarget::Local(to) => Some(self.at(to.0).0),
+            RelocationTarget::Symbol { defined, .. } => Some(self.at(defined?.0).0),
+            _ => None,
+        });
+        Vec::from_iter(functions.filter(|it| matches!(it.kind, Kind::Function(_))))
+    }
+
+    /// Whether `item`, or anything that it leads to, is a variable that can be written.
+    pub(super) fn leads_to_variable(&self, item: Item) -> bool {
+        let segments = self.binary.segments().iter().filter(|it| it.writable);
+        let writable = Vec::from_iter(segments.map(|it| it.address.0..it.address.0 + it.size));
+        let (mut seen, mut pending) = (FxHashSet::default(), vec![item]);
+        while let Some(item) = pending.pop() {
+            if item.kind == Kind::Data && writable.iter().any(|it| it.contains(&item.span.start)) {
+                return true;
+            } else if seen.insert(item.span.start) {
+                pending.extend(self.digest(&item).uses);
+            }
+        }
+        false
+    }
+
     /// With how far into it `address` lies. A stub or a slot stands for what it leads to.
     pub(super) fn at(&self, address: u64) -> (Item, u64) {
         let (binary, at) = (&self.binary, FileAddress(address));

@@ -247,8 +247,8 @@ impl ProgramInput {
     /// One line for the arguments, and one for each other part.
     pub(super) fn describe(&self) -> String {
         let text = |bytes: &[u8]| match bytes.len() {
-            0..=BYTES => format!("\"{}\"", legible(bytes, BYTES)),
-            length => format!("\"{}\" ({length} bytes)", legible(bytes, BYTES)),
+            0..=BYTES => format!("\"{}\"", bytes.escape_ascii()),
+            length => format!("\"{}…\" ({length} bytes)", bytes[..BYTES].escape_ascii()),
         };
         let words = [
             ("arguments", join_words(&self.arguments)),
