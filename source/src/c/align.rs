@@ -15,7 +15,8 @@ const MOST_PAIRS: usize = 4 << 20;
 /// A site, and its forks: one, or those of a `switch`.
 pub(super) type Pair<'a> = (usize, &'a [u32]);
 
-/// `sites` and `forks` are in the order of the code. It also says how alike they are.
+/// `sites` and `forks` are in the order of the code. It also says how alike they are. Nothing if
+/// there are too many, or two readings are in doubt.
 pub(super) fn align<'a>(
     view: &View,
     sites: &[usize],
@@ -72,7 +73,11 @@ pub(super) fn align<'a>(
             _ => site += 1,
         }
     }
-    Some((best[0], pairs))
+    // Places alone do not outweigh a jump for each test, since a compiler may move them all.
+    let is_jump = |at: usize| pairing(at, at).is_some_and(|it| it.0 >= 12 && it.1 == 1);
+    let is_shifted =
+        pairs.len() < sites.len() && sites.len() == forks.len() && (0..sites.len()).all(is_jump);
+    (!is_shifted).then_some((best[0], pairs))
 }
 
 fn likeness(view: &View, leaf: &Leaf, index: u32) -> Option<u32> {

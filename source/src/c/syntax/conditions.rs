@@ -55,7 +55,7 @@ impl Walk<'_> {
             self.parsed.goals[*goal].arm = is_apart.then_some(range);
             self.parsed.goals[*goal].is_arm = true;
         }
-        let marks = Vec::from_iter(node.children(&mut node.walk()).filter(|it| !it.is_named()));
+        let marks = [marks(node), marks_around(node)].concat();
         let mut used = self.used(goals, &[&marks[..], &[condition]].concat(), false);
         used.is_selector = arms
             .iter()
@@ -101,7 +101,7 @@ impl Walk<'_> {
 
     pub(super) fn value(&mut self, node: Node) {
         let goals = [self.exit(0, None, true), self.exit(1, None, true)];
-        self.condition(node, self.used(goals, &[], true));
+        self.condition(node, self.used(goals, &marks_around(node), true));
     }
 
     /// Notes a whole decision.
@@ -256,6 +256,22 @@ impl Walk<'_> {
             _ => None,
         }
     }
+}
+
+/// The `?` and the `:`.
+fn marks(choice: Node) -> Vec<Node> {
+    Vec::from_iter(
+        choice
+            .children(&mut choice.walk())
+            .filter(|it| !it.is_named()),
+    )
+}
+
+/// Those of the `?:` of which `arm` is an arm. gcc turns `a ? 0 : b` into `!a && b`, at its `:`.
+fn marks_around(arm: Node) -> Vec<Node> {
+    let mut around = std::iter::successors(arm.parent(), Node::parent);
+    let choice = around.find(|it| it.kind() != "parenthesized_expression");
+    choice.filter(|it| is_choice(*it)).map_or(Vec::new(), marks)
 }
 
 fn is_choice(node: Node) -> bool {
