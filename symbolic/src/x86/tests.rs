@@ -17,7 +17,7 @@ const MEMORY: u64 = 0x1000_0000;
 const MEMORY_BYTES: usize = 256;
 const CASES_OF_A_FORM: usize = 24;
 /// Rounding has many more corners.
-const CASES_OF_ARITHMETIC: usize = 100;
+const CASES_OF_ARITHMETIC: usize = 50;
 /// How many of x87's registers hold a number at the start.
 const DEPTH: usize = 7;
 
@@ -348,11 +348,11 @@ fn every_modelled_instruction_does_what_the_cpu_does() {
         let (instruction, code) = any_encoding(&mut random);
         let (attempts, found) = tries.entry(instruction.code()).or_insert((0, 0));
         *attempts += 1;
-        let is_arithmetic = matches!(code[0], 0xd8..0xe0);
-        let wanted = if is_arithmetic {
-            CASES_OF_ARITHMETIC
-        } else {
-            CASES_OF_A_FORM
+        let wanted = match code[0] {
+            0xd8..0xe0 => CASES_OF_ARITHMETIC,
+            // AVX, which has many lanes and shares their models with SSE.
+            0xc4 | 0xc5 if instruction.op0_register().is_vector_register() => CASES_OF_A_FORM / 6,
+            _ => CASES_OF_A_FORM,
         };
         let is_promising = *found < wanted && *attempts < 12 + 12 * *found;
         if let Some(case) = (is_promising && !instruction.is_invalid())

@@ -98,3 +98,26 @@ int main(";
         is_not_proved(&w, "p.c", &script, "--strategy symbolic -- ./p");
     }
 }
+
+#[test]
+fn a_write_through_a_pointer_spares_only_a_global_that_is_too_small_for_it() {
+    let w = Workspace::new();
+    w.write(
+        "p.c",
+        "int fees;
+int f(long *wide, int *narrow) {
+    fees = 0;
+    *wide = 7;
+    if (fees == 7) // dead
+        return 2;
+    *narrow = 7;
+    if (fees == 7) // taken
+        return 0;
+    return 1;
+}
+int main(void) { long wide; return f(&wide, &fees); }
+",
+    );
+    is_not_proved(&w, "p.c", "gcc -g p.c -o p; ./p", &format!("{F} p"));
+    proof(&w, "p.c", &format!("{F} p"));
+}

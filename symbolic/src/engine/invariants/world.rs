@@ -1,6 +1,6 @@
 //! What all abstract states of one analysis share: the names of things, and what to keep apart.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use pathlode_binary::FunctionId;
@@ -79,6 +79,8 @@ pub(super) struct World {
     pub reliance: RefCell<Reliance>,
     /// The least and greatest entry of each part of a constant table that has been looked at.
     pub tables: RefCell<FxHashMap<(i64, i64, usize, u8), Range>>,
+    /// The size of the largest symbol at each address.
+    sizes: OnceCell<FxHashMap<u64, u64>>,
     variables: RefCell<FxHashMap<Place, [Term; 2]>>,
     places: RefCell<FxHashMap<Term, Place>>,
     unknowns: RefCell<FxHashMap<(FileAddress, u32, u8), [Term; 2]>>,
@@ -119,6 +121,7 @@ impl World {
             trusts_hooks: false,
             reliance: RefCell::default(),
             tables: RefCell::default(),
+            sizes: OnceCell::new(),
             places: RefCell::new(places.collect()),
             variables: RefCell::new(variables),
             unknowns: RefCell::default(),
@@ -127,6 +130,18 @@ impl World {
             contexts_of: RefCell::default(),
             engine,
         }
+    }
+
+    /// Whether a place is a whole global variable, of fewer bytes than `size`.
+    pub(super) fn is_global_below(&self, place: Place, size: u8) -> bool {
+        let sizes = || {
+            let mut symbols = self.engine.binary.symbols();
+            symbols.sort_by_key(|it| it.size);
+            FxHashMap::from_iter(symbols.iter().map(|it| (it.address.0, it.size)))
+        };
+        place.object == super::regions::IMAGE
+            && place.size < size
+            && self.sizes.get_or_init(sizes).get(&(place.offset as u64)) == Some(&place.size.into())
     }
 
     pub(super) fn knowledge(&self) -> Knowledge<'_> {

@@ -201,9 +201,12 @@ impl Path<'_> {
         }
     }
 
-    fn overwrite(&mut self, spot: &Spot) {
-        let regions = &self.world.regions;
-        self.blur(|path, cell| path.hits(spot, cell));
+    /// A pointer to something of `size` bytes leads to no global that is smaller.
+    fn overwrite(&mut self, spot: &Spot, size: u8) {
+        let (world, regions) = (self.world, &self.world.regions);
+        let is_named = matches!(spot, Spot::Within { object, .. } if *object == IMAGE);
+        let is_spared = |place| !is_named && size > 1 && world.is_global_below(place, size);
+        self.blur(|path, cell| path.hits(spot, cell) && !is_spared(cell.place));
         match spot {
             Spot::Within {
                 object,
@@ -235,7 +238,7 @@ impl Path<'_> {
     /// Code that is not followed writes all that has escaped. If it is the binary's own, it also
     /// writes the globals that it names.
     pub(super) fn write_unseen(&mut self, is_own_code: bool) {
-        self.overwrite(&Spot::Beyond(self.store.escaped));
+        self.overwrite(&Spot::Beyond(self.store.escaped), 1);
         let sealed = &self.world.sealed;
         if is_own_code && !sealed.is_empty() {
             self.blur(|_, cell| {
@@ -272,7 +275,7 @@ impl Path<'_> {
     /// Writes unknown bytes. The write may be masked, and so it ends no definition.
     pub(super) fn write_block(&mut self, address: Term, length: Term) {
         let mut spots = self.locate_block(address, length);
-        spots.iter().for_each(|spot| self.overwrite(spot));
+        spots.iter().for_each(|spot| self.overwrite(spot, 1));
         for spot in &mut spots {
             if let Spot::Within {
                 is_exact,
@@ -472,7 +475,7 @@ impl Bus for Path<'_> {
         self.note(&spots, Event::Write);
         let exact = place_of(&spots);
         let remnants = exact.map_or(Vec::new(), |(place, ..)| self.remnants(place));
-        spots.iter().for_each(|spot| self.overwrite(spot));
+        spots.iter().for_each(|spot| self.overwrite(spot, size));
         if let Some((place, is_private, _)) = exact {
             let is_covered =
                 |it: Place| it.object == place.object && encloses(&place.bytes(), &it.bytes());

@@ -68,6 +68,9 @@ struct Walker<'a> {
     path: Path<'a>,
 }
 
+/// A function with more ways from one point to the next is not entered.
+const MOST_SEGMENTS: usize = 20_000;
+
 /// What to do with a path next.
 #[derive(Clone, Copy)]
 enum Move {
@@ -119,6 +122,10 @@ pub(super) fn walk(
     walk.tree.segments.push(Segment::default());
     while let Some((walker, next)) = walk.pending.pop() {
         world.charge(20 + store.cells.len() / 4);
+        (world.engine.within_limits(u64::MAX)).map_err(Stop::Limit)?;
+        if walk.tree.segments.len() > MOST_SEGMENTS {
+            return Err(Stop::Lost(function, Limit::Steps));
+        }
         walk.run(walker, next)
             .map_err(|limit| Stop::Lost(function, limit))?;
     }

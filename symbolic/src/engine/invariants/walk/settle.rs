@@ -17,10 +17,14 @@ use crate::{Limit, Term};
 
 /// A path with this many conditions is not split any further to make a value exact.
 const SPLIT_CONDITIONS: usize = 24;
+/// Nor is any, once a tree has this many segments.
+const SPLIT_SEGMENTS: usize = 512;
 
 impl<'a> Walk<'a> {
     pub(super) fn end(&mut self, mut walker: Walker<'a>, point: Point) -> Result<(), Limit> {
-        if let Some(choice) = walker.open_choice(point) {
+        if self.tree.segments.len() < SPLIT_SEGMENTS
+            && let Some(choice) = walker.open_choice(point)
+        {
             let ways = [choice, walker.path.world.engine.terms.not(choice)];
             self.fork(&mut walker, ways.map(|way| (way, None, Move::End(point))));
             return Ok(());
