@@ -1,11 +1,13 @@
 """`--cover mcdc` beside gcc 14's `-fcondition-coverage`, which has the same criterion."""
 
 import functools
+import itertools
 import json
 import os
 import random
 import shutil
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness import REPOSITORY, confined, print_table, scratch
@@ -86,52 +88,82 @@ def papers() -> None:
     print_table("MC/DC of the papers' subjects", ["function", *columns], table)
 
 
-def formula(pick: random.Random, operands: int) -> str:
-    """Its operands share three variables, so that many depend on each other."""
-    if operands == 1:
-        one, other = pick.sample("abc", 2)
-        value = pick.choice([other, str(pick.randrange(1, VALUES - 1))])
-        return f"id({one}) {pick.choice(['<', '>', '==', '!=', '>='])} {value}"
-    left = pick.randrange(1, operands)
-    joint = pick.choice(["&&", "||"])
-    text = f"({formula(pick, left)} {joint} {formula(pick, operands - left)})"
-    return pick.choice(["", "", "!"]) + text
+@dataclass(frozen=True)
+class Formula:
+    """A comparison, or two formulas with `&&` or `||` between them."""
+
+    text: str
+    sides: tuple["Formula", ...] = ()
+    is_negated: bool = False
+
+    @staticmethod
+    def random(pick: random.Random, operands: int) -> "Formula":
+        """Its operands share three variables, so that many depend on each other."""
+        if operands == 1:
+            one, other = pick.sample("abc", 2)
+            value = pick.choice([other, str(pick.randrange(1, VALUES - 1))])
+            return Formula(f"id({one}) {pick.choice(['<', '>', '==', '!=', '>='])} {value}")
+        left = pick.randrange(1, operands)
+        sides = Formula.random(pick, left), Formula.random(pick, operands - left)
+        return Formula(pick.choice(["&&", "||"]), sides, pick.random() < 0.3)
+
+    def __str__(self) -> str:
+        joined = f"{'!' * self.is_negated}({f' {self.text} '.join(map(str, self.sides))})"
+        return joined if self.sides else self.text
+
+    def leaves(self) -> list["Formula"]:
+        return [leaf for side in self.sides for leaf in side.leaves()] or [self]
+
+    def evaluate(self, values: dict[str, object]) -> tuple[bool, list[tuple[int, bool]]]:
+        """Its value, and the operands that are not masked, each with its own."""
+        if not self.sides:
+            value = bool(eval(self.text, {"id": int}, values))
+            return value, [(id(self), value)]
+        goes_on = self.text == "&&"
+        value, counted = self.sides[0].evaluate(values)
+        if value == goes_on:
+            value, right = self.sides[1].evaluate(values)
+            counted = counted + right if value == goes_on else right
+        return value != self.is_negated, counted
+
+
+def have_pairs(tests: list[Formula]) -> list[bool]:
+    """By the definition, on all inputs. A test is reached if those before it are false."""
+    seen: set[tuple[int, bool]] = set()
+    for values in itertools.product(range(VALUES), repeat=3):
+        for test in tests:
+            value, counted = test.evaluate(dict(zip("abc", values, strict=True)))
+            seen.update(counted)
+            if value:
+                break
+    leaves = [id(leaf) for test in tests for leaf in test.leaves()]
+    return [{(it, True), (it, False)} <= seen for it in leaves]
 
 
 def formulas() -> None:
-    """The truth is what gcc counts when a function is run on all of its inputs."""
-    pick, totals = random.Random(int(os.environ.get("SEED", "1"))), [0] * 6
-    loops = "".join(f"for (int {it} = 0; {it} < {VALUES}; {it}++) " for it in "abc")
+    pick, totals = random.Random(int(os.environ.get("SEED", "1"))), [0] * 7
     ranges = [f"--arg={it}=0..{VALUES - 1}" for it in "abc"]
     for _ in range(FUNCTIONS):
         with scratch() as folder:
             source = folder / "subject.c"
-            tests = [f"if ({formula(pick, pick.randrange(2, 9))})\n" for _ in range(2)]
+            tests = [Formula.random(pick, pick.randrange(2, 9)) for _ in range(2)]
             source.write_text(
                 "static int id(int value) { return value; }\n"
-                f"int subject(int a, int b, int c) {{\n{tests[0]} return 1;\n"
-                f"{tests[1]} return 2;\nreturn 0; }}\n"
+                f"int subject(int a, int b, int c) {{\nif ({tests[0]})\n return 1;\n"
+                f"if ({tests[1]})\n return 2;\nreturn 0; }}\n"
             )
-            driver = folder / "all.c"
-            driver.write_text(f"#include SUBJECT\nint main() {{ {loops}subject(a, b, c); }}")
-            truth = by_gcc(driver, source, "subject")
             rows = Subject("subject", source, ranges).generate(folder / "out", MCDC).rows
             confirmed = by_gcc(folder / "out/tests.c", source, "subject")
-            for row, has_pair, is_confirmed in zip(rows, truth, confirmed, strict=True):
+            for row, has_pair, by_peer in zip(rows, have_pairs(tests), confirmed, strict=True):
                 is_covered, is_proved = (row["verdict"] == it for it in ["covered", "infeasible"])
-                wrong = [is_covered and not is_confirmed, is_proved and has_pair]
-                if any(wrong):
+                is_wrong = is_proved if has_pair else is_covered
+                if is_wrong or is_covered and not by_peer:
                     print(row, source.read_text())
-                counts = [1, has_pair, is_covered, is_proved, *wrong]
+                counts = [1, has_pair, is_covered, is_proved, is_wrong]
+                counts += [is_covered and by_peer, by_peer and not has_pair]
                 totals = [total + it for total, it in zip(totals, counts, strict=True)]
-    columns = [
-        "conditions",
-        "have a pair",
-        "covered",
-        "proved",
-        "wrongly covered",
-        "wrongly proved",
-    ]
+    columns = ["conditions", "have a pair", "covered", "proved", "wrong verdicts"]
+    columns += ["covered by gcc too", "by gcc, though masked"]
     print_table(f"MC/DC of {FUNCTIONS} random functions", columns, [totals])
 
 

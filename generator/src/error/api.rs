@@ -23,7 +23,7 @@ pub enum ApiError {
     #[error("{} has nothing that can be called through {}{}", .0.display(), .1.display(), .2)]
     NothingCallable(PathBuf, PathBuf, String),
     #[error(
-        "a library's targets are branches, MC/DC or mutants: for the other criteria, test a C function with --function"
+        "a library's targets are branches or mutants, or those of MC/DC: for the other criteria, test a C function with --function"
     )]
     Criterion,
     #[error("no run in {} entered code of {}, in a build that is still here: trace the library's tests and mine them again", .0.display(), .1.display())]

@@ -24,7 +24,7 @@ pub enum RequestError {
     NotBegun,
     #[error("paths and edge pairs are those of one function: name it with --function")]
     NeedsFunction,
-    #[error("MC/DC is about the conditions of the source, and none of them could be told in {}: build it with -O0 -g, and keep its source in place", .0.display())]
+    #[error("MC/DC is about the conditions of the source, which cannot be told in {}: build it with -O0 -g, and keep its source in place", .0.display())]
     Optimised(PathBuf),
     #[error(
         "--framework and --rules need a source file, or a library whose header is at hand, and go without --arg and --stub"

@@ -3,9 +3,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::mcdc::{self, pairs};
 use super::row::Original;
-use super::{Reason, Row, Verdict};
+use super::{Reason, Row, Verdict, mcdc, value_pairs};
 
 /// One row for each condition's outcome, at the place and under the id of its first copy.
 pub(crate) fn join(rows: Vec<Row>) -> Vec<Row> {
@@ -18,7 +17,7 @@ pub(crate) fn join(rows: Vec<Row>) -> Vec<Row> {
             None => groups.push(vec![row]),
         }
     }
-    pairs::join(groups.into_iter().filter_map(joined).collect())
+    value_pairs::join(groups.into_iter().filter_map(joined).collect())
 }
 
 fn joined(mut copies: Vec<Row>) -> Option<Row> {
@@ -90,7 +89,7 @@ pub(crate) fn spread(earlier: Vec<Row>, listed: impl Iterator<Item = Row>) -> Ve
         let Some(original) = copy.original else {
             continue;
         };
-        let of_pair = || pairs::said_of(copy, rows.get(mcdc::row_id(&copy.target))?);
+        let of_pair = || value_pairs::said_of(copy, rows.get(mcdc::row_id(&copy.target))?);
         let own = rows.get(&copy.target).cloned();
         if let Some(row) = own.or_else(|| original.pair.and_then(|_| of_pair())) {
             by_original.entry(original.outcome).or_insert(row);

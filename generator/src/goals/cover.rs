@@ -123,6 +123,7 @@ impl Targets {
             && targets.is_empty()
             && self.flows.is_none()
             && model.mutants().is_none()
+            && !matches!(self.cover, Cover::Mcdc)
             && self.outcomes().all(|it| model.in_source(it).is_none())
         {
             targets.extend(Some(Branches::straight(model, root)).filter(counts));

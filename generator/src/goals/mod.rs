@@ -15,6 +15,7 @@ pub(crate) mod patch;
 pub(crate) mod paths;
 mod row;
 mod table;
+mod value_pairs;
 mod verdict;
 mod wording;
 

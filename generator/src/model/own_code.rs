@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pathlode_binary::address::FileAddress;
+use pathlode_binary::outline::Outline;
 use pathlode_binary::{Binary, FunctionId, Location};
 use pathlode_source::decision::Member;
 use pathlode_source::{
@@ -71,6 +72,7 @@ pub(crate) struct OwnCode {
     files: Vec<MappedFile>,
     outcomes: Vec<SourceOutcome>,
     by_jump: FxHashMap<(FileAddress, u32), SourceOutcomeId>,
+    optimised: Vec<bool>,
     /// How many of the outcomes are those of the default scope.
     usual: usize,
 }
@@ -93,7 +95,8 @@ impl OwnCode {
     ) -> Arc<Self> {
         let is_narrowed =
             !scope.file.is_empty() || !scope.exclude_file.is_empty() || scope.diff.is_some();
-        let map = |scope| Sources::of_projects(scope, projects).map_binary(binary);
+        let outline = Outline::of(binary).0;
+        let map = |scope| Sources::of_projects(scope, projects).map_outlined(binary, &outline);
         let whole = |all_code| Scope {
             all_code,
             path_map: scope.path_map.clone(),
@@ -113,6 +116,7 @@ impl OwnCode {
             files: usual.files,
             outcomes: Vec::new(),
             by_jump: FxHashMap::default(),
+            optimised: outline.bodies.iter().map(|it| !it.is_plain).collect(),
             usual: 0,
         };
         own.add(binary, &instances, usual.conditions, !is_narrowed);
@@ -183,6 +187,10 @@ impl OwnCode {
             Standing::Filtered => !self.has_patterns,
             Standing::Toolchain | Standing::Test => false,
         })
+    }
+
+    pub(crate) fn is_optimised(&self, function: FunctionId) -> bool {
+        self.optimised.get(function.index()) == Some(&true)
     }
 
     pub(crate) fn is_toolchain(&self, location: Location) -> bool {

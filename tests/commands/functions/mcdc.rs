@@ -58,7 +58,7 @@ fn each_condition_gets_a_pair_of_tests_or_a_proof() {
     let resumed = generate(&w, &format!("{MCDC} --resume f.c")).rows();
     assert_eq!(verdicts(&resumed), verdicts(&whole));
     assert_eq!(resumed[0]["reason"], whole[0]["reason"]);
-    w.write("chosen.txt", "f:4:21\n");
+    w.write("chosen.txt", "target\nf:4:21\n");
     let chosen = generate(&w, &format!("{MCDC} --targets chosen.txt f.c")).rows();
     assert_eq!(verdicts(&chosen), [["f:4:21", "y == 77", "covered"]]);
     for shard in [0, 1] {
@@ -87,7 +87,7 @@ fn a_decision_is_followed_through_a_recursive_call() {
 #[test]
 fn what_no_jump_shows_is_neither_covered_nor_proved() {
     let w = Workspace::new();
-    w.write("f.c", "int f(int a, int b) { return a > 0 && b > 0; }\nint g(int a) { while (a % 7 > 2) a /= 3; return a; }\n");
+    w.write("f.c", "int f(int a, int b) { return a > 0 && b > 0; }\n");
     let rows = w
         .shell(&format!("CC=clang generate {MCDC} f.c"))
         .succeeds()
@@ -100,8 +100,23 @@ fn what_no_jump_shows_is_neither_covered_nor_proved() {
         ]
     );
     assert!(rows[0]["reason"].contains("b > 0 has no jump"), "{rows:?}");
-    let optimised = "gcc -g -O2 -shared f.c -o f.so && generate --cover mcdc --function g f.so";
+    let optimised = "gcc -g -O2 -shared f.c -o f.so && generate --cover mcdc --function f f.so";
     w.shell(optimised)
         .exits_with(1)
         .says("build it with -O0 -g");
+}
+
+#[test]
+fn a_chain_of_choices_that_gcc_makes_one_decision_keeps_each_jump_with_its_condition() {
+    let w = Workspace::new();
+    let names = Vec::from_iter((0..14).map(|it| format!("K{it}")));
+    let choice = |pair: &[String]| format!("(a == {} &&\n b == {}) ? 0 :\n", pair[0], pair[1]);
+    let choices = String::from_iter(names.chunks(2).map(choice));
+    let head = format!("enum {{ {} }};\n_Bool f(int a, int b) {{", names.join(", "));
+    w.write("f.c", format!("{head} return\n{choices} 1; }}\n"));
+    let rows = generate(&w, &format!("{MCDC} f.c")).rows();
+    assert_eq!(covered(&rows).len(), 14, "{rows:?}");
+    for (value, row) in (0..).zip(&rows) {
+        assert_eq!(arguments(&w, &row["test"])[value as usize % 2], value);
+    }
 }

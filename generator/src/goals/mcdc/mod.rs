@@ -2,7 +2,6 @@
 //! false. Each *way* from such a value to the decision's end, on which nothing masks it, is a
 //! target. The ways of one value are copies of each other, and both values make one row.
 
-pub(super) mod pairs;
 mod ways;
 
 use pathlode_source::Sense;
@@ -25,11 +24,13 @@ pub(crate) fn value_of<'a>(model: &'a Model, target: &Target) -> Option<&'a Sour
     (model.in_source(first)).filter(|_| target.kind == TargetKind::Mcdc)
 }
 
-/// Whether the subject has own conditions, and the sense of none is known.
+/// Whether own code of the subject is optimised, or it has conditions and the sense of none is known.
 pub(super) fn is_optimised(model: &Model) -> bool {
     let own = model.outcomes().filter(|&it| model.is_own(it));
     let senses = own.filter_map(|it| Some(model.in_source(it)?.sense.is_some()));
-    senses.max() == Some(false)
+    let mut functions = model.functions().iter();
+    functions.any(|&it| model.own_code().is_optimised(it) && model.has_own_lines(it))
+        || senses.max() == Some(false)
 }
 
 /// The id of the row that a way belongs to.

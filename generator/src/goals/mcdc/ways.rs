@@ -185,6 +185,7 @@ fn chains(
                 0 => {
                     "a constant in its decision has a value that only the compiler knows".to_owned()
                 }
+                _ if has_jump => format!("the code before {} could not be followed", operand.text),
                 _ => format!("{} {NO_JUMP}", operand.text),
             });
             continue;

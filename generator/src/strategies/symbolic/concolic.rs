@@ -175,9 +175,9 @@ impl Concolic {
 
     /// Tries proofs in the function of one of `targets`, if one is left. Gives the work done.
     fn prove<S: Bytewise>(&mut self, search: &mut Search<S>, targets: &[TargetId]) -> Option<u64> {
-        let mut functions = targets
-            .iter()
-            .filter_map(|&target| Some(search.model.branch_of(outcome(search, target)?).function));
+        let first = |&target| Some(search.goals.target(target).goal.in_a_row()?[0]);
+        let mut functions =
+            (targets.iter().filter_map(first)).map(|it| search.model.branch_of(it).function);
         let function = functions.find(|&function| self.proved.insert(function))?;
         Some(proofs::prove_locally(search, function))
     }

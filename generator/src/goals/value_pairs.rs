@@ -1,12 +1,12 @@
-//! Makes one row of a condition's two values, and finds the values in such a row again.
+//! Makes one row of a condition's two values under MC/DC, and finds the values in such a row again.
 
 use rustc_hash::FxHashMap;
 
-use super::row_id;
-use crate::goals::{Reason, Row, Verdict};
+use super::mcdc::row_id;
+use super::{Reason, Row, Verdict};
 
 /// `rows` has one row for each value. A pair stands where the first of its two stood.
-pub(in crate::goals) fn join(rows: Vec<Row>) -> Vec<Row> {
+pub(super) fn join(rows: Vec<Row>) -> Vec<Row> {
     let (mut groups, mut places) = (Vec::<Vec<Row>>::new(), FxHashMap::default());
     for row in rows {
         let next = groups.len();
@@ -67,7 +67,7 @@ fn pair(yes: &Row, no: &Row) -> Row {
 }
 
 /// What the row of a pair says of one of its ways, if anything.
-pub(in crate::goals) fn said_of(way: &Row, pair: &Row) -> Option<Row> {
+pub(super) fn said_of(way: &Row, pair: &Row) -> Option<Row> {
     let mut row = pair.clone();
     let other = row.other_test.take();
     if way.sense.as_deref() == Some("false") {
