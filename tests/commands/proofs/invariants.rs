@@ -121,3 +121,14 @@ int main(void) { long wide; return f(&wide, &fees); }
     is_not_proved(&w, "p.c", "gcc -g p.c -o p; ./p", &format!("{F} p"));
     proof(&w, "p.c", &format!("{F} p"));
 }
+
+#[test]
+fn a_reason_names_the_earlier_tests_of_its_variable() {
+    let w = Workspace::new();
+    let test = "case 7: if (phase == 0) { state = 4; break; }\n";
+    w.write("f.c", MACHINE.replace("case 7:\n", test));
+    w.write("main.c", FEEDER);
+    w.shell("gcc -g f.c main.c -o p").succeeds();
+    let reason = proof(&w, "f.c", &format!("{F} p"));
+    assert!(reason.contains(", after the test at line 10"), "{reason}");
+}

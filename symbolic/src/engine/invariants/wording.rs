@@ -1,5 +1,7 @@
 //! Says what an invariant has at one place of the code, in the names of the source.
 
+use std::collections::BTreeSet;
+
 use iced_x86::Register;
 use pathlode_binary::address::FileAddress;
 use pathlode_binary::dwarf::Type;
@@ -262,10 +264,34 @@ impl Wording<'_> {
         if clauses.is_empty() {
             clauses = varied;
         }
-        match (clauses.join(" and "), fixed.join(" and ")) {
-            (said, given) if said.is_empty() => Some(given).filter(|it| !it.is_empty()),
-            (said, given) if given.is_empty() => Some(said),
-            (said, given) => Some(format!("{said} whenever {given}")),
-        }
+        let text = match (clauses.join(" and "), fixed.join(" and ")) {
+            (said, given) if said.is_empty() => Some(given).filter(|it| !it.is_empty())?,
+            (said, given) if given.is_empty() => said,
+            (said, given) => format!("{said} whenever {given}"),
+        };
+        let tests = self.earlier_tests(visits, is_subject);
+        Some(text + tests.as_deref().unwrap_or_default())
+    }
+
+    /// A range does not say all that earlier tests of a place have ruled out, so those are named.
+    fn earlier_tests(
+        &self,
+        visits: &[usize],
+        is_subject: impl Fn(&Place) -> bool,
+    ) -> Option<String> {
+        let earlier = visits.iter().flat_map(|&it| self.lineage(it).skip(1));
+        let tests = earlier.filter(|it| it.loads.iter().any(|load| is_subject(&load.place)));
+        let lines =
+            tests.filter_map(|it| Some(self.world.engine.binary.location(it.branch?)?.line));
+        let lines = Vec::from_iter(BTreeSet::from_iter(lines).iter().map(u32::to_string));
+        Some(match &lines[..] {
+            [] => return None,
+            [only] => format!(", after the test at line {only}"),
+            _ if lines.len() > LISTED => format!(", after the tests from line {} on", lines[0]),
+            [others @ .., last] => format!(
+                ", after the tests at lines {} and {last}",
+                others.join(", ")
+            ),
+        })
     }
 }
