@@ -84,6 +84,7 @@ impl Workspace {
             Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"),
         );
         command.env("LC_ALL", "C").env("TZ", "UTC");
+        command.env_remove("RUST_BACKTRACE");
         command
     }
 
