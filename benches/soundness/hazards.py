@@ -59,6 +59,8 @@ class Hazard:
         if not self.judge(Build.parse(self.settings.get("build", "gcc -O0")), tally):
             raise SystemExit(f"{self.source.name} shows nothing: its surprise did not happen")
         without = STATIC * (self.has_library or "linking" in self.settings)
+        # Without its local symbols, a library may have no function left.
+        without += ["-Wl,-x"] * self.has_library
         for seed in seeds:
             name, compiler = f"{self.source.name}/{seed}", self.settings.get("compiler")
             self.judge(Build.draw(name, compiler, without), tally)
