@@ -3,20 +3,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::row::Original;
+use super::row::{Original, grouped};
 use super::{Reason, Row, Verdict, mcdc, value_pairs};
 
 /// One row for each condition's outcome, at the place and under the id of its first copy.
 pub(crate) fn join(rows: Vec<Row>) -> Vec<Row> {
-    let (mut groups, mut places) = (Vec::<Vec<Row>>::new(), FxHashMap::default());
-    for row in rows {
-        let next = groups.len();
-        let place = |original: Original| *places.entry(original.outcome).or_insert(next);
-        match groups.get_mut(row.original.map_or(next, place)) {
-            Some(copies) => copies.push(row),
-            None => groups.push(vec![row]),
-        }
-    }
+    let groups = grouped(rows, |it| Some(it.outcome));
     value_pairs::join(groups.into_iter().filter_map(joined).collect())
 }
 

@@ -104,22 +104,19 @@ fn branch_ending(model: &Model, block: BlockId) -> Option<BranchId> {
     model.branch_at(FileAddress(model.instructions(block).last()?.ip()))
 }
 
+fn blocks_after(model: &Model, outcome: OutcomeId) -> impl Iterator<Item = BlockId> {
+    let function = model.branch_of(outcome).function;
+    straight_blocks(model, function, model.outcome(outcome).destination)
+}
+
 /// The next decision of the same call, if it makes one.
 pub(super) fn branch_after(model: &Model, outcome: OutcomeId) -> Option<BranchId> {
-    let (function, start) = (
-        model.branch_of(outcome).function,
-        model.outcome(outcome).destination,
-    );
-    branch_ending(model, straight_blocks(model, function, start).last()?)
+    branch_ending(model, blocks_after(model, outcome).last()?)
 }
 
 /// Whether a function is called between a decision and the next of the same call.
 pub(crate) fn calls_after(model: &Model, outcome: OutcomeId) -> bool {
-    let (function, start) = (
-        model.branch_of(outcome).function,
-        model.outcome(outcome).destination,
-    );
-    let mut code = straight_blocks(model, function, start).flat_map(|it| model.instructions(it));
+    let mut code = blocks_after(model, outcome).flat_map(|it| model.instructions(it));
     code.any(|it| it.mnemonic() == iced_x86::Mnemonic::Call)
 }
 

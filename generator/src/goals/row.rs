@@ -1,5 +1,7 @@
 //! What is reported of one target: a row of targets.csv.
 
+use rustc_hash::FxHashMap;
+
 use super::mcdc::{self, Blind};
 use super::mutants::Killing;
 use super::{Reason, StrategyName, Target, TargetKind, Verdict, Wording};
@@ -68,6 +70,24 @@ impl Obstacle {
     pub fn needs(&self) -> Option<String> {
         Some(format!("needs {}", self.wording.as_ref()?.needed()))
     }
+}
+
+/// Puts together the rows that have the same key, where the first of them stood. A row without one
+/// stays alone.
+pub(super) fn grouped(
+    rows: Vec<Row>,
+    key: impl Fn(Original) -> Option<SourceOutcomeId>,
+) -> Vec<Vec<Row>> {
+    let (mut groups, mut places) = (Vec::<Vec<Row>>::new(), FxHashMap::default());
+    for row in rows {
+        let next = groups.len();
+        let place = |key| *places.entry(key).or_insert(next);
+        match groups.get_mut(row.original.and_then(&key).map_or(next, place)) {
+            Some(group) => group.push(row),
+            None => groups.push(vec![row]),
+        }
+    }
+    groups
 }
 
 impl Row {

@@ -1,21 +1,12 @@
 //! Makes one row of a condition's two values under MC/DC, and finds the values in such a row again.
 
-use rustc_hash::FxHashMap;
-
 use super::mcdc::row_id;
+use super::row::grouped;
 use super::{Reason, Row, Verdict};
 
 /// `rows` has one row for each value. A pair stands where the first of its two stood.
 pub(super) fn join(rows: Vec<Row>) -> Vec<Row> {
-    let (mut groups, mut places) = (Vec::<Vec<Row>>::new(), FxHashMap::default());
-    for row in rows {
-        let next = groups.len();
-        let condition = row.original.and_then(|it| it.pair);
-        match groups.get_mut(condition.map_or(next, |it| *places.entry(it).or_insert(next))) {
-            Some(values) => values.push(row),
-            None => groups.push(vec![row]),
-        }
-    }
+    let groups = grouped(rows, |it| it.pair);
     let joined = |mut values: Vec<Row>| {
         if values[0].original.is_none_or(|it| it.pair.is_none()) {
             return values.swap_remove(0);

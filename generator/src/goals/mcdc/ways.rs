@@ -53,7 +53,7 @@ pub(crate) fn list(model: &Model, outcomes: impl Iterator<Item = OutcomeId>) -> 
         ))
     };
     let with_jumps = WithJumps::from_iter(outcomes.iter().filter_map(operand));
-    for condition in conditions(model, outcomes.into_iter()) {
+    for condition in conditions(model, &outcomes, &with_jumps) {
         let (line, column) = (condition.location.line, condition.column.unwrap_or(0));
         let mut id = format!(
             "{}:{line}:{column}",
@@ -106,9 +106,9 @@ pub(crate) fn list(model: &Model, outcomes: impl Iterator<Item = OutcomeId>) -> 
 }
 
 /// By function and place. A `switch` has none.
-fn conditions(model: &Model, outcomes: impl Iterator<Item = OutcomeId>) -> Vec<Named> {
+fn conditions(model: &Model, outcomes: &[OutcomeId], with_jumps: &WithJumps) -> Vec<Named> {
     let (mut named, mut decisions) = (BTreeMap::new(), BTreeMap::new());
-    for outcome in outcomes {
+    for &outcome in outcomes {
         let branch = model.branch_of(outcome);
         let is_unread = branch.outcomes().count() == 2;
         let source = model.in_source(outcome);
@@ -127,15 +127,13 @@ fn conditions(model: &Model, outcomes: impl Iterator<Item = OutcomeId>) -> Vec<N
             text: source.text.as_deref().map(str::to_owned),
         });
         condition.jumps.push(outcome);
-        if let Some(Member { decision, position }) = &source.member {
-            let known = decisions.entry((function, location.file, decision.number));
-            let (_, positions) = known.or_insert_with(|| (decision, FxHashSet::default()));
-            positions.insert(*position);
+        if let Some(Member { decision, .. }) = &source.member {
+            decisions.insert((function, location.file, decision.number), decision);
         }
     }
-    for ((function, file, number), (decision, positions)) in decisions {
+    for ((function, file, number), decision) in decisions {
         for (position, operand) in decision.operands.iter().enumerate() {
-            if operand.line != 0 && !positions.contains(&position) {
+            if operand.line != 0 && !with_jumps.contains(&(function, (file, number), position)) {
                 let (line, column) = (operand.line, Some(operand.column));
                 let condition = Named {
                     function,
